@@ -1,0 +1,31 @@
+"""Reading environment variables. Values are trimmed, and a blank one counts as unset."""
+
+import os
+
+from harnesses_app.runtime.errors import UserError
+
+
+def variable(*names: str) -> str | None:
+    """The value of the first of these variables that is set."""
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return value
+    return None
+
+
+def switch(name: str, *, default: bool) -> bool:
+    value = (variable(name) or "").lower()
+    return value not in {"0", "false", "no", "off"} if default else value in {"1", "true", "yes", "on"}
+
+
+def positive_number(name: str) -> int | None:
+    value = variable(name)
+    if value is None:
+        return None
+    if not (value.isascii() and value.isdigit() and len(value) < 10 and int(value) > 0):
+        raise UserError(f'{name} is "{value}". Set it to a whole number of 1 or more.')
+    return int(value)
+
+
+def path_list(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(os.pathsep) if part.strip()]

@@ -1,0 +1,40 @@
+"""Problems that the person can fix. Commands print them and exit 2; the API answers 4xx."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class NotFound(UserError):
+    pass
+
+
+class Conflict(UserError):
+    pass
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
+    """The known word that `word` is probably a misspelling of."""
+    by_plain_form = {_plain(name): name for name in known}
+    matches = get_close_matches(_plain(word[:200]), by_plain_form, n=1, cutoff=cutoff)
+    return by_plain_form[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or lists the choices."""
+    names = sorted(known)
+    if match := closest(word, names, cutoff=0.7):
+        return f'Did you mean "{match}"?'
+    if not names:
+        return "There are none yet."
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}."
+
+
+def _plain(word: str) -> str:
+    return word.strip().lower().replace("-", "_").replace(" ", "_")

@@ -1,0 +1,61 @@
+"""A conversation in a form that no provider owns."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from harnesses_app.runtime.ids import new_id
+from harnesses_app.runtime.text import Json, parse_json
+
+Role = Literal["user", "agent", "tool_result", "system"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+    # What the model wrote, when that was not a JSON object.
+    malformed: str | None = None
+
+    @classmethod
+    def from_wire(cls, call_id: Any, name: Any, arguments: Any) -> "ToolCall":
+        call_id, name = str(call_id or new_id("call")), str(name or "unnamed")
+        if isinstance(arguments, dict):
+            return cls(call_id, name, arguments)
+        written = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        if arguments is None or not written.strip():
+            return cls(call_id, name, {})
+        try:
+            parsed = parse_json(written)
+        except ValueError:
+            parsed = None
+        if isinstance(parsed, dict):
+            return cls(call_id, name, parsed)
+        # Servers validate the history, so the replayed call has to hold an object.
+        return cls(call_id, name, {"invalid_arguments": written}, malformed=written)
+
+    def as_json(self) -> Json:
+        return {"id": self.id, "name": self.name, "arguments": self.arguments}
+
+
+@dataclass(frozen=True, slots=True)
+class NativeItems:
+    """A reply as its provider wrote it. Signatures and encrypted reasoning must go back untouched."""
+
+    model: str
+    items: list[Json]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    # For a tool result: the call that it answers.
+    answers: ToolCall | None = None
+    is_error: bool = False
+    native: NativeItems | None = None
+
+    def native_items(self, model: str) -> list[Json] | None:
+        return self.native.items if self.native and self.native.model == model else None

@@ -1,0 +1,1 @@
+"""Model calls: one module per wire protocol, behind one client that retries."""

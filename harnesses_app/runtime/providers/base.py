@@ -1,0 +1,84 @@
+"""What every wire protocol takes and gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.tools import Tool
+from harnesses_app.runtime.usage import Usage
+
+
+class Stop(StrEnum):
+    COMPLETE = "complete"
+    TRUNCATED = "truncated"
+    REFUSED = "refused"
+    PAUSED = "paused"
+    STEP_LIMIT = "step_limit"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    system_prompt: str
+    messages: list[Message]
+    tools: tuple[Tool, ...] = ()
+    # A hint for models that can be held to a JSON Schema. Callers still check the reply.
+    reply_schema: Json | None = None
+    # Asks for a streamed reply, and hears the whole text so far each time it grows.
+    on_text: Callable[[str], None] | None = None
+
+
+@dataclass(slots=True)
+class ModelReply:
+    message: Message
+    stop: Stop
+    usage: Usage
+    detail: str = ""
+    reasoning: str = ""
+    # The parameters that were really sent.
+    parameters: Json = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class CallLog:
+    """What a series of model calls spent and met. It outlives a call that fails or times out."""
+
+    usage: Usage = field(default_factory=Usage)
+    warnings: list[str] = field(default_factory=list)
+    last_retry: str = ""
+    # On the event loop's clock. No retry is planned past it.
+    deadline: float | None = None
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+class ProviderError(Exception):
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        retryable: bool = False,
+        wait_s: float | None = None,
+        parameter: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.retryable = retryable
+        self.wait_s = wait_s
+        # The request parameter that the provider says it does not support.
+        self.parameter = parameter
+
+
+class Wire(Protocol):
+    """One model, reached over one protocol."""
+
+    async def prepare(self) -> None:
+        """Slow set-up that should not count against a trial's time."""
+
+    async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        """One attempt. Raises ProviderError."""

@@ -1,0 +1,161 @@
+"""OpenAI Chat Completions, and the many servers that imitate it."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
+
+from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
+from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.providers.failures import classify
+from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
+from harnesses_app.runtime.providers.reasoning import split_reasoning
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.usage import Usage, token_count
+
+_OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+
+
+class ChatCompletions(HostedModel):
+    path = "/chat/completions"
+    _switched_cap: str | None = None
+
+    def translate(self, parameters: Json) -> Json:
+        return renamed(parameters, ("max_output_tokens",), "max_tokens")
+
+    async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        sent = self.parameters
+        try:
+            return await super().send(request, log)
+        except ProviderError as error:
+            refused = error.parameter or ""
+            # Requests already under way when the name changed meet the same refusal.
+            if refused not in _OTHER_CAP or refused not in sent or self._switched_cap not in (None, refused):
+                raise
+        self._switched_cap = refused
+        self.parameters = renamed(sent, (refused,), _OTHER_CAP[refused])
+        log.warn(f"{self.choice.label} refuses {refused}, so {_OTHER_CAP[refused]} is sent instead.")
+        return await super().send(request, log)
+
+    def encode(self, request: ModelRequest) -> Json:
+        body: Json = {"messages": chat_messages(request, self.choice.label)}
+        if request.tools:
+            body["tools"] = chat_tools(request)
+        if request.on_text:
+            body["stream_options"] = {"include_usage": True}
+        return body
+
+    def decode(self, body: Json) -> ModelReply:
+        if not body.get("choices"):
+            raise self.incomplete("a reply with no choices")
+        choice = body["choices"][0]
+        finish = choice.get("finish_reason")
+        if choice.get("error") or finish in ("error", "abort"):
+            raise classify(self.choice.provider, 200, choice.get("error") or f"finished with {finish}", {})
+        if finish == "content_filter":
+            raise self.filtered()
+        written = choice["message"]
+        content = written.get("content") or ""
+        if isinstance(content, list):
+            content = joined([part.get("text") for part in content if part.get("type") == "text"])
+        thought, text = split_reasoning(content)
+        reply = ModelReply(self._message(text, written), Stop.COMPLETE, _usage(body.get("usage")))
+        reply.reasoning = str(written.get("reasoning_content") or written.get("reasoning") or thought)
+        if written.get("refusal"):
+            reply.stop, reply.detail = Stop.REFUSED, str(written["refusal"])
+        elif finish in ("length", "model_length"):
+            reply.stop, reply.detail = Stop.TRUNCATED, self.output_limit(*_OTHER_CAP)
+        return reply
+
+    def _message(self, text: str, written: Json) -> Message:
+        calls: dict[str, ToolCall] = {}
+        replayed = []
+        for item in written.get("tool_calls") or ():
+            function = item["function"]
+            call = ToolCall.from_wire(item.get("id"), function.get("name"), function.get("arguments"))
+            if call.id in calls:
+                call = replace(call, id=f"{call.id}_{len(calls)}")
+            calls[call.id] = call
+            replayed.append({key: item[key] for key in item if key != "index"} | _call_json(call))
+        if not calls:
+            return Message("agent", text)
+        kept = {key: value for key, value in written.items() if value and key != "annotations"}
+        kept |= {"role": "assistant", "content": text or None, "tool_calls": replayed}
+        return Message("agent", text, tuple(calls.values()), native=NativeItems(self.choice.label, [kept]))
+
+    async def collect(self, events: AsyncIterator[Json], on_text: Callable[[str], None]) -> Json:
+        message: Json = {}
+        calls: dict[object, Json] = {}
+        choice: Json = {"message": message}
+        body: Json = {"choices": [choice]}
+        async for event in events:
+            body["usage"] = event.get("usage") or body.get("usage")
+            for part in event.get("choices") or ():
+                choice |= {key: part[key] for key in ("finish_reason", "error") if part.get(key)}
+                delta = part.get("delta") or {}
+                for piece in delta.pop("tool_calls", None) or ():
+                    _grow(calls.setdefault(piece.get("index", piece.get("id")), {}), piece)
+                _grow(message, delta)
+                if delta.get("content"):
+                    on_text(split_reasoning(message["content"])[1])
+        if "finish_reason" not in choice:
+            raise self.incomplete("a stream that ended early")
+        message["tool_calls"] = list(calls.values())
+        return body
+
+
+def _grow(whole: Json, delta: Json) -> None:
+    for key, piece in delta.items():
+        if isinstance(piece, dict):
+            _grow(whole.setdefault(key, {}), piece)
+        elif isinstance(piece, str | list) and key in whole and key not in ("id", "name", "role", "type"):
+            whole[key] += piece
+        elif piece is not None and not whole.get(key):
+            whole[key] = piece
+
+
+def chat_messages(request: ModelRequest, model: str) -> list[Json]:
+    messages: list[Json] = (
+        [{"role": "system", "content": request.system_prompt}] if request.system_prompt else []
+    )
+    for message in request.messages:
+        if native := message.native_items(model):
+            messages += native
+        elif message.answers:
+            content = f"Error: {message.text}" if message.is_error else message.text
+            messages.append({"role": "tool", "tool_call_id": message.answers.id, "content": content})
+        elif message.tool_calls:
+            calls = [_call_json(call) for call in message.tool_calls]
+            messages.append({"role": "assistant", "content": message.text or None, "tool_calls": calls})
+        else:
+            # Many chat templates allow a system message only at the start.
+            messages.append(
+                {"role": "assistant" if message.role == "agent" else "user", "content": message.text}
+            )
+    return messages
+
+
+def chat_tools(request: ModelRequest) -> list[Json]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.name, "description": tool.description, "parameters": tool.parameters},
+        }
+        for tool in request.tools
+    ]
+
+
+def _call_json(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def _usage(usage: object) -> Usage:
+    cached = token_count(usage, "prompt_tokens_details", "cached_tokens")
+    written = token_count(usage, "prompt_tokens_details", "cache_write_tokens")
+    return Usage(
+        max(token_count(usage, "prompt_tokens") - cached - written, 0),
+        cached,
+        written,
+        token_count(usage, "completion_tokens"),
+        token_count(usage, "completion_tokens_details", "reasoning_tokens"),
+    )

@@ -1,0 +1,66 @@
+"""Naming a model: `provider/name`, with the parameters that the user set."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.runtime.providers.prices import Price
+from harnesses_app.runtime.providers.table import Endpoint, Provider, locate
+from harnesses_app.runtime.text import Json
+
+MAX_MODEL_NAME = 250
+# The loop owns these parts of a request.
+RESERVED_PARAMETERS = frozenset(
+    {"model", "messages", "input", "instructions", "system", "tools", "stream", "stream_options", "n"}
+)
+
+
+class ModelChoice(Frozen):
+    """Safe to store: keys and addresses from the environment are looked up when a call is made."""
+
+    provider: str
+    name: str
+    parameters: Json = {}
+    base_url: str | None = None
+    api: Literal["chat", "responses"] | None = None
+    price: Price | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}/{self.name}"
+
+    def endpoint(self, providers: Mapping[str, Provider]) -> Endpoint:
+        if self.provider not in providers:
+            raise UserError(
+                f'There is no provider named "{self.provider}". {suggest(self.provider, providers)}'
+            )
+        return locate(providers[self.provider], self.base_url, self.api)
+
+
+def parse_model(text: str, providers: Mapping[str, Provider], bare_provider: str = "openai") -> ModelChoice:
+    text = text.strip()
+    prefix, slash, rest = text.partition("/")
+    if slash and prefix.lower() in providers:
+        provider, name = prefix.lower(), rest
+    elif slash and not providers[bare_provider].slashed_names:
+        raise UserError(
+            f'There is no provider named "{prefix}". {suggest(prefix, providers)} '
+            f'If the slash is part of the model\'s name, write "{bare_provider}/{text}".',
+            field="model",
+        )
+    else:
+        provider, name = bare_provider, text
+    if not name or len(text) > MAX_MODEL_NAME or not text.isprintable():
+        example = "such as openai/gpt-4o-mini"
+        raise UserError(
+            f'"{text[:80]}" does not name a model. Write provider/name, {example}.', field="model"
+        )
+    return ModelChoice(provider=provider, name=name)
+
+
+def check_parameters(parameters: Json) -> Json:
+    for name in parameters:
+        if name in RESERVED_PARAMETERS:
+            raise ValueError(f'"{name}" is set by Tackroom and cannot be a parameter. Remove it')
+    return parameters

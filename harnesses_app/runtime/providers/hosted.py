@@ -1,0 +1,80 @@
+"""What the HTTP protocols share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from typing import ClassVar
+
+import aiohttp
+
+from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.table import Endpoint
+from harnesses_app.runtime.providers.transport import Route
+from harnesses_app.runtime.text import Json
+
+
+class HostedModel(ABC):
+    path: ClassVar[str]
+
+    def __init__(self, choice: ModelChoice, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
+        self.choice = choice
+        self.parameters = self.translate(dict(choice.parameters))
+        self.route = Route(session, endpoint, self.path, self.headers(endpoint))
+
+    def headers(self, endpoint: Endpoint) -> Json:
+        if not endpoint.key:
+            return {}
+        headers = {"Authorization": f"Bearer {endpoint.key}"}
+        is_azure = (
+            endpoint.provider.name == "azure" or ".azure." in endpoint.url or "/deployments/" in endpoint.url
+        )
+        return headers | {"api-key": endpoint.key} if is_azure else headers
+
+    def translate(self, parameters: Json) -> Json:
+        """The user's parameters under this protocol's names."""
+        return parameters
+
+    @abstractmethod
+    def encode(self, request: ModelRequest) -> Json: ...
+
+    @abstractmethod
+    def decode(self, body: Json) -> ModelReply: ...
+
+    @abstractmethod
+    async def collect(self, events: AsyncIterator[Json], on_text: Callable[[str], None]) -> Json:
+        """Build from a stream the body that an unstreamed reply would have had."""
+
+    async def prepare(self) -> None:
+        return None
+
+    async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        parameters = self.parameters
+        body = {"model": self.choice.name, **self.encode(request), **parameters}
+        collect = partial(self.collect, on_text=request.on_text) if request.on_text else None
+        try:
+            reply = self.decode(await self.route.post(body | {"stream": True} if collect else body, collect))
+        except (AttributeError, LookupError, TypeError):
+            # A reply can be misshapen at any depth. This is the one place that says so.
+            raise self.incomplete("a reply of an unexpected shape") from None
+        reply.parameters = parameters
+        return reply
+
+    def incomplete(self, what: str) -> ProviderError:
+        return ProviderError("bad_reply", f"{self.choice.provider} sent {what}", retryable=True)
+
+    def filtered(self) -> ProviderError:
+        return ProviderError("content_filtered", f"{self.choice.provider} filtered the reply")
+
+    def output_limit(self, *names: str) -> str:
+        """Names the limit that cut a reply off."""
+        name = next((name for name in names if name in self.parameters), None)
+        return f"{name}={self.parameters[name]}" if name else "the server's token limit"
+
+
+def renamed(parameters: Json, old_names: tuple[str, ...], new_name: str) -> Json:
+    return {new_name if name in old_names else name: value for name, value in parameters.items()}
+
+
+def joined(parts: list[str | None], separator: str = "") -> str:
+    return separator.join(part for part in parts if part)

@@ -1,0 +1,75 @@
+"""What a model costs, from the offline genai-prices list."""
+
+import json
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.runtime.usage import Usage
+
+# Dollars per million tokens, each from the prompt size at which it starts to apply.
+Tiers = list[tuple[int, float]]
+
+
+class Price(Frozen):
+    input: Tiers
+    cached: Tiers
+    cache_write: Tiers
+    output: Tiers
+
+    @classmethod
+    def flat(cls, input: float, output: float, cached: float | None = None) -> "Price":
+        fresh = [(0, input)]
+        reused = fresh if cached is None else [(0, cached)]
+        return cls(input=fresh, cached=reused, cache_write=fresh, output=[(0, output)])
+
+    def of(self, usage: Usage) -> float:
+        size = usage.all_input_tokens
+        return (
+            usage.input_tokens * _rate(self.input, size)
+            + usage.cached_tokens * _rate(self.cached, size)
+            + usage.cache_write_tokens * _rate(self.cache_write, size)
+            + usage.output_tokens * _rate(self.output, size)
+        ) / 1e6
+
+
+def _rate(tiers: Tiers, prompt_size: int) -> float:
+    return next(rate for start, rate in reversed(tiers) if prompt_size > start or start == 0)
+
+
+def find_price(price_list: str, model: str, cache_file: Path) -> Price | None:
+    """Today's price. Loading the list takes longer than a short run, so answers are kept for the day."""
+    today, key = date.today().isoformat(), f"{price_list}/{model}"
+    known: dict[str, Any] = {}
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        known = dict(json.loads(cache_file.read_bytes())[today])
+        return Price.model_validate(known[key]) if known[key] else None
+    price = _look_up(price_list, model)
+    with suppress(OSError):
+        cache_file.write_text(json.dumps({today: known | {key: price and price.model_dump()}}))
+    return price
+
+
+def _look_up(price_list: str, model: str) -> Price | None:
+    import genai_prices
+
+    try:
+        rates = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=price_list).model_price
+    except LookupError:
+        return None
+    fresh, output = _tiers(rates, "input_mtok"), _tiers(rates, "output_mtok")
+    if not fresh or not output:
+        return None
+    cached, written = _tiers(rates, "cache_read_mtok"), _tiers(rates, "cache_write_mtok")
+    return Price(input=fresh, cached=cached or fresh, cache_write=written or fresh, output=output)
+
+
+def _tiers(rates: object, name: str) -> Tiers:
+    rate = getattr(rates, name, None)
+    if rate is None:
+        return []
+    if not hasattr(rate, "tiers"):
+        return [(0, float(rate))]
+    return [(0, float(rate.base)), *sorted((tier.start, float(tier.price)) for tier in rate.tiers)]

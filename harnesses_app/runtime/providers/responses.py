@@ -1,0 +1,111 @@
+"""The OpenAI Responses API, used without server-side state."""
+
+import json
+from collections.abc import AsyncIterator, Callable
+
+from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
+from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
+from harnesses_app.runtime.providers.failures import classify
+from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
+from harnesses_app.runtime.providers.reasoning import split_reasoning
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.tools import Tool
+from harnesses_app.runtime.usage import Usage, token_count
+
+
+class Responses(HostedModel):
+    path = "/responses"
+
+    def translate(self, parameters: Json) -> Json:
+        parameters = renamed(parameters, ("max_tokens", "max_completion_tokens"), "max_output_tokens")
+        if "reasoning_effort" in parameters and "reasoning" not in parameters:
+            parameters["reasoning"] = {"effort": parameters.pop("reasoning_effort")}
+        return parameters
+
+    def encode(self, request: ModelRequest) -> Json:
+        items = [item for message in request.messages for item in self._items(message)]
+        body: Json = {"input": items, "store": False}
+        if request.system_prompt:
+            body["instructions"] = request.system_prompt
+        if request.tools:
+            body["tools"] = [_function(tool) for tool in request.tools]
+        return body
+
+    def _items(self, message: Message) -> list[Json]:
+        if native := message.native_items(self.choice.label):
+            return native
+        if message.answers:
+            output = f"Error: {message.text}" if message.is_error else message.text
+            return [{"type": "function_call_output", "call_id": message.answers.id, "output": output}]
+        role = "assistant" if message.role == "agent" else message.role
+        said = [{"role": role, "content": message.text}] if message.text else []
+        return said + [_call_json(call) for call in message.tool_calls]
+
+    def decode(self, body: Json) -> ModelReply:
+        status = body.get("status") or "completed"
+        if status not in ("completed", "incomplete"):
+            raise classify(self.choice.provider, 200, body.get("error") or f"the response is {status}", {})
+        parts: list[Json] = []
+        summaries: list[str | None] = []
+        calls: list[ToolCall] = []
+        replayed: list[Json] = []
+        for item in body["output"]:
+            if item["type"] == "function_call":
+                calls.append(ToolCall.from_wire(item.get("call_id"), item["name"], item.get("arguments")))
+                item = item | _call_json(calls[-1])
+            elif item["type"] == "message" and item.get("phase") != "commentary":
+                parts += item["content"]
+            elif item["type"] == "reasoning":
+                summaries += [part.get("text") for part in item.get("summary") or ()]
+            replayed.append(item)
+        thought, text = split_reasoning(joined([part.get("text") for part in parts]))
+        is_plain = all(item["type"] == "message" for item in replayed)
+        # The API refuses a reasoning item that nothing follows.
+        native = None if is_plain or not (text or calls) else NativeItems(self.choice.label, replayed)
+        reply = ModelReply(Message("agent", text, tuple(calls), native=native), Stop.COMPLETE, _usage(body))
+        reply.reasoning = joined(summaries, "\n\n") or thought
+        if refusal := joined([part.get("refusal") for part in parts]):
+            reply.stop, reply.detail = Stop.REFUSED, refusal
+        elif status == "incomplete":
+            reason = str((body.get("incomplete_details") or {}).get("reason") or "an unnamed limit")
+            if reason == "content_filter":
+                raise self.filtered()
+            reply.stop = Stop.TRUNCATED
+            reply.detail = self.output_limit(reason) if reason == "max_output_tokens" else reason
+        return reply
+
+    async def collect(self, events: AsyncIterator[Json], on_text: Callable[[str], None]) -> Json:
+        text = ""
+        body: Json | None = None
+        async for event in events:
+            if event["type"] == "response.output_text.delta":
+                text += event["delta"]
+                on_text(text)
+            elif event["type"] in ("response.completed", "response.incomplete", "response.failed"):
+                body = event["response"]
+        if body is None:
+            raise self.incomplete("a stream that ended early")
+        return body
+
+
+def _function(tool: Tool) -> Json:
+    # Strict mode would make every optional argument required.
+    described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", **described, "strict": False}
+
+
+def _call_json(call: ToolCall) -> Json:
+    arguments = json.dumps(call.arguments, ensure_ascii=False)
+    return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
+
+
+def _usage(body: Json) -> Usage:
+    cached = token_count(body, "usage", "input_tokens_details", "cached_tokens")
+    written = token_count(body, "usage", "input_tokens_details", "cache_write_tokens")
+    return Usage(
+        max(token_count(body, "usage", "input_tokens") - cached - written, 0),
+        cached,
+        written,
+        token_count(body, "usage", "output_tokens"),
+        token_count(body, "usage", "output_tokens_details", "reasoning_tokens"),
+    )

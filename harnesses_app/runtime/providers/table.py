@@ -1,0 +1,181 @@
+"""The providers that are known by name, and how the environment configures them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit, urlunsplit
+
+from harnesses_app.runtime.environment import positive_number, variable
+from harnesses_app.runtime.errors import UserError
+
+# Imported on first use: a command pays only for the protocol that it speaks.
+PROTOCOLS = {
+    "chat": "harnesses_app.runtime.providers.chat:ChatCompletions",
+    "responses": "harnesses_app.runtime.providers.responses:Responses",
+    "anthropic": "harnesses_app.runtime.providers.anthropic:AnthropicMessages",
+    "local": "harnesses_app.runtime.providers.local:LocalModel",
+}
+# Responses for OpenAI itself, Chat Completions for any other address.
+BY_ADDRESS = "openai"
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    protocol: str = "chat"
+    default_url: str | None = None
+    url_variables: tuple[str, ...] = ()
+    key_variables: tuple[str, ...] = ()
+    needs_key: bool = False
+    concurrency: int | None = None
+    # The provider's id in genai-prices.
+    price_list: str | None = None
+    # Its model names look like `owner/model`, so a slash need not mean another provider.
+    slashed_names: bool = False
+    stored_key: str | None = field(default=None, repr=False)
+
+
+PROVIDERS: Mapping[str, Provider] = {
+    provider.name: provider
+    for provider in (
+        Provider(
+            "openai",
+            BY_ADDRESS,
+            "https://api.openai.com/v1",
+            ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
+            ("OPENAI_API_KEY",),
+            needs_key=True,
+            price_list="openai",
+        ),
+        Provider(
+            "anthropic",
+            "anthropic",
+            "https://api.anthropic.com",
+            ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL"),
+            ("ANTHROPIC_API_KEY",),
+            needs_key=True,
+            price_list="anthropic",
+        ),
+        Provider(
+            "huggingface",
+            default_url="https://router.huggingface.co/v1",
+            url_variables=("HUGGINGFACE_API_BASE",),
+            key_variables=("HF_TOKEN", "HUGGINGFACE_API_KEY"),
+            needs_key=True,
+            slashed_names=True,
+        ),
+        # Ollama serves one request at a time by default, and a queued request would only time out.
+        Provider(
+            "ollama",
+            default_url="http://127.0.0.1:11434",
+            url_variables=("OLLAMA_HOST", "OLLAMA_API_BASE"),
+            concurrency=1,
+            slashed_names=True,
+        ),
+        Provider(
+            "vllm",
+            url_variables=("VLLM_BASE_URL",),
+            key_variables=("VLLM_API_KEY", "OPENAI_API_KEY"),
+            slashed_names=True,
+        ),
+        Provider(
+            "jetstream",
+            url_variables=("JETSTREAM_BASE_URL",),
+            key_variables=("JETSTREAM_API_KEY", "OPENAI_API_KEY"),
+            slashed_names=True,
+        ),
+        Provider(
+            "azure",
+            url_variables=("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
+            key_variables=("AZURE_OPENAI_API_KEY", "AZURE_API_KEY"),
+            needs_key=True,
+            price_list="azure",
+        ),
+        Provider(
+            "openrouter",
+            default_url="https://openrouter.ai/api/v1",
+            url_variables=("OPENROUTER_API_BASE",),
+            key_variables=("OPENROUTER_API_KEY",),
+            needs_key=True,
+            price_list="openrouter",
+            slashed_names=True,
+        ),
+        Provider(
+            "gemini",
+            default_url="https://generativelanguage.googleapis.com/v1beta/openai",
+            url_variables=("GEMINI_API_BASE",),
+            key_variables=("GEMINI_API_KEY",),
+            needs_key=True,
+            price_list="google",
+        ),
+        Provider("local", "local", concurrency=1, slashed_names=True),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A provider as this process reaches it."""
+
+    provider: Provider
+    protocol: str
+    url: str
+    concurrency: int | None
+    key: str | None = field(repr=False)
+
+    @property
+    def missing_credentials(self) -> str | None:
+        provider = self.provider
+        # A compatible server behind `openai/` often has no key at all.
+        is_compatible_server = provider.protocol == BY_ADDRESS and not _is_openai(self.url)
+        if self.key or not provider.needs_key or is_compatible_server:
+            return None
+        return f"no credentials for {provider.name}: set {' or '.join(provider.key_variables)}"
+
+
+def locate(provider: Provider, base_url: str | None = None, api: str | None = None) -> Endpoint:
+    prefix = "TACKROOM_" + re.sub(r"\W", "_", provider.name).upper()
+    if provider.protocol == "local":
+        return Endpoint(provider, "local", "", provider.concurrency, None)
+    address = base_url or variable(*provider.url_variables) or provider.default_url
+    if not address:
+        fix = f"Set {provider.url_variables[0]}, or base_url in the agent's catalog entry."
+        raise UserError(f"The provider {provider.name} has no address. {fix}")
+    url = _api_root(address, provider)
+    key = provider.stored_key or variable(*provider.key_variables)
+    if key and not (key.isascii() and key.isprintable()):
+        raise UserError(
+            f"The key for {provider.name} holds a line break or a non-ASCII character. Set it again."
+        )
+    protocol = provider.protocol
+    if protocol != "anthropic":
+        protocol = (api or variable(f"{prefix}_API") or protocol).lower()
+        if protocol == BY_ADDRESS:
+            protocol = "responses" if _is_openai(url) else "chat"
+        if protocol not in ("chat", "responses"):
+            raise UserError(f'{prefix}_API is "{protocol}". Set it to chat or responses.')
+    concurrency = positive_number(f"{prefix}_CONCURRENCY") or provider.concurrency
+    return Endpoint(provider, protocol, url, concurrency, key)
+
+
+def _is_openai(url: str) -> bool:
+    return (urlsplit(url).hostname or "").endswith("api.openai.com")
+
+
+def _api_root(address: str, provider: Provider) -> str:
+    try:
+        parts = urlsplit(address if "://" in address else f"http://{address}")
+        port = parts.port
+    except ValueError:
+        parts, port = urlsplit(""), None
+    if parts.scheme not in ("http", "https") or not parts.hostname or " " in parts.netloc:
+        where = " or ".join(provider.url_variables) or "its base URL"
+        raise UserError(f"The address of {provider.name} is not an http or https URL. Check {where}.")
+    host, path = parts.netloc, parts.path.rstrip("/")
+    if provider.name == "ollama" and "://" not in address and port is None:
+        host += ":11434"
+    if provider.name == "azure" and not path:
+        path = "/openai"
+    if not re.search(r"/v\d+[a-z\d]*(/|$)|/deployments/", path):
+        path += "/v1"
+    return urlunsplit((parts.scheme, host, path, parts.query, ""))

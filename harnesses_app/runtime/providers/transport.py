@@ -1,0 +1,122 @@
+"""HTTP for the providers: one connection pool, bounded replies and no key in any message."""
+
+import json
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import cache
+from typing import Any
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from harnesses_app.runtime.environment import variable
+from harnesses_app.runtime.providers.base import ProviderError
+from harnesses_app.runtime.providers.failures import classify
+from harnesses_app.runtime.providers.table import Endpoint
+from harnesses_app.runtime.text import Json, parse_json, quoted
+
+MAX_REPLY_BYTES = 32 * 1024 * 1024
+CONNECT_TIMEOUT_S = 30
+# Shorter keys are placeholders such as "ollama", which an answer may well contain.
+SHORTEST_REAL_KEY = 16
+
+Collector = Callable[[AsyncIterator[Json]], Awaitable[Json]]
+
+
+def open_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT_S),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+class Route:
+    """One URL of an endpoint. Proxy and certificates are worked out once, not for each request."""
+
+    def __init__(self, session: aiohttp.ClientSession, endpoint: Endpoint, path: str, headers: Json) -> None:
+        root = URL(endpoint.url)
+        self._session = session
+        self._provider = endpoint.provider.name
+        self._key = endpoint.key
+        self._url = root.with_path(root.path + path).with_query(root.query)
+        if root.user is not None and "Authorization" in headers:
+            self._url = self._url.with_user(None)
+        self._headers = {"Content-Type": "application/json", "User-Agent": "tackroom", **headers}
+        self._address = str(root.origin().with_user(None))
+        self._proxy = _proxy_for(root)
+        bundle = variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE") if root.scheme == "https" else None
+        self._bundle = bundle if bundle != variable("SSL_CERT_FILE") else None
+
+    async def post(self, body: Json, collect: Collector | None = None) -> Json:
+        """The reply as one object. `collect` builds it from the events of a streamed reply."""
+        try:
+            async with self._session.post(
+                self._url,
+                data=json.dumps(body).encode(),
+                headers=self._headers,
+                proxy=self._proxy,
+                ssl=_trusting(self._bundle) if self._bundle else True,
+                allow_redirects=False,
+            ) as response:
+                if collect and response.status == 200 and response.content_type == "text/event-stream":
+                    return await collect(self._events(response))
+                raw = b"".join([chunk async for chunk in self._chunks(response)])
+                return self._checked(raw, response)
+        except (aiohttp.ClientError, OSError) as error:
+            reason = getattr(error, "strerror", None) or type(error).__name__
+            if isinstance(error, aiohttp.ClientConnectorCertificateError):
+                reason = f"{error.certificate_error}. Set SSL_CERT_FILE to trust its authority"
+            message = f"could not reach {self._provider} at {self._address}: {reason}"
+            raise ProviderError(
+                "unreachable", message, retryable=not isinstance(error, aiohttp.ClientSSLError)
+            ) from None
+
+    async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+        size = 0
+        while chunk := await response.content.readany():
+            size += len(chunk)
+            if size > MAX_REPLY_BYTES:
+                limit = f"{MAX_REPLY_BYTES // 2**20} MiB"
+                raise ProviderError("bad_reply", f"{self._provider} sent a reply of more than {limit}")
+            yield chunk
+
+    async def _events(self, response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
+        pending = b""
+        async for chunk in self._chunks(response):
+            *lines, pending = (pending + chunk).split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:") and line[5:].strip() not in (b"", b"[DONE]"):
+                    yield self._checked(line[5:], response)
+
+    def _checked(self, raw: bytes, response: aiohttp.ClientResponse) -> Json:
+        text = raw.decode("utf-8-sig", "replace").strip()
+        if self._key and len(self._key) >= (SHORTEST_REAL_KEY if response.status == 200 else 6):
+            text = text.replace(self._key, "[key]")
+        body: Any
+        try:
+            body = parse_json(text)
+        except ValueError:
+            body = text
+        first = body[0] if isinstance(body, list) and body else body
+        failed = isinstance(first, dict) and (first.get("error") or first.get("type") == "error")
+        if response.status != 200 or failed:
+            raise classify(self._provider, response.status, body, response.headers)
+        if not isinstance(body, dict):
+            message = f"{self._provider} sent {quoted(text)}, which is not a JSON object. Check its base URL."
+            raise ProviderError("bad_reply", message, retryable=True)
+        return body
+
+
+def _proxy_for(url: URL) -> str | None:
+    proxies = getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+@cache
+def _trusting(bundle: str) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=bundle)

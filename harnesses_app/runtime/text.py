@@ -1,0 +1,59 @@
+"""Small helpers for text that came from a user or a model."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+Json = dict[str, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Apply `change` to every string in a JSON value, keys included."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {map_strings(key, change): map_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [map_strings(item, change) for item in value]
+    return value
+
+
+def parse_json(text: str) -> Any:
+    """Parse JSON from outside into values that can be stored and printed. Raises ValueError."""
+    try:
+        value = _DECODER.decode(text)
+        return map_strings(value, well_formed) if "\\ud" in text or "\\uD" in text else value
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def refuse_constant(name: str) -> Any:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+_DECODER = json.JSONDecoder(parse_constant=refuse_constant)
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def quoted(text: str, limit: int = 80) -> str:
+    """One line in quotes, for a message."""
+    return '"' + clip(text, limit).replace("\r", "\\r").replace("\n", "\\n") + '"'
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def estimate_tokens(text: str) -> int:
+    return (len(text.encode(errors="replace")) + 3) // 4
