@@ -1,0 +1,3 @@
+agent_provider_id: gpt_research
+defaults:
+  timeout_s: 240

@@ -1,0 +1,1 @@
+"""Deciding whether an answer is good: assertions and the judge. Plain Python."""

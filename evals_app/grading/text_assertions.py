@@ -1,0 +1,191 @@
+"""Assertions about the text of the answer."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Annotated, Self
+
+import regex
+from pydantic import Field, field_validator, model_validator
+
+from evals_app.grading.checks import Assertion, Check, Count, Evidence
+from harnesses_app.runtime.patterns import compile_pattern
+from harnesses_app.runtime.text import clip, counted, quoted, refuse_constant
+
+MAX_SPANS = 20
+_BULLET = re.compile(r"\s*[-*•]\s+\S")
+_RULE = re.compile(r"\s*([-*])(\s*\1){2,}\s*")
+_FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
+_DOUBLED = r"(?<![\\\[])\\\\"
+_DOUBLED_CLASS = re.compile(_DOUBLED + r"[dwsDWS](?![A-Za-z])|^(\(\?\w+\))?\\\\b")
+_DOUBLED_ESCAPE = re.compile(_DOUBLED + r"[dwsbDWSBntuAZ.()\[\]{}$^*+?|]")
+
+
+class MinChars(Assertion):
+    """The answer has at least this many characters."""
+
+    value: Count
+
+    def check(self, evidence: Evidence) -> Check:
+        length = len(evidence.answer)
+        wanted = f"at least {counted(self.value, 'character')}"
+        return Check(length >= self.value, wanted, f"{length:,}", f"len={length} need>={self.value}")
+
+    def doubts(self) -> Iterator[str]:
+        if self.value == 0:
+            yield "every answer has at least 0 characters. Raise the value."
+
+
+class MaxChars(Assertion):
+    """The answer has at most this many characters."""
+
+    value: Count
+
+    def check(self, evidence: Evidence) -> Check:
+        length = len(evidence.answer)
+        wanted = f"at most {counted(self.value, 'character')}"
+        excess = ((self.value, length),) if length > self.value else ()
+        return Check(not excess, wanted, f"{length:,}", f"len={length} need<={self.value}", excess)
+
+
+class BulletCount(Assertion):
+    """The number of lines that start with -, * or • and say something, outside code fences."""
+
+    min: Count = 1
+    max: Count | None = None
+
+    @model_validator(mode="after")
+    def _bounds_agree(self) -> Self:
+        if self.max is not None and self.max < self.min:
+            raise ValueError(f"max is {self.max}, below min ({self.min}), so no answer can pass. Lower min")
+        return self
+
+    def check(self, evidence: Evidence) -> Check:
+        count = _count_bullets(evidence.answer)
+        detail = f"bullets={count} need>={self.min}"
+        if self.max is None:
+            return Check(count >= self.min, f"at least {counted(self.min, 'bullet')}", str(count), detail)
+        wanted = f"{self.min} to {self.max} bullets"
+        return Check(self.min <= count <= self.max, wanted, str(count), f"{detail} need<={self.max}")
+
+    def doubts(self) -> Iterator[str]:
+        if self.min == 0 and self.max is None:
+            yield "every answer has at least 0 bullets. Raise min, or set max."
+
+
+def _count_bullets(text: str) -> int:
+    count, fence = 0, ""
+    for line in text.split("\n"):
+        if fence:
+            fence = "" if line.strip().startswith(fence) else fence
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        elif _BULLET.match(line) and not _RULE.fullmatch(line):
+            count += 1
+    return count
+
+
+class Substrings(Assertion):
+    values: list[Annotated[str, Field(min_length=1)]]
+    case_sensitive: bool = False
+
+    def present(self, text: str) -> list[str]:
+        if self.case_sensitive:
+            return [value for value in self.values if value in text]
+        lowered = text.lower()
+        return [value for value in self.values if value.lower() in lowered]
+
+    def doubts(self) -> Iterator[str]:
+        if not self.values:
+            yield "the list of values is empty. Add the words to look for."
+        for value in self.values:
+            if not value.strip():
+                yield "a value is only white space, which nearly every answer has. Remove it."
+
+
+def listed(values: list[str]) -> str:
+    return clip(", ".join(quoted(value, 60) for value in values[:20]), 300) or "nothing"
+
+
+class ContainsAny(Substrings):
+    """The answer holds at least one of these texts."""
+
+    def check(self, evidence: Evidence) -> Check:
+        present = self.present(evidence.answer)
+        found = listed(present) if present else "none of them"
+        return Check(
+            bool(present), f"any of {listed(self.values)}", found, f"checked {len(self.values)} substrings"
+        )
+
+
+class PatternAssertion(Assertion):
+    pattern: Annotated[str, Field(min_length=1)]
+
+    @field_validator("pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        compile_pattern(pattern, regex.IGNORECASE | regex.MULTILINE)
+        if doubled := _DOUBLED_CLASS.search(pattern):
+            raise ValueError(
+                f"has {doubled[0][-3:]}, which looks for a backslash. Outside double quotes, write one "
+                "backslash. To match a real one, write [\\\\]"
+            )
+        return pattern
+
+    def matches(self, text: str, evidence: Evidence) -> Iterator["regex.Match[str]"]:
+        compiled = compile_pattern(self.pattern, regex.IGNORECASE | regex.MULTILINE)
+        return compiled.finditer(text, timeout=evidence.patience_s)
+
+    def doubts(self) -> Iterator[str]:
+        if doubled := _DOUBLED_ESCAPE.search(self.pattern):
+            yield f"{doubled[0]} looks for a backslash. Outside double quotes, write one backslash."
+        if self.pattern.endswith("\n") and "(?x" not in self.pattern:
+            yield "the pattern ends with a line break, which it must then match. Use |- or single quotes."
+        if re.fullmatch(r"/.+/[gimsx]+", self.pattern):
+            yield "the slashes and flags around the pattern are matched as text. Remove them."
+        try:
+            if all(next(self.matches(text, Evidence("", 0.1)), None) for text in ("", "a", "7\n?")):
+                yield "the pattern matches any answer. Make it require some text."
+        except TimeoutError:
+            yield "the pattern is slow even on a tiny answer. Simplify it."
+
+
+class Regex(PatternAssertion):
+    """The pattern matches somewhere. Case is ignored, and ^ and $ work per line."""
+
+    def check(self, evidence: Evidence) -> Check:
+        match = next(self.matches(evidence.answer, evidence), None)
+        found = quoted(match[0]) if match else "no match"
+        return Check(
+            bool(match), f"a match for {clip(self.pattern, 200)}", found, f"pattern={self.pattern!r}"
+        )
+
+
+class ForbidsRegex(PatternAssertion):
+    """The pattern matches nowhere. Case is ignored, and ^ and $ work per line."""
+
+    def check(self, evidence: Evidence) -> Check:
+        matches = list(islice(self.matches(evidence.answer, evidence), MAX_SPANS))
+        return Check(
+            not matches,
+            f"no match for {clip(self.pattern, 200)}",
+            listed(list(dict.fromkeys(match[0] for match in matches))) if matches else "no match",
+            f"forbidden pattern={self.pattern!r}",
+            tuple(match.span() for match in matches),
+        )
+
+
+class JsonParse(Assertion):
+    """The whole answer is one JSON value."""
+
+    def check(self, evidence: Evidence) -> Check:
+        try:
+            # Digits stay text: Python refuses to convert very long integers, which JSON allows.
+            json.loads(evidence.answer, parse_constant=refuse_constant, parse_int=str)
+        except (ValueError, RecursionError) as error:
+            problem = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+            found = "a code fence" if evidence.answer.startswith("```") else problem
+            spans = ((error.pos, error.pos + 1),) if isinstance(error, json.JSONDecodeError) else ()
+            return Check(False, "one JSON value and nothing else", found, problem, spans)
+        return Check(True, "one JSON value and nothing else", "valid JSON", "valid JSON")

@@ -1,0 +1,111 @@
+"""What a catalog entry means: a prompt layer and a model."""
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from evals_app.packs.catalogs import Listed
+from evals_app.packs.schema import AgentEntry
+from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.layers import AgentProfile, Layer
+from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
+from harnesses_app.runtime.providers.prices import Price
+from harnesses_app.runtime.providers.table import Provider
+
+CatalogAgent = Listed[AgentEntry]
+
+# The type that leaves the provider to the model's name.
+ANY_PROVIDER = "crewai"
+# Valid in a catalog, but not something that a scenario can talk to.
+OTHER_TYPES = ("object_detection", "stt", "tts", "video_generation", "deterministic")
+_SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "reasoning_effort", "seed")
+
+
+def agent_profile(entry: AgentEntry, providers: Mapping[str, Provider]) -> AgentProfile:
+    provider = _own_provider(entry, providers)
+    layer = Layer(
+        kind="agent",
+        name=entry.id,
+        system_prompt=agent_prompt(entry),
+        model=_own_model(entry, providers),
+        max_iterations=entry.max_iterations,
+    )
+    return AgentProfile(
+        layer=layer,
+        harness_name=entry.harness_name,
+        parameters=entry.parameters,
+        provider=provider if entry.type or entry.model else None,
+        base_url=_address(entry, provider),
+        api=entry.api,
+    )
+
+
+def agent_prompt(entry: AgentEntry) -> str:
+    return f"Your role: {entry.role}\nYour goal: {entry.goal}\n\n{entry.backstory}"
+
+
+def agent_type(entry: AgentEntry) -> str:
+    return (entry.type or ANY_PROVIDER).lower()
+
+
+def _own_provider(entry: AgentEntry, providers: Mapping[str, Provider]) -> str:
+    """The provider that a bare model name goes to."""
+    if agent_type(entry) in providers:
+        return agent_type(entry)
+    prefix, slash, _ = (entry.model or "").lower().partition("/")
+    if slash and prefix in providers:
+        return prefix
+    return "anthropic" if prefix.startswith("claude-") else "openai"
+
+
+def _own_model(entry: AgentEntry, providers: Mapping[str, Provider]) -> ModelChoice | None:
+    if not entry.model:
+        return None
+    provider = _own_provider(entry, providers)
+    if agent_type(entry) in providers:
+        choice = ModelChoice(provider=provider, name=entry.model.removeprefix(f"{provider}/"))
+    else:
+        choice = parse_model(entry.model, providers, provider)
+    price = Price.flat(entry.price.input, entry.price.output, entry.price.cached) if entry.price else None
+    return choice.model_copy(update={"price": price})
+
+
+def _address(entry: AgentEntry, provider: str) -> str | None:
+    named = entry.ollama_host if provider == "ollama" else getattr(entry, f"{provider}_base_url", None)
+    # `workflow` asks for a private Ollama. Tackroom starts none, and uses the shared one.
+    return (None if named == "workflow" else named) or entry.base_url or None
+
+
+def check_agent(agent: CatalogAgent, providers: Mapping[str, Provider]) -> None:
+    """Report what would keep a pack from testing this agent as it is written."""
+    entry, kind = agent.entry, agent_type(agent.entry)
+    if kind in OTHER_TYPES:
+        agent.error("type", f'an agent of type "{kind}" holds no conversation, so a pack cannot test it.')
+    elif kind not in providers and kind != ANY_PROVIDER:
+        agent.error("type", f'there is no agent type "{kind}". {suggest(kind, providers)}')
+    else:
+        try:
+            _own_model(entry, providers)
+        except UserError as error:
+            agent.error("model", str(error))
+    if entry.provider_class:
+        agent.error("provider_class", '"provider_class" is not supported. Remove it and set "type".')
+    if entry.capabilities:
+        agent.error("capabilities", "this release has no capabilities to add. Remove them.")
+    if entry.harness and entry.harness.skip_live:
+        agent.warning("harness", '"skip_live" does not apply to packs: this agent\'s model will be called.')
+    for key, value in agent.written.items():
+        if key in _SAMPLING:
+            agent.warning(key, f'"{key}" is not sent from here. Put it under "parameters".')
+        if key.endswith(("base_url", "ollama_host")) and _holds_secret(str(value)):
+            agent.error(
+                key,
+                "runs store this address, so it cannot hold a password or key. Set it in the environment.",
+            )
+
+
+def _holds_secret(address: str) -> bool:
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+    except ValueError:
+        return False
+    return "@" in parts.netloc or any(word in parts.query.lower() for word in ("key=", "token=", "secret="))

@@ -1,0 +1,63 @@
+"""The files that scenarios name: fixtures and rubrics."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+from evals_app.packs.files import read_text
+from evals_app.packs.limits import MAX_PACK_BYTES, MAX_TEXT_BYTES, MIB
+from evals_app.packs.yaml_reader import Document, Location
+from harnesses_app.runtime.errors import closest
+
+
+class Attachments:
+    """Reads each file of one pack once, and holds the pack to its size limit."""
+
+    def __init__(self, folder: Path, confined_to: Path | None = None) -> None:
+        self._folder = folder
+        self._confined_to = confined_to
+        self._texts: dict[Path, str | None] = {}
+        self._size = 0
+
+    def text(self, document: Document, where: Location, written: str) -> str | None:
+        path = self.locate(document, where, written)
+        if path is None:
+            return None
+        if path not in self._texts:
+            has_room = self.count(document, where, path)
+            self._texts[path] = read_text(path, MAX_TEXT_BYTES, document.problems) if has_room else None
+        text = self._texts[path]
+        return text and text.strip()
+
+    def count(self, document: Document, where: Location, path: Path) -> bool:
+        was_over = self._size > MAX_PACK_BYTES
+        self._size += min(path.stat().st_size, MAX_TEXT_BYTES)
+        if self._size > MAX_PACK_BYTES and not was_over:
+            document.error(
+                where, f"the pack's files are over the limit of {MAX_PACK_BYTES // MIB} MiB. Split it."
+            )
+        return self._size <= MAX_PACK_BYTES
+
+    @property
+    def is_full(self) -> bool:
+        return self._size > MAX_PACK_BYTES
+
+    def locate(self, document: Document, where: Location, written: str) -> Path | None:
+        # Windows writes backslashes, and macOS may store an accent apart from its letter.
+        portable = written.replace("\\", "/")
+        spellings = [written, portable, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
+        for spelling in spellings if "\0" not in written else ():
+            path = Path(os.path.realpath(document.path.parent / spelling))
+            if self._confined_to and not path.is_relative_to(self._confined_to):
+                document.error(where, f'"{written}" is outside the pack. Put the file inside it.')
+                return None
+            if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+                return path
+        document.error(where, f'"{written[:200]}" was not found. {self._advice(document, portable)}')
+        return None
+
+    def _advice(self, document: Document, written: str) -> str:
+        nearby = {path.name: path for path in self._folder.glob("*/*") if path.is_file()}
+        if match := closest(written.rpartition("/")[2], nearby):
+            return f'Did you mean "{Path(os.path.relpath(nearby[match], document.path.parent)).as_posix()}"?'
+        return "Paths start at the scenario file's folder."

@@ -1,0 +1,57 @@
+"""Reading a pack's files from disk."""
+
+from pathlib import Path
+
+from evals_app.packs.limits import MIB
+from evals_app.packs.problems import Problems
+from harnesses_app.runtime.decoding import decode_text
+
+YAML_SUFFIXES = (".yaml", ".yml")
+
+
+def read_text(path: Path, limit: int, problems: Problems) -> str | None:
+    try:
+        # A device or a pipe would block for ever.
+        if not path.is_file():
+            problems.error(path, None, "this is not a file, or is a link to a file that is gone. Replace it.")
+            return None
+        with path.open("rb") as file:
+            raw = file.read(limit + 1) if path.stat().st_size > limit else file.read()
+        if len(raw) > limit:
+            problems.error(path, None, f"the file is over the limit of {limit // MIB} MiB. Split it.")
+            return None
+        decoded = decode_text(raw)
+    except OSError as error:
+        problems.error(path, None, f"the file cannot be read: {error.strerror}.")
+        return None
+    except ValueError as error:
+        problems.error(path, None, f"the file {error}. Save it as UTF-8 text.")
+        return None
+    if decoded.is_guess:
+        problems.warning(
+            path, None, "the file is not UTF-8, so it was read as Windows-1252. Save it as UTF-8."
+        )
+    return decoded.text
+
+
+def entries(folder: Path, problems: Problems) -> list[Path]:
+    """What a folder holds, by name, without hidden entries and those switched off with `_`."""
+    try:
+        return sorted(
+            (p for p in folder.iterdir() if not p.name.startswith(("_", "."))), key=lambda p: p.name
+        )
+    except OSError as error:
+        problems.error(folder, None, f"the folder cannot be read: {error.strerror}.")
+        return []
+
+
+def yaml_files(folder: Path, problems: Problems) -> list[Path]:
+    found = entries(folder, problems)
+    for path in found:
+        if path.suffix not in YAML_SUFFIXES and path.name.lower().removesuffix(".txt").endswith(
+            YAML_SUFFIXES
+        ):
+            problems.error(
+                path, None, "this file would not be read. End its name with .yaml, or start it with _."
+            )
+    return [path for suffix in YAML_SUFFIXES for path in found if path.suffix == suffix]

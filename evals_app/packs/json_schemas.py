@@ -1,0 +1,61 @@
+"""JSON Schemas for editors, made from the definitions that the loader uses."""
+
+import json
+from typing import Any
+
+from pydantic import BaseModel
+
+from evals_app.grading.assertions import ASSERTIONS
+from evals_app.packs import schema
+from harnesses_app.runtime.text import Json
+
+FILES: dict[str, type[BaseModel]] = {
+    "scenario": schema.ScenarioFile,
+    "manifest": schema.ManifestFile,
+    "agent": schema.AgentEntry,
+}
+
+
+def json_schema(kind: str) -> str:
+    described = _describe(FILES[kind])
+    if kind == "scenario":
+        described["properties"]["assertions"]["items"] = _assertion()
+        described["$defs"]["ScenarioInputs"]["properties"]["matrix"]["items"] = _describe(schema.Variant)
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"Tackroom {kind}"}
+    return json.dumps(header | described, indent=2, ensure_ascii=False) + "\n"
+
+
+def _assertion() -> Json:
+    choices = []
+    for name, assertion in ASSERTIONS.items():
+        described = _describe(assertion)
+        described["properties"]["type"] = {"const": name}
+        choices.append({"if": {"properties": {"type": {"const": name}}}, "then": described})
+    return {
+        "type": "object",
+        "required": ["type"],
+        "properties": {"type": {"enum": list(ASSERTIONS)}},
+        "allOf": choices,
+    }
+
+
+def _describe(model: type[BaseModel]) -> Json:
+    described: Json = _for_editors(model.model_json_schema())
+    for name, part in [(model.__name__, described), *described.get("$defs", {}).items()]:
+        if getattr(getattr(schema, name, None), "other_keys", "error") != "free":
+            part |= {"additionalProperties": False, "patternProperties": {"^x-": {}}}
+    return described
+
+
+def _for_editors(node: Any) -> Any:
+    """Drop generated titles, and let text be written as the number or boolean that an editor takes it for."""
+    if isinstance(node, list):
+        return [_for_editors(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {
+        key: _for_editors(value) for key, value in node.items() if key != "title" or isinstance(value, dict)
+    }
+    if node.get("type") == "string" and "enum" not in node:
+        node["type"] = ["string", "number", "boolean"]
+    return node

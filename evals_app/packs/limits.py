@@ -1,0 +1,16 @@
+"""The sizes past which files are refused. docs/configuration.md lists them."""
+
+MIB = 1024 * 1024
+MAX_YAML_BYTES = 4 * MIB
+MAX_YAML_DEPTH = 50
+# Counted with aliases expanded.
+MAX_YAML_VALUES = 300_000
+MAX_YAML_CHARACTERS = 16 * MIB
+MAX_TEXT_BYTES = 8 * MIB
+MAX_PACK_BYTES = 64 * MIB
+MAX_TASK_CHARACTERS = 16 * MIB
+MAX_VARIANTS = 20_000
+MAX_CASES = 50_000
+MAX_ASSERTIONS = 200
+MAX_NAME = 200
+MAX_TIMEOUT_S = 86_400

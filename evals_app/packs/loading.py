@@ -1,0 +1,145 @@
+"""Reading one pack folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from evals_app.packs import schema
+from evals_app.packs.attachments import Attachments
+from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
+from evals_app.packs.inputs import MATRIX, check_inputs, placeholders_of, settings_of, texts_of
+from evals_app.packs.limits import MAX_CASES
+from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.problems import Problems
+from evals_app.packs.scenarios import read_scenario
+from evals_app.packs.validation import validate
+from evals_app.packs.yaml_reader import Document, Location, read_yaml
+
+MANIFEST = "harness.yaml"
+
+
+@dataclass
+class PackSource:
+    """A pack with the files it came from. The pack is whole only if there are no errors."""
+
+    folder: Path
+    pack: Pack
+    manifest: Document
+    problems: Problems
+    documents: dict[str, Document] = field(default_factory=dict)
+
+    def warn_about_unused_topic(self, agent_prompt: str) -> None:
+        if "{topic}" in agent_prompt:
+            return
+        unused = [scenario for scenario in self.pack.scenarios if not self._writes_topic(scenario)]
+        message = '"topic" never reaches the model, because no text has {topic}. Write it where it belongs.'
+        if "topic" in self.pack.inputs and len(unused) == len(self.pack.scenarios):
+            self.manifest.warning(("defaults", "topic"), message)
+        for scenario in unused:
+            if where := next(_topic_locations(scenario), None):
+                self.documents[scenario.id].warning(where, message)
+
+    def _writes_topic(self, scenario: Scenario) -> bool:
+        layers = [self.pack.inputs, scenario.inputs, *(variant.inputs for variant in scenario.variants)]
+        texts = [scenario.description, scenario.expected_output]
+        texts += [self.pack.texts[key] for _, key in scenario.fixtures]
+        return any(
+            "{topic}" in text for text in texts + [text for layer in layers for text in layer.values()]
+        )
+
+
+def _topic_locations(scenario: Scenario) -> Iterator[Location]:
+    if "topic" in scenario.inputs:
+        yield ("inputs", "topic")
+    yield from (
+        (*MATRIX, i, "topic") for i, variant in enumerate(scenario.variants) if "topic" in variant.inputs
+    )
+
+
+def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
+    """With `confined_to`, no fixture or rubric outside that folder is read."""
+    problems = Problems()
+    manifest = read_yaml(folder / MANIFEST, problems) or Document(folder / MANIFEST, None, problems)
+    defaults = manifest.data.get("defaults") if isinstance(manifest.data, dict) else None
+    attachments, texts = Attachments(folder, confined_to), dict[str, str]()
+    placeholders = placeholders_of(defaults)
+    scenarios, documents = _read_scenarios(folder, attachments, texts, placeholders, problems)
+    for document in documents.values():
+        placeholders |= placeholders_of(document.data)
+    data = {} if manifest.data is None else manifest.data
+    written = validate(
+        schema.ManifestFile, manifest, (), data, name="the manifest", placeholders=placeholders
+    )
+    written = written or schema.ManifestFile()
+    pack = Pack(
+        name=folder.name,
+        agent_id=written.agent_provider_id or folder.name,
+        harness_name=written.defaults.harness_name if written.defaults else None,
+        inputs=texts_of(defaults),
+        settings=settings_of(written.defaults),
+        scenarios=[
+            scenario.model_copy(update={"mcp_providers": scenario.mcp_providers or written.mcp_providers})
+            for scenario in scenarios
+        ],
+        texts=texts,
+    )
+    _check_cases(pack, documents, defaults)
+    return PackSource(folder, pack, manifest, problems, documents)
+
+
+def _read_scenarios(
+    folder: Path, attachments: Attachments, texts: dict[str, str], placeholders: set[str], problems: Problems
+) -> tuple[list[Scenario], dict[str, Document]]:
+    scenarios: list[Scenario] = []
+    documents: dict[str, Document] = {}
+    cases = 0
+    for path in _scenario_files(folder, problems):
+        document = read_yaml(path, problems)
+        if document is None:
+            continue
+        attachments.count(document, (), path)
+        scenario = read_scenario(document, attachments, texts, placeholders)
+        if scenario and scenario.id in documents:
+            other = documents[scenario.id].path.name
+            document.error(("id",), f'the id "{scenario.id}" is also used by {other}. Rename one.')
+        elif scenario:
+            scenarios.append(scenario)
+            documents[scenario.id] = document
+            cases += len(scenario.variants) or 1
+        if cases > MAX_CASES:
+            document.error((), f"the pack is over the limit of {MAX_CASES:,} cases. Split it.")
+        if cases > MAX_CASES or attachments.is_full:
+            return [], {}
+    return scenarios, documents
+
+
+def _scenario_files(folder: Path, problems: Problems) -> list[Path]:
+    home = folder / "scenarios"
+    files = yaml_files(home, problems) if home.is_dir() else []
+    for entry in entries(home, problems) if home.is_dir() else ():
+        if entry.is_dir() and any(path.suffix in YAML_SUFFIXES for path in entry.rglob("*")):
+            advice = "Move them up into scenarios/, or start the folder's name with _."
+            problems.error(entry, None, f"scenarios in a subfolder would not run. {advice}")
+    if not files:
+        problems.error(
+            folder / MANIFEST,
+            1,
+            "the pack has no scenarios. Add a .yaml file to scenarios/ beside this file.",
+        )
+    return files
+
+
+def _check_cases(pack: Pack, documents: dict[str, Document], defaults: Any) -> None:
+    seen: set[str] = set()
+    for scenario in pack.scenarios:
+        document = documents[scenario.id]
+        cases = pack.cases_of(scenario)
+        names = {case.name for case in cases}
+        if repeated := names & seen:
+            document.error(("id",), f'another scenario also has a case named "{min(repeated)}". Rename one.')
+        seen |= names
+        inputs = document.data.get("inputs") or {}
+        layers = [defaults, inputs, *(inputs.get("matrix") or ())]
+        written = {key for layer in layers if isinstance(layer, dict) for key in layer} - {"matrix", "label"}
+        check_inputs(document, cases, written)

@@ -1,0 +1,77 @@
+"""What is wrong with the user's files, gathered so that it can all be reported at once."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import counted
+
+MAX_SHOWN = 100
+
+
+@dataclass(frozen=True)
+class Problem:
+    file: Path
+    line: int | None
+    message: str
+    is_error: bool
+
+    @property
+    def where(self) -> str:
+        return shown(self.file) + (f":{self.line}" if self.line else "")
+
+    def __str__(self) -> str:
+        return f"{self.where}: {'' if self.is_error else 'warning: '}{self.message}"
+
+
+@dataclass
+class Problems:
+    # A dict keeps the order and drops repeats, such as one mistake met by every variant of a matrix.
+    _found: dict[Problem, None] = field(default_factory=dict)
+
+    def error(self, file: Path, line: int | None, message: str) -> None:
+        self._found[Problem(file, line, message, is_error=True)] = None
+
+    def warning(self, file: Path, line: int | None, message: str) -> None:
+        self._found[Problem(file, line, message, is_error=False)] = None
+
+    def extend(self, problems: Iterable[Problem]) -> None:
+        self._found.update(dict.fromkeys(problems))
+
+    @property
+    def all(self) -> list[Problem]:
+        return sorted(self._found, key=lambda problem: (problem.file, problem.line or 0))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.all if problem.is_error]
+
+    def check(self, *, strict: bool = False) -> None:
+        if self.errors or (strict and self._found):
+            raise InvalidFiles(self.all, strict=strict)
+
+
+class InvalidFiles(UserError):
+    def __init__(self, problems: list[Problem], *, strict: bool = False) -> None:
+        self.problems = problems
+        errors = sum(problem.is_error for problem in problems)
+        total = counted(errors, "error")
+        if errors < len(problems):
+            total += f" and {counted(len(problems) - errors, 'warning')}"
+            total += ", which --strict does not allow" if strict else ""
+        super().__init__("\n".join([f"the files have {total}.", *listing(problems)]))
+
+
+def listing(problems: list[Problem]) -> list[str]:
+    """Errors come first, so that the cut never hides them behind warnings."""
+    lines = [str(problem) for problem in sorted(problems, key=lambda p: not p.is_error)[:MAX_SHOWN]]
+    return lines + ([f"… and {len(problems) - MAX_SHOWN:,} more"] if len(problems) > MAX_SHOWN else [])
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it from here."""
+    with suppress(ValueError):
+        return str(path.relative_to(Path.cwd()))
+    return str(path)

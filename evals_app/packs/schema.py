@@ -1,0 +1,152 @@
+"""The keys of each YAML file. The loader checks files with these, and editors get JSON Schemas from them."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME, MAX_TIMEOUT_S
+from evals_app.packs.scalars import typed
+from harnesses_app.runtime.providers.choice import MAX_MODEL_NAME, check_parameters
+
+
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise ValueError("holds a line break or an invisible character. Remove it")
+    return name
+
+
+def _backend_name(name: Any) -> Any:
+    if not isinstance(name, str):
+        return name
+    name = name.strip().lower()
+    return "kubernetes" if name == "k8s" else name
+
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True)]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Name = Annotated[Words, Field(max_length=MAX_NAME), AfterValidator(_printable)]
+ModelName = Annotated[Words, Field(max_length=MAX_MODEL_NAME), AfterValidator(_printable)]
+Backend = Annotated[Literal["inprocess", "subprocess", "kubernetes"], BeforeValidator(_backend_name)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_S, allow_inf_nan=False)]
+Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
+Parameters = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(check_parameters)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(defer_build=True, protected_namespaces=())
+
+    # What becomes of a key that is not known, and is not an evident mistake either.
+    other_keys: ClassVar[Literal["error", "warning", "free"]] = "warning"
+
+
+class Inputs(Section):
+    """Any other key fills its {placeholder} in the description and expected output."""
+
+    other_keys = "free"
+
+    topic: str | None = Field(None, description="Fills {topic}, also in fixtures and the agent's prompt.")
+    description: Text | None = Field(None, description="Replaces the scenario's description.")
+    expected_output: Text | None = Field(None, description="Replaces the scenario's expected output.")
+    description_append: Text | None = Field(None, description="Added to the description.")
+    expected_output_append: Text | None = Field(None, description="Added to the expected output.")
+    execution_backend: Backend | None = Field(None, description="Where the agent runs.")
+    timeout_s: Seconds | None = Field(None, description="Seconds for one trial, judge and retries included.")
+    allow_truncated: bool | None = Field(None, description="Grade an answer that was cut off.")
+
+
+class Defaults(Inputs):
+    """The lowest layer of inputs. Any other key fills its {placeholder}."""
+
+    harness_name: Name | None = Field(None, description="The harness that the agent runs on.")
+
+
+class Variant(Inputs):
+    """One case of a matrix. Any other key fills its {placeholder}."""
+
+    label: Name | None = Field(None, description="Names the case: scenario[label].")
+    id: Name | None = Field(None, description="Used when there is no label.")
+
+
+class ScenarioInputs(Inputs):
+    """Any other key fills its {placeholder} in the description and expected output."""
+
+    matrix: list[Any] = Field([], description="One case for each variant.")
+
+
+class OptionalEval(Section):
+    """A model scores the answer from 0 to 1."""
+
+    other_keys = "error"
+
+    rubric_file: Words | None = Field(None, description="A text file, relative to the scenario file.")
+    rubric: Text | None = Field(None, description="The rubric itself, when there is no file.")
+    min_score: float = Field(0, ge=0, le=1, allow_inf_nan=False, description="A lower score fails.")
+    model: ModelName | None = Field(None, description="The judge, as provider/name.")
+
+
+class ScenarioFile(Section):
+    """One task for the agent, and the checks on its answer."""
+
+    id: Name | None = Field(None, description="Defaults to the file's name.")
+    description: Words = Field(description="The task.")
+    expected_output: Text | None = Field(None, description="Shown to the agent and the judge.")
+    fixtures: list[Words] = Field([], description="Text files added to the task, relative to this file.")
+    mcp_providers: list[Name] = Field([], description="Replaces the manifest's MCP servers.")
+    assertions: list[Any] = Field([], max_length=MAX_ASSERTIONS, description="All must pass.")
+    optional_eval: OptionalEval | None = None
+    inputs: ScenarioInputs | None = None
+    allow_truncated: bool | None = Field(None, description="Grade an answer that was cut off.")
+
+
+class ManifestFile(Section):
+    """harness.yaml: which agent a pack checks."""
+
+    agent_provider_id: Name | None = Field(None, description="The agent's id. Defaults to the folder's name.")
+    mcp_providers: list[Name] = Field([], description="MCP catalog ids for every scenario.")
+    defaults: Defaults | None = None
+
+
+class PriceEntry(Section):
+    """Dollars per million tokens, for a model that the price list does not know."""
+
+    other_keys = "error"
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+
+
+class HealthSettings(Section):
+    other_keys = "free"
+
+    skip_live: bool = False
+
+
+class AgentEntry(Section):
+    """One agent of the catalog. Other keys are free metadata."""
+
+    other_keys = "free"
+
+    id: Name
+    role: Words
+    goal: Words
+    backstory: Words
+    type: Name | None = Field(None, description="The provider. Without it, the model's prefix decides.")
+    model: ModelName | None = None
+    parameters: Parameters = Field({}, description="Sent with each request, such as temperature.")
+    harness_name: Name | None = Field(None, description="The harness that the agent runs on.")
+    capabilities: list[Any] = Field([], description="Capabilities added to the harness's.")
+    max_iterations: int | None = Field(None, ge=1, le=10_000, description="Model calls in one turn.")
+    api: Literal["chat", "responses"] | None = Field(None, description="Which OpenAI protocol to speak.")
+    price: PriceEntry | None = None
+    base_url: Text | None = None
+    openai_base_url: Text | None = None
+    anthropic_base_url: Text | None = None
+    huggingface_base_url: Text | None = None
+    vllm_base_url: Text | None = None
+    jetstream_base_url: Text | None = None
+    ollama_host: Text | None = None
+    provider_class: Text | None = None
+    harness_profile: Name | None = None
+    harness: HealthSettings | None = None
+    planner_hint: Text | None = None
