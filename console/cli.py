@@ -1,0 +1,84 @@
+"""The `tackroom` command."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from harnesses_app.runtime.errors import UserError, suggest
+
+COMMANDS = {
+    "run": "Run packs against a model. Given only flags, tackroom means tackroom run.",
+    "validate": "Check packs and catalogs without calling a model.",
+    "init": "Write a small working pack and agent to start from.",
+    "runs": "List, show, resume, retry, regrade or cancel stored runs.",
+    "stats": "Show lifetime and rolling results for each case.",
+    "schema": "Print the JSON Schema of a YAML file, for editors.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return _dispatch(arguments)
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except SystemExit as exit:
+        return exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if arguments in ([], ["-h"], ["--help"], ["help"]):
+        print(_overview(), file=sys.stdout if arguments else sys.stderr)
+        return 0 if arguments else 2
+    if arguments == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"tackroom {version('tackroom')}")
+        return 0
+    if arguments[0].startswith("-"):
+        arguments.insert(0, "run")
+    _start_django()
+
+    from django.core.management import ManagementUtility, get_commands
+
+    if arguments[0] not in {*get_commands(), "help"}:
+        raise UserError(f'there is no command named "{arguments[0]}". {suggest(arguments[0], COMMANDS)}')
+    if arguments[0] not in COMMANDS:
+        from harnesses_app.storage import prepare_home
+
+        prepare_home()
+    ManagementUtility(["tackroom", *arguments]).execute()
+    return 0
+
+
+def _start_django() -> None:
+    from console.dotenv import load_env_file
+
+    load_env_file()
+    # In a user's shell this variable may belong to their own Django project.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
+    # Imports make long-lived objects only, so collecting among them is wasted time.
+    gc.set_threshold(100_000, 20, 100)
+    import django
+
+    django.setup()
+
+
+def _overview() -> str:
+    lines = [
+        "usage: tackroom COMMAND [options]",
+        "",
+        "Prove that a change did not make an LLM agent worse.",
+        "",
+    ]
+    lines += [f"  {name:<10} {summary}" for name, summary in COMMANDS.items()]
+    return "\n".join([*lines, "", "`tackroom COMMAND --help` lists a command's options."])

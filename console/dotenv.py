@@ -1,0 +1,31 @@
+"""The `.env` file. Real variables win over it."""
+
+import io
+import os
+from pathlib import Path
+
+from harnesses_app.runtime.decoding import decode_text
+from harnesses_app.runtime.errors import UserError
+
+
+def project_root() -> Path:
+    """The git root, else the working directory."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
+
+
+def load_env_file() -> None:
+    for path in dict.fromkeys([Path.cwd() / ".env", project_root() / ".env"]):
+        if not path.is_file():
+            continue
+        from dotenv import dotenv_values
+
+        try:
+            text = decode_text(path.read_bytes()).text
+        except OSError as error:
+            raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+        except ValueError as error:
+            raise UserError(f"{path} {error}. Save it as UTF-8 text.") from None
+        for name, value in dotenv_values(stream=io.StringIO(text)).items():
+            if value is not None:
+                os.environ.setdefault(name, value)

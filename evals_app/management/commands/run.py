@@ -1,0 +1,44 @@
+import argparse
+
+from django.conf import settings
+
+from evals_app.management import flags
+from evals_app.management.foreground import check_report_paths, work_and_report
+from evals_app.models import Run
+from evals_app.packs.discovery import discover
+from evals_app.packs.problems import listing
+from evals_app.running.creation import create_run
+from evals_app.running.planning import plan_run, with_switches
+from evals_app.running.selection import select_packs
+from evals_app.running.snapshot import RunOptions
+from harnesses_app.management.base import ProductCommand
+from harnesses_app.management.terminal import note
+from harnesses_app.registry import Registry
+
+
+class Command(ProductCommand):
+    help = (
+        "Run packs against a model. Exits 0 if all passed, 1 on a failure, 2 on bad input, 3 if incomplete."
+    )
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        flags.add_source_flags(parser)
+        flags.add_selection_flags(parser)
+        flags.add_subject_flags(parser)
+        flags.add_judge_flags(parser)
+        flags.add_work_flags(parser)
+        flags.add_report_flags(parser)
+
+    def run(self, options: argparse.Namespace) -> int:
+        run_options = with_switches(RunOptions(**flags.given_options(options)))
+        check_report_paths(options)
+        registry = Registry(settings.DEFAULT_ORGANISATION_ID)
+        library = discover(flags.sources(options))
+        subjects, doubts = select_packs(
+            library, flags.agent_ids(options), registry.providers, strict=options.strict
+        )
+        plan = plan_run(registry, subjects, run_options)
+        for line in [*listing(doubts), *(f"warning: {warning}" for warning in plan.warnings)]:
+            note(line)
+        plan.warnings[:0] = listing(doubts)
+        return work_and_report(create_run(plan, Run.WorkedBy.CLI), options)

@@ -1,0 +1,166 @@
+import argparse
+from pathlib import Path
+
+from django.conf import settings
+from django.db.models import Prefetch
+
+from evals_app.management import flags
+from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
+from evals_app.models import PackRun, Run
+from evals_app.packs.discovery import discover
+from evals_app.packs.loading import MANIFEST, load_pack
+from evals_app.packs.pack import Pack
+from evals_app.packs.problems import Problems, listing
+from evals_app.reports.document import build_report
+from evals_app.reports.files import check_writable
+from evals_app.reports.terminal import Display
+from evals_app.running.lifecycle import cancel_run, find_run, reopen_run, sweep_all
+from evals_app.running.planning import judge_is_on, with_switches
+from evals_app.running.regrading import create_regrade
+from evals_app.running.snapshot import RunOptions
+from harnesses_app.management.base import ProductCommand, actions, whole_number
+from harnesses_app.management.terminal import note, say, say_json, say_table
+from harnesses_app.runtime.errors import NotFound
+
+
+class Command(ProductCommand):
+    help = "Work on stored runs. A run is named by its id, or `last`."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        add = actions(parser)
+        listed = add(list_runs, "list")
+        listed.add_argument(
+            "--limit", type=whole_number(1, 10_000), default=20, help="how many (default: 20)"
+        )
+        listed.add_argument("--json", action="store_true", help="print JSON")
+        for function in (show, resume, retry, regrade, cancel):
+            action = add(function)
+            action.add_argument("run", metavar="RUN", help="a run's id, or `last`")
+            if function is regrade:
+                flags.add_source_flags(action)
+                flags.add_judge_flags(action)
+                action.add_argument(
+                    "--strict", action="store_true", help="treat warnings about the files as errors"
+                )
+            if function in (resume, retry, regrade):
+                flags.add_work_flags(action)
+            if function is not cancel:
+                flags.add_report_flags(action)
+
+
+def _run(options: argparse.Namespace) -> Run:
+    return find_run(settings.DEFAULT_ORGANISATION_ID, options.run)
+
+
+def list_runs(options: argparse.Namespace) -> None:
+    """List the newest runs."""
+    sweep_all()
+    packs = Prefetch("pack_runs", PackRun.objects.select_related("pack").defer("snapshot"))
+    runs = (
+        Run.objects.filter(org=settings.DEFAULT_ORGANISATION_ID)
+        .order_by("-created_at")
+        .prefetch_related(packs)
+    )
+    rows = [
+        {
+            "id": run.pk,
+            "created_at": run.created_at,
+            "status": run.status,
+            "purpose": run.purpose,
+            **{name: getattr(run, name) for name in ("trial_count", "passed", "failed", "errors", "skipped")},
+            "packs": [pack_run.pack.agent_id for pack_run in run.pack_runs.all()],
+            "models": sorted({pack_run.model for pack_run in run.pack_runs.all()}),
+        }
+        for run in runs[: options.limit]
+    ]
+    if options.json:
+        return say_json(rows)
+    if not rows:
+        return say("There are no runs yet. Start one with `tackroom run`.")
+    return say_table(
+        ("Run", "Started (UTC)", "Status", "Passed", "Failed", "Errors", "Skipped", "Packs", "Models"),
+        [
+            (
+                row["id"],
+                f"{row['created_at']:%Y-%m-%d %H:%M}",
+                row["status"] + ("" if row["purpose"] == "ordinary" else f" ({row['purpose']})"),
+                f"{row['passed']}/{row['trial_count']}",
+                *(row[name] for name in ("failed", "errors", "skipped")),
+                ", ".join(row["packs"]),
+                ", ".join(row["models"]),
+            )
+            for row in rows
+        ],
+    )
+
+
+def show(options: argparse.Namespace) -> None:
+    """Show a run's trials and summary, or write its reports again."""
+    check_writable(options.junit, options.markdown)
+    report = build_report(run := _run(options))
+    write_other_formats(report, options)
+    if options.json:
+        return say_json(report)
+    say(f"{run.pk}: {run.status}, started {run.created_at:%Y-%m-%d %H:%M} UTC")
+    for pack in report["packs"]:
+        say(f"{pack['agent_provider_id']} on {pack['model']}, harness {pack['harness']}")
+    display = Display(report["repeat"], verbose=options.verbose)
+    display.trials(report["results"], all_to_stdout=True)
+    return display.summary(report)
+
+
+def resume(options: argparse.Namespace) -> int:
+    """Finish the trials of an interrupted run."""
+    return _reopen(options, retry=False)
+
+
+def retry(options: argparse.Namespace) -> int:
+    """Redo a run's errors and skips. Where only the judge failed, only the judge is asked again."""
+    return _reopen(options, retry=True)
+
+
+def _reopen(options: argparse.Namespace, *, retry: bool) -> int:
+    check_report_paths(options)
+    changes = flags.given_options(options) | ({"use_judge": True} if retry and judge_is_on() else {})
+    run = reopen_run(_run(options).pk, Run.WorkedBy.CLI, changes, retry=retry)
+    if not run.is_active:
+        note(f"{run.pk} has {'no errors or skips to redo' if retry else 'no unfinished trials'}.")
+    return work_and_report(run, options)
+
+
+def regrade(options: argparse.Namespace) -> int:
+    """Apply the packs' current checks to a run's stored answers, as a new run. The agent is not called."""
+    check_report_paths(options)
+    source = _run(options)
+    run_options = with_switches(RunOptions.model_validate(source.options | flags.given_options(options)))
+    run = create_regrade(source, _current_packs(source, options), run_options)
+    for warning in run.warnings:
+        note(f"warning: {warning}")
+    return work_and_report(run, options)
+
+
+def _current_packs(run: Run, options: argparse.Namespace) -> dict[str, Pack]:
+    """From the folders that the run read, unless flags name others."""
+    named = discover(flags.sources(options)).packs if options.harness_dir or options.example else None
+    packs, problems = {}, Problems()
+    for pack_run in run.pack_runs.select_related("pack"):
+        agent_id, folder = pack_run.pack.agent_id, Path(pack_run.snapshot["folder"] or "")
+        candidates = named or ([load_pack(folder)] if (folder / MANIFEST).exists() else [])
+        for candidate in candidates:
+            if candidate.pack.agent_id == agent_id or not named:
+                problems.extend(candidate.problems.all)
+                packs[candidate.pack.agent_id] = candidate.pack
+        if agent_id not in packs and not problems.errors:
+            raise NotFound(
+                f'The pack for "{agent_id}" was not found. Say where it is now with --harness-dir.'
+            )
+    problems.check(strict=options.strict)
+    for line in listing(problems.all):
+        note(line)
+    return packs
+
+
+def cancel(options: argparse.Namespace) -> None:
+    """Stop a run. Its unfinished trials are skipped."""
+    run = _run(options)
+    say(f"{run.pk} had already ended." if run.finished_at else f"{cancel_run(run.pk).pk} is cancelled.")

@@ -1,0 +1,37 @@
+import argparse
+
+from evals_app.management import flags
+from evals_app.packs.discovery import discover
+from evals_app.packs.problems import listing
+from evals_app.running.selection import select_packs
+from harnesses_app.management.base import ProductCommand
+from harnesses_app.management.terminal import note, say, say_json
+from harnesses_app.runtime.providers.table import PROVIDERS
+from harnesses_app.runtime.text import counted
+
+
+class Command(ProductCommand):
+    help = "Check packs and catalogs without calling a model. Exits 2 if anything is wrong."
+    needs_database = False
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        flags.add_source_flags(parser)
+        flags.add_selection_flags(parser)
+        parser.add_argument(
+            "--json", action="store_true", help="print the packs and agents as they were read"
+        )
+
+    def run(self, options: argparse.Namespace) -> None:
+        library = discover(flags.sources(options))
+        subjects, doubts = select_packs(library, flags.agent_ids(options), PROVIDERS, strict=options.strict)
+        for line in listing(doubts):
+            note(line)
+        if options.json:
+            return say_json(
+                {"packs": [{"pack": subject.pack, "agent": subject.agent} for subject in subjects]}
+            )
+        for pack in (subject.pack for subject in subjects):
+            say(
+                f"{pack.agent_id}: {counted(len(pack.scenarios), 'scenario')}, {counted(len(pack.cases()), 'case')}"
+            )
+        return say(f"Valid, with {counted(len(doubts), 'warning')}." if doubts else "Valid.")

@@ -1,0 +1,163 @@
+"""Flags that several commands share."""
+
+import argparse
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from evals_app.packs.discovery import Sources
+from evals_app.packs.limits import MAX_TIMEOUT_S
+from evals_app.running.backends import backend_name
+from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions
+from harnesses_app.management.base import positive_number, whole_number
+from harnesses_app.runtime.providers.choice import check_parameters
+from harnesses_app.runtime.text import Json, parse_json
+
+
+def add_source_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("where packs and agents are").add_argument
+    add(
+        "--harness-dir",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="a folder of packs (default: ./harnesses); repeatable",
+    )
+    add("--example", metavar="NAME", help="an example's packs, such as support or healthcare")
+    add("--agent-providers-catalog", "--providers-catalog", metavar="PATH", help="a folder or file of agents")
+    add("--mcp-providers-catalog", metavar="PATH", help="a folder or file of MCP servers")
+
+
+def sources(options: argparse.Namespace) -> Sources:
+    return Sources(
+        harness_dirs=options.harness_dir,
+        example=options.example,
+        agent_catalog=options.agent_providers_catalog,
+        mcp_catalog=options.mcp_providers_catalog,
+    )
+
+
+def add_selection_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("which packs").add_argument
+    add(
+        "--harness-agent",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="only this agent's pack; repeatable",
+    )
+    add("--user-harness-run-all", action="store_true", help="every pack found (the default)")
+    add("--strict", action="store_true", help="treat warnings about the files as errors")
+
+
+def agent_ids(options: argparse.Namespace) -> list[str]:
+    return [] if options.user_harness_run_all else [agent_id.strip() for agent_id in options.harness_agent]
+
+
+def add_subject_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what is tested").add_argument
+    add("--model", type=_not_blank, metavar="PROVIDER/NAME", help="instead of the agent's model")
+    add(
+        "--param",
+        dest="parameters",
+        action="append",
+        type=_parameter,
+        metavar="KEY=VALUE",
+        help="a request parameter, such as temperature=0; repeatable",
+    )
+    add("--harness", type=_not_blank, metavar="NAME[@REV]", help="instead of the agent's harness")
+    add(
+        "--scenario",
+        dest="scenarios",
+        action="append",
+        metavar="GLOB",
+        help="only matching scenarios or cases; repeatable",
+    )
+    add("--repeat", type=whole_number(1, MAX_REPEAT), metavar="K", help="trials for each case (default: 1)")
+    add("--harness-backend", dest="backend", metavar="NAME", help="where the agent runs (default: inprocess)")
+
+
+def add_judge_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the judge").add_argument
+    add("--judge-model", type=_not_blank, metavar="PROVIDER/NAME", help="the model that scores rubrics")
+    add(
+        "--judge-param",
+        dest="judge_parameters",
+        action="append",
+        type=_parameter,
+        metavar="KEY=VALUE",
+        help="a request parameter for the judge; repeatable",
+    )
+
+
+def add_work_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("how it runs").add_argument
+    add(
+        "--concurrency",
+        type=whole_number(1, MAX_CONCURRENCY),
+        metavar="N",
+        help="trials at once (default: 8)",
+    )
+    add(
+        "--timeout",
+        dest="timeout_s",
+        type=positive_number(MAX_TIMEOUT_S),
+        metavar="S",
+        help="seconds for one trial (default: the pack's timeout_s, else 300)",
+    )
+    add("--retries", type=whole_number(0, MAX_RETRIES), metavar="N", help="for each model call (default: 3)")
+    add(
+        "--harness-fail-fast",
+        dest="fail_fast",
+        action="store_true",
+        default=None,
+        help="start nothing more after a failure or error",
+    )
+    add(
+        "--allow-skips",
+        action="store_true",
+        default=None,
+        help="forgive agents with no credentials, unless nothing ran",
+    )
+
+
+def given_options(options: argparse.Namespace) -> Json:
+    """The run options that were given as flags."""
+    given = {
+        name: value for name in RunOptions.model_fields if (value := getattr(options, name, None)) is not None
+    }
+    given |= {name: dict(given[name]) for name in ("parameters", "judge_parameters") if name in given}
+    return given | ({"backend": backend_name(given["backend"])} if "backend" in given else {})
+
+
+def add_report_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reports").add_argument
+    add(
+        "--harness-json",
+        "--json",
+        dest="json",
+        action="store_true",
+        help="print the report as JSON, and nothing else, on stdout",
+    )
+    add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+    add("--markdown", type=Path, metavar="FILE", help="write Markdown")
+    add("--harness-verbose", dest="verbose", action="store_true", help="show every check and answer")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is blank")
+    return text.strip()
+
+
+def _parameter(text: str) -> tuple[str, Any]:
+    name, equals, written = text.partition("=")
+    if not (name.strip() and equals):
+        raise argparse.ArgumentTypeError(f"write KEY=VALUE, such as temperature=0, not {text!r}")
+    try:
+        check_parameters({name.strip(): written})
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+    with suppress(ValueError):
+        return name.strip(), parse_json("0" + written if written.startswith(".") else written)
+    return name.strip(), written

@@ -1,0 +1,93 @@
+"""Working a run in the foreground and reporting it, for `run`, `resume`, `retry` and `regrade`."""
+
+import argparse
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
+
+from evals_app.models import Run
+from evals_app.packs.problems import shown
+from evals_app.reports import files
+from evals_app.reports.document import PackReporter, build_report, pack_reporters
+from evals_app.reports.terminal import Display
+from evals_app.running.results import Result
+from evals_app.running.working import Shift, work_run
+from harnesses_app.management.terminal import note, say_json
+from harnesses_app.runtime.text import Json, counted
+
+
+@dataclass
+class _Progress:
+    run: Run
+    display: Display
+    reporters: dict[int, PackReporter]
+
+    def started(self) -> None:
+        self.display.start_progress(self.run.done, self.run.trial_count)
+
+    def stored(self, results: Sequence[Result]) -> None:
+        self.display.trials(self.reporters[result.claim.pack_run].of_result(result) for result in results)
+
+
+def check_report_paths(options: argparse.Namespace) -> None:
+    files.check_writable(files.REPORTS_FOLDER / "user_batch.json", options.junit, options.markdown)
+
+
+def work_and_report(run: Run, options: argparse.Namespace) -> int:
+    shift, reporters = Shift(), pack_reporters(run)
+    display = Display(run.options["repeat"], verbose=options.verbose, keeps_stdout_clear=options.json)
+    with _interruptible(shift) as signals:
+        if run.done:
+            # What was already stored decides the exit code too, so its failures are shown.
+            earlier = (entry for reporter in reporters.values() for entry in reporter.stored())
+            display.trials(e for e in earlier if e["outcome"] != "pass" and e["error_code"] != "not_run")
+        if run.is_active:
+            models = ", ".join(dict.fromkeys(reporter.pack_run.model for reporter in reporters.values()))
+            doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
+            note(doing.format(counted(run.trial_count - run.done, "trial"), models))
+            with display:
+                work_run(run, shift, _Progress(run, display, reporters))
+            run.refresh_from_db()
+        report = build_report(run, reporters)
+        deliver(report, options, display)
+    return 128 + signals[0] if signals else int(report["exit_code"])
+
+
+def deliver(report: Json, options: argparse.Namespace, display: Display) -> None:
+    display.summary(report)
+    path = files.write_json_report(report)
+    write_other_formats(report, options)
+    note(f"(user-harness) report: {shown(path)}")
+    if options.json:
+        say_json({"report_path": str(path), **report})
+
+
+def write_other_formats(report: Json, options: argparse.Namespace) -> None:
+    if options.junit:
+        from evals_app.reports.junit import junit
+
+        files.write_text_report(options.junit, junit(report))
+    if options.markdown:
+        from evals_app.reports.markdown import markdown
+
+        files.write_text_report(options.markdown, markdown(report))
+
+
+@contextmanager
+def _interruptible(shift: Shift) -> Iterator[list[int]]:
+    """The first signal stops the run cleanly. A second one ends the process at once."""
+    received: list[int] = []
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        shift.is_interrupted = True
+        signal.signal(number, signal.SIG_DFL)
+
+    previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

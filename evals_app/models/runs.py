@@ -1,0 +1,170 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from evals_app.models.packs import PackVersion, StoredPack
+from harnesses_app.models.base import Owned
+from harnesses_app.models.fields import AnyTextField, DocumentField, IdField
+
+
+class Outcome(models.TextChoices):
+    PASS = "pass"
+    FAIL = "fail"
+    ERROR = "error"
+    SKIP = "skip"
+
+
+class Totals(models.Model):
+    """Kept in step with the trial rows, so that lists need not count them."""
+
+    trial_count = models.PositiveIntegerField(default=0)
+    passed = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    errors = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.errors + self.skipped
+
+
+TOTAL_BY_OUTCOME = {"pass": "passed", "fail": "failed", "error": "errors", "skip": "skipped"}
+
+
+class Run(Owned, Totals):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        CANCELLED = "cancelled"
+        INTERRUPTED = "interrupted"
+
+    class Purpose(models.TextChoices):
+        ORDINARY = "ordinary"
+        SCHEDULED = "scheduled"
+        REGRADE = "regrade"
+        DRAFT = "draft"
+        COMPARISON = "comparison"
+        EXPLAIN = "explain"
+
+    class WorkedBy(models.TextChoices):
+        CLI = "cli"
+        WORKERS = "workers"
+
+    id = IdField(prefix="run")
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    purpose = models.CharField(max_length=16, choices=Purpose, default=Purpose.ORDINARY)
+    worked_by = models.CharField(max_length=16, choices=WorkedBy)
+    options = DocumentField()
+    warnings = DocumentField(default=list, blank=True)
+    # Why the trials that have not started never will: the code that they are skipped with.
+    stop_reason = models.CharField(max_length=32, blank=True, default="")
+    regrade_of = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="regrades")
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "-created_at"]), models.Index(fields=["status"])]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def feeds_stats(self) -> bool:
+        return self.purpose in (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in (Run.Status.QUEUED, Run.Status.RUNNING)
+
+
+class PackRun(Totals):
+    """One pack's share of a run. With its version, the snapshot is all that its trials depend on."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="pack_runs")
+    pack = models.ForeignKey(StoredPack, models.CASCADE, related_name="pack_runs")
+    version = models.ForeignKey(PackVersion, models.RESTRICT, related_name="pack_runs")
+    model = models.CharField(max_length=320)
+    # NAME@REVISION
+    harness = models.CharField(max_length=80)
+    snapshot = DocumentField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{self.pack} in {self.run_id}"
+
+
+class Lease(models.Model):
+    """One process's hold on some trials of a run. Once it lapses, they are free again."""
+
+    id = IdField(prefix="lease")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="leases")
+    holder = AnyTextField()
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.holder
+
+
+class Trial(models.Model):
+    """The narrow row that lists read. The answer and the events are in TrialDetail."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="trials")
+    pack_run = models.ForeignKey(PackRun, models.CASCADE, related_name="trials", db_index=False)
+    case = models.CharField(max_length=512)
+    # The case's place in its pack.
+    position = models.PositiveIntegerField()
+    repeat = models.PositiveIntegerField()
+
+    lease = models.ForeignKey(
+        Lease, models.DO_NOTHING, null=True, blank=True, db_index=False, db_constraint=False
+    )
+    # How often a process died while it held this trial.
+    losses = models.PositiveSmallIntegerField(db_default=0)
+    # Its stored answer is to be graded, without asking the agent again.
+    is_answered = models.BooleanField(db_default=False)
+
+    # Blank until the trial is done.
+    outcome = models.CharField(max_length=8, choices=Outcome, blank=True, db_default="")
+    error_code = models.CharField(max_length=48, blank=True, db_default="")
+    reason = AnyTextField(blank=True, db_default="")
+    score = models.FloatField(null=True, blank=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    duration_ms = models.PositiveIntegerField(db_default=0)
+    tokens = models.PositiveBigIntegerField(db_default=0)
+    cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
+    judge_cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["pack_run", "case", "repeat"], name="one_trial_per_repeat")
+        ]
+        indexes = [models.Index(fields=["run", "id"], condition=Q(outcome=""), name="pending_trials")]
+
+    def __str__(self) -> str:
+        return f"{self.case} #{self.repeat}"
+
+    @property
+    def public_id(self) -> str:
+        return trial_id(self.pk)
+
+
+def trial_id(number: int) -> str:
+    return f"trial_{number:032x}"
+
+
+class TrialDetail(models.Model):
+    trial = models.OneToOneField(Trial, models.CASCADE, primary_key=True, related_name="detail")
+    # Checks, the judge's verdict, usage and how the answer ended.
+    findings = DocumentField()
+    answer = AnyTextField(blank=True)
+    # Last, so that SQLite reads the other columns without passing over it.
+    events = DocumentField(blank=True)
+
+    def __str__(self) -> str:
+        return str(self.trial)

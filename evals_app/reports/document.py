@@ -1,0 +1,157 @@
+"""The JSON report. Every other format is made from it, so they cannot disagree."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models.functions import Substr
+
+from evals_app.models import PackRun, Run
+from evals_app.models.runs import trial_id
+from evals_app.packs.pack import Case, Pack
+from evals_app.running.results import Result
+from evals_app.running.snapshot import RunOptions, Snapshot
+from harnesses_app.runtime.text import Json, counted
+from harnesses_app.runtime.usage import Usage
+
+EXCERPT_CHARACTERS = 2000
+PASSED, FAILED, INCOMPLETE = 0, 1, 3
+_NO_USAGE = Usage().as_json()
+_NO_FINDINGS: Json = {
+    "checks": [],
+    "eval": None,
+    "usage": _NO_USAGE,
+    "judge_usage": _NO_USAGE,
+    "warnings": [],
+    "relaxed": [],
+}
+_RELAXATIONS = {
+    "allow_skips": "--allow-skips forgave {} that had no credentials",
+    "judge_off": "the judge was off, so the rubric was not applied to {}",
+    "no_checks": "{} passed with no check that could fail",
+    "allow_truncated": "allow_truncated accepted a cut-off answer in {}",
+}
+
+
+class PackReporter:
+    """Writes the report entries of one pack's trials."""
+
+    def __init__(self, run: Run, pack_run: PackRun) -> None:
+        self.run, self.pack_run = run, pack_run
+        self.pack = Pack.model_validate(pack_run.version.content)
+        self.snapshot = Snapshot.model_validate(pack_run.snapshot)
+        self._options = RunOptions.model_validate(run.options)
+        self._cases: list[Case] = self.pack.cases()
+
+    def of_result(self, result: Result) -> Json:
+        claim = result.claim
+        ending = (result.outcome, result.error_code, result.reason, result.started_at, result.duration_ms)
+        excerpt = result.answer.text[:EXCERPT_CHARACTERS]
+        return self._entry(claim.trial, claim.position, claim.repeat, *ending, result.findings(), excerpt)
+
+    def stored(self) -> Iterator[Json]:
+        rows = self.pack_run.trials.order_by("position", "repeat").values_list(
+            *("pk", "position", "repeat", "outcome", "error_code", "reason", "started_at", "duration_ms"),
+            "detail__findings",
+            Substr("detail__answer", 1, EXCERPT_CHARACTERS),
+        )
+        return (self._entry(*row) for row in rows.iterator())
+
+    def _entry(
+        self,
+        trial: int,
+        position: int,
+        repeat: int,
+        outcome: str,
+        error_code: str,
+        reason: str,
+        started_at: datetime | None,
+        duration_ms: int,
+        findings: Json | None,
+        excerpt: str | None,
+    ) -> Json:
+        case, findings = self._cases[position], findings or _NO_FINDINGS
+        if not outcome:
+            outcome, error_code, reason = "skip", "not_run", "the run stopped before this trial finished"
+        return {
+            "harness_pack": self.pack.name,
+            "agent_provider_id": self.pack.agent_id,
+            "scenario_id": case.name,
+            "status": "fail" if outcome == "error" else outcome,
+            "duration_ms": duration_ms,
+            "error": reason or None,
+            "output_excerpt": excerpt or None,
+            "assertion_results": findings["checks"],
+            "eval": findings["eval"],
+            "timestamp": (started_at or self.run.created_at).isoformat(),
+            "kind": "user",
+            "variant_id": case.variant.label,
+            "backend": "" if outcome == "skip" else self.snapshot.backend(self._options, case.settings),
+            "outcome": outcome,
+            "error_code": error_code or None,
+            "repeat": repeat,
+            "run_id": self.run.pk,
+            "trial_id": trial_id(trial),
+            "model": self.pack_run.model,
+            "usage": findings["usage"],
+            "judge_usage": findings["judge_usage"],
+            "warnings": findings["warnings"],
+            "relaxed": findings["relaxed"],
+        }
+
+    def summary(self) -> Json:
+        return {
+            "harness_pack": self.pack.name,
+            "agent_provider_id": self.pack.agent_id,
+            "version": self.pack_run.version.digest,
+            "harness": self.pack_run.harness,
+            "agent_revision": self.snapshot.layers[-1].revision,
+            "model": self.pack_run.model,
+            "parameters": self.snapshot.model.parameters,
+            "judges": sorted({judge.label for judge in self.snapshot.judges.values()}),
+        }
+
+
+def pack_reporters(run: Run) -> dict[int, PackReporter]:
+    return {pack_run.pk: PackReporter(run, pack_run) for pack_run in run.pack_runs.select_related("version")}
+
+
+def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> Json:
+    packs = (reporters or pack_reporters(run)).values()
+    results = [entry for reporter in packs for entry in reporter.stored()]
+    outcomes = Counter(entry["outcome"] for entry in results)
+    relaxed = Counter(kind for entry in results for kind in entry["relaxed"])
+    if run.options["allow_skips"] and outcomes["skip"] < len(results):
+        relaxed["allow_skips"] = sum(entry["error_code"] == "no_credentials" for entry in results)
+    is_incomplete = outcomes["error"] or outcomes["skip"] > relaxed["allow_skips"] or not results
+    return {
+        "kind": "user",
+        "timestamp": run.created_at.isoformat(),
+        "count": len(results),
+        "passed": outcomes["pass"],
+        # As in `status`, an error is a failure here. `outcomes` tells them apart.
+        "failed": outcomes["fail"] + outcomes["error"],
+        "skipped": outcomes["skip"],
+        "errors": outcomes["error"],
+        "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
+        "exit_code": FAILED if outcomes["fail"] else INCOMPLETE if is_incomplete else PASSED,
+        "run_id": run.pk,
+        "run_status": run.status,
+        "purpose": run.purpose,
+        "repeat": run.options["repeat"],
+        "packs": [reporter.summary() for reporter in packs],
+        "usage": _total(results, "usage"),
+        "judge_usage": _total(results, "judge_usage"),
+        "relaxations": [
+            {"kind": kind, "count": count, "detail": _RELAXATIONS[kind].format(counted(count, "trial"))}
+            for kind, count in relaxed.items()
+            if count
+        ],
+        "warnings": run.warnings,
+        "results": results,
+    }
+
+
+def _total(results: list[Json], key: str) -> Json:
+    columns = {name: [entry[key][name] for entry in results] for name in _NO_USAGE}
+    return {name: None if None in values else round(sum(values), 10) for name, values in columns.items()}

@@ -1,0 +1,48 @@
+"""Report files."""
+
+import os
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+
+from pydantic_core import to_json
+
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import Json
+from harnesses_app.storage import make_ignored_folder
+
+REPORTS_FOLDER = Path("harness_runs")
+
+
+def check_writable(*paths: Path | None) -> None:
+    """Before the run, so that a wrong path costs nothing."""
+    for path in filter(None, paths):
+        nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+        if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+            raise UserError(f"A report cannot be written to {path}. Check {nearest}.")
+
+
+def write_json_report(report: Json) -> Path:
+    make_ignored_folder(REPORTS_FOLDER)
+    content = to_json(report, indent=2) + b"\n"
+    stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
+    paths = (REPORTS_FOLDER / f"user_batch_{stamp}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
+    path = next(path for path in paths if _create(path, content))
+    return path.absolute()
+
+
+def _create(path: Path, content: bytes) -> bool:
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        return False
+    except OSError:
+        path.unlink(missing_ok=True)
+        raise
+    return True
+
+
+def write_text_report(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="\n")

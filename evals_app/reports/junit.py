@@ -1,0 +1,57 @@
+"""JUnit XML: one suite per pack, one test case per trial."""
+
+import re
+from collections import Counter
+from itertools import groupby
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evals_app.reports.wording import trial_name
+from harnesses_app.runtime.text import Json
+
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
+
+
+def junit(report: Json) -> str:
+    root = Element("testsuites", {"name": "tackroom", **_counts(report["results"])})
+    for agent_id, group in groupby(report["results"], lambda entry: entry["agent_provider_id"]):
+        entries = list(group)
+        suite = SubElement(
+            root, "testsuite", {"name": agent_id, "timestamp": report["timestamp"][:19], **_counts(entries)}
+        )
+        properties = SubElement(suite, "properties")
+        facts = [("run_id", report["run_id"]), ("model", entries[0]["model"])]
+        for name, value in facts + [
+            ("relaxation", relaxation["detail"]) for relaxation in report["relaxations"]
+        ]:
+            SubElement(properties, "property", name=name, value=value)
+        for entry in entries:
+            _add_case(suite, entry, report["repeat"])
+    indent(root)
+    text = _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _add_case(suite: Element, entry: Json, repeats: int) -> None:
+    seconds = f"{entry['duration_ms'] / 1000:.3f}"
+    case = SubElement(
+        suite, "testcase", classname=entry["agent_provider_id"], name=trial_name(entry, repeats), time=seconds
+    )
+    if entry["outcome"] != "pass":
+        problem = SubElement(
+            case, _TAGS[entry["outcome"]], message=entry["error"], type=entry["error_code"] or "check"
+        )
+        problem.text = entry["error"]
+        if entry["output_excerpt"]:
+            SubElement(case, "system-out").text = entry["output_excerpt"]
+
+
+def _counts(entries: list[Json]) -> dict[str, str]:
+    outcomes = Counter(entry["outcome"] for entry in entries)
+    return {
+        "tests": str(len(entries)),
+        "failures": str(outcomes["fail"]),
+        "errors": str(outcomes["error"]),
+        "skipped": str(outcomes["skip"]),
+        "time": f"{sum(entry['duration_ms'] for entry in entries) / 1000:.3f}",
+    }

@@ -1,0 +1,53 @@
+"""Markdown for a pull request or a job summary: the verdict, then the worst trials."""
+
+import re
+
+from evals_app.reports.wording import VERDICTS, WORST_FIRST, spending, totals, trial_name, trial_warnings
+from harnesses_app.runtime.text import Json, clip
+
+# GitHub refuses a comment of more than 65,536 characters.
+MAX_TABLE_CHARACTERS = 55_000
+
+
+def markdown(report: Json) -> str:
+    lines = [f"## Tackroom: {VERDICTS[report['exit_code']]}", "", f"**{totals(report)}.**", ""]
+    lines += [
+        f"- {code(pack['agent_provider_id'])} on {code(pack['model'])}" for pack in report["packs"][:20]
+    ]
+    lines += [f"- {line}" for line in spending(report)]
+    lines += [f"- **Relaxed:** {relaxation['detail']}" for relaxation in report["relaxations"]]
+    lines += [f"- Warning: {code(warning)}" for warning in trial_warnings(report)]
+    lines += ["", "| Outcome | Agent | Case | Score | Reason |", "|---|---|---|---|---|"]
+    size = 0
+    for shown, entry in enumerate(
+        sorted(report["results"], key=lambda entry: WORST_FIRST.index(entry["outcome"]))
+    ):
+        lines.append(_row(entry, report["repeat"]))
+        if (size := size + len(lines[-1])) > MAX_TABLE_CHARACTERS:
+            lines[-1:] = ["", f"… and {report['count'] - shown:,} more trials, in the JSON report."]
+            break
+    return "\n".join([*lines, "", f"Run `{report['run_id']}`", ""])
+
+
+def _row(entry: Json, repeats: int) -> str:
+    score = (entry["eval"] or {}).get("score")
+    outcome = "pass" if entry["outcome"] == "pass" else f"**{entry['outcome']}**"
+    cells = [
+        outcome + (f" ({entry['error_code']})" if entry["error_code"] else ""),
+        code(entry["agent_provider_id"]),
+        code(trial_name(entry, repeats)),
+        "" if score is None else f"{score:g}",
+        code(entry["error"] or ""),
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def code(text: str) -> str:
+    """A code span: the one place where links, images, HTML and @mentions stay text."""
+    text = clip(" ".join("".join(c if c.isprintable() else " " for c in text[:1000]).split()), 500)
+    if not text:
+        return ""
+    # A backslash before the escape would free the bar again, and split the table cell.
+    text = text.replace("\\|", "\\ |").replace("|", "\\|")
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"

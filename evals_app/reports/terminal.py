@@ -1,0 +1,134 @@
+"""A run on the terminal: a line per trial as it is stored, then the summary."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Self, TextIO
+
+from evals_app.reports.wording import VERDICTS, spending, totals, trial_name, trial_warnings
+from harnesses_app.management.terminal import harmless, paint
+from harnesses_app.runtime.text import Json, counted, quoted
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_MARKS = {
+    "pass": ("OK", "green"),
+    "fail": ("FAIL", "red"),
+    "error": ("ERROR", "purple"),
+    "skip": ("SKIP", "yellow"),
+}
+_VERDICT_COLOURS = {0: "green", 1: "red", 3: "yellow"}
+# Above this, a terminal shows passes in the progress bar alone.
+MOST_PASSES_LISTED = 100
+
+
+class Display:
+    """Failures go to stderr and the rest to stdout, unless stdout is kept for JSON."""
+
+    def __init__(self, repeats: int, *, verbose: bool = False, keeps_stdout_clear: bool = False) -> None:
+        self._repeats = repeats
+        self._verbose = verbose
+        self._keeps_stdout_clear = keeps_stdout_clear
+        self._bar: Progress | None = None
+        self._lists_passes = True
+        self._outcomes: Counter[str] = Counter()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def start_progress(self, done: int, total: int) -> None:
+        if not sys.stderr.isatty():
+            return
+        from rich.console import Console
+        from rich.progress import (
+            BarColumn,
+            MofNCompleteColumn,
+            Progress,
+            TimeElapsedColumn,
+            TimeRemainingColumn,
+        )
+
+        columns = (
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+            TimeRemainingColumn(),
+            "{task.description}",
+        )
+        console = Console(stderr=True, soft_wrap=True)
+        # Lines for a terminal pass through the bar, which redraws itself below them.
+        self._bar = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
+        self._bar.add_task("", total=total, completed=done)
+        self._bar.start()
+        self._lists_passes = self._verbose or total <= MOST_PASSES_LISTED or not sys.stdout.isatty()
+
+    def trials(self, entries: Iterable[Json], *, all_to_stdout: bool = False) -> None:
+        count = 0
+        for entry in entries:
+            count += 1
+            self._outcomes[entry["outcome"]] += 1
+            if entry["outcome"] != "pass" or self._lists_passes:
+                stream = sys.stderr if entry["status"] == "fail" and not all_to_stdout else self._out
+                if stream is sys.stderr:
+                    self._out.flush()
+                stream.write(self._lines(entry, stream))
+        self._out.flush()
+        if self._bar and count:
+            failing = ", ".join(
+                f"{n:,} {outcome}" for outcome, n in self._outcomes.items() if outcome != "pass"
+            )
+            self._bar.update(self._bar.task_ids[0], advance=count, description=failing)
+
+    @property
+    def _out(self) -> TextIO:
+        return sys.stderr if self._keeps_stdout_clear else sys.stdout
+
+    def _lines(self, entry: Json, stream: TextIO) -> str:
+        mark, colour = _MARKS[entry["outcome"]]
+        name = f"{entry['agent_provider_id']}/{trial_name(entry, self._repeats)}"
+        line = f"{name} pack={entry['harness_pack']} ({entry['duration_ms']}ms)"
+        if entry["error"]:
+            line += (
+                " — " + (f"{entry['error_code']}: " if entry["outcome"] == "error" else "") + entry["error"]
+            )
+        details = []
+        if self._verbose:
+            details += [
+                f"{'ok' if c['pass'] else 'no'}  {c['name']}: wanted {c['wanted']}, found {c['found']}"
+                for c in entry["assertion_results"]
+            ]
+            if entry["eval"] and entry["eval"]["score"] is not None:
+                details.append(f"judge: {entry['eval']['score']:g} {quoted(entry['eval']['verdict'], 500)}")
+        if entry["output_excerpt"] and (self._verbose or entry["outcome"] == "fail"):
+            details.append(f"answer: {quoted(entry['output_excerpt'], 2000 if self._verbose else 200)}")
+        lines = [f"{paint(f'[{mark}]', colour, stream)} {harmless(line)}"]
+        return (
+            "\n".join(lines + [paint(f"    {harmless(detail)}", "dim", stream) for detail in details]) + "\n"
+        )
+
+    def summary(self, report: Json) -> None:
+        verdict = paint(VERDICTS[report["exit_code"]], _VERDICT_COLOURS[report["exit_code"]], self._out)
+        lines = [f"Relaxed: {relaxation['detail']}." for relaxation in report["relaxations"]]
+        lines += [f"Warning: {warning}" for warning in trial_warnings(report)]
+        lines += [*spending(report), *_next_steps(report)]
+        print("", f"{verdict}: {totals(report)}", *map(harmless, lines), sep="\n", file=self._out, flush=True)
+
+
+def _next_steps(report: Json) -> list[str]:
+    run_id = report["run_id"]
+    codes = Counter(entry["error_code"] for entry in report["results"] if entry["error_code"])
+    lines = []
+    if unfinished := codes.pop("not_run", 0):
+        is_active = report["run_status"] in ("queued", "running")
+        advice = "The run is still going." if is_active else f"To go on: tackroom runs resume {run_id}"
+        lines.append(f"{counted(unfinished, 'trial')} did not finish. {advice}")
+    if codes:
+        lines.append(f"Not graded: {', '.join(f'{count:,} {code}' for code, count in codes.most_common())}.")
+    if codes.keys() - {"no_answer", "task_changed"}:
+        lines.append(f"To redo those: tackroom runs retry {run_id}")
+    return lines or [f"Run: {run_id}"]

@@ -1,0 +1,133 @@
+"""One process's side of the database while it works a run. Every method runs on the database thread."""
+
+import os
+import socket
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Now
+
+from evals_app.models import Lease, Run, Trial, TrialDetail
+from evals_app.running import liveness
+from evals_app.running.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
+from evals_app.running.recording import lock_run, record
+from evals_app.running.results import Answer, Claim, Result
+from harnesses_app.runtime.errors import Conflict
+from harnesses_app.runtime.ids import new_id
+from harnesses_app.runtime.usage import Usage
+
+LEASE_S = 20
+RENEW_AFTER_S = 2
+
+
+@dataclass
+class Exchange:
+    stored: list[Result] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    # `fail_fast`, `cancelled`, or `lost` when the lease lapsed and its trials went to another process.
+    stop_reason: str = ""
+
+
+class Ledger:
+    def __init__(self, run_id: str) -> None:
+        self._run_id = run_id
+        self._lease_id = new_id("lease")
+        self._renewed_at = 0.0
+        self._held: set[int] = set()
+        self._holds_suspect = False
+        self._is_in_doubt = False
+
+    def open(self) -> None:
+        self._lock = liveness.hold(self._lease_id)
+        try:
+            self._take_lease()
+        except BaseException:
+            liveness.let_go(self._lease_id, self._lock)
+            raise
+
+    @transaction.atomic
+    def _take_lease(self) -> None:
+        run = lock_run(self._run_id)
+        free_lapsed_leases(run)
+        if run.worked_by == Run.WorkedBy.CLI and (other := run.leases.first()):
+            raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
+        holder = f"process {os.getpid()} on {socket.gethostname()}"
+        Lease.objects.create(pk=self._lease_id, run=run, holder=holder, expires_at=_expiry())
+        Run.objects.filter(pk=run.pk, finished_at=None).update(status=Run.Status.RUNNING)
+
+    def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
+        """In one commit: renew the lease, store results and claim more. Safe to repeat after an error."""
+        was_in_doubt, self._is_in_doubt = self._is_in_doubt, True
+        with transaction.atomic():
+            run = lock_run(self._run_id)
+            if not self._renew():
+                return Exchange(stop_reason="lost")
+            stored = self._not_yet_stored(run, results) if was_in_doubt else list(results)
+            record(run, stored)
+            if run.options["fail_fast"] and not run.stop_reason and any(map(stops_fail_fast, stored)):
+                run.stop_reason = "fail_fast"
+                run.save(update_fields=["stop_reason"])
+            held = self._held - {result.claim.trial for result in results}
+            claims = self._claim(run, wanted, is_idle=not held) if wanted > 0 and not run.stop_reason else []
+        self._held, self._is_in_doubt = held | {claim.trial for claim in claims}, False
+        return Exchange(list(results), claims, run.stop_reason)
+
+    def close(self) -> None:
+        """Hand back whatever was not finished, and settle the run."""
+        try:
+            with transaction.atomic():
+                run = lock_run(self._run_id)
+                pending(run).filter(lease=self._lease_id).update(lease=None)
+                Lease.objects.filter(pk=self._lease_id).delete()
+                settle(run)
+        finally:
+            liveness.let_go(self._lease_id, self._lock)
+
+    def _renew(self) -> bool:
+        lease = Lease.objects.filter(pk=self._lease_id)
+        if time.monotonic() - self._renewed_at < RENEW_AFTER_S:
+            return lease.exists()
+        self._renewed_at = time.monotonic()
+        return bool(lease.update(expires_at=_expiry()))
+
+    def _not_yet_stored(self, run: Run, results: Sequence[Result]) -> list[Result]:
+        """The last commit may have gone through although its answer was lost."""
+        mine = pending(run).filter(lease=self._lease_id)
+        mine.exclude(pk__in=self._held).update(lease=None)
+        unstored = set(mine.values_list("pk", flat=True))
+        return [result for result in results if result.claim.trial in unstored]
+
+    def _claim(self, run: Run, wanted: int, *, is_idle: bool) -> list[Claim]:
+        if self._holds_suspect and not is_idle:
+            return []
+        free = pending(run).filter(lease=None).order_by("pk")
+        fields = ("pk", "pack_run", "position", "case", "repeat", "is_answered")
+        rows = list(free.filter(losses__lt=SUSPECT_LOSSES).values_list(*fields)[:wanted])
+        self._holds_suspect = not rows and is_idle
+        if self._holds_suspect:
+            rows = list(free.values_list(*fields)[:1])
+        if rows:
+            Trial.objects.filter(pk__in=[row[0] for row in rows]).update(lease=self._lease_id)
+        answered = [row[0] for row in rows if row[-1]]
+        details = TrialDetail.objects.in_bulk(answered) if answered else {}
+        return [_with_kept_answer(Claim(*row[:5]), details.get(row[0])) for row in rows]
+
+
+def stops_fail_fast(result: Result) -> bool:
+    return result.outcome in ("fail", "error")
+
+
+def _with_kept_answer(claim: Claim, detail: TrialDetail | None) -> Claim:
+    if detail is None:
+        return claim
+    answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
+    return replace(claim, answer=answer, judge_usage=Usage(**detail.findings["judge_usage"]))
+
+
+def _expiry() -> Combinable:
+    # The database's clock, so that machines need not agree on the time.
+    return Now() + timedelta(seconds=LEASE_S)

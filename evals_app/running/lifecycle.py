@@ -1,0 +1,142 @@
+"""How a run changes status: lapsed leases, finishing, cancelling and reopening."""
+
+from datetime import UTC, datetime
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from evals_app import stats
+from evals_app.models import Lease, Run, Trial, TrialDetail
+from evals_app.running.liveness import is_known_dead
+from evals_app.running.recording import lock_run, record, recount
+from evals_app.running.results import Claim, Result
+from harnesses_app.runtime.errors import Conflict, NotFound
+from harnesses_app.runtime.text import Json
+
+# After this many lost processes a trial runs alone, which shows whether it is the cause.
+SUSPECT_LOSSES = 2
+# A command takes its lease right after it creates its run.
+UNCLAIMED_GRACE_S = 10
+STOP_REASONS = {
+    "fail_fast": "not reached, because an earlier trial failed",
+    "cancelled": "the run was cancelled",
+}
+
+
+def find_run(org_id: str, reference: str) -> Run:
+    """By id, or `last` for the newest."""
+    runs = Run.objects.filter(org=org_id).order_by("-created_at")
+    run = runs.first() if reference == "last" else runs.filter(pk=reference).first()
+    if run is None and reference == "last":
+        raise NotFound("There are no runs yet. Start one with `tackroom run`.")
+    if run is None:
+        raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')
+    if run.is_active:
+        sweep(run.pk)
+        run.refresh_from_db()
+    return run
+
+
+def sweep_all() -> None:
+    for run_id in Run.objects.filter(status__in=[Run.Status.QUEUED, Run.Status.RUNNING]).values_list(
+        "pk", flat=True
+    ):
+        sweep(run_id)
+
+
+@transaction.atomic
+def sweep(run_id: str) -> None:
+    run = lock_run(run_id)
+    free_lapsed_leases(run)
+    is_starting = (
+        run.status == Run.Status.QUEUED
+        and (timezone.now() - run.created_at).total_seconds() < UNCLAIMED_GRACE_S
+    )
+    if run.is_active and not is_starting:
+        settle(run)
+
+
+def pending(run: Run) -> QuerySet[Trial]:
+    return Trial.objects.filter(run=run.pk, outcome="")
+
+
+def free_lapsed_leases(run: Run) -> None:
+    leases = Lease.objects.filter(run=run.pk).annotate(now=Now())
+    for lease in [lease for lease in leases if lease.expires_at < lease.now or is_known_dead(lease.pk)]:
+        held = pending(run).filter(lease=lease.pk)
+        guilty = held.filter(losses__gte=SUSPECT_LOSSES).values_list(
+            "pk", "pack_run", "position", "case", "repeat"
+        )
+        reason = "the process running this trial died, even when it ran alone"
+        record(
+            run,
+            [Result(Claim(*row), datetime.now(UTC)).end("error", reason, "worker_lost") for row in guilty],
+        )
+        held.update(lease=None, losses=F("losses") + 1)
+        lease.delete()
+
+
+def settle(run: Run) -> None:
+    """Give a locked run the status that its trials and leases call for."""
+    if run.stop_reason:
+        skipped = {"outcome": "skip", "error_code": run.stop_reason, "reason": STOP_REASONS[run.stop_reason]}
+        pending(run).filter(lease=None).update(**skipped)
+    if not pending(run).exists():
+        run.status = Run.Status.CANCELLED if run.stop_reason == "cancelled" else Run.Status.FINISHED
+        run.finished_at = run.finished_at or timezone.now()
+    elif run.worked_by == Run.WorkedBy.CLI and not run.leases.exists():
+        run.status = Run.Status.INTERRUPTED
+    else:
+        return
+    run.save(update_fields=["status", "finished_at"])
+    recount(run)
+
+
+@transaction.atomic
+def cancel_run(run_id: str) -> Run:
+    """Whoever is working the run notices within a second, and drops the trials in flight."""
+    run = lock_run(run_id)
+    if run.finished_at is None:
+        run.stop_reason = "cancelled"
+        run.save(update_fields=["stop_reason"])
+        free_lapsed_leases(run)
+        settle(run)
+    return run
+
+
+@transaction.atomic
+def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bool) -> Run:
+    """Make a run ready to be worked again. With `retry`, its errors and skips are pending again too."""
+    run = lock_run(run_id)
+    free_lapsed_leases(run)
+    if lease := run.leases.first():
+        raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
+    run.options |= changes
+    if retry:
+        _requeue_errors_and_skips(run)
+        run.stop_reason = ""
+    if pending(run).exists():
+        run.status, run.worked_by, run.finished_at = Run.Status.QUEUED, worked_by, None
+    run.save(update_fields=["options", "stop_reason", "status", "worked_by", "finished_at"])
+    recount(run)
+    return run
+
+
+def _requeue_errors_and_skips(run: Run) -> None:
+    trials = run.trials.filter(outcome__in=["error", "skip"])
+    if run.purpose == Run.Purpose.REGRADE:
+        # A regrade never calls the agent.
+        trials = trials.filter(is_answered=True)
+    else:
+        only_judge_failed = Q(outcome="error", error_code__startswith="judge_")
+        never_regraded = Q(outcome="skip", is_answered=True)
+        trials.exclude(only_judge_failed | never_regraded).update(is_answered=False)
+        trials.filter(only_judge_failed).update(is_answered=True)
+    tallied = trials.values_list("pack_run", "case", "pk", "outcome", "error_code", "started_at")
+    stats.withdraw(run, [stats.Tally(*row[:5], row[5] or run.created_at) for row in tallied])
+    TrialDetail.objects.filter(trial__in=trials.filter(is_answered=False)).delete()
+    trials.update(
+        outcome="", error_code="", reason="", score=None, losses=0, tokens=0, cost_usd=0, judge_cost_usd=0
+    )

@@ -1,0 +1,124 @@
+"""From packs and options to a frozen plan. Whatever is wrong is found here, before any model call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from evals_app.packs.pack import Case, Pack
+from evals_app.running.backends import backend_name
+from evals_app.running.selection import Subject, select_cases
+from evals_app.running.snapshot import MAX_TRIALS, RunOptions, Snapshot
+from harnesses_app.harnesses import harness_layers
+from harnesses_app.model_choice import choose_model
+from harnesses_app.registry import Registry
+from harnesses_app.runtime.environment import switch, variable
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.layers import AgentProfile
+from harnesses_app.runtime.providers.choice import ModelChoice
+
+JUDGE_VARIABLES = (
+    "AGENTIC_HARNESS_EVAL_MODEL",
+    "AGENTIC_EVAL_MODEL",
+    "AGENTIC_ITERATIVE_CONTROLLER_MODEL",
+    "AGENTIC_PLANNER_MODEL",
+)
+
+
+@dataclass(frozen=True)
+class PlannedPack:
+    pack: Pack
+    snapshot: Snapshot
+    cases: list[tuple[int, Case]]
+
+
+@dataclass
+class Plan:
+    org_id: str
+    options: RunOptions
+    packs: list[PlannedPack] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def trial_count(self) -> int:
+        return sum(len(planned.cases) for planned in self.packs) * self.options.repeat
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def judge_is_on() -> bool:
+    return switch("AGENTIC_HARNESS_EVAL", default=True) and switch("AGENTIC_LEARNING_EVAL", default=True)
+
+
+def with_switches(options: RunOptions) -> RunOptions:
+    """The options, with what the environment switches off."""
+    stats = switch("AGENTIC_USER_HARNESS_RECORD_STATS", default=True)
+    return options.model_copy(update={"use_judge": judge_is_on(), "record_stats": stats})
+
+
+def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOptions) -> Plan:
+    plan = Plan(registry.org_id, options)
+    selected = select_cases([subject.pack for subject in subjects], options.scenarios)
+    for subject, cases in zip(subjects, selected, strict=True):
+        if cases:
+            plan.packs.append(PlannedPack(subject.pack, _snapshot(plan, registry, subject, cases), cases))
+    if plan.trial_count > MAX_TRIALS:
+        raise UserError(
+            f"That is {plan.trial_count:,} trials, over the limit of {MAX_TRIALS:,} for one run. "
+            "Lower the repeats, or choose fewer scenarios.",
+            field="repeat",
+        )
+    return plan
+
+
+def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tuple[int, Case]]) -> Snapshot:
+    options, agent = plan.options, subject.agent
+    harness = options.harness or subject.pack.harness_name or agent.harness_name or "base"
+    layers = [*harness_layers(registry.org_id, harness), agent.layer]
+    model = choose_model(registry, layers, agent, options.model, options.parameters)
+    snapshot = Snapshot(
+        layers=layers,
+        model=model,
+        judges=choose_judges(plan, registry, agent, model, cases),
+        domain_context=subject.domain_context,
+        default_backend=(variable("AGENTIC_EXECUTION_BACKEND") or "inprocess").lower(),
+        folder=subject.folder,
+    )
+    for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
+        backend_name(backend)
+    return snapshot
+
+
+def choose_judges(
+    plan: Plan, registry: Registry, agent: AgentProfile, tested: ModelChoice, cases: list[tuple[int, Case]]
+) -> dict[str, ModelChoice]:
+    judges = {}
+    for written in {case.scenario.rubric.model for _, case in cases if case.scenario.rubric}:
+        named = plan.options.judge_model or written or variable(*JUDGE_VARIABLES)
+        judge = registry.parse(named) if named else _unnamed_judge(registry, agent, tested)
+        if not variable(*registry.providers[judge.provider].url_variables):
+            judge = agent.at_own_address(judge)
+        # The agent's parameters are part of what is tested. They are not for the judge.
+        judge = registry.complete(judge.model_copy(update={"parameters": plan.options.judge_parameters}))
+        judges[written or ""] = judge
+        if not plan.options.use_judge:
+            continue
+        if not named and judge.label == tested.label:
+            plan.warn(f"{judge.label} is judging its own answers. Choose another judge with --judge-model.")
+        if judge.provider == "local":
+            plan.warn(
+                f"The judge {judge.label} runs locally. A small model's scores prove the path, not quality."
+            )
+    return judges
+
+
+def _unnamed_judge(registry: Registry, agent: AgentProfile, tested: ModelChoice) -> ModelChoice:
+    own = agent.layer.model and agent.at_own_address(agent.layer.model)
+    return own if own and _can_be_called(registry, own) else tested
+
+
+def _can_be_called(registry: Registry, choice: ModelChoice) -> bool:
+    try:
+        return not registry.complete(choice).endpoint(registry.providers).missing_credentials
+    except UserError:
+        return False

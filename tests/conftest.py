@@ -1,0 +1,113 @@
+import os
+import re
+import shutil
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from tests.support.model_server import ModelServer
+from tests.support.postgres import Postgres
+from tests.support.project import Project, spawn
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
+hypothesis_settings.load_profile("seeded")
+
+# Whatever could point a test at a real provider, cluster or proxy.
+AMBIENT = re.compile(
+    r"(TACKROOM|AGENTIC|OPENAI|ANTHROPIC|AZURE|OLLAMA|VLLM|JETSTREAM|GEMINI|OPENROUTER|HUGGINGFACE|EVERRUNS"
+    r"|KUBERNETES|GITHUB|GITLAB|CI)_.*|HF_TOKEN|KUBECONFIG|(HTTPS?|ALL|NO)_PROXY",
+    re.IGNORECASE,
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that skips for a missing service")
+    parser.addoption("--postgres", action="store_true", help="run the database tests on PostgreSQL")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def clean_environment():
+    before = dict(os.environ)
+    for name in filter(AMBIENT.fullmatch, before):
+        del os.environ[name]
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(request):
+    if request.config.getoption("--postgres"):
+        from django.db import connections
+
+        server = request.getfixturevalue("postgres")
+        connections.settings["default"].update(
+            ENGINE="django.db.backends.postgresql",
+            NAME="postgres",
+            USER="tackroom",
+            HOST="127.0.0.1",
+            PORT=server.port,
+            OPTIONS={},
+        )
+        connections.settings["default"]["TEST"]["NAME"] = "test"
+        del connections["default"]
+
+
+@pytest.fixture(scope="session")
+def _model_server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def model(_model_server):
+    """A scripted model server that the openai and anthropic providers point at."""
+    _model_server.reset()
+    os.environ.update(_model_server.environment)
+    return _model_server
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch, capsys):
+    """An empty working directory, for commands that need no database."""
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
+    return Project(folder, capsys)
+
+
+@pytest.fixture
+def project(files, model, transactional_db):
+    """Commands run in this process, on the test database."""
+    return files
+
+
+@pytest.fixture(scope="session")
+def _migrated_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    assert spawn(["stats"], home, TACKROOM_HOME=str(home)).wait() == 0
+    return home
+
+
+@pytest.fixture
+def processes(files, model, tmp_path, _migrated_home):
+    """Commands run as real processes, on a data folder of their own."""
+    os.environ["TACKROOM_HOME"] = str(shutil.copytree(_migrated_home, tmp_path / "home"))
+    yield files
+    files.stop_processes()

@@ -1,0 +1,68 @@
+"""Running the real agent loop against the scripted server, with no database."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from harnesses_app.runtime.layers import Layer, merge
+from harnesses_app.runtime.loop import Turn
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.providers.table import PROVIDERS
+from harnesses_app.runtime.tools import Tool
+
+CHOICES = {
+    "chat": ModelChoice(provider="openai", name="tested"),
+    "responses": ModelChoice(provider="openai", name="tested", api="responses"),
+    "anthropic": ModelChoice(provider="anthropic", name="tested"),
+}
+
+
+async def _echo(call):
+    return {"heard": call.arguments}
+
+
+ECHO = Tool(
+    "echo", "Repeats its arguments.", {"type": "object", "properties": {"word": {"type": "string"}}}, _echo
+)
+
+
+@dataclass
+class Taken:
+    log: CallLog = field(default_factory=CallLog)
+    events: list = field(default_factory=list)
+    result: object = None
+    error: ProviderError | None = None
+
+
+def _using(protocol, retries, changes, work):
+    async def run():
+        taken = Taken()
+        async with ClientPool(PROVIDERS, retries) as pool:
+            try:
+                taken.result = await work(
+                    await pool.client(CHOICES[protocol].model_copy(update=changes)), taken
+                )
+            except ProviderError as error:
+                taken.error = error
+        return taken
+
+    return asyncio.run(run())
+
+
+def take_turn(protocol="chat", *, question="Hello", retries=0, max_iterations=None, **changes):
+    setup = merge([Layer(kind="harness", system_prompt="Be brief.", max_iterations=max_iterations)])
+
+    def work(client, taken):
+        history = [Message("user", question)]
+        return Turn(
+            setup, client, history, lambda *event: taken.events.append(event), taken.log, {"echo": ECHO}
+        ).run()
+
+    return _using(protocol, retries, changes, work)
+
+
+def ask(protocol, on_text=None):
+    request = ModelRequest("Be brief.", [Message("user", "Hello")], (ECHO,), on_text=on_text)
+    return _using(protocol, 0, {}, lambda client, taken: client.complete(request, taken.log))
