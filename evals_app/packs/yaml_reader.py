@@ -24,7 +24,7 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|map|seq)")
 _CUT_BY_COMMENT = re.compile(r"[ \t]+(#[^\s#].*)")
 _CURLY_QUOTED = re.compile("[\u2018\u201c\u201e].*[\u2019\u201d\u201c]", re.DOTALL)
-_ODD_INDENT = re.compile("^ *[\u00a0\u2000-\u200b\u202f\u3000]")
+_ODD_INDENT = re.compile("^[ -]*(\\w+:)?[\u00a0\u2000-\u200b\u202f\u3000]")
 _HINTS = {
     "unknown escape": "Put patterns in single quotes, where a backslash is plain text.",
     "mapping values are not allowed": 'Check the indentation, and put text that holds ": " in quotes.',
@@ -98,8 +98,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     hint = next(
         (hint for words, hint in _HINTS.items() if words in problem), "Check the indentation and quotes."
     )
-    if any(_ODD_INDENT.match(near) for near in lines[max(line - 2, 0) : line]):
-        hint = "The indentation holds no-break spaces: replace them with plain ones."
+    first = min(line, error.context_mark.line + 1) if error.context_mark else line
+    if odd := next((n for n in range(max(first - 1, 1), line + 1) if _ODD_INDENT.match(lines[n - 1])), None):
+        return odd, "invalid YAML: this line has no-break spaces. Replace them with plain ones."
+    if lines[line - 1].startswith("```"):
+        return line, "invalid YAML: this is a Markdown code fence. Remove it, and the one that closes it."
     return line, f"invalid YAML: {problem}. {hint}"
 
 
