@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.text import well_formed
 
 COMMANDS = {
     "run": "Run packs against a model. Given only flags, tackroom means tackroom run.",
@@ -15,12 +16,20 @@ COMMANDS = {
     "init": "Write a small working pack and agent to start from.",
     "runs": "List, show, resume, retry, regrade or cancel stored runs.",
     "stats": "Show lifetime and rolling results for each case.",
+    "harnesses": "List, show, export, apply, diff or restore harnesses.",
+    "agents": "The same for agents.",
+    "sessions": "Create a session, and chat in it.",
+    "providers": "Register model providers.",
+    "models": "Register models, with their parameters and context windows.",
+    "serve": "Serve the REST API on 127.0.0.1:9300, with a worker inside.",
+    "tokens": "Create, list or revoke API tokens.",
+    "users": "Add people to an organisation, or set their passwords.",
     "schema": "Print the JSON Schema of a YAML file, for editors.",
 }
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    arguments = [well_formed(argument) for argument in (sys.argv[1:] if arguments is None else arguments)]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -53,9 +62,13 @@ def _dispatch(arguments: list[str]) -> int:
     if arguments[0] not in {*get_commands(), "help"}:
         raise UserError(f'there is no command named "{arguments[0]}". {suggest(arguments[0], COMMANDS)}')
     if arguments[0] not in COMMANDS:
-        from harnesses_app.storage import prepare_home
+        from harnesses_app.storage import prepare_database, prepare_home
 
-        prepare_home()
+        prepare_database() if arguments[0] in (
+            "createsuperuser",
+            "changepassword",
+            "shell",
+        ) else prepare_home()
     ManagementUtility(["tackroom", *arguments]).execute()
     return 0
 

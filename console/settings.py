@@ -1,5 +1,6 @@
 """Django settings, from environment variables. Importing this module creates nothing on disk."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,14 @@ from django.utils.functional import lazy
 
 from console.dotenv import project_root
 from console.secret_key import secret_key
-from harnesses_app.runtime.environment import variable
+from harnesses_app.runtime.environment import comma_list, switch, variable
 from harnesses_app.runtime.errors import UserError
 
 TACKROOM_HOME = Path(variable("TACKROOM_HOME") or project_root() / ".tackroom").expanduser().resolve()
 DEFAULT_ORGANISATION_ID = "org_00000000000000000000000000000001"
 
 SECRET_KEY = variable("TACKROOM_SECRET_KEY") or lazy(secret_key, str)(TACKROOM_HOME)
+SECRET_KEY_FALLBACKS = comma_list("TACKROOM_OLD_SECRET_KEYS")
 DEBUG = False
 
 
@@ -46,6 +48,10 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.auth",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "drf_spectacular_sidecar",
+    "console",
     "console.accounts",
     "harnesses_app",
     "evals_app",
@@ -54,3 +60,90 @@ INSTALLED_APPS = [
 USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
+
+TACKROOM_REDIS_URL = variable("TACKROOM_REDIS_URL")
+# Only `tackroom serve` turns this on, and only on a loopback address.
+TACKROOM_SOLO = False
+
+ROOT_URLCONF = "console.urls"
+APPEND_SLASH = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *comma_list("TACKROOM_ALLOWED_HOSTS")]
+MIDDLEWARE = [
+    "console.accounts.access.front_door",
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "console.accounts.access.identify",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+CONTENT_SECURITY_POLICY = (
+    "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
+SESSION_COOKIE_NAME = "tackroom_session"
+if switch("TACKROOM_HTTPS", default=False):
+    # A proxy in front ends TLS, and says so.
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS = 365 * 86_400
+
+LOGIN_URL = "/login"
+LOGIN_REDIRECT_URL = "/"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword")
+]
+
+# A wheel has templates/ and static/ inside this package. A checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+# Found without installing their apps, which every command would then have to import.
+_LIBRARY_TEMPLATES = [
+    Path(str(spec.origin)).parent / "templates" for spec in [find_spec("drf_spectacular")] if spec
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates", *_LIBRARY_TEMPLATES],
+        "APP_DIRS": True,
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    # console.accounts.access has identified the caller by the time a view runs.
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["harnesses_app.api.parsing.JsonParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "harnesses_app.api.parsing.AnyAccept",
+    "DEFAULT_METADATA_CLASS": None,
+    "DEFAULT_SCHEMA_CLASS": "console.openapi.Schema",
+    "EXCEPTION_HANDLER": "harnesses_app.api.errors.handle_exception",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Tackroom",
+    "VERSION": "v1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "APPEND_COMPONENTS": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    "SECURITY": [{"token": []}],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # The MCP client logs addresses that may hold a key, and its failures are reported with the trial.
+    "loggers": {"django": {"level": "ERROR"}, "mcp": {"level": "CRITICAL"}},
+}

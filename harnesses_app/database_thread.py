@@ -1,9 +1,12 @@
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar, TypeVarTuple
 
-from django.db import connections
+from django.db import InterfaceError, OperationalError, connection, connections
+
+PATIENCE_S = 60
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -24,3 +27,20 @@ class DatabaseThread:
 
     async def __call__(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._executor, function, *arguments)
+
+    async def patiently(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """For work that is safe to repeat."""
+        return await self(patiently, lambda: function(*arguments))
+
+
+def patiently(work: Callable[[], T]) -> T:
+    """Outlast a restart of the database server. SQLite has already waited for its lock."""
+    give_up_at = time.monotonic() + PATIENCE_S
+    while True:
+        try:
+            return work()
+        except (OperationalError, InterfaceError):
+            if connection.vendor == "sqlite" or time.monotonic() > give_up_at:
+                raise
+            connection.close()
+            time.sleep(0.5)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from tests.support.api import Api, Server
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
 from tests.support.project import Project, spawn
@@ -85,8 +86,8 @@ def model(_model_server):
 
 
 @pytest.fixture
-def files(tmp_path, monkeypatch, capsys):
-    """An empty working directory, for commands that need no database."""
+def files(tmp_path, monkeypatch, capsys, db):
+    """An empty working directory."""
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
     return Project(folder, capsys)
@@ -111,3 +112,19 @@ def processes(files, model, tmp_path, _migrated_home):
     os.environ["TACKROOM_HOME"] = str(shutil.copytree(_migrated_home, tmp_path / "home"))
     yield files
     files.stop_processes()
+
+
+@pytest.fixture
+def api(model, transactional_db, settings):
+    """The API in solo mode, in this process. Turns are worked when a test asks."""
+    settings.TACKROOM_SOLO = True
+    os.environ["TACKROOM_MODEL"] = "openai/tested"
+    return Api()
+
+
+@pytest.fixture
+def serve(processes):
+    """Starts a real `tackroom serve`."""
+    return lambda *flags, **variables: Server(
+        processes, *flags, **{"TACKROOM_MODEL": "openai/tested"} | variables
+    )

@@ -1,7 +1,7 @@
 from django.conf import settings
 from django.db import models
 
-from harnesses_app.models.fields import IdField
+from harnesses_app.models.fields import AnyTextField, IdField
 
 
 class Role(models.TextChoices):
@@ -29,3 +29,30 @@ class Membership(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user} is {self.role} of {self.org}"
+
+
+class Token(models.Model):
+    """Only its digest is stored. A plain SHA-256 is enough for 256 random bits, and survives a change of secret key."""
+
+    id = IdField(prefix="token")
+    org = models.ForeignKey(Organisation, models.CASCADE, related_name="tokens")
+    name = AnyTextField()
+    role = models.CharField(max_length=16, choices=Role)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    # Its first characters, by which a person can tell it from others.
+    hint = models.CharField(max_length=16, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class LoginAttempt(models.Model):
+    """One that has not succeeded, counted against a user name or an address."""
+
+    key = models.CharField(max_length=64, db_index=True)
+    at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,9 +1,10 @@
 """Asking a model to score an answer against a rubric. The model scores; our code decides the pass."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 
-from harnesses_app.runtime.json_replies import Unreadable, find_object
+from harnesses_app.runtime.json_replies import Unreadable, find_object, text_around_objects
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ModelClient
@@ -28,6 +29,9 @@ REPLY_SCHEMA: Json = {
     "additionalProperties": False,
 }
 KEPT_REPLY_CHARACTERS = 20_000
+_SCORE_IN_PROSE = re.compile(
+    r"\bscore\b[\s\"'*:=]{0,6}(?:(?:is|of) )?([0-9]{1,9}(?:\.[0-9]{1,9})?)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +78,7 @@ async def _reply(judge: ModelClient, instructions: str, messages: list[Message],
     except ProviderError as error:
         raise JudgeError.unasked(error) from None
     if reply.stop is Stop.TRUNCATED:
-        message = f"the judge's reply was cut off by {reply.detail}. Raise it with --judge-param max_tokens=N"
+        message = f"the judge's reply was cut off by {reply.detail}. Raise it, and regrade: --judge-param max_tokens=N"
         raise JudgeError("judge_truncated", message, reply.message.text)
     if reply.stop is Stop.REFUSED:
         raise JudgeError("judge_refused", f"the judge refused: {quoted(reply.detail)}", reply.detail)
@@ -96,8 +100,8 @@ def read_verdict(reply: str, answer: str = "") -> Json:
     score = found["score"]
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
         raise Unreadable(f"its score is {clip(repr(score), 40)}, not a number from 0 to 1")
-    if _is_quoted_from(answer, reply, found):
-        raise Unreadable("its only score is quoted from the answer")
+    if doubt := _doubt(reply, found, answer):
+        raise Unreadable(doubt)
     verdict: Json = {"score": score, "verdict": str(found.get("verdict") or found.get("reason") or "")}
     for name in ("strengths", "weaknesses", "missing"):
         items = found.get(name) or []
@@ -105,12 +109,11 @@ def read_verdict(reply: str, answer: str = "") -> Json:
     return verdict
 
 
-def _is_quoted_from(answer: str, reply: str, found: Json) -> bool:
-    """Whether a judge that answered in prose has only repeated a verdict that the agent wrote."""
-    if '"score"' not in answer:
-        return False
-    bare = reply.strip().strip("`").removeprefix("json").strip()
-    if bare.startswith("{") and bare.endswith("}"):
-        return False
-    squeezed = "".join(answer.split())
-    return "".join(reply[reply.find("{") : reply.rfind("}") + 1].split()) in squeezed or len(found) == 1
+def _doubt(reply: str, found: Json, answer: str) -> str | None:
+    """A judge that answers in prose may have only quoted an object, from the answer or as an example."""
+    prose = text_around_objects(reply).replace("```json", "").replace("```", "").strip()
+    if any(float(number) != found["score"] for number in _SCORE_IN_PROSE.findall(prose)):
+        return "its text and its JSON give different scores"
+    if prose and found["score"] in map(float, _SCORE_IN_PROSE.findall(answer)):
+        return "its score may be quoted from the answer"
+    return None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Annotated, Self
 
 import regex
@@ -99,6 +99,9 @@ class Substrings(Assertion):
     def doubts(self) -> Iterator[str]:
         if not self.values:
             yield "the list of values is empty. Add the words to look for."
+        for first, second in pairwise(self.values):
+            if re.fullmatch(r"\D?\d{1,3} 0\d\d", f"{first} {second}"):
+                yield f"{first},{second} is read as two values. Put it in quotes."
         for value in self.values:
             if not value.strip():
                 yield "a value is only white space, which nearly every answer has. Remove it."
@@ -142,6 +145,8 @@ class PatternAssertion(Assertion):
             yield f"{doubled[0]} looks for a backslash. Outside double quotes, write one backslash."
         if self.pattern.endswith("\n") and "(?x" not in self.pattern:
             yield "the pattern ends with a line break, which it must then match. Use |- or single quotes."
+        if re.search(r"[^\\ ]\| \w", self.pattern) and "(?x" not in self.pattern:
+            yield "the space after | must be matched too. Write the pattern on one line, without it."
         if re.fullmatch(r"/.+/[gimsx]+", self.pattern):
             yield "the slashes and flags around the pattern are matched as text. Remove them."
         try:

@@ -61,7 +61,7 @@ def add_subject_flags(parser: argparse.ArgumentParser) -> None:
         "--param",
         dest="parameters",
         action="append",
-        type=_parameter,
+        type=parameter,
         metavar="KEY=VALUE",
         help="a request parameter, such as temperature=0; repeatable",
     )
@@ -84,7 +84,7 @@ def add_judge_flags(parser: argparse.ArgumentParser) -> None:
         "--judge-param",
         dest="judge_parameters",
         action="append",
-        type=_parameter,
+        type=parameter,
         metavar="KEY=VALUE",
         help="a request parameter for the judge; repeatable",
     )
@@ -150,7 +150,7 @@ def _not_blank(text: str) -> str:
     return text.strip()
 
 
-def _parameter(text: str) -> tuple[str, Any]:
+def parameter(text: str) -> tuple[str, Any]:
     name, equals, written = text.partition("=")
     if not (name.strip() and equals):
         raise argparse.ArgumentTypeError(f"write KEY=VALUE, such as temperature=0, not {text!r}")

@@ -91,6 +91,8 @@ class PackRun(Totals):
     # NAME@REVISION
     harness = models.CharField(max_length=80)
     snapshot = DocumentField()
+    # The entries of the MCP servers that it uses, encrypted because one may hold a token.
+    sealed_servers = models.TextField(blank=True, default="", editable=False)
 
     class Meta:
         ordering = ["id"]

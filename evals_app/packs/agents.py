@@ -1,7 +1,6 @@
 """What a catalog entry means: a prompt layer and a model."""
 
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 from evals_app.packs.catalogs import Listed
 from evals_app.packs.schema import AgentEntry
@@ -9,7 +8,7 @@ from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.layers import AgentProfile, Layer
 from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
 from harnesses_app.runtime.providers.prices import Price
-from harnesses_app.runtime.providers.table import Provider
+from harnesses_app.runtime.providers.table import Provider, holds_secret
 
 CatalogAgent = Listed[AgentEntry]
 
@@ -66,7 +65,7 @@ def _own_model(entry: AgentEntry, providers: Mapping[str, Provider]) -> ModelCho
     else:
         choice = parse_model(entry.model, providers, provider)
     price = Price.flat(entry.price.input, entry.price.output, entry.price.cached) if entry.price else None
-    return choice.model_copy(update={"price": price})
+    return choice.model_copy(update={"price": price, "context_window": entry.context_window})
 
 
 def _address(entry: AgentEntry, provider: str) -> str | None:
@@ -89,23 +88,13 @@ def check_agent(agent: CatalogAgent, providers: Mapping[str, Provider]) -> None:
             agent.error("model", str(error))
     if entry.provider_class:
         agent.error("provider_class", '"provider_class" is not supported. Remove it and set "type".')
-    if entry.capabilities:
-        agent.error("capabilities", "this release has no capabilities to add. Remove them.")
     if entry.harness and entry.harness.skip_live:
         agent.warning("harness", '"skip_live" does not apply to packs: this agent\'s model will be called.')
     for key, value in agent.written.items():
         if key in _SAMPLING:
             agent.warning(key, f'"{key}" is not sent from here. Put it under "parameters".')
-        if key.endswith(("base_url", "ollama_host")) and _holds_secret(str(value)):
+        if key.endswith(("base_url", "ollama_host")) and holds_secret(str(value)):
             agent.error(
                 key,
                 "runs store this address, so it cannot hold a password or key. Set it in the environment.",
             )
-
-
-def _holds_secret(address: str) -> bool:
-    try:
-        parts = urlsplit(address if "://" in address else f"//{address}")
-    except ValueError:
-        return False
-    return "@" in parts.netloc or any(word in parts.query.lower() for word in ("key=", "token=", "secret="))

@@ -15,11 +15,12 @@ from evals_app.packs.yaml_reader import Document, Location, read_yaml
 Entry = TypeVar("Entry", bound=BaseModel)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Listed(Generic[Entry]):
     entry: Entry
     document: Document
     location: Location
+    has_errors: bool = False
 
     @property
     def written(self) -> dict[str, Any]:
@@ -29,6 +30,7 @@ class Listed(Generic[Entry]):
         return dict(value)
 
     def error(self, key: str, message: str) -> None:
+        self.has_errors = True
         self.document.error((*self.location, key), message)
 
     def warning(self, key: str, message: str) -> None:

@@ -1,19 +1,21 @@
 """Finding packs and catalogs from flags, variables and the folders beside them."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evals_app.packs.agents import CatalogAgent
-from evals_app.packs.catalogs import read_catalogs
+from evals_app.packs.catalogs import Entry, Listed, read_catalogs
 from evals_app.packs.files import entries, read_text
 from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.loading import MANIFEST, PackSource, load_pack
 from evals_app.packs.problems import Problems, shown
-from evals_app.packs.schema import AgentEntry
+from evals_app.packs.schema import AgentEntry, McpEntry
 from harnesses_app.runtime.environment import path_list, variable
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.runtime.mcp_servers import McpServer
 
 SHIPPED_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 CONTEXT_FILE = "orchestrator-context.md"
@@ -34,27 +36,47 @@ class Library:
 
     packs: list[PackSource] = field(default_factory=list)
     agents: dict[str, CatalogAgent] = field(default_factory=dict)
+    mcp_servers: dict[str, McpServer] = field(default_factory=dict)
     domain_context: str = ""
     problems: Problems = field(default_factory=Problems)
 
 
-def discover(sources: Sources) -> Library:
+def discover(sources: Sources, *, may_be_empty: bool = False, with_packs: bool = True) -> Library:
     example = find_example(sources.example) if sources.example else None
-    roots = _roots(sources, example)
+    roots = _roots(sources, example, may_be_empty=may_be_empty)
     library = Library()
-    for root in roots:
+    for root in roots if with_packs else ():
         library.packs += [load_pack(folder) for folder in _pack_folders(root, library.problems)]
     _refuse_shared_agents(library.packs)
-    library.agents = _agents(sources, roots, library.problems)
+    _read_catalogs(library, sources, roots)
     library.domain_context = _domain_context(example, library.problems)
-    if sources.mcp_catalog:
-        raise UserError("This release cannot use MCP servers. Leave out --mcp-providers-catalog.")
-    if not library.packs and not library.problems.errors:
+    if not (library.packs or library.problems.errors or may_be_empty):
         raise UserError(
             f"There are no packs in {', '.join(map(shown, roots))}. A pack is a folder with {MANIFEST} "
             "and scenarios/. Run `tackroom init` to make one."
         )
     return library
+
+
+def watched_paths(sources: Sources) -> list[Path]:
+    """Every file and folder that `discover` would look in."""
+    roots = _roots(sources, find_example(sources.example) if sources.example else None, may_be_empty=True)
+    variables = (
+        "AGENTIC_AGENT_PROVIDERS_CATALOG",
+        "AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS",
+        "AGENTIC_EXTRA_MCP_PROVIDERS_PATH",
+    )
+    named = [sources.agent_catalog, sources.mcp_catalog, *map(variable, variables)]
+    found = [
+        path
+        for name in ("agent_providers", "mcp_providers")
+        for path in (Path("config", name), *_beside(roots, name))
+    ]
+    return [
+        *roots,
+        *found,
+        *(Path(os.path.expanduser(part)) for written in named for part in path_list(written)),
+    ]
 
 
 def find_example(name: str) -> Path:
@@ -70,13 +92,13 @@ def find_example(name: str) -> Path:
     return examples[name]
 
 
-def _roots(sources: Sources, example: Path | None) -> list[Path]:
+def _roots(sources: Sources, example: Path | None, *, may_be_empty: bool) -> list[Path]:
     if any(not written.strip() for written in sources.harness_dirs):
         raise UserError("--harness-dir is blank. Give it the folder that holds your packs.")
     roots = [path for written in sources.harness_dirs for path in _existing(written, "--harness-dir")]
     roots += [example / "harnesses"] if example else []
     roots += _from_variable("AGENTIC_EXTRA_AGENT_HARNESS_DIRS")
-    if not roots and not Path("harnesses").is_dir():
+    if not (roots or may_be_empty or Path("harnesses").is_dir()):
         raise UserError(
             "There is no ./harnesses folder. Run `tackroom init` to make one, name yours with "
             "--harness-dir, or try --example support."
@@ -85,10 +107,16 @@ def _roots(sources: Sources, example: Path | None) -> list[Path]:
 
 
 def _pack_folders(root: Path, problems: Problems) -> list[Path]:
+    if not root.exists():
+        return []
     if (root / MANIFEST).exists():
         return [root]
     folders = []
-    for folder in filter(Path.is_dir, entries(root, problems)):
+    for folder in entries(root, problems):
+        if not folder.exists():
+            problems.error(folder, None, "this is a link to something that is gone. Mend it, or remove it.")
+        if not folder.is_dir():
+            continue
         names = [path.name for path in entries(folder, problems)]
         misnamed = [name for name in names if name.lower().startswith(("harness.y", "harnesses.y"))]
         if MANIFEST in names:
@@ -100,6 +128,10 @@ def _pack_folders(root: Path, problems: Problems) -> list[Path]:
         elif "scenarios" in names:
             advice = f"Add {MANIFEST}, which may be empty, or start the folder's name with _."
             problems.error(folder, None, f"this pack has no manifest, so it would not run. {advice}")
+        elif nested := next(folder.glob(f"*/{MANIFEST}"), None):
+            problems.warning(
+                nested, None, f"this pack is too deep to run. Add --harness-dir {shown(folder)}."
+            )
     return folders
 
 
@@ -111,18 +143,44 @@ def _refuse_shared_agents(packs: list[PackSource]) -> None:
             source.manifest.error(("agent_provider_id",), message)
 
 
-def _agents(sources: Sources, roots: list[Path], problems: Problems) -> dict[str, CatalogAgent]:
-    named = _existing(sources.agent_catalog, "--agent-providers-catalog")
-    named = named or _from_variable("AGENTIC_AGENT_PROVIDERS_CATALOG")
-    named = named or [path for path in [Path("config/agent_providers")] if path.exists()]
-    named = _distinct(named + _from_variable("AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS"))
-    beside = [path for path in _beside(roots, "agent_providers") if path not in named]
+def _read_catalogs(library: Library, sources: Sources, roots: list[Path]) -> None:
+    main = _existing(sources.agent_catalog, "--agent-providers-catalog") or _from_variable(
+        "AGENTIC_AGENT_PROVIDERS_CATALOG"
+    )
+    extra = _from_variable("AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS")
+    library.agents = _catalog("agent_providers", AgentEntry, main, extra, roots, library.problems)
+    main, extra = (
+        _existing(sources.mcp_catalog, "--mcp-providers-catalog"),
+        _from_variable("AGENTIC_EXTRA_MCP_PROVIDERS_PATH"),
+    )
+    servers = _catalog("mcp_providers", McpEntry, main, extra, roots, library.problems)
+    library.mcp_servers = {name: _mcp_server(listed) for name, listed in servers.items()}
+
+
+def _catalog(
+    name: str, schema: type[Entry], main: list[Path], extra: list[Path], roots: list[Path], problems: Problems
+) -> dict[str, Listed[Entry]]:
+    named = _distinct((main or [path for path in [Path("config", name)] if path.exists()]) + extra)
+    beside = [path for path in _beside(roots, name) if path not in named]
     shipped = [path for path in beside if path.is_relative_to(SHIPPED_EXAMPLES)]
-    agents: dict[str, CatalogAgent] = {}
+    found: dict[str, Listed[Entry]] = {}
     # What the user named wins over what was found, and anything of theirs over an example's.
     for paths in (shipped, [path for path in beside if path not in shipped], named):
-        agents |= read_catalogs(paths, AgentEntry, ("agent_providers", "providers"), problems)
-    return agents
+        found |= read_catalogs(paths, schema, (name, "providers"), problems)
+    return found
+
+
+def _mcp_server(listed: Listed[McpEntry]) -> McpServer:
+    entry = listed.entry
+    fields = entry.model_dump(
+        include={"id", "description", "required_env", "required_env_any", "timeout_s"}, exclude_none=True
+    )
+    if entry.stdio:
+        folder = entry.stdio.cwd and str((listed.document.path.parent / entry.stdio.cwd).resolve())
+        return McpServer(**fields, **entry.stdio.model_dump() | {"cwd": folder})
+    if entry.streamable_http:
+        return McpServer(**fields, urls=[entry.streamable_http.url], headers=entry.streamable_http.headers)
+    return McpServer(**fields, urls=[*filter(None, [entry.ref]), *entry.refs])
 
 
 def _beside(roots: list[Path], name: str) -> list[Path]:
@@ -144,7 +202,7 @@ def _from_variable(name: str) -> list[Path]:
 
 
 def _existing(written: str | None, source: str) -> list[Path]:
-    paths = [Path(part).expanduser() for part in path_list(written)]
+    paths = [Path(os.path.expanduser(part)) for part in path_list(written)]
     for path in paths:
         if not path.exists():
             raise UserError(

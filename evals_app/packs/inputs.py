@@ -91,6 +91,21 @@ def check_inputs(document: Document, cases: list[Case], written_names: set[str])
                 document.warning(("description",) if is_scenario_wide else where, doubt)
 
 
+def check_variants(document: Document, cases: list[Case]) -> None:
+    """A variant's input that nothing uses makes two cases ask the same thing under different names."""
+    used = (
+        placeholders_of(document.data)
+        | placeholders_of(cases[0].pack.inputs)
+        | schema.Inputs.model_fields.keys()
+    )
+    for index, case in enumerate(cases):
+        for name in [name for name in case.variant.inputs if name not in used and not name.startswith("x-")]:
+            used.add(name)
+            document.warning(
+                (*MATRIX, index, name), f'"{name}" never reaches the model, because no text has {{{name}}}.'
+            )
+
+
 def _doubt(name: str, case: Case, inputs: dict[str, str], written_names: set[str]) -> str | None:
     if name in inputs:
         inner = (

@@ -13,6 +13,7 @@ FILES: dict[str, type[BaseModel]] = {
     "scenario": schema.ScenarioFile,
     "manifest": schema.ManifestFile,
     "agent": schema.AgentEntry,
+    "mcp": schema.McpEntry,
 }
 
 

@@ -8,7 +8,14 @@ from typing import Any
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
-from evals_app.packs.inputs import MATRIX, check_inputs, placeholders_of, settings_of, texts_of
+from evals_app.packs.inputs import (
+    MATRIX,
+    check_inputs,
+    check_variants,
+    placeholders_of,
+    settings_of,
+    texts_of,
+)
 from evals_app.packs.limits import MAX_CASES
 from evals_app.packs.pack import Pack, Scenario
 from evals_app.packs.problems import Problems
@@ -121,6 +128,16 @@ def _scenario_files(folder: Path, problems: Problems) -> list[Path]:
         if entry.is_dir() and any(path.suffix in YAML_SUFFIXES for path in entry.rglob("*")):
             advice = "Move them up into scenarios/, or start the folder's name with _."
             problems.error(entry, None, f"scenarios in a subfolder would not run. {advice}")
+    for entry in entries(home, problems) if home.is_dir() else ():
+        if entry.suffix in ("", ".json") and entry.is_file() and entry.name != "README":
+            problems.warning(
+                entry, None, "this file does not run. If it is a scenario, end its name with .yaml."
+            )
+    for entry in entries(folder, problems):
+        if entry.suffix in YAML_SUFFIXES and entry.name != MANIFEST:
+            problems.warning(
+                entry, None, "this file does not run. If it is a scenario, move it into scenarios/."
+            )
     if not files:
         problems.error(
             folder / MANIFEST,
@@ -143,3 +160,4 @@ def _check_cases(pack: Pack, documents: dict[str, Document], defaults: Any) -> N
         layers = [defaults, inputs, *(inputs.get("matrix") or ())]
         written = {key for layer in layers if isinstance(layer, dict) for key in layer} - {"matrix", "label"}
         check_inputs(document, cases, written)
+        check_variants(document, cases)

@@ -69,6 +69,7 @@ class Task:
     description: str
     expected_output: str
     topic: str
+    mcp_providers: tuple[str, ...] = ()
 
     @property
     def message(self) -> str:
@@ -76,7 +77,7 @@ class Task:
 
     @property
     def digest(self) -> str:
-        return digest_of(f"{self.topic}\0{self.message}")
+        return digest_of("\0".join([self.topic, self.message, *self.mcp_providers]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +120,7 @@ class Case:
             description += (
                 f"\n\n## Attached context ({path})\n{self.pack.texts[key].replace('{topic}', topic)}"
             )
-        return Task(description, expected, topic)
+        return Task(description, expected, topic, tuple(self.scenario.mcp_providers))
 
 
 def fill(template: str, inputs: Mapping[str, str]) -> str:

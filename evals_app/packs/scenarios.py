@@ -1,5 +1,6 @@
 """Reading one scenario file."""
 
+import re
 from typing import Any
 
 from evals_app.grading.assertions import ASSERTIONS
@@ -42,6 +43,10 @@ def read_scenario(
     if not has_checks:
         document.warning(
             (), "the scenario has no checks, so any answer passes. Add assertions or optional_eval."
+        )
+    if re.search(r"^\s*(assertions|optional_eval):\s*$", written.description, re.MULTILINE):
+        document.warning(
+            ("description",), "checks seem to be indented into the description, where they are only text."
         )
     name = written.id or document.path.stem.strip()
     if len(name) > MAX_NAME or not name.isprintable():

@@ -1,8 +1,16 @@
 """The keys of each YAML file. The loader checks files with these, and editors get JSON Schemas from them."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    model_validator,
+)
 
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME, MAX_TIMEOUT_S
 from evals_app.packs.scalars import typed
@@ -116,6 +124,18 @@ class PriceEntry(Section):
     cached: Dollars | None = None
 
 
+class CapabilityEntry(Section):
+    model_config = ConfigDict(extra="forbid")
+    other_keys = "error"
+
+    ref: Name
+    config: Annotated[dict[str, Any], BeforeValidator(typed)] = {}
+
+
+def _as_ref(written: Any) -> Any:
+    return {"ref": written} if isinstance(written, str) else written
+
+
 class HealthSettings(Section):
     other_keys = "free"
 
@@ -135,7 +155,10 @@ class AgentEntry(Section):
     model: ModelName | None = None
     parameters: Parameters = Field({}, description="Sent with each request, such as temperature.")
     harness_name: Name | None = Field(None, description="The harness that the agent runs on.")
-    capabilities: list[Any] = Field([], description="Capabilities added to the harness's.")
+    capabilities: list[
+        Annotated[CapabilityEntry, BeforeValidator(_as_ref, json_schema_input_type=str | CapabilityEntry)]
+    ] = Field([], max_length=250, description="Added to the harness's: each a ref, or {ref, config}.")
+    context_window: int | None = Field(None, ge=256, le=10**8, description="The model's window, in tokens.")
     max_iterations: int | None = Field(None, ge=1, le=10_000, description="Model calls in one turn.")
     api: Literal["chat", "responses"] | None = Field(None, description="Which OpenAI protocol to speak.")
     price: PriceEntry | None = None
@@ -150,3 +173,43 @@ class AgentEntry(Section):
     harness_profile: Name | None = None
     harness: HealthSettings | None = None
     planner_hint: Text | None = None
+
+
+class Stdio(Section):
+    other_keys = "error"
+
+    command: Words
+    args: list[str] = Field([], description="${NAME} is replaced by that variable.")
+    env: dict[str, str] = {}
+    cwd: Words | None = Field(None, description="Where it runs, relative to this file.")
+
+
+class StreamableHttp(Section):
+    other_keys = "error"
+
+    url: Words
+    headers: dict[str, str] = {}
+
+
+class McpEntry(Section):
+    """One MCP server of the catalog. Other keys are free metadata."""
+
+    other_keys = "free"
+
+    id: Name
+    description: Text | None = None
+    stdio: Stdio | None = None
+    streamable_http: StreamableHttp | None = None
+    ref: Words | None = Field(None, description="A streamable HTTP URL, when neither block is given.")
+    refs: list[Words] = []
+    required_env: list[Name] = Field([], description="All of these variables must be set, and not off.")
+    required_env_any: list[Name] = Field([], description="One of these variables must be.")
+    timeout_s: Seconds = Field(60, description="For connecting, and for each call.")
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.stdio and self.streamable_http) or not (
+            self.stdio or self.streamable_http or self.ref or self.refs
+        ):
+            raise ValueError('an MCP server needs either "stdio" or "streamable_http". Give it exactly one')
+        return self

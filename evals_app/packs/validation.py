@@ -169,6 +169,8 @@ def _explain(error: ErrorDetails, name: str) -> str:
     match error["type"]:
         case "missing":
             return f"{name} needs {subject}. Add it."
+        case "extra_forbidden":
+            return f"unknown key {subject}. Remove it."
         case "string_too_short":
             return f"{subject} is blank. Give it a value, or remove it."
         case "string_too_long" | "too_long":

@@ -2,7 +2,7 @@
 
 import os
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, permutations
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -16,8 +16,12 @@ REPORTS_FOLDER = Path("harness_runs")
 
 def check_writable(*paths: Path | None) -> None:
     """Before the run, so that a wrong path costs nothing."""
-    for path in filter(None, paths):
-        nearest = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    wanted = [path.absolute() for path in paths if path]
+    for path, other in permutations(wanted, 2):
+        if other.is_relative_to(path):
+            raise UserError(f"Two reports cannot both use {path}. Give each a file of its own.")
+    for path in wanted:
+        nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
         if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
             raise UserError(f"A report cannot be written to {path}. Check {nearest}.")
 

@@ -7,6 +7,7 @@ from django.db import transaction
 from evals_app.models import PackRun, PackVersion, Run, StoredPack, Trial
 from evals_app.models.bulk import insert_rows
 from evals_app.packs.pack import Pack, digest_of
+from evals_app.running.frozen_pack import seal_servers
 from evals_app.running.planning import Plan
 
 
@@ -30,6 +31,7 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             model=planned.snapshot.model.label,
             harness=planned.snapshot.harness,
             snapshot=planned.snapshot.model_dump(),
+            sealed_servers=seal_servers(planned.servers),
             trial_count=len(planned.cases) * plan.options.repeat,
         )
         cases += [(run.pk, pack_run.pk, case.name, position) for position, case in planned.cases]

@@ -5,17 +5,15 @@ import socket
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 
 from django.db import transaction
-from django.db.models.expressions import Combinable
-from django.db.models.functions import Now
 
 from evals_app.models import Lease, Run, Trial, TrialDetail
-from evals_app.running import liveness
 from evals_app.running.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
 from evals_app.running.recording import lock_run, record
 from evals_app.running.results import Answer, Claim, Result
+from harnesses_app import liveness
+from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.errors import Conflict
 from harnesses_app.runtime.ids import new_id
 from harnesses_app.runtime.usage import Usage
@@ -56,7 +54,7 @@ class Ledger:
         if run.worked_by == Run.WorkedBy.CLI and (other := run.leases.first()):
             raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
         holder = f"process {os.getpid()} on {socket.gethostname()}"
-        Lease.objects.create(pk=self._lease_id, run=run, holder=holder, expires_at=_expiry())
+        Lease.objects.create(pk=self._lease_id, run=run, holder=holder, expires_at=in_seconds(LEASE_S))
         Run.objects.filter(pk=run.pk, finished_at=None).update(status=Run.Status.RUNNING)
 
     def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
@@ -92,7 +90,7 @@ class Ledger:
         if time.monotonic() - self._renewed_at < RENEW_AFTER_S:
             return lease.exists()
         self._renewed_at = time.monotonic()
-        return bool(lease.update(expires_at=_expiry()))
+        return bool(lease.update(expires_at=in_seconds(LEASE_S)))
 
     def _not_yet_stored(self, run: Run, results: Sequence[Result]) -> list[Result]:
         """The last commit may have gone through although its answer was lost."""
@@ -126,8 +124,3 @@ def _with_kept_answer(claim: Claim, detail: TrialDetail | None) -> Claim:
         return claim
     answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
     return replace(claim, answer=answer, judge_usage=Usage(**detail.findings["judge_usage"]))
-
-
-def _expiry() -> Combinable:
-    # The database's clock, so that machines need not agree on the time.
-    return Now() + timedelta(seconds=LEASE_S)

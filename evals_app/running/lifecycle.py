@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from evals_app import stats
 from evals_app.models import Lease, Run, Trial, TrialDetail
-from evals_app.running.liveness import is_known_dead
 from evals_app.running.recording import lock_run, record, recount
 from evals_app.running.results import Claim, Result
+from harnesses_app.liveness import is_known_dead
 from harnesses_app.runtime.errors import Conflict, NotFound
 from harnesses_app.runtime.text import Json
 
@@ -124,6 +124,11 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
     return run
 
 
+def _masked_answers(trials: QuerySet[Trial]) -> list[int]:
+    details = TrialDetail.objects.filter(trial__in=trials).values_list("pk", "findings")
+    return [pk for pk, findings in details.iterator() if findings["answer"]["is_masked"]]
+
+
 def _requeue_errors_and_skips(run: Run) -> None:
     trials = run.trials.filter(outcome__in=["error", "skip"])
     if run.purpose == Run.Purpose.REGRADE:
@@ -131,6 +136,8 @@ def _requeue_errors_and_skips(run: Run) -> None:
         trials = trials.filter(is_answered=True)
     else:
         only_judge_failed = Q(outcome="error", error_code__startswith="judge_")
+        # An answer that had a secret masked in it has to be asked for again.
+        only_judge_failed &= ~Q(pk__in=_masked_answers(trials.filter(only_judge_failed)))
         never_regraded = Q(outcome="skip", is_answered=True)
         trials.exclude(only_judge_failed | never_regraded).update(is_answered=False)
         trials.filter(only_judge_failed).update(is_answered=True)

@@ -7,12 +7,14 @@ from evals_app.packs.pack import Case, Pack
 from evals_app.running.backends import backend_name
 from evals_app.running.selection import Subject, select_cases
 from evals_app.running.snapshot import MAX_TRIALS, RunOptions, Snapshot
-from harnesses_app.harnesses import harness_layers
-from harnesses_app.model_choice import choose_model
+from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
+from harnesses_app.definitions.finding import harness_layers
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import switch, variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.errors import NotFound, UserError
 from harnesses_app.runtime.layers import AgentProfile
+from harnesses_app.runtime.mcp_servers import McpServer
+from harnesses_app.runtime.merging import merge
 from harnesses_app.runtime.providers.choice import ModelChoice
 
 JUDGE_VARIABLES = (
@@ -28,6 +30,7 @@ class PlannedPack:
     pack: Pack
     snapshot: Snapshot
     cases: list[tuple[int, Case]]
+    servers: dict[str, McpServer] = field(default_factory=dict)
 
 
 @dataclass
@@ -61,7 +64,10 @@ def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOption
     selected = select_cases([subject.pack for subject in subjects], options.scenarios)
     for subject, cases in zip(subjects, selected, strict=True):
         if cases:
-            plan.packs.append(PlannedPack(subject.pack, _snapshot(plan, registry, subject, cases), cases))
+            snapshot = _snapshot(plan, registry, subject, cases)
+            plan.packs.append(
+                PlannedPack(subject.pack, snapshot, cases, _servers(plan, subject, snapshot, cases))
+            )
     if plan.trial_count > MAX_TRIALS:
         raise UserError(
             f"That is {plan.trial_count:,} trials, over the limit of {MAX_TRIALS:,} for one run. "
@@ -71,11 +77,30 @@ def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOption
     return plan
 
 
+def _servers(
+    plan: Plan, subject: Subject, snapshot: Snapshot, cases: list[tuple[int, Case]]
+) -> dict[str, McpServer]:
+    """A catalog file that is at hand wins over what the console has stored."""
+    wanted = mcp_ids(snapshot.layers) | {name for _, case in cases for name in case.scenario.mcp_providers}
+    servers = {name: server for name, server in subject.servers.items() if name in wanted}
+    if missing := wanted - servers.keys():
+        servers |= stored_mcp_servers(plan.org_id, missing)
+    if missing := wanted - servers.keys():
+        raise NotFound(f'There is no MCP server "{min(missing)}" in the catalog.')
+    return servers
+
+
 def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tuple[int, Case]]) -> Snapshot:
     options, agent = plan.options, subject.agent
     harness = options.harness or subject.pack.harness_name or agent.harness_name or "base"
     layers = [*harness_layers(registry.org_id, harness), agent.layer]
-    model = choose_model(registry, layers, agent, options.model, options.parameters)
+    setup = merge(layers)
+    setup.new_workspace()
+    if setup.client_tools:
+        raise UserError(
+            f'The agent "{agent.layer.name}" has client-side tools, and a trial has no client to run them.'
+        )
+    model = registry.choose(layers, agent, options.model, options.parameters)
     snapshot = Snapshot(
         layers=layers,
         model=model,

@@ -20,6 +20,7 @@ from harnesses_app.runtime.layers import AgentProfile
 
 _BATCH = 500
 _NOT_GRADED = {
+    "no_credentials": "the agent had no credentials in the earlier run",
     "no_answer": "the earlier run has no answer for this case",
     "task_changed": "its task or fixtures have changed since it was answered. Run it again",
 }
@@ -52,13 +53,16 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
     digests = {case.name: case.task().digest for _, case in planned.cases}
     trials = {(case, repeat): pk for pk, case, repeat in new.trials.values_list("pk", "case", "repeat")}
     states = dict.fromkeys(trials.values(), "no_answer")
+    for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
+        if key in trials:
+            states[trials[key]] = "no_credentials"
     stored = TrialDetail.objects.filter(trial__pack_run=old).select_related("trial").iterator(_BATCH)
     while batch := list(islice(stored, _BATCH)):
         copies = []
         for detail in batch:
             answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
             pk = trials.get((detail.trial.case, detail.trial.repeat))
-            if pk is None or answer.stop is None:
+            if pk is None or answer.stop is None or answer.is_masked:
                 continue
             states[pk] = "" if answer.task_digest == digests[detail.trial.case] else "task_changed"
             if not states[pk]:

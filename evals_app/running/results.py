@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from harnesses_app.runtime.providers.base import Stop
+from harnesses_app.runtime.secrets import Masker
 from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.usage import Usage
 
@@ -22,6 +23,10 @@ class Answer:
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
     events: list[Json] = field(default_factory=list)
+    # Values to mask once the answer has been graded. They are never stored.
+    secrets: list[str] = field(default_factory=list, repr=False)
+    # The stored text is not quite what the agent said, so it cannot be graded again.
+    is_masked: bool = False
 
     def facts(self) -> Json:
         """All but the text and the events, which have columns of their own."""
@@ -33,6 +38,7 @@ class Answer:
             "duration_ms": self.duration_ms,
             "usage": self.usage.as_json(),
             "warnings": self.warnings,
+            "is_masked": self.is_masked,
         }
 
     @classmethod
@@ -74,6 +80,17 @@ class Result:
 
     def end(self, outcome: str, reason: str = "", error_code: str = "") -> "Result":
         self.outcome, self.reason, self.error_code = outcome, reason, error_code
+        return self
+
+    def masked(self) -> "Result":
+        """After grading, so that a check for a leaked secret can see the leak."""
+        answer, masker = self.answer, Masker(self.answer.secrets)
+        if masker.values:
+            answer.is_masked = masker.text(answer.text) != answer.text
+            answer.text, answer.detail, answer.events = masker.json(
+                [answer.text, answer.detail, answer.events]
+            )
+            self.reason, self.checks, self.verdict = masker.json([self.reason, self.checks, self.verdict])
         return self
 
     def findings(self) -> Json:

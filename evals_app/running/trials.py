@@ -4,17 +4,16 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
-from functools import cached_property
 
-from evals_app.grading.assertions import NamedAssertions, build_assertions
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
-from evals_app.packs.pack import Case, Pack, Rubric, Task
+from evals_app.packs.pack import Rubric, Task
+from evals_app.running.frozen_pack import FrozenPack
 from evals_app.running.results import Claim, Result
 from evals_app.running.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.running.step import out_of_time, run_step
 from evals_app.running.verdict import decide, run_checks
-from harnesses_app.runtime.layers import Setup, merge
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ClientPool, Gate
 
@@ -22,49 +21,21 @@ logger = logging.getLogger(__name__)
 JUDGE_OFF = {"score": None, "verdict": "disabled", "skipped": True}
 
 
-class FrozenPack:
-    """A pack and its snapshot, with what its trials share worked out once."""
-
-    def __init__(self, pack: Pack, snapshot: Snapshot) -> None:
-        self.pack = pack
-        self.snapshot = snapshot
-        self._assertions: dict[str, NamedAssertions] = {}
-        self._setups: dict[str, Setup] = {}
-
-    @cached_property
-    def cases(self) -> list[Case]:
-        return self.pack.cases()
-
-    def assertions(self, case: Case) -> NamedAssertions:
-        if case.scenario.id not in self._assertions:
-            self._assertions[case.scenario.id] = build_assertions(case.scenario.assertions)
-        return self._assertions[case.scenario.id]
-
-    def setup(self, topic: str) -> Setup:
-        *harness, agent = self.snapshot.layers
-        prompt = agent.system_prompt.replace("{topic}", topic)
-        if prompt not in self._setups:
-            self._setups = {prompt: merge([*harness, agent.model_copy(update={"system_prompt": prompt})])}
-        return self._setups[prompt]
-
-
 class Slot:
     """A trial's place at a provider. It is kept from agent to judge when they share one."""
 
     def __init__(self) -> None:
-        self._held: asyncio.Semaphore | None = None
+        self._gate: Gate | None = None
+        self._held = AsyncExitStack()
 
     async def move_to(self, gate: Gate) -> None:
-        if gate.slots is not self._held:
-            self.release()
-            if gate.slots:
-                await gate.slots.acquire()
-            self._held = gate.slots
+        if gate is not self._gate:
+            await self.release()
+            self._gate = gate
+            await self._held.enter_async_context(gate.slot())
 
-    def release(self) -> None:
-        if self._held:
-            self._held.release()
-        self._held = None
+    async def release(self) -> None:
+        await self._held.aclose()
 
 
 class TrialRunner:
@@ -94,7 +65,7 @@ class TrialRunner:
             logger.exception("Trial %s failed unexpectedly", claim.case)
             return result.end("error", f"Tackroom failed unexpectedly: {error!r}", "internal_error")
         finally:
-            slot.release()
+            await slot.release()
 
     async def _attempt(self, result: Result, slot: Slot) -> Result | None:
         frozen = self._packs[result.claim.pack_run]
@@ -117,13 +88,13 @@ class TrialRunner:
             if not self._may_start():
                 return None
             result.started_at = datetime.now(UTC)
-            result.answer = await run_step(frozen.setup(task.topic), task, model, timeout_s)
+            result.answer = await run_step(frozen.step(case, task, timeout_s), self._pool)
         answer = result.answer
         result.duration_ms = answer.duration_ms
         if self._pays_for_answers:
             result.usage = answer.usage
         if answer.stop is None:
-            return result.end("error", answer.detail, answer.error_code)
+            return result.end("error", answer.detail, answer.error_code).masked()
         result.checks = await run_checks(frozen.assertions(case), answer)
         judge_error = None
         if rubric and not self._options.use_judge:
@@ -131,7 +102,7 @@ class TrialRunner:
             result.relaxed.append("judge_off")
         elif rubric and answer.text and answer.stop is not Stop.REFUSED:
             judge_error = await self._judge(result, frozen.snapshot, rubric, task, slot, timeout_s)
-        return decide(result, case, judge_error)
+        return decide(result, case, judge_error).masked()
 
     async def _judge(
         self, result: Result, snapshot: Snapshot, rubric: Rubric, task: Task, slot: Slot, timeout_s: float

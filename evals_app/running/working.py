@@ -3,31 +3,27 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
-
-from django.db import InterfaceError, OperationalError, connection
+from typing import Protocol
 
 from evals_app.models import Run
-from evals_app.packs.pack import Pack
+from evals_app.running.frozen_pack import FrozenPack
 from evals_app.running.ledger import Exchange, Ledger, stops_fail_fast
 from evals_app.running.results import Claim, Result
-from evals_app.running.snapshot import RunOptions, Snapshot
-from evals_app.running.trials import FrozenPack, TrialRunner
+from evals_app.running.snapshot import RunOptions
+from evals_app.running.trials import TrialRunner
 from harnesses_app.database_thread import DatabaseThread
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.providers.base import ProviderError
 from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.shared_slots import SharedSlots
 
 # Results wait at most this long for their commit, so that those finishing together share one.
 COMMIT_EVERY_S = 0.05
 # With nothing to store, the database is still asked this often whether the run was cancelled.
 HEARTBEAT_S = 0.5
-DATABASE_PATIENCE_S = 60
-
-T = TypeVar("T")
 
 
 class Watcher(Protocol):
@@ -55,15 +51,12 @@ class Shift:
 
 
 def work_run(run: Run, shift: Shift | None = None, watcher: Watcher | None = None) -> None:
-    packs = {
-        pack_run.pk: FrozenPack(
-            Pack.model_validate(pack_run.version.content), Snapshot.model_validate(pack_run.snapshot)
-        )
-        for pack_run in run.pack_runs.select_related("version")
-    }
+    packs = {pack_run.pk: FrozenPack(pack_run) for pack_run in run.pack_runs.select_related("version")}
     options = RunOptions.model_validate(run.options)
-    pool = ClientPool(Registry(run.org_id).providers, options.retries)
+    pool = Registry(run.org_id).pool(options.retries)
     with DatabaseThread() as database:
+        if run.worked_by == Run.WorkedBy.WORKERS:
+            pool.shared_slots = SharedSlots(database, run.org_id)
         asyncio.run(
             _Worker(run, packs, options, pool, database, shift or Shift(), watcher or _Nobody()).work()
         )
@@ -103,7 +96,7 @@ class _Worker:
             if self._finished:
                 await self._exchange(0)
         finally:
-            await self._database(_patiently, self._ledger.close)
+            await self._database.patiently(self._ledger.close)
 
     async def _until_done(self) -> None:
         await self._prepare_models()
@@ -141,7 +134,7 @@ class _Worker:
     async def _exchange(self, wanted: int) -> Exchange:
         results, self._finished = self._finished, []
         self._needs_exchange.clear()
-        exchange: Exchange = await self._database(_patiently, lambda: self._ledger.exchange(results, wanted))
+        exchange = await self._database.patiently(self._ledger.exchange, results, wanted)
         self._watcher.stored(exchange.stored)
         return exchange
 
@@ -178,16 +171,3 @@ class _Worker:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
-
-
-def _patiently(work: Callable[[], T]) -> T:
-    """Outlast a restart of the database server. SQLite has already waited for its lock."""
-    give_up_at = time.monotonic() + DATABASE_PATIENCE_S
-    while True:
-        try:
-            return work()
-        except (OperationalError, InterfaceError):
-            if connection.vendor == "sqlite" or time.monotonic() > give_up_at:
-                raise
-            connection.close()
-            time.sleep(0.5)

@@ -1,3 +1,20 @@
-from harnesses_app.models.harnesses import Harness, HarnessRevision, Status
+from harnesses_app.models.catalog import ProviderTicket, StoredCapability, StoredModel, StoredProvider
+from harnesses_app.models.harnesses import Agent, AgentRevision, Harness, HarnessRevision, Status
+from harnesses_app.models.sessions import Event, Session, SessionTurn, StoredValue, WorkspaceFile
 
-__all__ = ["Harness", "HarnessRevision", "Status"]
+__all__ = [
+    "Agent",
+    "AgentRevision",
+    "Event",
+    "Harness",
+    "HarnessRevision",
+    "ProviderTicket",
+    "Session",
+    "SessionTurn",
+    "Status",
+    "StoredCapability",
+    "StoredModel",
+    "StoredProvider",
+    "StoredValue",
+    "WorkspaceFile",
+]

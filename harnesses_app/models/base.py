@@ -1,4 +1,8 @@
+from datetime import timedelta
+
 from django.db import models
+from django.db.models.expressions import Combinable
+from django.db.models.functions import Now
 
 
 class Owned(models.Model):
@@ -8,3 +12,8 @@ class Owned(models.Model):
 
     class Meta:
         abstract = True
+
+
+def in_seconds(seconds: float) -> Combinable:
+    """On the database's clock, so that machines need not agree on the time."""
+    return Now() + timedelta(seconds=seconds)

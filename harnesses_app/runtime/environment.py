@@ -29,3 +29,7 @@ def positive_number(name: str) -> int | None:
 
 def path_list(text: str | None) -> list[str]:
     return [part.strip() for part in (text or "").split(os.pathsep) if part.strip()]
+
+
+def comma_list(name: str) -> list[str]:
+    return [part.strip() for part in (variable(name) or "").split(",") if part.strip()]

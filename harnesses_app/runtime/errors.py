@@ -18,6 +18,14 @@ class Conflict(UserError):
     pass
 
 
+class Forbidden(UserError):
+    pass
+
+
+class Stale(UserError):
+    """The write was based on a revision that is no longer the newest."""
+
+
 def closest(word: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
     """The known word that `word` is probably a misspelling of."""
     by_plain_form = {_plain(name): name for name in known}

@@ -4,6 +4,8 @@ import os
 import re
 import time
 
+SLUG = "[a-z0-9]+(-[a-z0-9]+)*"
+
 
 def new_id(prefix: str) -> str:
     milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
@@ -14,3 +16,7 @@ def new_id(prefix: str) -> str:
 
 def is_id(text: str, prefix: str) -> bool:
     return re.fullmatch(prefix + "_[0-9a-f]{32}", text) is not None
+
+
+def is_slug(text: str) -> bool:
+    return len(text) <= 64 and re.fullmatch(SLUG, text) is not None

@@ -26,8 +26,16 @@ def find_object(reply: str, key: str) -> Json:
     try:
         return _only_object(reply, key)
     except Unreadable:
-        start = max(reply.find("{"), 0)
-        return _only_object(reply[:start] + _REPAIRABLE.sub(r"\1", reply[start:]), key)
+        return _only_object(_repaired(reply), key)
+
+
+def text_around_objects(reply: str) -> str:
+    return _scan(_repaired(reply))[1]
+
+
+def _repaired(reply: str) -> str:
+    start = max(reply.find("{"), 0)
+    return reply[:start] + _REPAIRABLE.sub(r"\1", reply[start:])
 
 
 def _only_object(reply: str, key: str) -> Json:

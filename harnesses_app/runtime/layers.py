@@ -1,15 +1,39 @@
-"""Harness, agent and session settings, and how they fold into one setup."""
+"""What a harness, an agent or a session contributes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
 
 from harnesses_app.runtime.frozen import Frozen
-from harnesses_app.runtime.prompt import PromptLayer, render_prompt
+from harnesses_app.runtime.network import NetworkAccess
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.text import Json
 
-DEFAULT_MAX_ITERATIONS = 500
+
+class CapabilityUse(Frozen):
+    ref: str
+    config: Json = {}
+    # A custom capability's text, as it was when the layer was saved.
+    prompt: str | None = None
+
+
+class InitialFile(Frozen):
+    model_config = ConfigDict(extra="forbid")
+
+    path: str
+    content: str
+    encoding: Literal["text", "base64"] = "text"
+    is_readonly: bool = False
+
+
+class ClientTool(Frozen):
+    """A tool that the caller runs. The turn waits for its result."""
+
+    type: Literal["client_side"] = "client_side"
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    description: Annotated[str, Field(max_length=10_240)]
+    parameters: Json
 
 
 class Layer(Frozen):
@@ -17,8 +41,14 @@ class Layer(Frozen):
     name: str = ""
     revision: int | None = None
     system_prompt: str = ""
+    capabilities: list[CapabilityUse] = []
     model: ModelChoice | None = None
+    tools: list[ClientTool] = []
+    initial_files: list[InitialFile] = []
+    network_access: NetworkAccess | None = None
     max_iterations: int | None = None
+    parallel_tool_calls: bool | None = None
+    locale: str | None = None
 
 
 class AgentProfile(Frozen):
@@ -37,18 +67,6 @@ class AgentProfile(Frozen):
         if choice.provider != self.provider:
             return choice
         return choice.model_copy(update={"base_url": self.base_url, "api": self.api})
-
-
-@dataclass(frozen=True)
-class Setup:
-    system_prompt: str
-    max_iterations: int
-
-
-def merge(layers: Sequence[Layer]) -> Setup:
-    limits = [layer.max_iterations for layer in layers if layer.max_iterations]
-    prompt = render_prompt([PromptLayer(layer.kind, layer.name, layer.system_prompt) for layer in layers])
-    return Setup(prompt, limits[-1] if limits else DEFAULT_MAX_ITERATIONS)
 
 
 def inherited_model(layers: Sequence[Layer]) -> ModelChoice | None:

@@ -1,17 +1,20 @@
 """The agent loop: ask the model, run the tools it calls, and repeat until it answers."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
-from harnesses_app.runtime.errors import suggest
-from harnesses_app.runtime.events import Emit, message_json, tool_result_json
-from harnesses_app.runtime.layers import Setup
-from harnesses_app.runtime.messages import Message, ToolCall
-from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, Stop
-from harnesses_app.runtime.providers.client import ModelClient
-from harnesses_app.runtime.text import Json, parse_json, quoted
-from harnesses_app.runtime.tools import Tool, ToolError
+from harnesses_app.runtime.context import Context
+from harnesses_app.runtime.events import message_json, private_json, tool_result_json
+from harnesses_app.runtime.mcp_servers import McpServer
+from harnesses_app.runtime.merging import Setup
+from harnesses_app.runtime.messages import ToolCall
+from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.text import Json, parse_json
+from harnesses_app.runtime.tool_calls import call_tool
+from harnesses_app.runtime.tools import Tool
+
+MAX_FUTILE_STEPS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,59 +23,125 @@ class TurnResult:
     stop: Stop
     # The refusal, or the limit that was reached.
     detail: str = ""
+    # Calls that the client has to answer before the turn can go on.
+    awaited: tuple[ToolCall, ...] = ()
+
+
+async def gather_tools(
+    setup: Setup, servers: Mapping[str, McpServer], stack: AsyncExitStack
+) -> dict[str, Tool]:
+    """On a clash of names the last wins. Connections stay open as long as `stack`."""
+    tools = dict(setup.builtin_tools)
+    for capability in setup.capabilities:
+        tools |= {tool.name: tool for tool in await capability.connect(servers, stack)}
+    return tools | setup.client_tools
 
 
 @dataclass
 class Turn:
     setup: Setup
-    model: ModelClient
-    history: list[Message]
-    emit: Emit
-    log: CallLog
-    tools: Mapping[str, Tool] = field(default_factory=dict)
+    context: Context
+    # Hears the reply so far. Without it, replies are not streamed.
+    on_text: Callable[[str], None] | None = None
+    # Called around tools, so that a session's stored state and the turn's stay in step.
+    synchronise: Callable[[], Awaitable[None]] | None = None
+    # Tools that no layer brings, such as a test's.
+    extra_tools: dict[str, Tool] = field(default_factory=dict)
     iterations: int = 0
 
     async def run(self) -> TurnResult:
-        """Raises ProviderError. What was spent until then stays in `log`."""
-        while self.iterations < self.setup.max_iterations:
-            reply = await self._reason()
-            # Servers disagree about the finish reason of a tool turn, so the calls decide.
-            if reply.message.tool_calls:
-                await self._act(reply.message.tool_calls)
-            elif reply.stop is not Stop.PAUSED:
-                self._warn_about_tool_call_as_text(reply.message.text)
-                return TurnResult(reply.message.text.strip(), reply.stop, reply.detail)
+        """Raises ProviderError. What was spent until then stays in the context's log."""
+        async with AsyncExitStack() as stack:
+            self._tools = await gather_tools(self.setup, self.context.mcp_servers, stack) | self.extra_tools
+            self._prompt = self.setup.system_prompt(self.context.workspace)
+            futile = 0
+            while self.iterations < self.setup.max_iterations:
+                reply = await self._reason()
+                # Servers disagree about the finish reason of a tool turn, so the calls decide.
+                if reply.message.tool_calls:
+                    futile = (
+                        0
+                        if any(call.name in self._tools for call in reply.message.tool_calls)
+                        else futile + 1
+                    )
+                    if futile > MAX_FUTILE_STEPS:
+                        return TurnResult(
+                            "", Stop.STEP_LIMIT, f"{MAX_FUTILE_STEPS} calls of tools that do not exist"
+                        )
+                    if awaited := await self._act(reply.message.tool_calls):
+                        return TurnResult("", Stop.PAUSED, awaited=awaited)
+                elif reply.stop is not Stop.PAUSED:
+                    self._warn_about_tool_call_as_text(reply.message.text)
+                    return TurnResult(reply.message.text.strip(), reply.stop, reply.detail)
         return TurnResult("", Stop.STEP_LIMIT, f"{self.setup.max_iterations} model calls")
 
     async def _reason(self) -> ModelReply:
+        context = self.context
         self.iterations += 1
-        request = ModelRequest(self.setup.system_prompt, list(self.history), tuple(self.tools.values()))
-        started: Json = {"iteration": self.iterations, "model": self.model.choice.label}
-        if self.iterations == 1:
-            started |= {"system_prompt": request.system_prompt, "tools": list(self.tools)}
-        self.emit("reason.started", started)
-        reply = await self.model.complete(request, self.log)
-        self.history.append(reply.message)
-        self.emit("output.message.completed", _reply_json(reply))
+        step: Json = {"iteration": self.iterations, "model": context.model.choice.label}
+        sent = {"system_prompt": self._prompt, "tools": list(self._tools)} if self.iterations == 1 else {}
+        context.emit("reason.started", step | sent)
+        request = await self._request(was_too_large=False)
+        context.emit("output.message.started", dict(step))
+        try:
+            reply = await context.model.complete(request, context.log)
+        except ProviderError as error:
+            smaller = (
+                await self._request(was_too_large=True) if error.code == "context_too_large" else request
+            )
+            if smaller.tokens >= request.tokens:
+                raise
+            reply = await context.model.complete(smaller, context.log)
+        calls = reply.message.tool_calls
+        for capability in self.setup.capabilities:
+            capability.notice(calls, context)
+        context.conversation.messages.append(reply.message)
+        context.emit("output.message.completed", _reply_json(reply), private_json(reply.message))
+        context.emit(
+            "reason.completed",
+            {"success": True, "has_tool_calls": bool(calls), "tool_call_count": len(calls)},
+        )
         return reply
 
-    async def _act(self, calls: tuple[ToolCall, ...]) -> None:
-        for call in calls:
-            self.emit("tool.started", {"tool_call": call.as_json()})
-            try:
-                result = Message("tool_result", await self._call(call), answers=call)
-            except ToolError as error:
-                result = Message("tool_result", str(error), answers=call, is_error=True)
-            self.history.append(result)
-            self.emit("tool.completed", tool_result_json(result))
+    async def _request(self, *, was_too_large: bool) -> ModelRequest:
+        request = ModelRequest(
+            self._prompt,
+            self.context.conversation.visible(),
+            tuple(self._tools.values()),
+            parallel_tool_calls=self.setup.parallel_tool_calls,
+            on_text=self.on_text,
+        )
+        for capability in sorted(self.setup.capabilities, key=lambda capability: capability.shaping_order):
+            request = await capability.shape(request, self.context, was_too_large=was_too_large)
+        return request
 
-    async def _call(self, call: ToolCall) -> str:
-        if call.malformed is not None:
-            raise ToolError(f"The arguments must be one JSON object, but were {quoted(call.malformed, 200)}.")
-        if call.name not in self.tools:
-            raise ToolError(f'There is no tool named "{call.name}". {suggest(call.name, self.tools)}')
-        result = await self.tools[call.name].run(call)
-        return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+    async def _act(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+        """Run the calls in turn, since they share a workspace, and return those that the client must run."""
+        context = self.context
+        awaited = tuple(
+            call
+            for call in calls
+            if call.name in self._tools and not self._tools[call.name].run and call.malformed is None
+        )
+        context.emit("act.started", {"tool_calls": [{"id": call.id, "name": call.name} for call in calls]})
+        errors = 0
+        for call in calls:
+            if call in awaited:
+                continue
+            context.emit("tool.started", {"tool_call": call.as_json()})
+            if self.synchronise:
+                await self.synchronise()
+            result = await call_tool(call, self._tools, self.setup.capabilities, context)
+            errors += result.is_error
+            context.conversation.messages.append(result)
+            context.emit("tool.completed", tool_result_json(result))
+        successes = len(calls) - len(awaited) - errors
+        context.emit(
+            "act.completed", {"completed": not awaited, "success_count": successes, "error_count": errors}
+        )
+        if self.synchronise:
+            await self.synchronise()
+        return awaited
 
     def _warn_about_tool_call_as_text(self, text: str) -> None:
         written = text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>").strip()
@@ -83,8 +152,8 @@ class Turn:
         except ValueError:
             return
         if keys in ({"name", "parameters"}, {"name", "arguments"}):
-            self.log.warn(
-                f"{self.model.choice.label} wrote a tool call as plain text, so it was not run. "
+            self.context.log.warn(
+                f"{self.context.model.choice.label} wrote a tool call as plain text, so it was not run. "
                 "Check that the server's tool parser is on and suits this model."
             )
 

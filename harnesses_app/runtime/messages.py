@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.text import Json, parse_json
+from harnesses_app.runtime.text import Json, estimate_tokens, parse_json
 
 Role = Literal["user", "agent", "tool_result", "system"]
+FRAMING_TOKENS = 12
+IMAGE_TOKENS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,25 @@ class NativeItems:
 
     model: str
     items: list[Json]
+    # Their size, where the provider said it. Encrypted text is no guide.
+    tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """An address that the provider fetches, or a `data:` URL."""
+
+    url: str
+
+    @classmethod
+    def inline(cls, media_type: str, base64: str) -> "Image":
+        return cls(f"data:{media_type};base64,{base64}")
+
+    def as_json(self) -> Json:
+        if not self.url.startswith("data:"):
+            return {"type": "image", "url": self.url}
+        media_type, _, base64 = self.url.removeprefix("data:").partition(";base64,")
+        return {"type": "image", "base64": base64, "media_type": media_type}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +77,17 @@ class Message:
     answers: ToolCall | None = None
     is_error: bool = False
     native: NativeItems | None = None
+    images: tuple[Image, ...] = ()
+    created_at: str | None = None
 
     def native_items(self, model: str) -> list[Json] | None:
         return self.native.items if self.native and self.native.model == model else None
+
+    @property
+    def tokens(self) -> int:
+        """An estimate that errs on the high side."""
+        if self.native and self.native.tokens:
+            return self.native.tokens
+        calls = "".join(json.dumps(call.as_json()) for call in self.tool_calls)
+        framing = FRAMING_TOKENS * (1 + len(self.tool_calls) + bool(self.answers))
+        return estimate_tokens(self.text + calls) + framing + IMAGE_TOKENS * len(self.images)

@@ -57,3 +57,17 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
 
 def estimate_tokens(text: str) -> int:
     return (len(text.encode(errors="replace")) + 3) // 4
+
+
+def clip_bytes(text: str, limit: int) -> str:
+    return text.encode()[:limit].decode(errors="ignore")
+
+
+def clip_middle(text: str, limit: int) -> str:
+    """At most `limit` bytes: the first fifth and the end, which is where an outcome usually stands."""
+    raw = text.encode()
+    if len(raw) <= limit:
+        return text
+    room = max(limit - 40, 0)
+    head, tail = raw[: room // 5], raw[len(raw) - (room - room // 5) :]
+    return f"{head.decode(errors='ignore')}\n[… {len(raw) - room} bytes left out …]\n{tail.decode(errors='ignore')}"

@@ -1,20 +1,104 @@
 """What the model may call."""
 
+import inspect
+import json
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from harnesses_app.runtime.messages import ToolCall
-from harnesses_app.runtime.text import Json
+from pydantic import BaseModel, ConfigDict
+
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.messages import Image
+from harnesses_app.runtime.text import Json, estimate_tokens
+from harnesses_app.runtime.validation import parse
+
+if TYPE_CHECKING:
+    from harnesses_app.runtime.context import Context
 
 
-class ToolError(Exception):
-    """Goes back to the model as the call's result. It never ends the turn."""
+class ToolError(UserError):
+    """Any UserError that a tool raises goes back to the model as its result, and the turn goes on."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
+class ToolOutput:
+    """A result with more to it than its JSON value."""
+
+    value: Any
+    images: tuple[Image, ...] = ()
+    # A command's uncut output, by stream name.
+    streams: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Tool:
     name: str
     description: str
     parameters: Json
-    run: Callable[[ToolCall], Awaitable[Any]]
+    # None for a tool that the client runs.
+    run: Callable[[Json, "Context"], Awaitable[Any]] | None = None
+    category: str = ""
+    capability: str = ""
+    may_be_deferred: bool = True
+
+    @cached_property
+    def tokens(self) -> int:
+        return estimate_tokens(json.dumps([self.name, self.description, self.parameters])) + 16
+
+    def as_json(self) -> Json:
+        return {
+            "type": "builtin" if self.run else "client_side",
+            "name": self.name,
+            "display_name": self.name.replace("_", " ").capitalize(),
+            "description": self.description,
+            "parameters": self.parameters,
+            "category": self.category or None,
+        }
+
+
+class Arguments(BaseModel):
+    """A tool's parameters. The docstring of a subclass is what the model reads about the tool."""
+
+    model_config = ConfigDict(defer_build=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+Given = TypeVar("Given", bound=Arguments)
+
+
+def tool(
+    name: str, arguments: type[Given], function: Callable[[Given, "Context"], Any], **options: Any
+) -> Tool:
+    async def run(written: Json, context: "Context") -> Any:
+        # Models often send null for an argument that they mean to leave out.
+        result = function(parse(arguments, {k: v for k, v in written.items() if v is not None}), context)
+        return await result if inspect.isawaitable(result) else result
+
+    schema = dict(_schema(arguments))
+    return Tool(name, " ".join(schema.pop("description").split()), schema, run, **options)
+
+
+@cache
+def _schema(model: type[BaseModel]) -> Json:
+    return plain_schema(model)
+
+
+def plain_schema(model: type[BaseModel]) -> Json:
+    """Without references, titles or nullable unions, which cost tokens and which some servers refuse."""
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def plain(node: Json) -> Json:
+        node = dict(node)
+        if options := node.pop("anyOf", None):
+            node = next(option for option in options if option.get("type") != "null") | node
+        if reference := node.pop("$ref", None):
+            node = definitions[reference.rpartition("/")[2]] | node
+        if "properties" in node:
+            node["properties"] = {name: plain(child) for name, child in node["properties"].items()}
+        if "items" in node:
+            node["items"] = plain(node["items"])
+        return {key: value for key, value in node.items() if key != "title" and value is not None}
+
+    return plain(schema)

@@ -3,8 +3,11 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from harnesses_app.runtime.layers import Layer, merge
+from harnesses_app.runtime.context import Context, SessionState
+from harnesses_app.runtime.conversation import Conversation
+from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.loop import Turn
+from harnesses_app.runtime.merging import merge
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
@@ -19,8 +22,8 @@ CHOICES = {
 }
 
 
-async def _echo(call):
-    return {"heard": call.arguments}
+async def _echo(arguments, context):
+    return {"heard": arguments}
 
 
 ECHO = Tool(
@@ -42,7 +45,7 @@ def _using(protocol, retries, changes, work):
         async with ClientPool(PROVIDERS, retries) as pool:
             try:
                 taken.result = await work(
-                    await pool.client(CHOICES[protocol].model_copy(update=changes)), taken
+                    pool, await pool.client(CHOICES[protocol].model_copy(update=changes)), taken
                 )
             except ProviderError as error:
                 taken.error = error
@@ -54,15 +57,19 @@ def _using(protocol, retries, changes, work):
 def take_turn(protocol="chat", *, question="Hello", retries=0, max_iterations=None, **changes):
     setup = merge([Layer(kind="harness", system_prompt="Be brief.", max_iterations=max_iterations)])
 
-    def work(client, taken):
-        history = [Message("user", question)]
-        return Turn(
-            setup, client, history, lambda *event: taken.events.append(event), taken.log, {"echo": ECHO}
-        ).run()
+    def work(pool, client, taken):
+        def emit(kind, data, private=None):
+            taken.events.append((kind, data))
+
+        conversation = Conversation([Message("user", question)])
+        context = Context(
+            SessionState("session", setup.new_workspace()), conversation, client, pool, taken.log, emit
+        )
+        return Turn(setup, context, extra_tools={"echo": ECHO}).run()
 
     return _using(protocol, retries, changes, work)
 
 
 def ask(protocol, on_text=None):
     request = ModelRequest("Be brief.", [Message("user", "Hello")], (ECHO,), on_text=on_text)
-    return _using(protocol, 0, {}, lambda client, taken: client.complete(request, taken.log))
+    return _using(protocol, 0, {}, lambda pool, client, taken: client.complete(request, taken.log))

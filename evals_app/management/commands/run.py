@@ -14,6 +14,7 @@ from evals_app.running.snapshot import RunOptions
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
 from harnesses_app.registry import Registry
+from harnesses_app.runtime.errors import UserError
 
 
 class Command(ProductCommand):
@@ -34,10 +35,12 @@ class Command(ProductCommand):
         check_report_paths(options)
         registry = Registry(settings.DEFAULT_ORGANISATION_ID)
         library = discover(flags.sources(options))
-        subjects, doubts = select_packs(
-            library, flags.agent_ids(options), registry.providers, strict=options.strict
-        )
+        subjects, doubts = select_packs(library, flags.agent_ids(options), registry, strict=options.strict)
         plan = plan_run(registry, subjects, run_options)
+        for planned in plan.packs:
+            for server in planned.servers.values():
+                if problem := server.why_unavailable:
+                    raise UserError(f"{problem}.")
         for line in [*listing(doubts), *(f"warning: {warning}" for warning in plan.warnings)]:
             note(line)
         plan.warnings[:0] = listing(doubts)

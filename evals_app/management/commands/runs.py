@@ -121,7 +121,7 @@ def retry(options: argparse.Namespace) -> int:
 
 def _reopen(options: argparse.Namespace, *, retry: bool) -> int:
     check_report_paths(options)
-    changes = flags.given_options(options) | ({"use_judge": True} if retry and judge_is_on() else {})
+    changes = flags.given_options(options) | {"use_judge": judge_is_on()}
     run = reopen_run(_run(options).pk, Run.WorkedBy.CLI, changes, retry=retry)
     if not run.is_active:
         note(f"{run.pk} has {'no errors or skips to redo' if retry else 'no unfinished trials'}.")

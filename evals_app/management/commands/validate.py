@@ -1,13 +1,18 @@
 import argparse
 
+from django.conf import settings
+
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
+from evals_app.running.backends import backend_name
 from evals_app.running.selection import select_packs
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json
-from harnesses_app.runtime.providers.table import PROVIDERS
+from harnesses_app.registry import Registry
+from harnesses_app.runtime.environment import variable
 from harnesses_app.runtime.text import counted
+from harnesses_app.storage import database_exists, prepare_database
 
 
 class Command(ProductCommand):
@@ -22,8 +27,14 @@ class Command(ProductCommand):
         )
 
     def run(self, options: argparse.Namespace) -> None:
+        backend_name(variable("AGENTIC_EXECUTION_BACKEND") or "inprocess")
+        registry = None
+        # Where there is no database, none is made: it could hold nothing that the files refer to.
+        if database_exists():
+            prepare_database()
+            registry = Registry(settings.DEFAULT_ORGANISATION_ID)
         library = discover(flags.sources(options))
-        subjects, doubts = select_packs(library, flags.agent_ids(options), PROVIDERS, strict=options.strict)
+        subjects, doubts = select_packs(library, flags.agent_ids(options), registry, strict=options.strict)
         for line in listing(doubts):
             note(line)
         if options.json:

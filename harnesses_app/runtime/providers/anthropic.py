@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable
 
-from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
+from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
@@ -49,19 +49,18 @@ class AnthropicMessages(HostedModel):
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in request.tools
             ]
+            if request.parallel_tool_calls is False:
+                body["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
         return body
 
     def _blocks(self, message: Message) -> list[Json]:
         if native := message.native_items(self.choice.label):
             return native
-        if message.answers:
-            result = {
-                "tool_use_id": message.answers.id,
-                "content": message.text,
-                "is_error": message.is_error,
-            }
-            return [{"type": "tool_result", **result}]
         said: list[Json] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+        said += map(_image_json, message.images)
+        if message.answers:
+            result = {"tool_use_id": message.answers.id, "content": said if message.images else message.text}
+            return [{"type": "tool_result", **result, "is_error": message.is_error}]
         return said + [_call_json(call) for call in message.tool_calls]
 
     def decode(self, body: Json) -> ModelReply:
@@ -116,6 +115,16 @@ class AnthropicMessages(HostedModel):
         if not body.get("stop_reason"):
             raise self.incomplete("a stream that ended early")
         return body | {"content": list(blocks.values())}
+
+
+def _image_json(image: Image) -> Json:
+    part = image.as_json()
+    if "url" in part:
+        return {"type": "image", "source": {"type": "url", "url": image.url}}
+    return {
+        "type": "image",
+        "source": {"type": "base64", "media_type": part["media_type"], "data": part["base64"]},
+    }
 
 
 def _call_json(call: ToolCall) -> Json:

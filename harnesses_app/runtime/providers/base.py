@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.text import Json, estimate_tokens
 from harnesses_app.runtime.tools import Tool
 from harnesses_app.runtime.usage import Usage
 
@@ -24,10 +24,18 @@ class ModelRequest:
     system_prompt: str
     messages: list[Message]
     tools: tuple[Tool, ...] = ()
+    parallel_tool_calls: bool | None = None
+    # Lets a provider that can search tools load their schemas only when they are needed.
+    defers_tools: bool = False
     # A hint for models that can be held to a JSON Schema. Callers still check the reply.
     reply_schema: Json | None = None
     # Asks for a streamed reply, and hears the whole text so far each time it grows.
     on_text: Callable[[str], None] | None = None
+
+    @property
+    def tokens(self) -> int:
+        fixed = estimate_tokens(self.system_prompt) + sum(tool.tokens for tool in self.tools)
+        return fixed + sum(message.tokens for message in self.messages)
 
 
 @dataclass(slots=True)

@@ -1,17 +1,21 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
 import json
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
-from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
+from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.usage import Usage, token_count
 
+_FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed")
+_CUT_OFF = ("length", "model_length", "max_tokens", "max_output_tokens")
+_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content")
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
@@ -40,6 +44,8 @@ class ChatCompletions(HostedModel):
         body: Json = {"messages": chat_messages(request, self.choice.label)}
         if request.tools:
             body["tools"] = chat_tools(request)
+            if request.parallel_tool_calls is not None:
+                body["parallel_tool_calls"] = request.parallel_tool_calls
         if request.on_text:
             body["stream_options"] = {"include_usage": True}
         return body
@@ -48,10 +54,10 @@ class ChatCompletions(HostedModel):
         if not body.get("choices"):
             raise self.incomplete("a reply with no choices")
         choice = body["choices"][0]
-        finish = choice.get("finish_reason")
+        finish = str(choice.get("finish_reason") or "stop").lower()
         if choice.get("error") or finish in ("error", "abort"):
             raise classify(self.choice.provider, 200, choice.get("error") or f"finished with {finish}", {})
-        if finish == "content_filter":
+        if finish in _FILTERED:
             raise self.filtered()
         written = choice["message"]
         content = written.get("content") or ""
@@ -62,8 +68,11 @@ class ChatCompletions(HostedModel):
         reply.reasoning = str(written.get("reasoning_content") or written.get("reasoning") or thought)
         if written.get("refusal"):
             reply.stop, reply.detail = Stop.REFUSED, str(written["refusal"])
-        elif finish in ("length", "model_length"):
+        elif finish in _CUT_OFF:
             reply.stop, reply.detail = Stop.TRUNCATED, self.output_limit(*_OTHER_CAP)
+        elif finish not in _FINISHED and not reply.message.tool_calls:
+            # Nothing says that this is the whole answer.
+            raise self.incomplete(f"a reply that ended with {quoted(finish)}")
         return reply
 
     def _message(self, text: str, written: Json) -> Message:
@@ -117,21 +126,31 @@ def chat_messages(request: ModelRequest, model: str) -> list[Json]:
     messages: list[Json] = (
         [{"role": "system", "content": request.system_prompt}] if request.system_prompt else []
     )
-    for message in request.messages:
+    shown: list[Image] = []
+    for message, following in zip_longest(request.messages, request.messages[1:]):
         if native := message.native_items(model):
             messages += native
         elif message.answers:
             content = f"Error: {message.text}" if message.is_error else message.text
             messages.append({"role": "tool", "tool_call_id": message.answers.id, "content": content})
+            # A tool message holds only text, and nothing may come between the results of one turn.
+            shown += message.images
+            if shown and not (following and following.answers):
+                messages.append({"role": "user", "content": _content("The tools returned:", shown)})
+                shown = []
         elif message.tool_calls:
             calls = [_call_json(call) for call in message.tool_calls]
             messages.append({"role": "assistant", "content": message.text or None, "tool_calls": calls})
         else:
             # Many chat templates allow a system message only at the start.
-            messages.append(
-                {"role": "assistant" if message.role == "agent" else "user", "content": message.text}
-            )
+            role = "assistant" if message.role == "agent" else "user"
+            messages.append({"role": role, "content": _content(message.text, message.images)})
     return messages
+
+
+def _content(text: str, images: Sequence[Image]) -> str | list[Json]:
+    parts: list[Json] = [{"type": "image_url", "image_url": {"url": image.url}} for image in images]
+    return [{"type": "text", "text": text}, *parts] if parts else text
 
 
 def chat_tools(request: ModelRequest) -> list[Json]:

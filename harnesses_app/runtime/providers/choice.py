@@ -25,6 +25,7 @@ class ModelChoice(Frozen):
     base_url: str | None = None
     api: Literal["chat", "responses"] | None = None
     price: Price | None = None
+    context_window: int | None = None
 
     @property
     def label(self) -> str:

@@ -1,7 +1,8 @@
 """Calling a model: slots, retries, prices and the stop after a refused key."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Self
@@ -12,6 +13,7 @@ from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES, stops_provider, wait_before_retry
 from harnesses_app.runtime.providers.table import PROTOCOLS, Endpoint, Provider
 from harnesses_app.runtime.text import counted
+from harnesses_app.runtime.usage import Usage
 
 if TYPE_CHECKING:
     import aiohttp
@@ -19,13 +21,27 @@ if TYPE_CHECKING:
 # Below this many tokens, an estimate from bytes is too rough to accuse a server of dropping text.
 SMALLEST_CHECKED_PROMPT = 2000
 
+SharedSlots = Callable[[str, int], AbstractAsyncContextManager[None]]
+
 
 class Gate:
     """What all the models of one endpoint share."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self.slots = asyncio.Semaphore(endpoint.concurrency) if endpoint.concurrency else None
+    def __init__(self, endpoint: Endpoint, shared_slots: SharedSlots | None) -> None:
+        self.limit = endpoint.concurrency
         self.stopped_by: ProviderError | None = None
+        self._slots = asyncio.Semaphore(self.limit or 1)
+        # A local model belongs to one process, so there is nothing to share.
+        self._shared = shared_slots if endpoint.url else None
+        self._name = f"{endpoint.provider.name} {endpoint.url}"
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        if not self.limit:
+            yield
+            return
+        async with self._slots, self._shared(self._name, self.limit) if self._shared else nullcontext():
+            yield
 
     def stop(self, error: ProviderError) -> ProviderError:
         message = str(error)
@@ -48,12 +64,14 @@ class ModelClient:
         if missing := self.endpoint.missing_credentials:
             raise ProviderError("no_credentials", missing)
         reply = await self._send_until_answered(request, log)
-        usage, price = reply.usage, self.choice.price
-        was_counted = usage.all_input_tokens or usage.output_tokens
-        reply.usage = replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
+        reply.usage = self.priced(reply.usage)
         log.usage += reply.usage
-        self._warn_about_lost_prompt(request, usage.all_input_tokens, log)
+        self._warn_about_lost_prompt(request, reply.usage.all_input_tokens, log)
         return reply
+
+    def priced(self, usage: Usage) -> Usage:
+        price, was_counted = self.choice.price, usage.all_input_tokens or usage.output_tokens
+        return replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
 
     async def _send_until_answered(self, request: ModelRequest, log: CallLog) -> ModelReply:
         attempt = 0
@@ -84,7 +102,16 @@ class ModelClient:
 class ClientPool:
     """The model clients of one run or turn. Use it as an async context manager."""
 
-    def __init__(self, providers: Mapping[str, Provider], retries: int = DEFAULT_RETRIES) -> None:
+    def __init__(
+        self,
+        providers: Mapping[str, Provider],
+        retries: int = DEFAULT_RETRIES,
+        complete: Callable[[ModelChoice], ModelChoice] = lambda choice: choice,
+    ) -> None:
+        """`complete` adds what is known about a model that is first named during a turn."""
+        self.complete = complete
+        # Set where other processes call the same providers.
+        self.shared_slots: SharedSlots | None = None
         self.providers = providers
         self._retries = retries
         self._gates: dict[tuple[str, str], Gate] = {}
@@ -115,5 +142,5 @@ class ClientPool:
             raise ProviderError("misconfigured", str(error)) from None
         self._session = self._session or open_session()
         wire = resolve_name(PROTOCOLS[endpoint.protocol])(choice, endpoint, self._session)
-        gate = self._gates.setdefault((choice.provider, endpoint.url), Gate(endpoint))
+        gate = self._gates.setdefault((choice.provider, endpoint.url), Gate(endpoint, self.shared_slots))
         return ModelClient(choice, endpoint, wire, gate, self._retries)

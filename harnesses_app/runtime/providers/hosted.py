@@ -20,7 +20,8 @@ class HostedModel(ABC):
     def __init__(self, choice: ModelChoice, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
         self.choice = choice
         self.parameters = self.translate(dict(choice.parameters))
-        self.route = Route(session, endpoint, self.path, self.headers(endpoint))
+        self.route_to = partial(Route, session, endpoint, headers=self.headers(endpoint))
+        self.route = self.route_to(self.path)
 
     def headers(self, endpoint: Endpoint) -> Json:
         if not endpoint.key:

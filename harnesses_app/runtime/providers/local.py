@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -87,6 +87,9 @@ class LocalModel:
         model = await self._model()
         if request.tools and not model.takes_tools:
             log.warn(f"{self.choice.label} cannot call tools: its chat template leaves them out.")
+        if any(message.images for message in request.messages):
+            log.warn(f"{self.choice.label} cannot see images, so they were left out.")
+            request = replace(request, messages=[replace(message, images=()) for message in request.messages])
         abandoned = threading.Event()
         loop = asyncio.get_running_loop()
 

@@ -39,31 +39,35 @@ def _rate(tiers: Tiers, prompt_size: int) -> float:
     return next(rate for start, rate in reversed(tiers) if prompt_size > start or start == 0)
 
 
-def find_price(price_list: str, model: str, cache_file: Path) -> Price | None:
-    """Today's price. Loading the list takes longer than a short run, so answers are kept for the day."""
+class Listing(Frozen):
+    price: Price | None = None
+    context_window: int | None = None
+
+
+def find_listing(price_list: str, model: str, cache_file: Path) -> Listing:
+    """Today's entry. Loading the list takes longer than a short run, so answers are kept for the day."""
     today, key = date.today().isoformat(), f"{price_list}/{model}"
     known: dict[str, Any] = {}
     with suppress(OSError, ValueError, KeyError, TypeError):
         known = dict(json.loads(cache_file.read_bytes())[today])
-        return Price.model_validate(known[key]) if known[key] else None
-    price = _look_up(price_list, model)
+        return Listing.model_validate(known[key])
+    listing = _look_up(price_list, model)
     with suppress(OSError):
-        cache_file.write_text(json.dumps({today: known | {key: price and price.model_dump()}}))
-    return price
+        cache_file.write_text(json.dumps({today: known | {key: listing.model_dump()}}))
+    return listing
 
 
-def _look_up(price_list: str, model: str) -> Price | None:
+def _look_up(price_list: str, model: str) -> Listing:
     import genai_prices
 
     try:
-        rates = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=price_list).model_price
+        found = genai_prices.calc_price(genai_prices.Usage(), model, provider_id=price_list)
     except LookupError:
-        return None
-    fresh, output = _tiers(rates, "input_mtok"), _tiers(rates, "output_mtok")
-    if not fresh or not output:
-        return None
-    cached, written = _tiers(rates, "cache_read_mtok"), _tiers(rates, "cache_write_mtok")
-    return Price(input=fresh, cached=cached or fresh, cache_write=written or fresh, output=output)
+        return Listing()
+    kinds = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "output_mtok")
+    fresh, cached, written, output = (_tiers(found.model_price, kind) for kind in kinds)
+    price = Price(input=fresh, cached=cached or fresh, cache_write=written or fresh, output=output)
+    return Listing(price=price if fresh and output else None, context_window=found.model.context_window)
 
 
 def _tiers(rates: object, name: str) -> Tiers:

@@ -1,6 +1,7 @@
 """The OpenAI Responses API, used without server-side state."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Callable
 
 from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
@@ -8,7 +9,7 @@ from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.text import Json, estimate_tokens
 from harnesses_app.runtime.tools import Tool
 from harnesses_app.runtime.usage import Usage, token_count
 
@@ -28,17 +29,42 @@ class Responses(HostedModel):
         if request.system_prompt:
             body["instructions"] = request.system_prompt
         if request.tools:
-            body["tools"] = [_function(tool) for tool in request.tools]
+            is_searched = request.defers_tools and _can_search_tools(self.choice.name)
+            body["tools"] = _searchable(request.tools) if is_searched else list(map(_function, request.tools))
+            if request.parallel_tool_calls is not None:
+                body["parallel_tool_calls"] = request.parallel_tool_calls
         return body
+
+    async def compact(self, request: ModelRequest) -> tuple[NativeItems, Usage]:
+        """Items that stand for the request's messages, which only this provider can read."""
+        asked = {
+            key: value for key, value in self.encode(request).items() if key in ("input", "instructions")
+        }
+        body = await self.route_to("/responses/compact").post({"model": self.choice.name, **asked})
+        items, usage = body.get("output"), _usage(body)
+        if not (items and isinstance(items, list) and all(isinstance(item, dict) for item in items)):
+            raise self.incomplete("a compaction with no output")
+        plain = estimate_tokens(json.dumps([item for item in items if item.get("type") != "compaction"]))
+        return NativeItems(self.choice.label, items, plain + usage.output_tokens), usage
 
     def _items(self, message: Message) -> list[Json]:
         if native := message.native_items(self.choice.label):
             return native
         if message.answers:
             output = f"Error: {message.text}" if message.is_error else message.text
-            return [{"type": "function_call_output", "call_id": message.answers.id, "output": output}]
+            return [
+                {
+                    "type": "function_call_output",
+                    "call_id": message.answers.id,
+                    "output": _content(output, message),
+                }
+            ]
         role = "assistant" if message.role == "agent" else message.role
-        said = [{"role": role, "content": message.text}] if message.text else []
+        said = (
+            [{"role": role, "content": _content(message.text, message)}]
+            if message.text or message.images
+            else []
+        )
         return said + [_call_json(call) for call in message.tool_calls]
 
     def decode(self, body: Json) -> ModelReply:
@@ -86,6 +112,38 @@ class Responses(HostedModel):
         if body is None:
             raise self.incomplete("a stream that ended early")
         return body
+
+
+def _content(text: str, message: Message) -> str | list[Json]:
+    parts: list[Json] = [
+        {"type": "input_image", "image_url": i.url, "detail": "auto"} for i in message.images
+    ]
+    return [{"type": "input_text", "text": text}, *parts] if parts else text
+
+
+def _can_search_tools(model: str) -> bool:
+    version = re.match(r"gpt-(\d)(?:\.(\d+))?(?!\d)", model)
+    return bool(version and (int(version[1]), int(version[2] or 0)) >= (5, 4))
+
+
+def _searchable(tools: tuple[Tool, ...]) -> list[Json]:
+    """One namespace for each category, which hides more than deferring each function by itself."""
+    deferred: dict[str, list[Json]] = {}
+    for tool in tools:
+        if tool.may_be_deferred:
+            deferred.setdefault(tool.category, []).append(_function(tool) | {"defer_loading": True})
+    loose = deferred.pop("", [])
+    namespaces = [
+        {
+            "type": "namespace",
+            "name": re.sub(r"\W", "_", category, flags=re.ASCII),
+            "description": f"{category}: {', '.join(function['name'] for function in functions)}",
+            "tools": functions,
+        }
+        for category, functions in deferred.items()
+    ]
+    always = [_function(tool) for tool in tools if not tool.may_be_deferred]
+    return [*always, *namespaces, *loose, {"type": "tool_search"}]
 
 
 def _function(tool: Tool) -> Json:

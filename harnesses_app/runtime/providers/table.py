@@ -1,7 +1,7 @@
 """The providers that are known by name, and how the environment configures them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit, urlunsplit
 
@@ -32,7 +32,8 @@ class Provider:
     price_list: str | None = None
     # Its model names look like `owner/model`, so a slash need not mean another provider.
     slashed_names: bool = False
-    stored_key: str | None = field(default=None, repr=False)
+    # Decrypts a key that the operator stored.
+    stored_key: Callable[[], str] | None = None
 
 
 PROVIDERS: Mapping[str, Provider] = {
@@ -127,7 +128,7 @@ class Endpoint:
     def missing_credentials(self) -> str | None:
         provider = self.provider
         # A compatible server behind `openai/` often has no key at all.
-        is_compatible_server = provider.protocol == BY_ADDRESS and not _is_openai(self.url)
+        is_compatible_server = provider.key_variables == ("OPENAI_API_KEY",) and not _is_openai(self.url)
         if self.key or not provider.needs_key or is_compatible_server:
             return None
         return f"no credentials for {provider.name}: set {' or '.join(provider.key_variables)}"
@@ -142,7 +143,7 @@ def locate(provider: Provider, base_url: str | None = None, api: str | None = No
         fix = f"Set {provider.url_variables[0]}, or base_url in the agent's catalog entry."
         raise UserError(f"The provider {provider.name} has no address. {fix}")
     url = _api_root(address, provider)
-    key = provider.stored_key or variable(*provider.key_variables)
+    key = provider.stored_key() if provider.stored_key else variable(*provider.key_variables)
     if key and not (key.isascii() and key.isprintable()):
         raise UserError(
             f"The key for {provider.name} holds a line break or a non-ASCII character. Set it again."
@@ -156,6 +157,14 @@ def locate(provider: Provider, base_url: str | None = None, api: str | None = No
             raise UserError(f'{prefix}_API is "{protocol}". Set it to chat or responses.')
     concurrency = positive_number(f"{prefix}_CONCURRENCY") or provider.concurrency
     return Endpoint(provider, protocol, url, concurrency, key)
+
+
+def holds_secret(address: str) -> bool:
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+    except ValueError:
+        return False
+    return "@" in parts.netloc or any(word in parts.query.lower() for word in ("key=", "token=", "secret="))
 
 
 def _is_openai(url: str) -> bool:

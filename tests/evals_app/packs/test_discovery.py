@@ -58,6 +58,9 @@ def test_nothing_is_left_out_in_silence(files, path, said):
     [
         (["--harness-dir", "harnesses", "--harness-dir", "harneses"], "does not exist"),
         (["--harness-dir", ""], "is blank"),
+        (["--harness-dir", "~nobody-at-all/x"], "does not exist"),
+        (["--harness", "base@9"], "has no revision 9"),
+        (["--junit", "r", "--markdown", "r/x"], "Two reports"),
         (["--harness-dir", "agent_providers"], "There are no packs"),
         (["--harness-agent", "packless"], 'no pack for the agent "packless"'),
         (["--example", "suport"], 'Did you mean "support"'),
@@ -76,6 +79,15 @@ def test_bad_usage_exits_2_before_any_call(project, model, flags, said):
     project.agent("packless")
     outcome = project.run(*flags)
     assert (outcome.code, model.requests) == (2, []) and said in outcome.err
+
+
+@pytest.mark.parametrize(
+    "path", ["harnesses/team/b/harness.yaml", "harnesses/clerk/stray.yaml", "harnesses/clerk/scenarios/e"]
+)
+def test_what_may_have_been_meant_to_run_gets_a_warning(files, path):
+    files.scenario()
+    files.write(path, "")
+    assert f"{path}: warning:" in files.tackroom("validate").err
 
 
 def test_repeated_ids_are_errors(files):

@@ -66,6 +66,9 @@ def test_errors(files, text, line, said):
     ("text", "said"),
     [
         (TASK, "any answer passes"),
+        (CHECKED + "inputs: {matrix: [{vehicle: a}]}", '"vehicle" never reaches the model'),
+        (TASK + "assertions: [{type: contains_any, values: [1,000]}]", "read as two values"),
+        (CHECKED.replace("Go.", "|\n  Go.\n  optional_eval:"), "indented into the description"),
         (CHECKED + "owner: me", 'unknown key "owner" is ignored'),
         (CHECKED + "optional_eval: {rubric: x}", "cannot fail the case"),
         (CHECKED + "inputs: {topic: boats}", "never reaches the model"),

@@ -18,7 +18,7 @@ from harnesses_app.registry import Registry
 def run(project, settings):
     project.matrix(3)
     registry = Registry(settings.DEFAULT_ORGANISATION_ID)
-    subjects, _ = select_packs(discover(Sources()), [], registry.providers)
+    subjects, _ = select_packs(discover(Sources()), [], registry)
     return create_run(plan_run(registry, subjects, RunOptions()), Run.WorkedBy.WORKERS)
 
 

@@ -49,6 +49,11 @@ def test_a_call_written_as_text_is_reported_and_not_run(model):
     assert "tool parser" in taken.log.warnings[0] and len(model.requests) == 1
 
 
+def test_the_loop_gives_up_on_tools_that_do_not_exist(model):
+    model.agent = calls("imaginary")
+    assert (take_turn().result.stop, len(model.requests)) == (Stop.STEP_LIMIT, 11)
+
+
 def test_the_loop_stops_at_its_step_limit(model):
     model.agent = calls("echo")
     taken = take_turn(max_iterations=3)

@@ -1,4 +1,6 @@
-from harnesses_app.runtime.layers import Layer, merge
+from harnesses_app.runtime.layers import Layer
+from harnesses_app.runtime.merging import merge
+from harnesses_app.runtime.workspace import Workspace
 
 
 def prompt(harness, agent):
@@ -6,7 +8,7 @@ def prompt(harness, agent):
         Layer(kind="harness", name="base", system_prompt=harness),
         Layer(kind="agent", name='a"b', system_prompt=agent),
     ]
-    return merge(layers).system_prompt
+    return merge(layers).system_prompt(Workspace())
 
 
 def test_a_single_text_is_sent_bare():

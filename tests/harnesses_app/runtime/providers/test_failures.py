@@ -42,6 +42,8 @@ def short_waits(monkeypatch):
         (fails(200, code=502), "provider_error", 3),
         (fails(200, code=402), "quota_exhausted", 1),
         (Raw({"choices": None}), "bad_reply", 3),
+        (chat("insufficient_system_resource", content="The answer is"), "bad_reply", 3),
+        (chat("SAFETY", content="The answer is"), "content_filtered", 1),
         (Raw({"choices": [{"finish_reason": "error", "message": {"content": "half"}}]}), "provider_error", 3),
         (Raw([{"error": {"code": 400, "message": "API key not valid."}}], 400), "auth_refused", 1),
         (Raw("", 307, {"Location": "/elsewhere"}), "bad_request", 1),

@@ -219,6 +219,12 @@ def test_opaque_fields_go_back_to_the_provider(model, protocol, reply):
     [
         ('<think>maybe {"ok":false}</think>{"ok":true}', '{"ok":true}'),
         ("<think>never closed", ""),
+        ("<think>a</think><think>b</think>done", "done"),
+        ("maybe? no. </think> done", "done"),
+        (
+            "Use <b></think></b> or the tag </think>\nto close.",
+            "Use <b></think></b> or the tag </think>\nto close.",
+        ),
         ("opened by the template</think>done", "done"),
         ("thought.\n</think>\n\ndone", "done"),
         ("Models write <think>this</think> first.", "Models write <think>this</think> first."),

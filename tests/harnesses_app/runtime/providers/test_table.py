@@ -4,7 +4,7 @@ import pytest
 
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.providers.choice import parse_model
-from harnesses_app.runtime.providers.prices import find_price
+from harnesses_app.runtime.providers.prices import find_listing
 from harnesses_app.runtime.providers.table import PROVIDERS, locate
 from harnesses_app.runtime.usage import Usage
 from tests.support.turns import take_turn
@@ -63,7 +63,7 @@ def test_prices_agree_with_the_price_list_also_from_the_cache(tmp_path, provider
     theirs = genai_prices.Usage(input_tokens=fresh + 500, cache_read_tokens=500, output_tokens=70)
     expected = float(genai_prices.calc_price(theirs, name, provider_id=provider).total_price)
     for _ in range(2):
-        assert find_price(provider, name, tmp_path / "prices").of(Usage(fresh, 500, 0, 70)) == pytest.approx(
-            expected
-        )
-    assert find_price(provider, "no-such-model", tmp_path / "prices") is None
+        assert find_listing(provider, name, tmp_path / "prices").price.of(
+            Usage(fresh, 500, 0, 70)
+        ) == pytest.approx(expected)
+    assert find_listing(provider, "no-such-model", tmp_path / "prices").price is None

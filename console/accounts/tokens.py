@@ -1,0 +1,38 @@
+"""API tokens: shown once, stored as a digest."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.utils import timezone
+
+from console.accounts.models import Token
+from harnesses_app.runtime.errors import NotFound, UserError
+
+PREFIX = "tkr_"
+
+
+def create_token(org_id: str, name: str, role: str) -> tuple[Token, str]:
+    if not (name.strip() and name.isprintable() and len(name) <= 100):
+        raise UserError("A token's name has 1 to 100 printable characters.", field="name")
+    secret = PREFIX + secrets.token_hex(32)
+    return Token.objects.create(
+        org_id=org_id, name=name.strip(), role=role, digest=_digest(secret), hint=secret[:10]
+    ), secret
+
+
+def find_token(secret: str) -> Token | None:
+    token, now = Token.objects.filter(digest=_digest(secret)).first(), timezone.now()
+    # Seldom enough that reading does not become writing.
+    if token and (token.last_used_at is None or now - token.last_used_at > timedelta(minutes=5)):
+        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token
+
+
+def revoke_token(org_id: str, token_id: str) -> None:
+    if not Token.objects.filter(org=org_id, pk=token_id).delete()[0]:
+        raise NotFound(f"There is no token {token_id}.")
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,48 @@
+import argparse
+
+from console.management.flags import add_common_flags, operator
+from evals_app.management.flags import parameter
+from harnesses_app.management.base import ProductCommand, actions
+from harnesses_app.management.terminal import say, say_json, say_table
+from harnesses_app.models import StoredModel
+from harnesses_app.registering import ModelFields, register_model, remove_model
+from harnesses_app.runtime.validation import parse
+
+
+class Command(ProductCommand):
+    help = "Register models, to give them parameters, a context window or a price."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        action = actions(parser)
+        new = add_common_flags(action(add))
+        new.add_argument("label", metavar="PROVIDER/NAME")
+        new.add_argument(
+            "--param", action="append", default=[], type=parameter, metavar="KEY=VALUE", help="repeatable"
+        )
+        new.add_argument("--context-window", metavar="TOKENS")
+        for flag in ("--input-price", "--output-price"):
+            new.add_argument(flag, metavar="DOLLARS", help="per million tokens")
+        add_common_flags(action(list_models, "list"))
+        add_common_flags(action(remove)).add_argument(
+            "label", metavar="MODEL", help="its id, or provider/name"
+        )
+
+
+def add(options: argparse.Namespace) -> None:
+    """Register one, or replace its settings, and print its id."""
+    fields = parse(ModelFields, vars(options) | {"parameters": dict(options.param)})
+    say(register_model(operator(options).org_id, fields).pk)
+
+
+def list_models(options: argparse.Namespace) -> None:
+    """List them."""
+    models = StoredModel.objects.filter(org=operator(options).org_id).order_by("label")
+    rows = list(models.values("id", "label", "context_window", "parameters"))
+    cells = [[value or "-" for value in row.values()] for row in rows]
+    say_json(rows) if options.json else say_table(("Id", "Model", "Context window", "Parameters"), cells)
+
+
+def remove(options: argparse.Namespace) -> None:
+    """Remove a registration. What names the model still works, without its settings."""
+    remove_model(operator(options).org_id, options.label)
+    say(f"{options.label} is removed.")

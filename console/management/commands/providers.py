@@ -1,0 +1,47 @@
+import argparse
+
+from console.management.flags import add_common_flags, operator, read_secret
+from harnesses_app.management.base import ProductCommand, actions
+from harnesses_app.management.terminal import say, say_json, say_table
+from harnesses_app.registering import KINDS, ProviderFields, register_provider, remove_provider
+from harnesses_app.registry import Registry
+from harnesses_app.runtime.validation import parse
+
+
+class Command(ProductCommand):
+    help = "Register model providers. A built-in provider's name changes that provider."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        action = actions(parser)
+        new = add_common_flags(action(add))
+        new.add_argument("name", metavar="NAME", help="its models are then written NAME/model")
+        new.add_argument("--kind", choices=KINDS, help="the protocol (default: chat)")
+        new.add_argument("--base-url", default="", metavar="URL")
+        new.add_argument("--key-variable", default="", metavar="NAME", help="the variable that holds its key")
+        new.add_argument(
+            "--ask-key",
+            action="store_true",
+            help="read its key from the terminal or stdin, and store it encrypted",
+        )
+        new.add_argument("--concurrency", metavar="N", help="trials and turns at once, across all workers")
+        add_common_flags(action(list_providers, "list"))
+        add_common_flags(action(remove)).add_argument("name", metavar="NAME")
+
+
+def add(options: argparse.Namespace) -> None:
+    """Register one, or replace its registration."""
+    fields = parse(ProviderFields, vars(options) | {"key": read_secret("Key") if options.ask_key else ""})
+    say(f"{register_provider(operator(options).org_id, fields)} is registered.")
+
+
+def list_providers(options: argparse.Namespace) -> None:
+    """List them, and whether each has the address and key that it needs."""
+    rows = Registry(operator(options).org_id).describe_providers()
+    cells = [(r["name"], r["kind"], r["concurrency"] or "-", "yes" if r["is_ready"] else "no") for r in rows]
+    say_json(rows) if options.json else say_table(("Name", "Kind", "Concurrency", "Ready"), cells)
+
+
+def remove(options: argparse.Namespace) -> None:
+    """Remove a registration."""
+    remove_provider(operator(options).org_id, options.name)
+    say(f"{options.name} is removed.")

@@ -1,0 +1,94 @@
+import argparse
+import socket
+from contextlib import suppress
+from ipaddress import ip_address
+from types import FrameType
+
+import uvicorn
+from django.conf import settings
+
+from console.accounts.access import LOOPBACK_NAMES
+from console.worker import working
+from evals_app.management import flags
+from evals_app.watching import FileWatcher
+from harnesses_app.management.base import ProductCommand, whole_number
+from harnesses_app.management.terminal import note
+from harnesses_app.runtime.environment import variable
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.waking import stopping
+
+
+class Command(ProductCommand):
+    help = "Serve the REST API, with a worker inside. On a loopback address no login is needed."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="any but a loopback address needs logins (default: 127.0.0.1)"
+        )
+        parser.add_argument("--port", type=whole_number(0, 65_535), default=9300, help="default: 9300")
+        flags.add_source_flags(parser)
+
+    def run(self, options: argparse.Namespace) -> None:
+        settings.TACKROOM_SOLO = _is_solo(options.host)
+        name = f"[{options.host}]" if ":" in options.host else options.host
+        others = LOOPBACK_NAMES if settings.TACKROOM_SOLO else (*settings.ALLOWED_HOSTS, socket.gethostname())
+        settings.ALLOWED_HOSTS = [name, *others]
+        watcher = FileWatcher(settings.DEFAULT_ORGANISATION_ID, flags.sources(options))
+        watcher.sync_files()
+        listener = _listen(options.host, options.port)
+        config = uvicorn.Config(
+            "console.asgi:application",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            server_header=False,
+            proxy_headers=not settings.TACKROOM_SOLO,
+            timeout_graceful_shutdown=5,
+        )
+        config.load()
+        with listener, working(watcher.sync_files):
+            mode = (
+                "Solo mode: no login."
+                if settings.TACKROOM_SOLO
+                else "Team mode: see `tackroom tokens` and `tackroom users`."
+            )
+            note(f"Tackroom is at http://{name}:{listener.getsockname()[1]}  {mode}")
+            _Server(config).run([listener])
+        note("Stopped.")
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # Open streams end by themselves once this is set. uvicorn's own handler would raise the signal again.
+        stopping.set()
+        self.force_exit, self.should_exit = self.should_exit, True
+
+
+def _is_solo(host: str) -> bool:
+    setting = (variable("TACKROOM_AUTH") or "").lower()
+    if setting in ("on", "1", "true", "yes"):
+        return False
+    if setting not in ("", "off", "0", "false", "no"):
+        raise UserError(f'TACKROOM_AUTH is "{setting}". Set it to on, or leave it unset.')
+    is_loopback = host == "localhost"
+    with suppress(ValueError):
+        is_loopback = ip_address(host).is_loopback
+    if setting and not is_loopback:
+        raise UserError(
+            f"TACKROOM_AUTH cannot be off on {host}: anyone who could reach it would be an admin."
+        )
+    return is_loopback
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except OSError as error:
+        raise UserError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --host or --port."
+        ) from None
+    # Otherwise a reply's body waits 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

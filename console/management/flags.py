@@ -1,0 +1,21 @@
+import argparse
+import sys
+from getpass import getpass
+
+from console.accounts.organisations import find_organisation
+from harnesses_app.actor import Actor
+
+
+def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.add_argument("--org", metavar="NAME", help="the organisation (default: the default one)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    return parser
+
+
+def operator(options: argparse.Namespace) -> Actor:
+    return Actor.operator(find_organisation(options.org).pk)
+
+
+def read_secret(what: str) -> str:
+    """Never from a flag, which other users and the shell's history could read."""
+    return getpass(f"{what}: ") if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")

@@ -1,0 +1,25 @@
+import getpass
+from contextlib import suppress
+from dataclasses import dataclass
+
+ROLES = ("viewer", "editor", "admin")
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who is acting, and in which organisation. A request has one as `request.actor`."""
+
+    org_id: str
+    name: str
+    role: str = "admin"
+    # The command line and superusers. Only they may name what lies on the server.
+    is_operator: bool = False
+
+    def can(self, role: str) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    @classmethod
+    def operator(cls, org_id: str) -> "Actor":
+        with suppress(OSError, KeyError):
+            return cls(org_id, f"{getpass.getuser()} (command line)", is_operator=True)
+        return cls(org_id, "command line", is_operator=True)

@@ -1,0 +1,1 @@
+"""The REST API for harnesses, agents, capabilities and sessions. Views are thin."""

@@ -1,0 +1,61 @@
+"""The one shape of every API error."""
+
+from typing import Any
+
+from django.core.exceptions import SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import HttpResponse, JsonResponse
+from pydantic import BaseModel
+from rest_framework.exceptions import APIException
+
+from harnesses_app.runtime.errors import Conflict, Forbidden, NotFound, Stale, UserError
+
+CODES = {
+    400: "invalid_input",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "conflict",
+    412: "stale_revision",
+    413: "too_large",
+    415: "unsupported_media_type",
+    429: "too_many_requests",
+    503: "unavailable",
+}
+_STATUSES = {NotFound: 404, Conflict: 409, Forbidden: 403, Stale: 412}
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+    field: str | None
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+def error_response(status: int, message: str, field: str | None = None) -> JsonResponse:
+    return JsonResponse(
+        {"error": {"code": CODES.get(status, "error"), "message": message, "field": field}}, status=status
+    )
+
+
+def status_of(error: UserError) -> int:
+    return _STATUSES.get(type(error), 400)
+
+
+def handle_exception(error: Exception, context: Any) -> HttpResponse | None:
+    if isinstance(error, UserError):
+        is_named = not error.field or error.field in str(error)
+        return error_response(
+            status_of(error), str(error) if is_named else f"{error.field}: {error}", error.field
+        )
+    if isinstance(error, APIException):
+        return error_response(error.status_code, str(error.detail))
+    if isinstance(error, SuspiciousOperation):
+        return error_response(400, str(error))
+    if isinstance(error, OperationalError | InterfaceError):
+        return error_response(503, "The database is not available. Nothing was changed: try again.")
+    return None

@@ -1,0 +1,148 @@
+"""A session's events, as a list and as a live stream."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from django.db import DatabaseError, InterfaceError, connection
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
+
+from harnesses_app.api import shapes
+from harnesses_app.api.base import endpoint, list_of
+from harnesses_app.api.sessions import ONE, SessionView
+from harnesses_app.database_thread import DatabaseThread
+from harnesses_app.models import Event, Session
+from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.events import EVENT_TYPES
+from harnesses_app.runtime.ids import is_id
+from harnesses_app.runtime.text import Json, quoted
+from harnesses_app.sessions.journal import event_json, events_of
+from harnesses_app.waking import stopping
+
+POLL_S = 0.1
+HEARTBEAT_S = 30
+CYCLE_S = 300
+MAX_EVENTS = 10_000
+# Every stream reads through this one thread, so that a hundred streams need one connection.
+_reader = DatabaseThread()
+
+
+def _known(kind: str) -> str:
+    if kind not in EVENT_TYPES:
+        raise ValueError(f"there is no event type {quoted(kind)}. {suggest(kind, EVENT_TYPES)}")
+    return kind
+
+
+Types = list[Annotated[str, AfterValidator(_known)]]
+Sequence = Annotated[int | None, Field(ge=0, le=2**31 - 1)]
+
+
+class StreamQuery(BaseModel):
+    since_id: str | None = Field(None, description="Only events after this one.")
+    types: Types = []
+    exclude: Types = []
+
+    def select(self, session_id: str) -> QuerySet[Event]:
+        events = events_of(session_id).exclude(type__in=self.exclude)
+        return events.filter(type__in=self.types) if self.types else events
+
+
+class EventQuery(StreamQuery):
+    after_sequence: Sequence = None
+    before_sequence: Sequence = None
+    turn_id: str | None = None
+    tool_name: str | None = None
+    from_ts: AwareDatetime | None = None
+    to_ts: AwareDatetime | None = None
+    order_desc: bool = False
+    limit: int | None = Field(None, ge=1, le=MAX_EVENTS, description="The last N.")
+
+
+_LOOKUPS = {
+    "after_sequence": "sequence__gt",
+    "before_sequence": "sequence__lt",
+    "turn_id": "turn_id",
+    "tool_name": "tool_name",
+    "from_ts": "ts__gte",
+    "to_ts": "ts__lte",
+}
+
+
+def _sequence_of(session: Session, event_id: str) -> int | None:
+    if not is_id(event_id, "event"):
+        raise UserError("This is not an event's id.", field="since_id")
+    return session.events.filter(pk=event_id).values_list("sequence", flat=True).first()
+
+
+class Events(SessionView):
+    @endpoint(query=EventQuery, returns=list_of(shapes.EventOut))
+    def get(self, session_id: str, query: EventQuery) -> Json:
+        """List events, oldest first. After a cursor and with no limit, the next 10,000; else the last."""
+        session = self.session(session_id)
+        given = query.model_dump(include=set(_LOOKUPS), exclude_none=True)
+        events = query.select(session.pk).filter(**{_LOOKUPS[name]: value for name, value in given.items()})
+        if query.since_id:
+            events = events.filter(sequence__gt=_sequence_of(session, query.since_id) or 0)
+        if query.limit is None and (query.since_id or query.after_sequence is not None):
+            found = list(events[:MAX_EVENTS])
+        else:
+            found = list(events.reverse()[: query.limit or MAX_EVENTS])[::-1]
+        return {"data": [event_json(event) for event in (found[::-1] if query.order_desc else found)]}
+
+
+class Stream(SessionView):
+    @endpoint(query=StreamQuery, returns=OpenApiTypes.STR)
+    def get(self, session_id: str, query: StreamQuery) -> StreamingHttpResponse:
+        """Server-sent events after since_id or Last-Event-ID, or else from the newest input message."""
+        session = self.session(session_id)
+        cursor = self.request.headers.get("Last-Event-ID") or query.since_id
+        after = _sequence_of(session, cursor) if cursor else None
+        if after is None:
+            newest = (
+                session.events.filter(type="input.message")
+                .order_by("-sequence")
+                .values_list("sequence", flat=True)
+            )
+            after = (newest.first() or 1) - 1
+        if not connection.in_atomic_block:
+            connection.close()
+        headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+        return StreamingHttpResponse(_frames(session.pk, query, after), "text/event-stream", headers=headers)
+
+
+async def _frames(session_id: str, query: StreamQuery, after: int) -> AsyncIterator[str]:
+    yield 'event: connected\ndata: {"status":"connected"}\nretry: 100\n\n'
+    opened = spoke = time.monotonic()
+    while not stopping.is_set() and time.monotonic() - opened < CYCLE_S:
+        events = await _reader(_next_events, session_id, query, after)
+        if events is None:
+            return
+        if events:
+            after, spoke = events[-1]["sequence"], time.monotonic()
+            yield "".join(f"event: {e['type']}\nid: {e['id']}\ndata: {json.dumps(e)}\n\n" for e in events)
+        elif time.monotonic() - spoke >= HEARTBEAT_S:
+            spoke = time.monotonic()
+            yield ": heartbeat\n\n"
+        await asyncio.sleep(POLL_S)
+    yield 'event: disconnecting\ndata: {"reason":"connection_cycle","retry_ms":100}\n\n'
+
+
+def _next_events(session_id: str, query: StreamQuery, after: int) -> list[Json] | None:
+    """None once the session is gone."""
+    try:
+        count = Session.objects.filter(pk=session_id).values_list("event_count", flat=True).first()
+        if count is None or count <= after:
+            return None if count is None else []
+        return [event_json(event) for event in query.select(session_id).filter(sequence__gt=after)[:500]]
+    except (DatabaseError, InterfaceError):
+        connection.close()
+        return []
+
+
+urlpatterns = [path(f"{ONE}/events", Events.as_view()), path(f"{ONE}/sse", Stream.as_view())]

@@ -1,0 +1,41 @@
+"""Reading request bodies."""
+
+from typing import IO, Any
+
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+
+from harnesses_app.runtime.decoding import decode_text
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import parse_json
+
+MAX_JSON_DEPTH = 64
+
+
+class JsonParser(BaseParser):
+    media_type = "application/json"
+
+    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
+        try:
+            value = parse_json(decode_text(stream.read()).text)
+        except ValueError as error:
+            raise UserError(f"The body is not valid JSON: {error}.") from None
+        level = [value]
+        for _ in range(MAX_JSON_DEPTH):
+            level = [
+                c
+                for v in level
+                if isinstance(v, dict | list)
+                for c in (v.values() if isinstance(v, dict) else v)
+            ]
+        if level:
+            raise UserError(f"The body nests deeper than the limit of {MAX_JSON_DEPTH} levels.")
+        return value
+
+
+class AnyAccept(DefaultContentNegotiation):
+    """Each route has one format, whatever a client says that it accepts."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type

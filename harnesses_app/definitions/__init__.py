@@ -1,0 +1,1 @@
+"""Harnesses, agents and capabilities: what may be saved, saving it as a revision, and reading it back."""

@@ -1,0 +1,71 @@
+"""Harnesses and agents as YAML, for git and for comparing revisions."""
+
+import difflib
+from typing import Any
+
+import yaml
+
+from harnesses_app.definitions.revisions import find_revision
+from harnesses_app.models import Agent, Harness
+from harnesses_app.runtime.text import Json
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes a prompt as a block, so that it diffs line by line."""
+
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        is_ambiguous = any(mark in data for mark in "\x85\u2028\u2029\u2018\u201c\u201e")
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", data, '"' if is_ambiguous else "|" if "\n" in data else None
+        )
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def to_yaml(value: Any) -> str:
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
+
+
+def portable(row: Harness | Agent, number: int | None = None) -> Json:
+    """A revision with names in place of ids, and without what is not set."""
+    fields = dict(find_revision(row, number).definition)
+    for id_key, name_key in (("parent_harness_id", "parent"), ("harness_id", "harness_name")):
+        if harness_id := fields.pop(id_key, None):
+            fields[name_key] = Harness.objects.values_list("name", flat=True).get(pk=harness_id)
+    fields["default_model"] = fields.pop("default_model_id")
+    fields["capabilities"] = [use if use["config"] else use["ref"] for use in fields["capabilities"]]
+    unset = (None, "", [], "active")
+    return {
+        key: value
+        for key, value in fields.items()
+        if value not in unset or (key != "status" and value == "active")
+    }
+
+
+def from_portable(fields: Json) -> Json:
+    renamed = {"parent": "parent_harness_id", "default_model": "default_model_id"}
+    return {renamed.get(key, key): value for key, value in fields.items()}
+
+
+def diff_revisions(row: Harness | Agent, before: int, after: int) -> Json:
+    old, new = (_comparable(row, number) if number else {} for number in (before, after))
+    changed = [field for field in old | new if old.get(field) != new.get(field)]
+    texts = (to_yaml(side).splitlines() if side else [] for side in (old, new))
+    lines = difflib.unified_diff(
+        next(texts), next(texts), f"{row.name}@{before}", f"{row.name}@{after}", lineterm=""
+    )
+    return {
+        "before": before,
+        "after": after,
+        "changes": [{"field": field, "before": old.get(field), "after": new.get(field)} for field in changed],
+        "diff": "\n".join(lines),
+    }
+
+
+def _comparable(row: Harness | Agent, number: int) -> Json:
+    """With what the revision fixed besides its own fields."""
+    *ancestors, own = find_revision(row, number).layers
+    texts = {use["ref"]: use["prompt"] for use in own.get("capabilities", ()) if "prompt" in use}
+    fixed = {"custom_capabilities": texts, "inherited": ancestors}
+    return portable(row, number) | {key: value for key, value in fixed.items() if value}

@@ -1,0 +1,36 @@
+"""Secrets at rest, under a key derived from the secret key."""
+
+import base64
+import hmac
+from typing import TYPE_CHECKING
+
+from django.conf import settings
+
+from harnesses_app.runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from cryptography.fernet import MultiFernet
+
+
+def seal(text: str) -> str:
+    return _keys().encrypt(text.encode()).decode()
+
+
+def unseal(sealed: str) -> str:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        return _keys().decrypt(sealed).decode()
+    except InvalidToken:
+        raise UserError(
+            "A stored secret was encrypted with another key. Give every process the same TACKROOM_SECRET_KEY, "
+            "and keep earlier keys in TACKROOM_OLD_SECRET_KEYS."
+        ) from None
+
+
+def _keys() -> "MultiFernet":
+    from cryptography.fernet import Fernet, MultiFernet
+
+    secrets = [str(secret).encode() for secret in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
+    derived = (hmac.digest(secret, b"tackroom secrets at rest", "sha256") for secret in secrets)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in derived])

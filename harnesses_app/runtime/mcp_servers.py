@@ -1,0 +1,49 @@
+"""An MCP server as its catalog entry describes it. Variables are filled in only at the moment of connecting."""
+
+import re
+
+from harnesses_app.runtime.environment import switch, variable
+from harnesses_app.runtime.frozen import Frozen
+
+MCP_PREFIX = "mcp:"
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+
+class McpServer(Frozen):
+    id: str
+    description: str = ""
+    command: str | None = None
+    args: list[str] = []
+    # The folder of the catalog file, for an entry that asks to run there.
+    cwd: str | None = None
+    env: dict[str, str] = {}
+    urls: list[str] = []
+    headers: dict[str, str] = {}
+    required_env: list[str] = []
+    required_env_any: list[str] = []
+    timeout_s: float = 60
+
+    @property
+    def variables(self) -> list[str]:
+        texts = (*self.args, *self.env.values(), *self.urls, *self.headers.values())
+        return list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
+
+    @property
+    def why_unavailable(self) -> str | None:
+        """A gate set to 0 is closed, and a variable that is not set is never sent as an empty text."""
+        closed = [name for name in self.required_env if not _is_open(name)]
+        unset = [name for name in self.variables if not variable(name) and name not in self.required_env_any]
+        if self.required_env_any and not any(map(_is_open, self.required_env_any)):
+            return f'the MCP server "{self.id}" is gated off: set one of {", ".join(self.required_env_any)}'
+        if closed or unset:
+            state = "is gated off" if closed else "lacks a setting"
+            return f'the MCP server "{self.id}" {state}: set {", ".join(dict.fromkeys(closed + unset))}'
+        return None
+
+
+def expand(text: str) -> str:
+    return _VARIABLE.sub(lambda match: variable(match[1]) or "", text)
+
+
+def _is_open(name: str) -> bool:
+    return bool(variable(name)) and switch(name, default=True)

@@ -1,0 +1,1 @@
+"""Sessions: creating them, taking turns, and keeping their events, files and values."""

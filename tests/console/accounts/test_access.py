@@ -1,0 +1,207 @@
+import re
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import URLResolver, get_resolver
+
+from console.accounts.models import Membership, Token
+from console.accounts.organisations import find_organisation
+from console.accounts.tokens import create_token
+from tests.support.api import Api
+
+READ, WRITE = {"GET": "viewer"}, {"POST": "editor"}
+LIST = READ | WRITE
+_DEFINITION = {
+    "": LIST,
+    "/check-name": READ,
+    "/<ref>": READ | dict.fromkeys(["PATCH", "PUT", "DELETE"], "editor"),
+    "/<ref>/copy": WRITE,
+    "/<ref>/delete": WRITE,
+    "/<ref>/revisions": READ,
+    "/<ref>/revisions/<number>": READ,
+    "/<ref>/revisions/<number>/diff": READ,
+    "/<ref>/revisions/<number>/restore": WRITE,
+}
+_FILES = {
+    "/fs": READ,
+    "/fs/_/move": WRITE,
+    "/fs/_/copy": WRITE,
+    "/fs/_/grep": {"POST": "viewer"},
+    "/fs/_/stat": {"POST": "viewer"},
+    "/fs/<path>": LIST | {"PUT": "editor", "DELETE": "editor"},
+}
+_SESSION = _FILES | {
+    "": READ | {"PATCH": "editor", "DELETE": "editor"},
+    "/messages": LIST,
+    "/cancel": WRITE,
+    "/tool-results": WRITE,
+    "/storage/secrets": READ | {"PUT": "editor"},
+    "/storage/keys": READ,
+    "/events": READ,
+    "/sse": READ,
+}
+# The least role that each method of each route needs.
+ROUTES = {
+    **{f"/{kind}{rest}": roles for kind in ("harnesses", "agents") for rest, roles in _DEFINITION.items()},
+    **{f"/sessions/<session_id>{rest}": roles for rest, roles in _SESSION.items()},
+    **{f"/workspaces/<session_id>{rest}": roles for rest, roles in _FILES.items()},
+    "/harnesses/preview": {"POST": "viewer"},
+    "/sessions": LIST,
+    "/capabilities": LIST,
+    "/capabilities/<ref>": READ | {"PATCH": "editor", "DELETE": "editor"},
+    **dict.fromkeys(["/models", "/providers", "/me", "/schema", "/docs"], READ),
+    "/tokens": {"GET": "admin", "POST": "admin"},
+    "/tokens/<token_id>": {"DELETE": "admin"},
+    "/members": {"GET": "admin", "POST": "admin"},
+    "/members/<username>": {"PATCH": "admin", "DELETE": "admin"},
+}
+PAGES = {"/", "/login", "/logout"}
+ROLES = ("viewer", "editor", "admin")
+
+
+def all_routes(patterns, prefix="/"):
+    for pattern in patterns:
+        route = prefix + re.sub(r"<\w+:", "<", str(pattern.pattern))
+        if isinstance(pattern, URLResolver):
+            yield from all_routes(pattern.url_patterns, route)
+        else:
+            view = pattern.callback.view_class
+            yield (
+                route,
+                {name.upper() for name in ("get", "post", "put", "patch", "delete") if hasattr(view, name)},
+            )
+
+
+def test_the_table_covers_every_route():
+    served = {
+        route: methods for route, methods in all_routes(get_resolver().url_patterns) if route not in PAGES
+    }
+    assert served == {f"/api/v1{route}": set(roles) for route, roles in ROUTES.items()}
+
+
+def with_token(role, org=None):
+    return Api(Authorization=create_token(find_organisation(org, create=True).pk, role, role)[1])
+
+
+def member(name, role, org=None):
+    user = User.objects.create_user(name, password="correct horse")
+    Membership.objects.create(org=find_organisation(org, create=True), user=user, role=role)
+    return user
+
+
+def things(owner):
+    """Something of the default organisation for each placeholder."""
+    for kind in ("harnesses", "agents"):
+        owner.create(f"/{kind}", name="private", system_prompt="x")
+    owner.create("/capabilities", id="private", system_prompt="x")
+    owner.create(f"{(session := owner.session(title='private'))}/fs/file")
+    member("private", "viewer")
+    token = owner.create("/tokens", name="private")["id"]
+    return {
+        "ref": "private",
+        "username": "private",
+        "session_id": session.rpartition("/")[2],
+        "token_id": token,
+        "path": "file",
+        "number": "1",
+    }
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_every_route_for_every_kind_of_caller(db, route):
+    callers = {role: with_token(role) for role in ROLES}
+    stranger, names = with_token("admin", "other"), things(callers["admin"])
+    path = re.sub(r"<(\w+)>", lambda match: names[match[1]], route)
+    for method, needed in ROUTES[route].items():
+        assert (
+            Api().call(method, path, {})[0] == Api(Authorization="tkr_wrong").call(method, path, {})[0] == 401
+        )
+        status, answer = stranger.call(method, path, {})
+        if method == "PUT" and "<ref>" in route:
+            # By name, that makes one of the stranger's own.
+            assert status == 400 or answer["revision"] == 1
+            stranger.call("PATCH", path, {"name": "renamed"})
+        else:
+            assert status == 404 if "<" in route else "private" not in str(answer)
+        for role, caller in callers.items():
+            status = caller.call(method, path, {})[0]
+            assert (
+                (status == 403) == (ROLES.index(role) < ROLES.index(needed))
+                and status != 401
+                and status < 500
+            )
+
+
+def test_another_organisations_rows_cannot_be_named_in_a_body(db):
+    owner, stranger = with_token("editor"), with_token("editor", "other")
+    harness, agent = (
+        owner.create(f"/{kind}", name="private", system_prompt="x")["id"] for kind in ("harnesses", "agents")
+    )
+    for path, body in [
+        ("/sessions", {"harness_id": harness}),
+        ("/sessions", {"agent_id": agent}),
+        ("/harnesses/preview", {"agent_id": agent}),
+    ]:
+        stranger.expect(404, "POST", path, body)
+    stranger.expect(409, "POST", "/agents", {"id": agent, "name": "mine", "system_prompt": "x"})
+    stranger.expect(403, "GET", "/me", **{"X-Org-Id": find_organisation(None).pk})
+    assert stranger.get("/harnesses/generic")["id"] != owner.get("/harnesses/generic")["id"]
+
+
+def test_tokens_are_stored_hashed_and_can_be_revoked(db):
+    admin = with_token("admin")
+    made = admin.create("/tokens", name="ci", role="viewer")
+    assert made["token"] not in str(list(Token.objects.values())) + str(admin.get("/tokens"))
+    assert Api(Authorization=f"Bearer {made['token']}").get("/me")["role"] == "viewer"
+    admin.expect(204, "DELETE", f"/tokens/{made['id']}")
+    Api(Authorization=made["token"]).expect(401, "GET", "/me")
+
+
+def test_the_last_admin_stays(db):
+    admin = with_token("admin")
+    admin.expect(400, "POST", "/members", {"username": "ann", "password": "short", "role": "admin"})
+    admin.create("/members", username="ann", password="correct horse", role="admin")
+    admin.expect(409, "DELETE", "/members/ann")
+
+
+def test_a_login_works_for_the_api_but_only_with_a_csrf_token(db):
+    member("ann", "editor")
+    api = Api()
+    api.client = Client(enforce_csrf_checks=True)
+    assert api.client.get("/").url == "/login?next=/"
+    token = api.client.get("/login").cookies["csrftoken"].value
+    assert (
+        api.client.post(
+            "/login", {"username": "ann", "password": "correct horse", "csrfmiddlewaretoken": token}
+        ).status_code
+        == 302
+    )
+    api.expect(403, "POST", "/sessions", {})
+    api.expect(201, "POST", "/sessions", {}, **{"X-CSRFToken": api.client.cookies["csrftoken"].value})
+
+
+def test_logins_are_throttled_even_with_the_right_password(db, client):
+    member("ann", "editor")
+    tries = [("ann", "wrong")] * 4 + [(" ANN", "wrong"), ("ann", "correct horse"), ("bob", "wrong")]
+    statuses = [
+        client.post("/login", {"username": name, "password": password}).status_code
+        for name, password in tries
+    ]
+    assert statuses == [200] * 5 + [429, 200]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Authorization": "ignored"}, 200),
+        ({"Origin": "http://testserver", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Host": "evil.example"}, 400),
+        ({"Origin": "http://evil.example"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "same-site"}, 403),
+        ({"X-Forwarded-For": "127.0.0.1"}, 403),
+    ],
+)
+def test_solo_mode_serves_only_this_machine(api, headers, status):
+    api.expect(status, "GET", "/me", **headers)
