@@ -30,7 +30,8 @@ def apply_files(kind: type[Row], actor: Actor, paths: Sequence[Path]) -> list[tu
     problems, saved = Problems(), []
     known = set((HarnessFields if kind is Harness else AgentFields).model_fields)
     before = dict(existing(kind, actor.org_id).values_list("pk", "revision"))
-    for document, location, fields in _parents_first(_read(paths, problems)):
+    entries = _parents_first(_read(paths, problems))
+    for document, location, fields in entries:
         for key in fields.keys() - known:
             if not key.startswith("x-"):
                 document.error(

@@ -27,7 +27,7 @@ Handler = Callable[..., Any]
 class View(APIView):
     @property
     def actor(self) -> Actor:
-        actor: Actor = self.request.actor
+        actor: Actor = vars(self.request._request)["actor"]
         return actor
 
     @property

@@ -35,12 +35,9 @@ def portable(row: Harness | Agent, number: int | None = None) -> Json:
             fields[name_key] = Harness.objects.values_list("name", flat=True).get(pk=harness_id)
     fields["default_model"] = fields.pop("default_model_id")
     fields["capabilities"] = [use if use["config"] else use["ref"] for use in fields["capabilities"]]
-    unset = (None, "", [], "active")
-    return {
-        key: value
-        for key, value in fields.items()
-        if value not in unset or (key != "status" and value == "active")
-    }
+    if fields["status"] == "active":
+        del fields["status"]
+    return {key: value for key, value in fields.items() if value not in (None, "", [])}
 
 
 def from_portable(fields: Json) -> Json:

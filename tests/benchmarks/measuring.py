@@ -1,7 +1,6 @@
 """Timing whole processes."""
 
 import os
-import socket
 import subprocess
 import sys
 import time
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from tests.support.project import ROOT
-from tests.support.waiting import free_port, wait_for
+from tests.support.waiting import free_port, is_listening, wait_for
 
 ROUNDS = 3
 TACKROOM = [sys.executable, "-m", "console"]
@@ -56,11 +55,6 @@ def target(what, value, limit, *, at_least=False):
         flush=True,
     )
     return met
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager

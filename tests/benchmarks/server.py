@@ -7,17 +7,19 @@ import sys
 from aiohttp import web
 
 from tests.support import wire
-from tests.support.model_server import Says
+from tests.support.model_server import Says, calls
 
 ANSWER = "- Returns are accepted for 30 days.\n- Keep the receipt.\n- Refunds take five working days."
 PLAIN = json.dumps(wire.chat_completion(Says(ANSWER))[0])
+TOOL_CALL = json.dumps(wire.chat_completion(calls("bash", commands="echo 30 days > note; wc -w < note"))[0])
 
 
 async def answer(request):
-    await request.read()
+    body = await request.read()
+    wants_tool = b'"name": "bash"' in body and b'"role": "tool"' not in body
     if latency_ms := int(request.match_info["latency"]):
         await asyncio.sleep(latency_ms / 1000)
-    return web.Response(text=PLAIN, content_type="application/json")
+    return web.Response(text=TOOL_CALL if wants_tool else PLAIN, content_type="application/json")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ _CLOSING_ALONE = re.compile(r"(?:^|(?<=[\w\n.!?}\])])|(?<=[.!?] ))</think>")
 
 def split_reasoning(text: str) -> tuple[str, str]:
     """Return the reasoning and the answer."""
-    thoughts = []
+    thoughts: list[str] = []
     while len(thoughts) < 100 and (opening := _OPENING.match(text)):
         thought, _, text = text[opening.end() :].partition(f"</{opening[1]}>")
         thoughts.append(thought.strip())
