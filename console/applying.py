@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import transaction
 
@@ -20,7 +20,13 @@ from harnesses_app.models import Harness
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.text import Json
 
-_Entry = tuple[Document, Location, Json]
+
+class _Entry(NamedTuple):
+    document: Document
+    location: Location
+    fields: Json
+
+
 _WRITTEN_AS = {"parent_harness_id": "parent", "default_model_id": "default_model"}
 
 
@@ -30,8 +36,8 @@ def apply_files(kind: type[Row], actor: Actor, paths: Sequence[Path]) -> list[tu
     problems, saved = Problems(), []
     known = set((HarnessFields if kind is Harness else AgentFields).model_fields)
     before = dict(existing(kind, actor.org_id).values_list("pk", "revision"))
-    entries = _parents_first(_read(paths, problems))
-    for document, location, fields in entries:
+    for entry in _parents_first(_read(paths, problems)):
+        document, location, fields = entry.document, entry.location, entry.fields
         for key in fields.keys() - known:
             if not key.startswith("x-"):
                 document.error(
@@ -72,7 +78,7 @@ def _read(paths: Sequence[Path], problems: Problems) -> list[_Entry]:
                 free_form = {
                     key: _typed_inside(written[key]) for key in ("capabilities", "tools") if key in written
                 }
-                entries[name] = (document, location, from_portable(written | free_form))
+                entries[name] = _Entry(document, location, from_portable(written | free_form))
     return list(entries.values())
 
 
@@ -96,7 +102,7 @@ def _parents_first(entries: list[_Entry]) -> list[_Entry]:
     parents = {str(fields.get("name")): str(fields.get("parent_harness_id")) for _, _, fields in entries}
 
     def depth(entry: _Entry) -> int:
-        name, steps = str(entry[2].get("name")), 0
+        name, steps = str(entry.fields.get("name")), 0
         while name in parents and steps <= len(parents):
             name, steps = parents[name], steps + 1
         return steps

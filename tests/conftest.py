@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -90,6 +91,8 @@ def files(tmp_path, monkeypatch, capsys, db):
     """An empty working directory."""
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
+    # A command closes its connection when it ends, which would end the test's transaction.
+    monkeypatch.setattr("django.core.management.base.connections", SimpleNamespace(close_all=lambda: None))
     return Project(folder, capsys)
 
 
