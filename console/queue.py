@@ -10,7 +10,7 @@ from harnesses_app.waking import send_wake_ups_with
 
 @cache
 def celery_app() -> Celery:
-    app = Celery("tackroom", include=["harnesses_app.tasks"])
+    app = Celery("tackroom", include=["harnesses_app.tasks", "evals_app.tasks"])
     redis_url = settings.TACKROOM_REDIS_URL
     app.conf.update(
         broker_url=redis_url or "memory://",

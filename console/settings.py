@@ -62,6 +62,10 @@ USE_TZ = True
 TIME_ZONE = "UTC"
 
 TACKROOM_REDIS_URL = variable("TACKROOM_REDIS_URL")
+if TACKROOM_REDIS_URL and not TACKROOM_REDIS_URL.startswith(("redis://", "rediss://")):
+    raise UserError("TACKROOM_REDIS_URL must look like redis://:password@host:6379/0.")
+# Where people reach the console, for links in webhooks.
+TACKROOM_URL = (variable("TACKROOM_URL") or "").rstrip("/")
 # Only `tackroom serve` turns this on, and only on a loopback address.
 TACKROOM_SOLO = False
 

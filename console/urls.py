@@ -14,6 +14,7 @@ urlpatterns = [
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
     path("api/v1/", include("harnesses_app.api.urls")),
+    path("api/v1/", include("evals_app.api.urls")),
     path("api/v1/", include("console.accounts.api")),
 ]
 

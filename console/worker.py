@@ -2,57 +2,72 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import connections
 
 from console.queue import celery_app, connect_to_queue
+from evals_app.automation.delivering import send_due_deliveries
+from evals_app.automation.schedules import fire_due_schedules
+from evals_app.running.lifecycle import sweep_all
+from evals_app.tasks import run_worker
 from harnesses_app.sessions.turns import sweep_turns
-from harnesses_app.waking import TURN_TASK, stopping
+from harnesses_app.waking import RUN_TASK, TURN_TASK, stopping
 
 logger = logging.getLogger(__name__)
 POLL_S = 1.0
+STOP_S = 5
 TURNS_AT_ONCE = 32
 
 
 @contextmanager
-def working(*chores: Callable[[], None]) -> Iterator[None]:
-    """Work in the background of this process until the block ends. `chores` are done at every poll too."""
+def working() -> Iterator[None]:
+    """Work in the background of this process until the block ends."""
     connect_to_queue()
     app = celery_app()
     app.loader.import_default_modules()
     controller = app.WorkController(
         pool_cls="threads",
         concurrency=TURNS_AT_ONCE,
-        queues=[TURN_TASK],
+        queues=[TURN_TASK, RUN_TASK],
         without_heartbeat=True,
         without_mingle=True,
         without_gossip=True,
     )
-    threads = [
-        threading.Thread(target=controller.start, name="celery", daemon=True),
-        threading.Thread(target=_poll, args=([sweep_turns, *chores],), name="poll", daemon=True),
-    ]
-    for thread in threads:
-        thread.start()
+    run_worker.look_for_runs()
+    celery = threading.Thread(target=controller.start, name="celery", daemon=True)
+    celery.start()
+    try:
+        # On three threads, so that a slow webhook or schedule cannot make this worker look dead.
+        with (
+            polling(sweep_turns, sweep_all, run_worker.look_for_runs),
+            polling(fire_due_schedules),
+            polling(send_due_deliveries),
+        ):
+            yield
+    finally:
+        from celery.worker import state
+
+        # How Celery's own signal handlers ask for a warm shutdown.
+        vars(state)["should_stop"] = 0
+        run_worker.stop()
+        celery.join(STOP_S)
+
+
+@contextmanager
+def polling(*chores: Callable[[], None]) -> Iterator[None]:
+    """Do these in turn, every second, until the block ends. The process is then stopping."""
+    thread = threading.Thread(target=_poll, args=(chores,), name="poll", daemon=True)
+    thread.start()
     try:
         yield
     finally:
         stopping.set()
-        _stop(threads)
+        thread.join(STOP_S)
 
 
-def _stop(threads: list[threading.Thread]) -> None:
-    from celery.worker import state
-
-    # How Celery's own signal handlers ask for a warm shutdown.
-    vars(state)["should_stop"] = 0
-    for thread in threads:
-        thread.join(timeout=10)
-
-
-def _poll(chores: list[Callable[[], None]]) -> None:
+def _poll(chores: Sequence[Callable[[], None]]) -> None:
     last_failure: dict[object, str] = {}
     while not stopping.is_set():
         for chore in chores:
@@ -61,9 +76,7 @@ def _poll(chores: list[Callable[[], None]]) -> None:
                 last_failure.pop(chore, None)
             except Exception as error:  # Whatever it was, the next poll tries again.
                 if last_failure.get(chore) != str(error):
-                    logger.warning(
-                        "%s failed, and will be tried again: %s", getattr(chore, "__name__", chore), error
-                    )
+                    logger.warning("%s failed, and will be tried again: %s", chore.__name__, error)
                 last_failure[chore] = str(error)
                 connections.close_all()
         stopping.wait(POLL_S)

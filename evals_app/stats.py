@@ -1,17 +1,21 @@
 """`user_harness_stats`: lifetime totals and a rolling window for each case, kept per model."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from django.db import connection
 
 from evals_app.models import CaseStats, Run, StoredPack
-from evals_app.models.bulk import insert_rows
+from evals_app.models.bulk import insert_rows, update_rows
 from harnesses_app.runtime.text import Json
 
 WINDOW = 20
+# After this many equal outcomes in a row, a case is not called flaky.
+SETTLED = 5
 _TOTAL = {"pass": "passes", "fail": "failures", "error": "errors", "skip": "skips"}
 _FIELDS = ("pack", "model", "case", *_TOTAL.values(), "last_outcome", "last_at", "window")
 _KEYS_PER_QUERY = 900
@@ -71,8 +75,34 @@ def _update(pack: int, model: str, tallies: list[Tally], change: int) -> None:
             row["window"] = sorted([*row["window"], [tally.at.timestamp(), tally.trial, tally.outcome]])[
                 -WINDOW:
             ]
-    values = ([row[name] for name in _FIELDS] for row in rows.values())
-    insert_rows(CaseStats, _FIELDS, values, replacing=("pack", "model", "case"))
+    values = ([*(row[name] for name in _FIELDS), *_read_off(row["window"])] for row in rows.values())
+    names = (*_FIELDS, "rolling_passes", "rolling_runs", "trouble")
+    insert_rows(CaseStats, names, values, replacing=("pack", "model", "case"))
+
+
+def _read_off(window: list[Any]) -> tuple[int, int, str]:
+    letters = "".join([entry[2][0] for entry in window])
+    return letters.count("p"), len(letters) - letters.count("e"), trouble_in(letters)
+
+
+@lru_cache(maxsize=4096)
+def trouble_in(outcomes: str) -> str:
+    """`outcomes` has each trial's first letter, oldest first."""
+    if outcomes.endswith("e"):
+        return CaseStats.Trouble.ERRORING
+    streaks = [len(list(same)) for _, same in groupby(outcomes.replace("e", ""))]
+    if not outcomes.endswith("f"):
+        return CaseStats.Trouble.FLAKY if len(streaks) > 2 and streaks[-1] < SETTLED else ""
+    if len(streaks) > 2 and streaks[-2] < SETTLED and streaks[-1] < SETTLED:
+        return CaseStats.Trouble.FLAKY
+    is_new = len(streaks) > 1 and streaks[-1] <= WINDOW // 2
+    return CaseStats.Trouble.NEWLY_FAILING if is_new else CaseStats.Trouble.FAILING
+
+
+def retire_other_cases(pack: StoredPack, cases: Collection[str]) -> None:
+    """A case that was removed from its pack keeps its numbers, but is no longer anyone's trouble."""
+    troubled = pack.stats.exclude(trouble="").values_list("pk", "case")
+    update_rows(CaseStats, ("trouble",), (("", pk) for pk, case in troubled if case not in cases))
 
 
 def user_harness_stats(

@@ -9,6 +9,7 @@ from django.db import transaction
 
 logger = logging.getLogger(__name__)
 TURN_TASK = "tackroom.work_turn"
+RUN_TASK = "tackroom.work_run"
 
 # Set when this process has been asked to stop.
 stopping = threading.Event()

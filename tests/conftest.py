@@ -10,6 +10,8 @@ from tests.support.api import Api, Server
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
 from tests.support.project import Project, spawn
+from tests.support.redis import Redis
+from tests.support.team import Team
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None
@@ -19,7 +21,7 @@ hypothesis_settings.load_profile("seeded")
 # Whatever could point a test at a real provider, cluster or proxy.
 AMBIENT = re.compile(
     r"(TACKROOM|AGENTIC|OPENAI|ANTHROPIC|AZURE|OLLAMA|VLLM|JETSTREAM|GEMINI|OPENROUTER|HUGGINGFACE|EVERRUNS"
-    r"|KUBERNETES|GITHUB|GITLAB|CI)_.*|HF_TOKEN|KUBECONFIG|(HTTPS?|ALL|NO)_PROXY",
+    r"|KUBERNETES|GITHUB|GITLAB|CI|BUILDKITE|CIRCLE|BUILD|BRANCH|CHANGE)_.*|GIT_COMMIT|HF_TOKEN|KUBECONFIG|(HTTPS?|ALL|NO)_PROXY",
     re.IGNORECASE,
 )
 
@@ -131,3 +133,11 @@ def serve(processes):
     return lambda *flags, **variables: Server(
         processes, *flags, **{"TACKROOM_MODEL": "openai/tested"} | variables
     )
+
+
+@pytest.fixture
+def team(processes):
+    """With servers of its own, since tests restart them."""
+    with Postgres() as postgres, Redis() as redis:
+        yield Team(processes, postgres, redis)
+        processes.stop_processes()

@@ -9,7 +9,7 @@ from console.management.flags import add_common_flags, operator
 from evals_app.management.flags import add_source_flags, sources
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
-from evals_app.syncing import sync_catalogs
+from evals_app.stored_packs.agents import sync_catalogs
 from harnesses_app.actor import Actor
 from harnesses_app.api.definitions import definition_json
 from harnesses_app.definitions import exchange, saving

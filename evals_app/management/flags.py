@@ -4,6 +4,7 @@ import argparse
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from evals_app.packs.discovery import Sources
 from evals_app.packs.limits import MAX_TIMEOUT_S
@@ -161,3 +162,18 @@ def parameter(text: str) -> tuple[str, Any]:
     with suppress(ValueError):
         return name.strip(), parse_json("0" + written if written.startswith(".") else written)
     return name.strip(), written
+
+
+def add_server_flag(parser: argparse.ArgumentParser, purpose: str, *, required: bool = False) -> None:
+    help = f"{purpose}; the token is TACKROOM_TOKEN"
+    parser.add_argument("--server", type=_server_url, metavar="URL", required=required, help=help)
+
+
+def _server_url(text: str) -> str:
+    url = text.strip().rstrip("/").removesuffix("/v1").removesuffix("/api")
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = url.isascii() and url.isprintable() and not set(url) & set("@?# ")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
+            return url
+    raise argparse.ArgumentTypeError("give the console's address, such as https://tackroom.example.com")

@@ -38,7 +38,7 @@ def check_report_paths(options: argparse.Namespace) -> None:
 def work_and_report(run: Run, options: argparse.Namespace) -> int:
     shift, reporters = Shift(), pack_reporters(run)
     display = Display(run.options["repeat"], verbose=options.verbose, keeps_stdout_clear=options.json)
-    with _interruptible(shift) as signals:
+    with interruptible(shift) as signals:
         if run.done:
             # What was already stored decides the exit code too, so its failures are shown.
             earlier = (entry for reporter in reporters.values() for entry in reporter.stored())
@@ -76,7 +76,7 @@ def write_other_formats(report: Json, options: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _interruptible(shift: Shift) -> Iterator[list[int]]:
+def interruptible(shift: Shift) -> Iterator[list[int]]:
     """The first signal stops the run cleanly. A second one ends the process at once."""
     received: list[int] = []
 

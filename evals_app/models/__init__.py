@@ -1,15 +1,20 @@
+from evals_app.models.automation import Delivery, Schedule, Webhook
 from evals_app.models.packs import PackVersion, StoredPack
-from evals_app.models.runs import Lease, Outcome, PackRun, Run, Trial, TrialDetail
+from evals_app.models.runs import Lease, Outcome, PackRun, Run, Trial, TrialDetail, Worker
 from evals_app.models.stats import CaseStats
 
 __all__ = [
     "CaseStats",
+    "Delivery",
     "Lease",
     "Outcome",
     "PackRun",
     "PackVersion",
     "Run",
+    "Schedule",
     "StoredPack",
     "Trial",
     "TrialDetail",
+    "Webhook",
+    "Worker",
 ]

@@ -7,9 +7,22 @@ from harnesses_app.models.fields import AnyTextField, DocumentField
 class StoredPack(Owned):
     """The pack of one agent, across all its versions. Trends and baselines hang on this."""
 
+    class Source(models.TextChoices):
+        FILES = "files"
+        UPLOAD = "upload"
+
     agent_id = models.CharField(max_length=255)
     name = AnyTextField()
     created_at = models.DateTimeField(auto_now_add=True)
+    # What the console runs. A pack that was only ever run from a command line has none.
+    current = models.ForeignKey("PackVersion", models.SET_NULL, null=True, blank=True, related_name="+")
+    source = models.CharField(max_length=16, choices=Source, blank=True, default="")
+    # Each is {file, line, message, is_error}.
+    problems = DocumentField(default=list, blank=True)
+    domain_context = AnyTextField(blank=True, default="")
+    # The server's folder for it, and what that last held. An upload stands until the files change.
+    folder = AnyTextField(blank=True, default="")
+    folder_digest = models.CharField(max_length=32, blank=True, default="", editable=False)
 
     class Meta:
         verbose_name = "pack"
@@ -17,6 +30,14 @@ class StoredPack(Owned):
 
     def __str__(self) -> str:
         return self.agent_id
+
+    @property
+    def is_broken(self) -> bool:
+        return any(problem["is_error"] for problem in self.problems)
+
+    @property
+    def can_run(self) -> bool:
+        return self.current_id is not None and not self.is_broken
 
 
 class PackVersion(models.Model):

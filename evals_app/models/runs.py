@@ -30,6 +30,10 @@ class Totals(models.Model):
     def done(self) -> int:
         return self.passed + self.failed + self.errors + self.skipped
 
+    @property
+    def result(self) -> str:
+        return "failed" if self.failed else "passed" if self.passed == self.trial_count else "incomplete"
+
 
 TOTAL_BY_OUTCOME = {"pass": "passed", "fail": "failed", "error": "errors", "skip": "skipped"}
 
@@ -53,6 +57,8 @@ class Run(Owned, Totals):
     class WorkedBy(models.TextChoices):
         CLI = "cli"
         WORKERS = "workers"
+        # Published or imported: history, which is never worked here.
+        NOBODY = "nobody"
 
     id = IdField(prefix="run")
     status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
@@ -65,9 +71,27 @@ class Run(Owned, Totals):
     regrade_of = models.ForeignKey("self", models.SET_NULL, null=True, blank=True, related_name="regrades")
     created_at = models.DateTimeField(default=timezone.now)
     finished_at = models.DateTimeField(null=True, blank=True)
+    created_by = AnyTextField(blank=True, default="")
+    schedule = models.ForeignKey("Schedule", models.SET_NULL, null=True, blank=True, related_name="runs")
+    git_commit = models.CharField(max_length=64, blank=True, default="")
+    git_branch = models.CharField(max_length=255, blank=True, default="")
+    ci_url = models.CharField(max_length=2048, blank=True, default="")
+    # Digests of the caller's Idempotency-Key, and of the request that came with it.
+    request_key = models.CharField(max_length=32, blank=True, default="", editable=False)
+    request_digest = models.CharField(max_length=32, blank=True, default="", editable=False)
+    # Its transcripts have been dropped.
+    is_pruned = models.BooleanField(default=False)
 
     class Meta:
-        indexes = [models.Index(fields=["org", "-created_at"]), models.Index(fields=["status"])]
+        indexes = [
+            models.Index(fields=["org", "-created_at", "-id"]),
+            models.Index(fields=["status", "org", "-created_at"]),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["org", "request_key"], condition=~Q(request_key=""), name="one_run_per_key"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.id
@@ -78,24 +102,53 @@ class Run(Owned, Totals):
 
     @property
     def is_active(self) -> bool:
-        return self.status in (Run.Status.QUEUED, Run.Status.RUNNING)
+        return self.status in ACTIVE
+
+    @property
+    def is_history(self) -> bool:
+        return self.worked_by == Run.WorkedBy.NOBODY
+
+
+ACTIVE = (Run.Status.QUEUED, Run.Status.RUNNING)
 
 
 class PackRun(Totals):
     """One pack's share of a run. With its version, the snapshot is all that its trials depend on."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="pack_runs")
-    pack = models.ForeignKey(StoredPack, models.CASCADE, related_name="pack_runs")
+    pack = models.ForeignKey(StoredPack, models.CASCADE, related_name="pack_runs", db_index=False)
     version = models.ForeignKey(PackVersion, models.RESTRICT, related_name="pack_runs")
     model = models.CharField(max_length=320)
     # NAME@REVISION
     harness = models.CharField(max_length=80)
+    agent_digest = models.CharField(max_length=32)
+    # The run's, so that a pack's history is read from one index.
+    created_at = models.DateTimeField()
+    # Set when a run that feeds statistics finishes.
+    is_in_trends = models.BooleanField(default=False)
+
+    # Worked out when the run stops. The rate is the mean over cases, with its 95% interval.
+    pass_rate = models.FloatField(null=True, blank=True)
+    pass_rate_low = models.FloatField(null=True, blank=True)
+    pass_rate_high = models.FloatField(null=True, blank=True)
+    mean_score = models.FloatField(null=True, blank=True)
+    median_ms = models.FloatField(null=True, blank=True)
+    # The agent's and the judge's together. Null when a price is unknown.
+    cost_usd = models.FloatField(null=True, blank=True)
+
     snapshot = DocumentField()
     # The entries of the MCP servers that it uses, encrypted because one may hold a token.
     sealed_servers = models.TextField(blank=True, default="", editable=False)
 
     class Meta:
         ordering = ["id"]
+        indexes = [
+            models.Index(fields=["pack", "-created_at"]),
+            models.Index(fields=["pack", "-created_at"], condition=Q(is_in_trends=True), name="pack_trend"),
+            models.Index(
+                fields=["pack", "model", "-created_at"], condition=Q(is_in_trends=True), name="model_trend"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.pack} in {self.run_id}"
@@ -113,10 +166,22 @@ class Lease(models.Model):
         return self.holder
 
 
+class Worker(models.Model):
+    """A process that works runs, for as long as it keeps saying so."""
+
+    id = IdField(prefix="worker")
+    holder = AnyTextField()
+    started_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.holder
+
+
 class Trial(models.Model):
     """The narrow row that lists read. The answer and the events are in TrialDetail."""
 
-    run = models.ForeignKey(Run, models.CASCADE, related_name="trials")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="trials", db_index=False)
     pack_run = models.ForeignKey(PackRun, models.CASCADE, related_name="trials", db_index=False)
     case = models.CharField(max_length=512)
     # The case's place in its pack.
@@ -146,7 +211,7 @@ class Trial(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["pack_run", "case", "repeat"], name="one_trial_per_repeat")
         ]
-        indexes = [models.Index(fields=["run", "id"], condition=Q(outcome=""), name="pending_trials")]
+        indexes = [models.Index(fields=["run", "outcome", "id"])]
 
     def __str__(self) -> str:
         return f"{self.case} #{self.repeat}"

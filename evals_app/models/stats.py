@@ -7,6 +7,12 @@ from harnesses_app.models.fields import DocumentField
 class CaseStats(models.Model):
     """`user_harness_stats` for one case on one model, updated with the results that it counts."""
 
+    class Trouble(models.TextChoices):
+        NEWLY_FAILING = "newly_failing"
+        ERRORING = "erroring"
+        FLAKY = "flaky"
+        FAILING = "failing"
+
     pack = models.ForeignKey(StoredPack, models.CASCADE, related_name="stats", db_index=False)
     case = models.CharField(max_length=512)
     model = models.CharField(max_length=320)
@@ -18,6 +24,10 @@ class CaseStats(models.Model):
     last_at = models.DateTimeField()
     # The newest trials that ran, oldest first, as [seconds since 1970, trial number, outcome].
     window = DocumentField(default=list)
+    # Read off the window, so that pages can sort and filter by them.
+    rolling_passes = models.PositiveSmallIntegerField(default=0)
+    rolling_runs = models.PositiveSmallIntegerField(default=0)
+    trouble = models.CharField(max_length=16, choices=Trouble, blank=True, default="")
 
     class Meta:
         verbose_name_plural = "case stats"

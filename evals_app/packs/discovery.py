@@ -34,6 +34,7 @@ class Sources(Frozen):
 class Library:
     """All that was found. Each pack keeps its own problems; `problems` has the rest."""
 
+    roots: list[Path] = field(default_factory=list)
     packs: list[PackSource] = field(default_factory=list)
     agents: dict[str, CatalogAgent] = field(default_factory=dict)
     mcp_servers: dict[str, McpServer] = field(default_factory=dict)
@@ -44,9 +45,9 @@ class Library:
 def discover(sources: Sources, *, may_be_empty: bool = False, with_packs: bool = True) -> Library:
     example = find_example(sources.example) if sources.example else None
     roots = _roots(sources, example, may_be_empty=may_be_empty)
-    library = Library()
+    library = Library(roots)
     for root in roots if with_packs else ():
-        library.packs += [load_pack(folder) for folder in _pack_folders(root, library.problems)]
+        library.packs += [load_pack(folder) for folder in pack_folders(root, library.problems)]
     _refuse_shared_agents(library.packs)
     _read_catalogs(library, sources, roots)
     library.domain_context = _domain_context(example, library.problems)
@@ -106,7 +107,7 @@ def _roots(sources: Sources, example: Path | None, *, may_be_empty: bool) -> lis
     return _distinct(roots or [Path("harnesses")])
 
 
-def _pack_folders(root: Path, problems: Problems) -> list[Path]:
+def pack_folders(root: Path, problems: Problems) -> list[Path]:
     if not root.exists():
         return []
     if (root / MANIFEST).exists():

@@ -69,7 +69,7 @@ def check_inputs(document: Document, cases: list[Case], written_names: set[str])
         inputs = case.inputs
         where = (*MATRIX, index) if case.variant.label else ("description",)
         templates = [paragraph for part in case.templates(inputs) for paragraph in part]
-        if _task_length(case, templates, inputs) > MAX_TASK_CHARACTERS:
+        if task_length(case, templates, inputs) > MAX_TASK_CHARACTERS:
             limit = f"{MAX_TASK_CHARACTERS:,} characters"
             document.error(where, f"with its inputs and fixtures, {case.name} is over the limit of {limit}.")
             return
@@ -126,7 +126,7 @@ def _resembled(name: str, names: frozenset[str]) -> str | None:
     return None if '"' in name else closest(name, names, cutoff=0.7)
 
 
-def _task_length(case: Case, templates: Iterable[str], inputs: dict[str, str]) -> int:
+def task_length(case: Case, templates: Iterable[str], inputs: dict[str, str]) -> int:
     """Worked out without building the task, which a few placeholders could make enormous."""
     topic = len(inputs["topic"])
 

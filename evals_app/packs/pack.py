@@ -55,6 +55,11 @@ class Pack(Frozen):
     # Fixture texts by digest, so that one shared by many scenarios is stored once.
     texts: dict[str, str] = {}
 
+    @property
+    def digest(self) -> str:
+        """Without defaults, so that a field added in a later release makes no new version."""
+        return digest_of(self.model_dump_json(exclude_defaults=True))
+
     def cases(self) -> list["Case"]:
         return [case for scenario in self.scenarios for case in self.cases_of(scenario)]
 

@@ -1,6 +1,7 @@
 """A run on the terminal: a line per trial as it is stored, then the summary."""
 
 import sys
+import time
 from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, TextIO
@@ -21,12 +22,17 @@ _MARKS = {
 _VERDICT_COLOURS = {0: "green", 1: "red", 3: "yellow"}
 # Above this, a terminal shows passes in the progress bar alone.
 MOST_PASSES_LISTED = 100
+PROGRESS_LINE_S = 5
 
 
 class Display:
     """Failures go to stderr and the rest to stdout, unless stdout is kept for JSON."""
 
-    def __init__(self, repeats: int, *, verbose: bool = False, keeps_stdout_clear: bool = False) -> None:
+    def __init__(
+        self, repeats: int, *, verbose: bool = False, keeps_stdout_clear: bool = False, server: str = ""
+    ) -> None:
+        self._server = server
+        self._progress_said = (0, 0.0)
         self._repeats = repeats
         self._verbose = verbose
         self._keeps_stdout_clear = keeps_stdout_clear
@@ -40,6 +46,7 @@ class Display:
     def __exit__(self, *exception: object) -> None:
         if self._bar:
             self._bar.stop()
+            self._bar = None
 
     def start_progress(self, done: int, total: int) -> None:
         if not sys.stderr.isatty():
@@ -66,6 +73,17 @@ class Display:
         self._bar.add_task("", total=total, completed=done)
         self._bar.start()
         self._lists_passes = self._verbose or total <= MOST_PASSES_LISTED or not sys.stdout.isatty()
+
+    def remote_progress(self, done: int, total: int) -> None:
+        """For work that is known only by its totals: a bar on a terminal, and now and then a line elsewhere."""
+        if self._bar is None:
+            self.start_progress(done, total)
+        said, said_at = self._progress_said
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+        elif done != said and time.monotonic() - said_at >= PROGRESS_LINE_S:
+            self._progress_said = (done, time.monotonic())
+            print(f"{done:,} of {counted(total, 'trial')} done", file=sys.stderr, flush=True)
 
     def trials(self, entries: Iterable[Json], *, all_to_stdout: bool = False) -> None:
         count = 0
@@ -115,11 +133,11 @@ class Display:
         verdict = paint(VERDICTS[report["exit_code"]], _VERDICT_COLOURS[report["exit_code"]], self._out)
         lines = [f"Relaxed: {relaxation['detail']}." for relaxation in report["relaxations"]]
         lines += [f"Warning: {warning}" for warning in trial_warnings(report)]
-        lines += [*spending(report), *_next_steps(report)]
+        lines += [*spending(report), *_next_steps(report, self._server)]
         print("", f"{verdict}: {totals(report)}", *map(harmless, lines), sep="\n", file=self._out, flush=True)
 
 
-def _next_steps(report: Json) -> list[str]:
+def _next_steps(report: Json, server: str) -> list[str]:
     run_id = report["run_id"]
     codes = Counter(entry["error_code"] for entry in report["results"] if entry["error_code"])
     lines = []
@@ -129,6 +147,8 @@ def _next_steps(report: Json) -> list[str]:
         lines.append(f"{counted(unfinished, 'trial')} did not finish. {advice}")
     if codes:
         lines.append(f"Not graded: {', '.join(f'{count:,} {code}' for code, count in codes.most_common())}.")
+    if server:
+        return [*lines, f"Run: {server}/runs/{run_id}"]
     if codes.keys() - {"no_answer", "task_changed"}:
         lines.append(f"To redo those: tackroom runs retry {run_id}")
     return lines or [f"Run: {run_id}"]

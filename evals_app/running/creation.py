@@ -4,11 +4,12 @@ from typing import Any
 
 from django.db import transaction
 
-from evals_app.models import PackRun, PackVersion, Run, StoredPack, Trial
+from evals_app.models import PackRun, Run, Trial
 from evals_app.models.bulk import insert_rows
-from evals_app.packs.pack import Pack, digest_of
 from evals_app.running.frozen_pack import seal_servers
 from evals_app.running.planning import Plan
+from evals_app.stored_packs.versions import store_version
+from harnesses_app.waking import RUN_TASK, wake
 
 
 @transaction.atomic
@@ -21,8 +22,9 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
         trial_count=plan.trial_count,
         **fields,
     )
-    cases = []
+    rows = []
     for planned in plan.packs:
+        counts = planned.trial_counts(plan.options.repeat)
         version = store_version(plan.org_id, planned.pack)
         pack_run = PackRun.objects.create(
             run=run,
@@ -30,21 +32,17 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             version=version,
             model=planned.snapshot.model.label,
             harness=planned.snapshot.harness,
+            agent_digest=planned.snapshot.agent_digest,
+            created_at=run.created_at,
             snapshot=planned.snapshot.model_dump(),
             sealed_servers=seal_servers(planned.servers),
-            trial_count=len(planned.cases) * plan.options.repeat,
+            trial_count=sum(counts),
         )
-        cases += [(run.pk, pack_run.pk, case.name, position) for position, case in planned.cases]
+        for (position, case), count in zip(planned.cases, counts, strict=True):
+            rows += [(run.pk, pack_run.pk, case.name, position, repeat + 1) for repeat in range(count)]
     # Every case once before any twice, so that a run that is stopped early has still seen them all.
-    rows = ((*case, repeat) for repeat in range(1, plan.options.repeat + 1) for case in cases)
+    rows.sort(key=lambda row: row[-1])
     insert_rows(Trial, ("run", "pack_run", "case", "position", "repeat"), rows)
+    if worked_by == Run.WorkedBy.WORKERS:
+        wake(RUN_TASK, run.pk)
     return run
-
-
-def store_version(org_id: str, pack: Pack) -> PackVersion:
-    stored, _ = StoredPack.objects.get_or_create(
-        org_id=org_id, agent_id=pack.agent_id, defaults={"name": pack.name}
-    )
-    content = {"content": pack.model_dump(), "case_count": sum(len(s.variants) or 1 for s in pack.scenarios)}
-    versions = PackVersion.objects.defer("content")
-    return versions.get_or_create(pack=stored, digest=digest_of(pack.model_dump_json()), defaults=content)[0]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from django.db import transaction
 
 from evals_app.models import Lease, Run, Trial, TrialDetail
-from evals_app.running.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
+from evals_app.running.lifecycle import CLAIM_FIELDS, SUSPECT_LOSSES, free_lapsed_leases, pending, settle
 from evals_app.running.recording import lock_run, record
 from evals_app.running.results import Answer, Claim, Result
 from harnesses_app import liveness
@@ -53,8 +53,9 @@ class Ledger:
         free_lapsed_leases(run)
         if run.worked_by == Run.WorkedBy.CLI and (other := run.leases.first()):
             raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
-        holder = f"process {os.getpid()} on {socket.gethostname()}"
-        Lease.objects.create(pk=self._lease_id, run=run, holder=holder, expires_at=in_seconds(LEASE_S))
+        Lease.objects.create(
+            pk=self._lease_id, run=run, holder=this_process(), expires_at=in_seconds(LEASE_S)
+        )
         Run.objects.filter(pk=run.pk, finished_at=None).update(status=Run.Status.RUNNING)
 
     def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
@@ -103,7 +104,7 @@ class Ledger:
         if self._holds_suspect and not is_idle:
             return []
         free = pending(run).filter(lease=None).order_by("pk")
-        fields = ("pk", "pack_run", "position", "case", "repeat", "is_answered")
+        fields = (*CLAIM_FIELDS, "is_answered")
         rows = list(free.filter(losses__lt=SUSPECT_LOSSES).values_list(*fields)[:wanted])
         self._holds_suspect = not rows and is_idle
         if self._holds_suspect:
@@ -113,6 +114,10 @@ class Ledger:
         answered = [row[0] for row in rows if row[-1]]
         details = TrialDetail.objects.in_bulk(answered) if answered else {}
         return [_with_kept_answer(Claim(*row[:5]), details.get(row[0])) for row in rows]
+
+
+def this_process() -> str:
+    return f"process {os.getpid()} on {socket.gethostname()}"
 
 
 def stops_fail_fast(result: Result) -> bool:

@@ -8,17 +8,21 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from evals_app import stats
+from evals_app.automation.notices import announce_run
 from evals_app.models import Lease, Run, Trial, TrialDetail
+from evals_app.models.runs import ACTIVE
 from evals_app.running.recording import lock_run, record, recount
 from evals_app.running.results import Claim, Result
 from harnesses_app.liveness import is_known_dead
 from harnesses_app.runtime.errors import Conflict, NotFound
 from harnesses_app.runtime.text import Json
+from harnesses_app.waking import RUN_TASK, wake
 
 # After this many lost processes a trial runs alone, which shows whether it is the cause.
 SUSPECT_LOSSES = 2
 # A command takes its lease right after it creates its run.
 UNCLAIMED_GRACE_S = 10
+CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
 STOP_REASONS = {
     "fail_fast": "not reached, because an earlier trial failed",
     "cancelled": "the run was cancelled",
@@ -33,16 +37,15 @@ def find_run(org_id: str, reference: str) -> Run:
         raise NotFound("There are no runs yet. Start one with `tackroom run`.")
     if run is None:
         raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')
-    if run.is_active:
+    # Workers sweep their own runs. A command's has nobody else to notice that it died.
+    if run.is_active and run.worked_by == Run.WorkedBy.CLI:
         sweep(run.pk)
         run.refresh_from_db()
     return run
 
 
 def sweep_all() -> None:
-    for run_id in Run.objects.filter(status__in=[Run.Status.QUEUED, Run.Status.RUNNING]).values_list(
-        "pk", flat=True
-    ):
+    for run_id in Run.objects.filter(status__in=ACTIVE).values_list("pk", flat=True):
         sweep(run_id)
 
 
@@ -66,9 +69,7 @@ def free_lapsed_leases(run: Run) -> None:
     leases = Lease.objects.filter(run=run.pk).annotate(now=Now())
     for lease in [lease for lease in leases if lease.expires_at < lease.now or is_known_dead(lease.pk)]:
         held = pending(run).filter(lease=lease.pk)
-        guilty = held.filter(losses__gte=SUSPECT_LOSSES).values_list(
-            "pk", "pack_run", "position", "case", "repeat"
-        )
+        guilty = held.filter(losses__gte=SUSPECT_LOSSES).values_list(*CLAIM_FIELDS)
         reason = "the process running this trial died, even when it ran alone"
         record(
             run,
@@ -83,6 +84,7 @@ def settle(run: Run) -> None:
     if run.stop_reason:
         skipped = {"outcome": "skip", "error_code": run.stop_reason, "reason": STOP_REASONS[run.stop_reason]}
         pending(run).filter(lease=None).update(**skipped)
+    was_unfinished = run.finished_at is None
     if not pending(run).exists():
         run.status = Run.Status.CANCELLED if run.stop_reason == "cancelled" else Run.Status.FINISHED
         run.finished_at = run.finished_at or timezone.now()
@@ -92,6 +94,22 @@ def settle(run: Run) -> None:
         return
     run.save(update_fields=["status", "finished_at"])
     recount(run)
+    if was_unfinished and run.status == Run.Status.FINISHED:
+        announce_run(run)
+
+
+@transaction.atomic
+def fail_unclaimed(run_id: str, reason: str, error_code: str) -> None:
+    """For a run that cannot be worked at all. It can be retried once the cause is mended."""
+    run = lock_run(run_id)
+    rows = pending(run).filter(lease=None).values_list(*CLAIM_FIELDS)
+    record(run, [Result(Claim(*row), datetime.now(UTC)).end("error", reason, error_code) for row in rows])
+    settle(run)
+
+
+def refuse_history(run: Run) -> None:
+    if run.is_history:
+        raise Conflict(f"{run.pk} was published or imported, so it is history only. Start a new run.")
 
 
 @transaction.atomic
@@ -110,6 +128,7 @@ def cancel_run(run_id: str) -> Run:
 def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bool) -> Run:
     """Make a run ready to be worked again. With `retry`, its errors and skips are pending again too."""
     run = lock_run(run_id)
+    refuse_history(run)
     free_lapsed_leases(run)
     if lease := run.leases.first():
         raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
@@ -118,9 +137,11 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
         _requeue_errors_and_skips(run)
         run.stop_reason = ""
     if pending(run).exists():
-        run.status, run.worked_by, run.finished_at = Run.Status.QUEUED, worked_by, None
-    run.save(update_fields=["options", "stop_reason", "status", "worked_by", "finished_at"])
+        run.status, run.worked_by, run.finished_at, run.is_pruned = Run.Status.QUEUED, worked_by, None, False
+    run.save(update_fields=["options", "stop_reason", "status", "worked_by", "finished_at", "is_pruned"])
     recount(run)
+    if run.is_active and worked_by == Run.WorkedBy.WORKERS:
+        wake(RUN_TASK, run.pk)
     return run
 
 

@@ -1,6 +1,6 @@
 """From packs and options to a frozen plan. Whatever is wrong is found here, before any model call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evals_app.packs.pack import Case, Pack
@@ -12,7 +12,7 @@ from harnesses_app.definitions.finding import harness_layers
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import switch, variable
 from harnesses_app.runtime.errors import NotFound, UserError
-from harnesses_app.runtime.layers import AgentProfile
+from harnesses_app.runtime.layers import AgentProfile, inherited_model
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.merging import merge
 from harnesses_app.runtime.providers.choice import ModelChoice
@@ -31,6 +31,11 @@ class PlannedPack:
     snapshot: Snapshot
     cases: list[tuple[int, Case]]
     servers: dict[str, McpServer] = field(default_factory=dict)
+    # For the cases whose number of trials is not the run's `repeat`.
+    repeats: Mapping[str, int] = field(default_factory=dict)
+
+    def trial_counts(self, repeat: int) -> list[int]:
+        return [self.repeats.get(case.name, repeat) for _, case in self.cases]
 
 
 @dataclass
@@ -42,7 +47,7 @@ class Plan:
 
     @property
     def trial_count(self) -> int:
-        return sum(len(planned.cases) for planned in self.packs) * self.options.repeat
+        return sum(sum(planned.trial_counts(self.options.repeat)) for planned in self.packs)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -53,10 +58,18 @@ def judge_is_on() -> bool:
     return switch("AGENTIC_HARNESS_EVAL", default=True) and switch("AGENTIC_LEARNING_EVAL", default=True)
 
 
-def with_switches(options: RunOptions) -> RunOptions:
-    """The options, with what the environment switches off."""
+def with_environment(options: RunOptions) -> RunOptions:
+    """The options, with what this process's variables add to them."""
     stats = switch("AGENTIC_USER_HARNESS_RECORD_STATS", default=True)
-    return options.model_copy(update={"use_judge": judge_is_on(), "record_stats": stats})
+    return options.model_copy(
+        update={
+            "use_judge": options.use_judge and judge_is_on(),
+            "record_stats": options.record_stats and stats,
+            "default_model": options.default_model or variable("TACKROOM_MODEL"),
+            "default_judge": options.default_judge or variable(*JUDGE_VARIABLES),
+            "default_backend": options.default_backend or variable("AGENTIC_EXECUTION_BACKEND"),
+        }
+    )
 
 
 def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOptions) -> Plan:
@@ -100,13 +113,14 @@ def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tupl
         raise UserError(
             f'The agent "{agent.layer.name}" has client-side tools, and a trial has no client to run them.'
         )
-    model = registry.choose(layers, agent, options.model, options.parameters)
+    asked = options.model or (None if inherited_model(layers) else options.default_model)
+    model = registry.choose(layers, agent, asked, options.parameters)
     snapshot = Snapshot(
         layers=layers,
         model=model,
         judges=choose_judges(plan, registry, agent, model, cases),
         domain_context=subject.domain_context,
-        default_backend=(variable("AGENTIC_EXECUTION_BACKEND") or "inprocess").lower(),
+        default_backend=(options.default_backend or "inprocess").lower(),
         folder=subject.folder,
     )
     for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
@@ -119,7 +133,7 @@ def choose_judges(
 ) -> dict[str, ModelChoice]:
     judges = {}
     for written in {case.scenario.rubric.model for _, case in cases if case.scenario.rubric}:
-        named = plan.options.judge_model or written or variable(*JUDGE_VARIABLES)
+        named = plan.options.judge_model or written or plan.options.default_judge
         judge = registry.parse(named) if named else _unnamed_judge(registry, agent, tested)
         if not variable(*registry.providers[judge.provider].url_variables):
             judge = agent.at_own_address(judge)

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from django.db.models import Count, F
+from django.db.models import F
 
 from evals_app import stats
 from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.running.results import Result
+from evals_app.statistics.intervals import case_scores, pack_interval
 
 _TRIAL_FIELDS = (
     "lease",
@@ -74,15 +76,45 @@ def _increments(results: Sequence[Result]) -> dict[str, object]:
 
 
 def recount(run: Run) -> None:
-    """Set the totals from the trial rows."""
-    zero = dict.fromkeys(TOTAL_BY_OUTCOME.values(), 0)
-    totals = {pk: dict(zero) for pk in run.pack_runs.values_list("pk", flat=True)}
-    for pack_run, outcome, count in (
-        run.trials.exclude(outcome="").values_list("pack_run", "outcome").annotate(n=Count("*"))
-    ):
-        totals[pack_run][TOTAL_BY_OUTCOME[outcome]] = count
-    for pack_run, counts in totals.items():
-        PackRun.objects.filter(pk=pack_run).update(**counts)
-    for total in zero:
-        setattr(run, total, sum(counts[total] for counts in totals.values()))
-    run.save(update_fields=list(zero))
+    """Set the totals, and each pack's figures, from the trial rows."""
+    rows: dict[int, list[_Done]] = {pk: [] for pk in run.pack_runs.values_list("pk", flat=True)}
+    for row in map(_Done._make, run.trials.exclude(outcome="").values_list(*_Done._fields)):
+        rows[row.pack_run].append(row)
+    is_in_trends = run.feeds_stats and run.status == Run.Status.FINISHED
+    for pack_run, done in rows.items():
+        PackRun.objects.filter(pk=pack_run).update(
+            is_in_trends=is_in_trends, **_totals(done), **_figures(done)
+        )
+    totals = _totals([row for done in rows.values() for row in done])
+    vars(run).update(totals)
+    run.save(update_fields=list(totals))
+
+
+class _Done(NamedTuple):
+    pack_run: int
+    case: str
+    outcome: str
+    score: float | None
+    duration_ms: int
+    cost_usd: float | None
+    judge_cost_usd: float | None
+
+
+def _totals(done: list[_Done]) -> dict[str, int]:
+    counts = Counter(row.outcome for row in done)
+    return {total: counts[outcome] for outcome, total in TOTAL_BY_OUTCOME.items()}
+
+
+def _figures(done: list[_Done]) -> dict[str, float | None]:
+    graded = [row for row in done if row.outcome in ("pass", "fail")]
+    interval = pack_interval(list(case_scores((row.case, row.outcome) for row in graded).values()))
+    scores = [row.score for row in graded if row.score is not None]
+    durations = sorted(row.duration_ms for row in graded)
+    costs = [cost for row in done for cost in (row.cost_usd, row.judge_cost_usd)]
+    return dict(
+        zip(("pass_rate", "pass_rate_low", "pass_rate_high"), interval or [None] * 3, strict=True)
+    ) | {
+        "mean_score": sum(scores) / len(scores) if scores else None,
+        "median_ms": durations[len(durations) // 2] if durations else None,
+        "cost_usd": None if None in costs else sum(filter(None, costs)),
+    }

@@ -9,6 +9,7 @@ from evals_app.models import PackRun, Run, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.packs.pack import Pack
 from evals_app.running.creation import create_run
+from evals_app.running.lifecycle import refuse_history
 from evals_app.running.planning import Plan, PlannedPack, choose_judges
 from evals_app.running.recording import recount
 from evals_app.running.results import Answer, Claim, Result
@@ -28,6 +29,7 @@ _NOT_GRADED = {
 
 def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions) -> Run:
     """`current` has each of the run's packs as it is now, by agent id."""
+    refuse_history(source)
     if not TrialDetail.objects.filter(trial__run=source).exclude(answer="").exists():
         raise UserError(f"{source.pk} has no stored answers to regrade.")
     registry, plan = Registry(source.org_id), Plan(source.org_id, options)

@@ -73,14 +73,16 @@ class Resolver:
         if name in self._library.agents:
             return self.catalog_profile(self._library.agents[name])
         stored = listed(Agent, self._registry.org_id) if self._registry else Agent.objects.none()
-        if row := stored.filter(name=name, catalog_file="").first() or stored.filter(pk=name).first():
+        # Where files were read, a mirrored agent that they lack has been removed or renamed.
+        by_name = stored.filter(catalog_file="") if self._library.roots else stored
+        if row := by_name.filter(name=name).first() or stored.filter(pk=name).first():
             return profile_of(row)
         if not self._library.problems.errors and all(
             p.file != source.manifest.path for p in source.problems.errors
         ):
             known = [
                 *self._library.agents,
-                *stored.filter(catalog_file="").values_list("name", flat=True)[:500],
+                *by_name.values_list("name", flat=True)[:500],
             ]
             source.manifest.error(
                 ("agent_provider_id",),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from evals_app.packs.discovery import Library
+from evals_app.packs.loading import PackSource
 from evals_app.packs.pack import Case, Pack
 from evals_app.packs.problems import Problem, Problems
 from evals_app.running.resolving import Resolver
@@ -32,21 +33,35 @@ def select_packs(
 
     With no registry, only the files and what is built in can be referred to.
     """
-    resolver, problems, subjects = Resolver(library, registry), Problems(), []
-    for source in library.packs:
-        is_chosen = not agent_ids or source.pack.agent_id in agent_ids
-        if is_chosen and (agent := resolver.check_pack(source)):
-            subjects.append(
-                Subject(source.pack, agent, library.mcp_servers, library.domain_context, str(source.folder))
-            )
-        problems.extend(source.problems.all if is_chosen else source.problems.errors)
+    resolver = Resolver(library, registry)
+    agents = {id(source): resolver.check_pack(source) for source in _chosen(library, agent_ids)}
+    sources, doubts = select_sources(library, agent_ids, strict=strict)
+    subjects = [
+        Subject(source.pack, agent, library.mcp_servers, library.domain_context, str(source.folder))
+        for source in sources
+        if (agent := agents[id(source)])
+    ]
+    return subjects, doubts
+
+
+def select_sources(
+    library: Library, agent_ids: Sequence[str], *, strict: bool
+) -> tuple[list[PackSource], list[Problem]]:
+    """As `select_packs`, but without looking at anything that the packs refer to."""
+    chosen, problems = _chosen(library, agent_ids), Problems()
+    problems.extend(error for source in library.packs for error in source.problems.errors)
+    problems.extend(problem for source in chosen for problem in source.problems.all)
     problems.extend(library.problems.all)
     problems.check(strict=strict)
     found = [source.pack.agent_id for source in library.packs]
     for agent_id in agent_ids:
         if agent_id not in found:
             raise NotFound(f'There is no pack for the agent "{agent_id}". {suggest(agent_id, found)}')
-    return subjects, problems.all
+    return chosen, problems.all
+
+
+def _chosen(library: Library, agent_ids: Sequence[str]) -> list[PackSource]:
+    return [source for source in library.packs if not agent_ids or source.pack.agent_id in agent_ids]
 
 
 def select_cases(packs: Sequence[Pack], globs: Sequence[str]) -> list[list[tuple[int, Case]]]:

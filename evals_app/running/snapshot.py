@@ -1,6 +1,6 @@
 """What a run freezes, so that later edits cannot rewrite it. It never holds a secret."""
 
-from evals_app.packs.pack import Rubric
+from evals_app.packs.pack import Rubric, digest_of
 from harnesses_app.runtime.frozen import Frozen
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.providers.choice import ModelChoice
@@ -30,6 +30,10 @@ class RunOptions(Frozen):
     fail_fast: bool = False
     allow_skips: bool = False
     record_stats: bool = True
+    # From the variables of whoever started the run, for where nothing else chooses.
+    default_model: str | None = None
+    default_judge: str | None = None
+    default_backend: str | None = None
 
 
 class Snapshot(Frozen):
@@ -50,6 +54,12 @@ class Snapshot(Frozen):
     def harness(self) -> str:
         layer = next(layer for layer in reversed(self.layers) if layer.kind == "harness")
         return f"{layer.name}@{layer.revision}"
+
+    @property
+    def agent_digest(self) -> str:
+        """Changes with whatever the agent adds to a request, but for its model."""
+        agent = self.layers[-1].model_dump_json(exclude={"revision", "model"}, exclude_defaults=True)
+        return digest_of(agent + str(sorted(self.model.parameters.items())))
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:
         return options.backend or case_settings.get("execution_backend") or self.default_backend

@@ -1,12 +1,13 @@
 """Working a run: claim trials in batches, run them on one event loop, store results in group commits."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
+
+from django.db import connection
 
 from evals_app.models import Run
 from evals_app.running.frozen_pack import FrozenPack
@@ -43,11 +44,11 @@ class _Nobody:
 
 @dataclass
 class Shift:
-    """How long to work. A signal handler or another thread may set `is_interrupted`."""
+    """How long to work. A signal handler or another thread may set either flag."""
 
     is_interrupted: bool = False
-    # After this many seconds nothing more is started, and the trials in flight are finished.
-    length_s: float | None = None
+    # Once this is set nothing more is started, and the trials in flight are finished.
+    is_ending: bool = False
 
 
 def work_run(run: Run, shift: Shift | None = None, watcher: Watcher | None = None) -> None:
@@ -56,6 +57,8 @@ def work_run(run: Run, shift: Shift | None = None, watcher: Watcher | None = Non
     pool = Registry(run.org_id).pool(options.retries)
     with DatabaseThread() as database:
         if run.worked_by == Run.WorkedBy.WORKERS:
+            # This thread has no more use for its connection, and a server has few to give.
+            connection.close()
             pool.shared_slots = SharedSlots(database, run.org_id)
         asyncio.run(
             _Worker(run, packs, options, pool, database, shift or Shift(), watcher or _Nobody()).work()
@@ -78,7 +81,8 @@ class _Worker:
         self._ledger = Ledger(run.pk)
         self._asks_agent = run.purpose != Run.Purpose.REGRADE
         self._runner = TrialRunner(packs, options, pool, self._may_start, pays_for_answers=self._asks_agent)
-        self._ends_at = time.monotonic() + shift.length_s if shift.length_s else None
+        # Claiming ahead keeps every slot busy while a commit is under way. It also keeps trials from other workers.
+        self._ahead = options.concurrency * (2 if run.worked_by == Run.WorkedBy.CLI else 1)
         self._waiting: deque[Claim] = deque()
         self._running: set[asyncio.Task[None]] = set()
         self._finished: list[Result] = []
@@ -103,9 +107,8 @@ class _Worker:
         self._watcher.started()
         while not self._shift.is_interrupted:
             was_idle = not self._running and not (self._waiting and self._may_start())
-            # Claiming ahead keeps every slot busy while a commit is under way.
-            wanted = 2 * self._options.concurrency - len(self._waiting) if self._may_start() else 0
-            exchange = await self._exchange(wanted if wanted >= self._options.concurrency else 0)
+            wanted = self._ahead - len(self._waiting) if self._may_start() else 0
+            exchange = await self._exchange(wanted if 2 * wanted >= self._ahead else 0)
             if exchange.stop_reason in ("cancelled", "lost") or (was_idle and not exchange.claims):
                 return
             self._is_stopping |= bool(exchange.stop_reason)
@@ -150,7 +153,7 @@ class _Worker:
             waited += COMMIT_EVERY_S
 
     def _may_start(self) -> bool:
-        return not self._is_stopping and (self._ends_at is None or time.monotonic() < self._ends_at)
+        return not self._is_stopping and not self._shift.is_ending
 
     def _fill_slots(self) -> None:
         for _ in range(min(self._options.concurrency - len(self._running), len(self._waiting))):

@@ -5,7 +5,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("runner", "capabilities")
+BENCHMARKS = ("runner", "capabilities", "workers")
 
 met = []
 for name in sys.argv[1:] or BENCHMARKS:

@@ -1,9 +1,13 @@
 """Calling the API: in this process through Django's client, or over HTTP on a real server."""
 
+import io
 import json
+import os
 import re
+import threading
 import urllib.error
 import urllib.request
+import zipfile
 
 from django.test import Client
 
@@ -15,6 +19,27 @@ TURN_ENDS = ("turn.completed", "turn.failed", "turn.cancelled")
 
 def saying(text):
     return {"message": {"role": "user", "content": [{"type": "text", "text": text}]}}
+
+
+def drain(stream):
+    """The lines of a stream, as they come. A process would block once nobody read its pipe."""
+    lines = []
+    copy = os.fdopen(os.dup(stream.fileno()))
+
+    def read():
+        with copy:
+            lines.extend(copy)
+
+    threading.Thread(target=read, daemon=True).start()
+    return lines
+
+
+def zipped(files):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+        for name, content in files.items():
+            writer.writestr(name, content)
+    return archive.getvalue()
 
 
 class Calls:
@@ -40,6 +65,16 @@ class Calls:
     def send(self, session, text="Hello", **more):
         return self.create(f"{session}/messages", **saying(text), **more)
 
+    def run(self, **body):
+        return "/runs/" + self.create("/runs", **{"pack": "clerk"} | body)["id"]
+
+    def ended(self, path, timeout_s=60):
+        def state():
+            status, found = self.call("GET", path)
+            return status == 200 and found["status"] not in ("queued", "running") and found
+
+        return wait_for(state, timeout_s, every_s=0.1)
+
     def events(self, session, *types):
         return self.get(f"{session}/events?" + "&".join(f"types={kind}" for kind in types))["data"]
 
@@ -51,7 +86,7 @@ class Api(Calls):
     def call(self, method, path, body=None, **headers):
         data = body if isinstance(body, str | bytes) else "" if body is None else json.dumps(body)
         self.response = self.client.generic(
-            method, "/api/v1" + path, data, "application/json", headers=headers
+            method, "/api/v1" + path, data, headers.pop("Content-Type", "application/json"), headers=headers
         )
         is_json = "json" in self.response.get("Content-Type", "") and self.response.content
         return self.response.status_code, json.loads(self.response.content) if is_json else None
@@ -61,6 +96,23 @@ class Api(Calls):
 
         while work_turn(session.rpartition("/")[2]):
             pass
+
+    def sync(self):
+        """What `tackroom serve` does with the working directory's files."""
+        from django.conf import settings
+
+        from evals_app.packs.discovery import Sources
+        from evals_app.stored_packs.watching import FileWatcher
+
+        FileWatcher(settings.DEFAULT_ORGANISATION_ID, Sources()).sync_files()
+
+    def finish(self, path):
+        """Works a run as a worker would."""
+        from evals_app.models import Run
+        from evals_app.running.working import work_run
+
+        work_run(Run.objects.get(pk=path.rpartition("/")[2]))
+        return self.get(path)
 
     def say(self, session, text="Hello", **more):
         """The event that ended the turn, if one did."""

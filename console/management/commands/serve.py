@@ -1,6 +1,6 @@
 import argparse
 import socket
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from ipaddress import ip_address
 from types import FrameType
 
@@ -8,9 +8,9 @@ import uvicorn
 from django.conf import settings
 
 from console.accounts.access import LOOPBACK_NAMES
-from console.worker import working
+from console.worker import polling, working
 from evals_app.management import flags
-from evals_app.watching import FileWatcher
+from evals_app.stored_packs.watching import FileWatcher
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note
 from harnesses_app.runtime.environment import variable
@@ -26,9 +26,12 @@ class Command(ProductCommand):
             "--host", default="127.0.0.1", help="any but a loopback address needs logins (default: 127.0.0.1)"
         )
         parser.add_argument("--port", type=whole_number(0, 65_535), default=9300, help="default: 9300")
+        parser.add_argument("--no-worker", action="store_true", help="leave all work to `tackroom worker`")
         flags.add_source_flags(parser)
 
     def run(self, options: argparse.Namespace) -> None:
+        if options.no_worker and not settings.TACKROOM_REDIS_URL:
+            raise UserError("--no-worker needs TACKROOM_REDIS_URL, through which workers hear of chat turns.")
         settings.TACKROOM_SOLO = _is_solo(options.host)
         name = f"[{options.host}]" if ":" in options.host else options.host
         others = LOOPBACK_NAMES if settings.TACKROOM_SOLO else (*settings.ALLOWED_HOSTS, socket.gethostname())
@@ -36,6 +39,8 @@ class Command(ProductCommand):
         watcher = FileWatcher(settings.DEFAULT_ORGANISATION_ID, flags.sources(options))
         watcher.sync_files()
         listener = _listen(options.host, options.port)
+        address = f"http://{name}:{listener.getsockname()[1]}"
+        settings.TACKROOM_URL = settings.TACKROOM_URL or (address if settings.TACKROOM_SOLO else "")
         config = uvicorn.Config(
             "console.asgi:application",
             lifespan="off",
@@ -46,13 +51,13 @@ class Command(ProductCommand):
             timeout_graceful_shutdown=5,
         )
         config.load()
-        with listener, working(watcher.sync_files):
+        with listener, nullcontext() if options.no_worker else working(), polling(watcher.sync_files):
             mode = (
                 "Solo mode: no login."
                 if settings.TACKROOM_SOLO
                 else "Team mode: see `tackroom tokens` and `tackroom users`."
             )
-            note(f"Tackroom is at http://{name}:{listener.getsockname()[1]}  {mode}")
+            note(f"Tackroom is at {address}  {mode}")
             _Server(config).run([listener])
         note("Stopped.")
 

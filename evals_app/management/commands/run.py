@@ -8,19 +8,23 @@ from evals_app.models import Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
 from evals_app.running.creation import create_run
-from evals_app.running.planning import plan_run, with_switches
+from evals_app.running.planning import plan_run, with_environment
+from evals_app.running.provenance import local_provenance
 from evals_app.running.selection import select_packs
 from evals_app.running.snapshot import RunOptions
+from harnesses_app.actor import Actor
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.errors import UserError
+from harnesses_app.storage import prepare_database
 
 
 class Command(ProductCommand):
     help = (
         "Run packs against a model. Exits 0 if all passed, 1 on a failure, 2 on bad input, 3 if incomplete."
     )
+    needs_database = False
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         flags.add_source_flags(parser)
@@ -29,10 +33,16 @@ class Command(ProductCommand):
         flags.add_judge_flags(parser)
         flags.add_work_flags(parser)
         flags.add_report_flags(parser)
+        flags.add_server_flag(parser, "run these files on a team's workers")
 
     def run(self, options: argparse.Namespace) -> int:
-        run_options = with_switches(RunOptions(**flags.given_options(options)))
+        run_options = with_environment(RunOptions(**flags.given_options(options)))
         check_report_paths(options)
+        if options.server:
+            from evals_app.management.remote import run_on_server
+
+            return run_on_server(options, run_options)
+        prepare_database()
         registry = Registry(settings.DEFAULT_ORGANISATION_ID)
         library = discover(flags.sources(options))
         subjects, doubts = select_packs(library, flags.agent_ids(options), registry, strict=options.strict)
@@ -44,4 +54,6 @@ class Command(ProductCommand):
         for line in [*listing(doubts), *(f"warning: {warning}" for warning in plan.warnings)]:
             note(line)
         plan.warnings[:0] = listing(doubts)
-        return work_and_report(create_run(plan, Run.WorkedBy.CLI), options)
+        author = Actor.operator(registry.org_id).name
+        run = create_run(plan, Run.WorkedBy.CLI, created_by=author, **local_provenance().model_dump())
+        return work_and_report(run, options)

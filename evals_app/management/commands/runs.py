@@ -6,6 +6,7 @@ from django.db.models import Prefetch
 
 from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
+from evals_app.management.history import add_history_actions
 from evals_app.models import PackRun, Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.loading import MANIFEST, load_pack
@@ -14,8 +15,8 @@ from evals_app.packs.problems import Problems, listing
 from evals_app.reports.document import build_report
 from evals_app.reports.files import check_writable
 from evals_app.reports.terminal import Display
-from evals_app.running.lifecycle import cancel_run, find_run, reopen_run, sweep_all
-from evals_app.running.planning import judge_is_on, with_switches
+from evals_app.running.lifecycle import cancel_run, find_run, refuse_history, reopen_run, sweep_all
+from evals_app.running.planning import judge_is_on, with_environment
 from evals_app.running.regrading import create_regrade
 from evals_app.running.snapshot import RunOptions
 from harnesses_app.management.base import ProductCommand, actions, whole_number
@@ -46,6 +47,7 @@ class Command(ProductCommand):
                 flags.add_work_flags(action)
             if function is not cancel:
                 flags.add_report_flags(action)
+        add_history_actions(add)
 
 
 def _run(options: argparse.Namespace) -> Run:
@@ -131,8 +133,10 @@ def _reopen(options: argparse.Namespace, *, retry: bool) -> int:
 def regrade(options: argparse.Namespace) -> int:
     """Apply the packs' current checks to a run's stored answers, as a new run. The agent is not called."""
     check_report_paths(options)
-    source = _run(options)
-    run_options = with_switches(RunOptions.model_validate(source.options | flags.given_options(options)))
+    refuse_history(source := _run(options))
+    from_variables = {"use_judge": True, "default_judge": None}
+    given = source.options | from_variables | flags.given_options(options)
+    run_options = with_environment(RunOptions.model_validate(given))
     run = create_regrade(source, _current_packs(source, options), run_options)
     for warning in run.warnings:
         note(f"warning: {warning}")

@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -8,10 +9,10 @@ from django.urls import URLResolver, get_resolver
 from console.accounts.models import Membership, Token
 from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
-from tests.support.api import Api
+from tests.support.api import Api, zipped
 
 READ, WRITE = {"GET": "viewer"}, {"POST": "editor"}
-LIST = READ | WRITE
+LIST, ITEM = READ | WRITE, READ | {"PATCH": "editor", "DELETE": "editor"}
 _DEFINITION = {
     "": LIST,
     "/check-name": READ,
@@ -47,7 +48,14 @@ ROUTES = {
     **{f"/sessions/<session_id>{rest}": roles for rest, roles in _SESSION.items()},
     **{f"/workspaces/<session_id>{rest}": roles for rest, roles in _FILES.items()},
     "/harnesses/preview": {"POST": "viewer"},
-    "/sessions": LIST,
+    **dict.fromkeys(["/sessions", "/packs", "/runs", "/schedules", "/webhooks"], LIST),
+    **dict.fromkeys(["/packs/<agent_id>", "/packs/<agent_id>/versions", "/user-harness-stats"], READ),
+    **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report")},
+    **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry")},
+    **dict.fromkeys(["/published-runs", "/published-runs/<run_id>/trials"], WRITE),
+    **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),
+    **dict.fromkeys(["/schedules/<schedule_id>", "/webhooks/<webhook_id>"], ITEM),
+    "/webhooks/<webhook_id>/test": WRITE,
     "/capabilities": LIST,
     "/capabilities/<ref>": READ | {"PATCH": "editor", "DELETE": "editor"},
     **dict.fromkeys(["/models", "/providers", "/me", "/schema", "/docs"], READ),
@@ -98,7 +106,17 @@ def things(owner):
     owner.create(f"{(session := owner.session(title='private'))}/fs/file")
     member("private", "viewer")
     token = owner.create("/tokens", name="private")["id"]
+    os.environ["TACKROOM_FETCH_ALLOW"] = "127.0.0.1"
+    pack = zipped({"private/harness.yaml": "", "private/scenarios/private.yaml": "description: Go."})
+    owner.expect(201, "POST", "/packs", pack)
+    wanted = {"pack": "private", "model": "openai/tested"}
+    run = owner.run(**wanted)
     return {
+        "agent_id": "private",
+        "run_id": run.rpartition("/")[2],
+        "trial_id": owner.get(f"{run}/trials")["data"][0]["id"],
+        "schedule_id": owner.create("/schedules", cron="@daily", **wanted)["id"],
+        "webhook_id": owner.create("/webhooks", name="private", url="http://127.0.0.1/")["id"],
         "ref": "private",
         "username": "private",
         "session_id": session.rpartition("/")[2],

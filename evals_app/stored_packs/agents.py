@@ -1,4 +1,4 @@
-"""Mirroring the operator's files in the database, so that the API and workers need no access to them."""
+"""Mirroring the operator's catalogs in the database, so that the API and workers need no access to them."""
 
 from pathlib import Path
 

@@ -1,0 +1,1 @@
+"""The REST routes for packs, runs and what follows from them."""

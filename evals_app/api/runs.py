@@ -1,0 +1,154 @@
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import path
+from rest_framework.response import Response
+
+from evals_app.api import shapes
+from evals_app.browsing import Page, RunFilter, TrialFilter, find_trial, list_runs, list_trials, with_packs
+from evals_app.history.receiving import receive_run, receive_trials
+from evals_app.history.records import RunRecord, TrialBatch
+from evals_app.models import Run, Trial
+from evals_app.reports.downloads import ReportFormat, report_download
+from evals_app.running.lifecycle import cancel_run, find_run, reopen_run
+from evals_app.running.requests import RunRequest
+from evals_app.running.sharing import is_any_worker_alive, why_waiting
+from evals_app.running.starting import start_run
+from harnesses_app.api.base import View, endpoint, present, url_with
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.validation import parse
+
+
+def trial_json(trial: Trial, agent_id: str) -> Json:
+    return present(shapes.TrialOut, trial, id=trial.public_id, pack=agent_id)
+
+
+class RunView(View):
+    @cached_property
+    def _has_workers(self) -> bool:
+        return is_any_worker_alive()
+
+    def run_json(self, run: Run) -> Json:
+        """`run` comes from `with_packs`."""
+        packs = [
+            present(shapes.PackRunOut, each, pack=each.pack.agent_id, version=each.version.digest)
+            for each in run.pack_runs.all()
+        ]
+        waiting = why_waiting(run, has_workers=self._has_workers)
+        return present(
+            shapes.RunOut,
+            run,
+            packs=packs,
+            waiting_reason=waiting,
+            result=None if run.is_active else run.result,
+        )
+
+    def answer(self, run: Run, status: int = 200, **headers: str) -> Response:
+        return Response(self.run_json(with_packs(Run.objects.all()).get(pk=run.pk)), status, headers=headers)
+
+    def paged(self, found: Page[Any], show: Callable[[Any], Json]) -> Json:
+        next_url = found.next_cursor and url_with(self.request, cursor=found.next_cursor)
+        return {
+            "data": [show(row) for row in found.rows],
+            "next_cursor": found.next_cursor,
+            "next_url": next_url,
+        }
+
+
+class Runs(RunView):
+    @endpoint(query=RunFilter, returns=shapes.cursor_page_of(shapes.RunOut))
+    def get(self, query: RunFilter) -> Json:
+        """List runs, newest first."""
+        return self.paged(list_runs(self.org_id, query), self.run_json)
+
+    @endpoint(body=RunRequest, returns=shapes.RunOut, status=201)
+    def post(self) -> Response:
+        """Start a run on the workers. Sent again with the same Idempotency-Key header, it gives the same run."""
+        key = self.request.headers.get("Idempotency-Key", "").strip()
+        run, is_new = start_run(self.actor, parse(RunRequest, self.body), key)
+        return self.answer(run, 201, **{} if is_new else {"Idempotent-Replayed": "true"})
+
+
+class OneRun(RunView):
+    @endpoint(returns=shapes.RunOut)
+    def get(self, run_id: str) -> Response:
+        """A run's status and totals."""
+        return self.answer(find_run(self.org_id, run_id))
+
+
+class Trials(RunView):
+    @endpoint(query=TrialFilter, returns=shapes.cursor_page_of(shapes.TrialOut))
+    def get(self, run_id: str, query: TrialFilter) -> Json:
+        """List a run's trials."""
+        run = find_run(self.org_id, run_id)
+        agents = dict(run.pack_runs.values_list("pk", "pack__agent_id"))
+        return self.paged(list_trials(run, query), lambda trial: trial_json(trial, agents[trial.pack_run_id]))
+
+
+class Report(RunView):
+    @endpoint(query=ReportFormat, returns=dict)
+    def get(self, run_id: str, query: ReportFormat) -> HttpResponse:
+        """The report that `tackroom run` writes."""
+        return report_download(find_run(self.org_id, run_id), query)
+
+
+class Cancel(RunView):
+    @endpoint(returns=shapes.RunOut)
+    def post(self, run_id: str) -> Response:
+        """Stop a run. Its unfinished trials are skipped."""
+        return self.answer(cancel_run(find_run(self.org_id, run_id).pk))
+
+
+class Retry(RunView):
+    @endpoint(returns=shapes.RunOut)
+    def post(self, run_id: str) -> Response:
+        """Redo a run's errors, skips and unfinished trials, on the workers."""
+        return self.answer(reopen_run(find_run(self.org_id, run_id).pk, Run.WorkedBy.WORKERS, {}, retry=True))
+
+
+class OneTrial(View):
+    @endpoint(returns=shapes.TrialDetailOut)
+    def get(self, trial_id: str) -> Json:
+        """A trial, with its answer, checks and transcript."""
+        trial = find_trial(self.org_id, trial_id)
+        detail = getattr(trial, "detail", None)
+        findings = detail.findings if detail else {}
+        return trial_json(trial, trial.pack_run.pack.agent_id) | {
+            "model": trial.pack_run.model,
+            "answer": detail and detail.answer,
+            "assertion_results": findings.get("checks", []),
+            **{name: findings.get(name) for name in ("eval", "usage", "judge_usage")},
+            "warnings": findings.get("warnings", []),
+            "events": detail.events if detail else [],
+        }
+
+
+class PublishedRuns(RunView):
+    @endpoint(body=RunRecord, returns=shapes.RunOut, status=201)
+    def post(self) -> Response:
+        """Begin to publish a run from elsewhere. A run that is here already is answered with 200."""
+        run, is_new = receive_run(self.actor, parse(RunRecord, self.body))
+        return self.answer(run, 201 if is_new else 200)
+
+
+class PublishedTrials(RunView):
+    @endpoint(body=TrialBatch, returns=shapes.RunOut)
+    def post(self, run_id: str) -> Response:
+        """Add a batch of results to a published run."""
+        run = find_run(self.org_id, run_id)
+        return self.answer(receive_trials(run.pk, parse(TrialBatch, self.body).trials))
+
+
+urlpatterns = [
+    path("runs", Runs.as_view()),
+    path("runs/<str:run_id>", OneRun.as_view()),
+    path("runs/<str:run_id>/trials", Trials.as_view()),
+    path("runs/<str:run_id>/report", Report.as_view()),
+    path("runs/<str:run_id>/cancel", Cancel.as_view()),
+    path("runs/<str:run_id>/retry", Retry.as_view()),
+    path("trials/<str:trial_id>", OneTrial.as_view()),
+    path("published-runs", PublishedRuns.as_view()),
+    path("published-runs/<str:run_id>/trials", PublishedTrials.as_view()),
+]

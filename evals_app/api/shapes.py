@@ -1,0 +1,151 @@
+"""What the API answers with. Views fill these keys, and the OpenAPI schema is made from them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from harnesses_app.api.base import list_of
+from harnesses_app.api.shapes import Shape
+from harnesses_app.runtime.text import Json
+
+
+def cursor_page_of(item: Any) -> type[BaseModel]:
+    return list_of(item, next_cursor=str | None, next_url=str | None)
+
+
+class ProblemOut(Shape):
+    file: str
+    line: int | None
+    message: str
+    is_error: bool
+
+
+class PackOut(Shape):
+    id: str = Field(description="The agent's id.")
+    agent_id: str
+    name: str
+    source: Literal["files", "upload"] | None = Field(description="Null when only its history is here.")
+    version: str | None = Field(description="The digest of the current content.")
+    case_count: int | None
+    can_run: bool
+    problems: list[ProblemOut]
+    created_at: datetime
+
+
+class PackDetail(PackOut):
+    cases: list[str]
+    content: Json | None
+
+
+class VersionOut(Shape):
+    version: str
+    case_count: int
+    created_at: datetime
+
+
+class _Totals(Shape):
+    trial_count: int
+    passed: int
+    failed: int
+    errors: int
+    skipped: int
+
+
+class PackRunOut(_Totals):
+    pack: str
+    version: str
+    model: str
+    harness: str
+    pass_rate: float | None
+    pass_rate_low: float | None
+    pass_rate_high: float | None
+    mean_score: float | None
+    median_ms: float | None
+    cost_usd: float | None
+
+
+class RunOut(_Totals):
+    id: str
+    status: Literal["queued", "running", "finished", "cancelled", "interrupted"]
+    result: Literal["passed", "failed", "incomplete"] | None = Field(description="Null until it stops.")
+    waiting_reason: str | None = Field(description="Set while no worker is alive.")
+    purpose: str
+    is_history: bool = Field(description="Published or imported, and so never run again.")
+    is_pruned: bool
+    packs: list[PackRunOut]
+    options: Json
+    warnings: list[str]
+    schedule_id: str | None
+    git_commit: str | None
+    git_branch: str | None
+    ci_url: str | None
+    created_by: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class TrialOut(Shape):
+    id: str
+    run_id: str
+    pack: str
+    case: str
+    repeat: int
+    outcome: Literal["pass", "fail", "error", "skip"] | None = Field(description="Null until it is done.")
+    error_code: str | None
+    reason: str | None
+    score: float | None
+    started_at: datetime | None
+    duration_ms: int
+    tokens: int
+    cost_usd: float | None
+    judge_cost_usd: float | None
+
+
+class TrialDetailOut(TrialOut):
+    model: str
+    answer: str | None
+    assertion_results: list[Json]
+    eval: Json | None
+    usage: Json | None
+    judge_usage: Json | None
+    warnings: list[str]
+    events: list[Json] = Field(description="The transcript. Empty once the run is pruned.")
+
+
+class ScheduleOut(Shape):
+    id: str
+    cron: str
+    timezone: str
+    description: str
+    packs: list[str]
+    options: Json
+    is_enabled: bool
+    next_at: datetime | None
+    last_fired_at: datetime | None
+    problem: str | None = Field(description="Why the last firing started no run.")
+    created_by: str
+    created_at: datetime
+
+
+class WebhookOut(Shape):
+    id: str
+    name: str | None
+    host: str
+    events: list[str]
+    is_enabled: bool
+    created_at: datetime
+
+
+class NewWebhookOut(WebhookOut):
+    secret: str = Field(description="Signs each delivery. It is shown only now.")
+
+
+class DeliveryOut(Shape):
+    id: str
+    event: str
+    status: Literal["pending", "delivered", "failed"]
+    attempts: int
+    problem: str | None
+    created_at: datetime
+    body: Json

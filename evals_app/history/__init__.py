@@ -1,0 +1,1 @@
+"""Runs that happened elsewhere or long ago: publishing, importing and pruning."""

@@ -1,0 +1,149 @@
+"""A finished run in the form that it travels in. Nothing in it is trusted, and nothing in it is ever run."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from evals_app.packs.received import ReceivedPack
+from evals_app.packs.schema import Name
+from evals_app.running.provenance import Provenance
+from evals_app.running.requests import MAX_PACKS
+from evals_app.running.results import Answer, Claim, Result
+from evals_app.running.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
+from harnesses_app.runtime.providers.base import Stop
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.usage import Usage
+
+# Small enough for SQLite's limit on the values in one query.
+MAX_BATCH = 1000
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not 1971 <= moment.year <= 2200:
+        raise ValueError("is not a plausible time")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, AfterValidator(_plausible)]
+Whole = Annotated[int, Field(ge=0, lt=2**31)]
+Finite = Annotated[float, Field(ge=0, le=1e9)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(defer_build=True, protected_namespaces=(), allow_inf_nan=False)
+
+
+class UsageRecord(Record):
+    input_tokens: Whole = 0
+    cached_tokens: Whole = 0
+    cache_write_tokens: Whole = 0
+    output_tokens: Whole = 0
+    reasoning_tokens: Whole = 0
+    cost_usd: Finite | None = None
+
+
+class CheckRecord(Record):
+    name: str
+    passed: bool = Field(alias="pass")
+    detail: str = ""
+    wanted: str = ""
+    found: str = ""
+    spans: list[tuple[Whole, Whole]] | None = Field(None, max_length=1000)
+    timed_out: bool | None = None
+
+
+class VerdictRecord(Record):
+    score: Annotated[float, Field(ge=0, le=1)] | None = None
+    verdict: str = ""
+    strengths: list[str] | None = None
+    weaknesses: list[str] | None = None
+    missing: list[str] | None = None
+    model: str | None = None
+    min_score: Finite | None = None
+    skipped: bool | None = None
+    error: str | None = None
+    raw_reply: str | None = None
+
+
+class EventRecord(Record):
+    type: str
+    ms: Whole = 0
+    data: Json
+
+
+class TrialRecord(Record):
+    pack: Name
+    case: str = Field(max_length=512, pattern=r"^[^\x00]*$")
+    repeat: int = Field(ge=1, le=MAX_REPEAT)
+    outcome: Literal["pass", "fail", "error", "skip"]
+    error_code: str = Field("", pattern="^[a-z_]{0,48}$")
+    reason: str = ""
+    started_at: Moment
+    duration_ms: Whole = 0
+    answer: str = ""
+    stop: Stop | None = None
+    checks: list[CheckRecord] = []
+    eval: VerdictRecord | None = None
+    usage: UsageRecord = UsageRecord()
+    judge_usage: UsageRecord = UsageRecord()
+    warnings: list[str] = []
+    relaxed: list[Literal["judge_off", "no_checks", "allow_truncated"]] = []
+    events: list[EventRecord] = []
+
+    def result(self, claim: Claim) -> Result:
+        usage, judge_usage = Usage(**vars(self.usage)), Usage(**vars(self.judge_usage))
+        events = [event.model_dump() for event in self.events]
+        return Result(
+            claim,
+            self.started_at,
+            Answer(self.answer, self.stop, duration_ms=self.duration_ms, usage=usage, events=events),
+            checks=[check.model_dump(by_alias=True, exclude_none=True) for check in self.checks],
+            verdict={"score": None} | self.eval.model_dump(exclude_none=True) if self.eval else None,
+            usage=usage,
+            judge_usage=judge_usage,
+            duration_ms=self.duration_ms,
+            warnings=self.warnings,
+            relaxed=list(self.relaxed),
+        ).end(self.outcome, self.reason, self.error_code)
+
+
+class TrialBatch(Record):
+    trials: list[TrialRecord] = Field(max_length=MAX_BATCH)
+
+
+class PackRecord(Record):
+    pack: ReceivedPack
+    snapshot: Snapshot
+    # How many trials each case that was run has.
+    repeats: dict[str, Annotated[int, Field(ge=1, le=MAX_REPEAT)]] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        if self.repeats.keys() - {case.name for case in self.pack.cases()}:
+            raise ValueError("repeats names a case that the pack lacks")
+        if [layer.kind for layer in self.snapshot.layers[-2:]] != ["harness", "agent"]:
+            raise ValueError("the snapshot's layers must end with a harness and an agent")
+        for name, limit in ((self.snapshot.harness, 80), (self.snapshot.model.label, 320)):
+            if len(name) > limit or not name.isprintable():
+                raise ValueError("the snapshot's harness or model has no valid name")
+        return self
+
+
+class RunRecord(Record):
+    id: str = Field(pattern="^run_[0-9a-f]{32}$")
+    created_at: Moment
+    finished_at: Moment
+    purpose: Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain"] = "ordinary"
+    options: RunOptions = RunOptions()
+    warnings: list[str] = Field([], max_length=1000)
+    provenance: Provenance = Provenance()
+    packs: list[PackRecord] = Field(min_length=1, max_length=MAX_PACKS)
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        if sum(sum(pack.repeats.values()) for pack in self.packs) > MAX_TRIALS:
+            raise ValueError(f"the run is over the limit of {MAX_TRIALS:,} trials")
+        if len({pack.pack.agent_id for pack in self.packs}) < len(self.packs):
+            raise ValueError("two of the packs are for the same agent")
+        return self

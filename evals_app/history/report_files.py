@@ -1,0 +1,178 @@
+"""Reading a `user_batch_*.json` report, ours or the original runner's, as the records of a run."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+from pydantic_core import to_json
+
+from evals_app.history.records import CheckRecord, Moment, Record, RunRecord, TrialRecord, UsageRecord, Whole
+from evals_app.packs.files import read_text
+from evals_app.packs.limits import MIB
+from evals_app.packs.pack import digest_of
+from evals_app.packs.problems import Problems, shown
+from evals_app.running.snapshot import MAX_TRIALS
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.ids import is_id
+from harnesses_app.runtime.text import Json, parse_json
+from harnesses_app.runtime.validation import parse
+
+MAX_REPORT_BYTES = 256 * MIB
+UNKNOWN_MODEL = "unknown/unknown"
+# All that the original says of a wrong answer. Any other text is an exception's.
+_GRADED_FAILURE = "assertion or eval failed"
+
+
+class _Entry(Record):
+    agent_provider_id: str
+    harness_pack: str | None = None
+    scenario_id: str
+    variant_id: str | None = None
+    status: Literal["pass", "fail", "skip"]
+    timestamp: Moment | None = None
+    duration_ms: Whole | None = None
+    error: str | None = None
+    output_excerpt: str | None = None
+    assertion_results: list[CheckRecord] | None = None
+    eval: Any = None
+    # The rest is in our own reports only.
+    outcome: Literal["pass", "fail", "error", "skip"] | None = None
+    error_code: str | None = None
+    model: str | None = None
+    usage: UsageRecord = UsageRecord()
+    judge_usage: UsageRecord = UsageRecord()
+    warnings: list[str] = []
+    relaxed: list[str] = []
+
+
+class _Report(Record):
+    timestamp: Moment | None = None
+    run_id: str = ""
+    purpose: str = "ordinary"
+    results: list[_Entry] = Field(min_length=1, max_length=MAX_TRIALS)
+
+
+@dataclass(frozen=True)
+class ReportFile:
+    run: RunRecord
+    trials: list[TrialRecord]
+
+
+def read_report(path: Path, model: str | None = None) -> ReportFile:
+    """`model` is for the entries that name none."""
+    problems = Problems()
+    if not path.exists():
+        raise UserError(f"{shown(path)} does not exist.")
+    if (text := read_text(path, MAX_REPORT_BYTES, problems)) is None:
+        raise UserError(str(problems.errors[0]))
+    try:
+        return parse_report(parse_json(text), model)
+    except (ValueError, UserError) as error:
+        raise UserError(f"{shown(path)} is not a user_batch report that can be read: {error}") from None
+
+
+def parse_report(written: Any, model: str | None = None) -> ReportFile:
+    report = parse(_Report, written)
+    times = [entry.timestamp for entry in report.results if entry.timestamp]
+    if (began := min(times, default=report.timestamp)) is None:
+        raise UserError("it has no timestamp.")
+    repeats: Counter[tuple[str, str]] = Counter()
+    by_agent: dict[str, list[_Entry]] = {}
+    trials = []
+    for index, entry in enumerate(report.results):
+        repeats[key := (entry.agent_provider_id, entry.scenario_id)] += 1
+        by_agent.setdefault(entry.agent_provider_id, []).append(entry)
+        fields = _trial(entry) | {"repeat": repeats[key], "started_at": entry.timestamp or began}
+        trials.append(parse(TrialRecord, fields, within=f"results[{index}]"))
+    # From the results alone, so that a copy saved with other spacing or another wrapper is the same run.
+    own_id = f"run_{digest_of(to_json([began, [(t.pack, t.case, t.outcome, t.started_at) for t in trials]]).decode())}"
+    run = {
+        "id": report.run_id if is_id(report.run_id, "run") else own_id,
+        "created_at": began,
+        "finished_at": max(trial.started_at + timedelta(milliseconds=trial.duration_ms) for trial in trials),
+        "purpose": report.purpose,
+        "options": {"repeat": max(repeats.values())},
+        "warnings": [
+            "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
+        ],
+        "packs": [_pack(entries, model) for entries in by_agent.values()],
+    }
+    return ReportFile(parse(RunRecord, run), trials)
+
+
+def _trial(entry: _Entry) -> Json:
+    checks, verdict = entry.assertion_results or [], _verdict(entry.eval)
+    outcome: str = entry.outcome or entry.status
+    code, reason = entry.error_code or "", entry.error or ""
+    if entry.outcome is None:
+        wrong = [f"{check.name}: {check.detail}" for check in checks if not check.passed]
+        if (
+            outcome == "fail"
+            and not wrong
+            and (reason not in ("", _GRADED_FAILURE) or (verdict or {}).get("error"))
+        ):
+            outcome, reason = "error", (verdict or {}).get("error") or reason
+        code, reason = (
+            {"error": "imported_error", "skip": "no_credentials"}.get(outcome, ""),
+            "; ".join(wrong) or reason,
+        )
+    return {
+        "pack": entry.agent_provider_id,
+        "case": entry.scenario_id,
+        "outcome": outcome,
+        "error_code": code,
+        "reason": reason,
+        "duration_ms": entry.duration_ms or 0,
+        "answer": entry.output_excerpt or "",
+        "checks": checks,
+        "eval": verdict,
+        **{name: getattr(entry, name) for name in ("usage", "judge_usage", "warnings", "relaxed")},
+    }
+
+
+def _verdict(written: Any) -> Json | None:
+    """The original stored whatever its judge said, so only what makes sense is kept."""
+    if not isinstance(written, dict):
+        return None
+    numbers = {name: written.get(name) for name in ("score", "min_score")}
+    kept: Json = {name: n for name, n in numbers.items() if type(n) in (int, float) and 0 <= (n or 0) <= 1}
+    kept |= {
+        name: str(written[name]) for name in ("verdict", "model", "error", "raw_reply") if written.get(name)
+    }
+    lists = (name for name in ("strengths", "weaknesses", "missing") if isinstance(written.get(name), list))
+    return kept | {name: list(map(str, written[name])) for name in lists}
+
+
+def _pack(entries: list[_Entry], model: str | None) -> Json:
+    first, labels = entries[0], dict[str, dict[str, None]]()
+    for entry in entries:
+        label = entry.variant_id if entry.scenario_id.endswith(f"[{entry.variant_id}]") else None
+        labels.setdefault(entry.scenario_id.removesuffix(f"[{label}]"), {})[label or ""] = None
+    scenarios = [
+        {
+            "id": name,
+            "file": "",
+            "description": "",
+            "variants": [{"label": label, "inputs": {}, "settings": {}} for label in found]
+            if any(found)
+            else [],
+        }
+        for name, found in labels.items()
+    ]
+    provider, _, name = (first.model or model or UNKNOWN_MODEL).partition("/")
+    layers = [
+        {"kind": "harness", "name": "unknown", "revision": 0},
+        {"kind": "agent", "name": first.agent_provider_id},
+    ]
+    return {
+        "pack": {
+            "name": first.harness_pack or first.agent_provider_id,
+            "agent_id": first.agent_provider_id,
+            "scenarios": scenarios,
+        },
+        "snapshot": {"layers": layers, "model": {"provider": provider, "name": name}, "default_backend": ""},
+        "repeats": Counter(entry.scenario_id for entry in entries),
+    }

@@ -1,0 +1,91 @@
+"""`--server`: sending local packs and agents to a team's workers, and following them from here."""
+
+import argparse
+import time
+from collections.abc import Callable
+
+from evals_app.management import flags
+from evals_app.management.foreground import deliver, interruptible
+from evals_app.management.server import Server
+from evals_app.packs.discovery import Library, discover
+from evals_app.packs.loading import PackSource
+from evals_app.packs.problems import listing
+from evals_app.reports.terminal import Display
+from evals_app.running.provenance import local_provenance
+from evals_app.running.requests import mcp_digest
+from evals_app.running.selection import select_sources
+from evals_app.running.snapshot import RunOptions
+from evals_app.running.working import Shift
+from harnesses_app.management.terminal import note
+from harnesses_app.runtime.ids import new_id
+from harnesses_app.runtime.text import Json, counted
+
+POLL_S = 0.5
+
+
+def request_from_files(options: argparse.Namespace, run_options: RunOptions) -> tuple[Json, list[str]]:
+    """The body of a request for these files, and their warnings. What they refer to is left to the server."""
+    library = discover(flags.sources(options))
+    sources, doubts = select_sources(library, flags.agent_ids(options), strict=options.strict)
+    request = run_options.model_dump(exclude_defaults=True) | {
+        "submissions": [_submission(library, source) for source in sources],
+        "provenance": local_provenance(),
+    }
+    borrowed = [source.pack.agent_id for source in sources if source.pack.agent_id not in library.agents]
+    notes = [
+        f'warning: no catalog here has the agent "{name}", so the console\'s is tested.' for name in borrowed
+    ]
+    return request, listing(doubts) + notes
+
+
+def _submission(library: Library, source: PackSource) -> Json:
+    agent = library.agents.get(source.pack.agent_id)
+    return {
+        "pack": source.pack.model_dump(exclude_defaults=True),
+        "agent": agent and agent.entry.model_dump(exclude_defaults=True),
+        "mcp_digests": {name: mcp_digest(server) for name, server in library.mcp_servers.items()},
+        "domain_context": library.domain_context,
+    }
+
+
+def run_on_server(options: argparse.Namespace, run_options: RunOptions) -> int:
+    request, doubts = request_from_files(options, run_options)
+    server = Server(options.server)
+    run = server.post("runs", request, key=new_id("request"))
+    for line in [*doubts, *(f"warning: {warning}" for warning in run["warnings"])]:
+        note(line)
+    models = ", ".join(dict.fromkeys(pack["model"] for pack in run["packs"]))
+    note(f"Running {counted(run['trial_count'], 'trial')} on {models}: {server.url}/runs/{run['id']}")
+    display = Display(
+        run_options.repeat, verbose=options.verbose, keeps_stdout_clear=options.json, server=server.url
+    )
+    with display:
+        signal = follow(
+            server, f"runs/{run['id']}", lambda run: display.remote_progress(_done(run), run["trial_count"])
+        )
+    report = server.get(f"runs/{run['id']}/report")
+    report["warnings"][:0] = doubts
+    display.trials(report["results"])
+    deliver(report, options, display)
+    return 128 + signal if signal else int(report["exit_code"])
+
+
+def follow(server: Server, path: str, show: Callable[[Json], None]) -> int | None:
+    """Until the work at `path` ends. A signal cancels it, and is returned."""
+    shift, waiting, is_cancelled = Shift(), None, False
+    with interruptible(shift) as signals:
+        while (state := server.get(path))["status"] in ("queued", "running"):
+            if state["waiting_reason"] and not waiting:
+                note(f"Waiting: {state['waiting_reason']}")
+            waiting = state["waiting_reason"]
+            show(state)
+            if is_cancelled and waiting:
+                break
+            if shift.is_interrupted and not is_cancelled:
+                is_cancelled = bool(server.post(f"{path}/cancel", {}))
+            time.sleep(POLL_S)
+    return signals[0] if signals else None
+
+
+def _done(run: Json) -> int:
+    return sum(run[total] for total in ("passed", "failed", "errors", "skipped"))

@@ -1,0 +1,120 @@
+"""How a worker process takes its share of the runs that wait.
+
+Every worker joins every run that has free trials, and works it on a thread of its own. When there are more
+runs than threads, each gets a slice of time and then goes to the back of the line.
+"""
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from django.db import DatabaseError, InterfaceError, connections
+from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models.functions import Now
+
+from evals_app.models import Run, Trial, Worker
+from evals_app.models.runs import ACTIVE
+from evals_app.running.ledger import this_process
+from evals_app.running.lifecycle import fail_unclaimed
+from evals_app.running.working import Shift, work_run
+from harnesses_app.models.base import in_seconds
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.ids import new_id
+
+logger = logging.getLogger(__name__)
+RUNS_AT_ONCE = 8
+SLICE_S = 5
+ALIVE_S = 10
+NO_WORKER = "No worker is alive. Start one with `tackroom worker`, and the run will go on."
+
+
+def why_waiting(run: Run, *, has_workers: bool) -> str | None:
+    return NO_WORKER if run.is_active and run.worked_by == Run.WorkedBy.WORKERS and not has_workers else None
+
+
+def is_any_worker_alive() -> bool:
+    return Worker.objects.filter(expires_at__gte=Now()).exists()
+
+
+def runs_with_free_trials() -> QuerySet[Run]:
+    free = Trial.objects.filter(run=OuterRef("pk"), outcome="", lease=None)
+    return Run.objects.filter(Exists(free), status__in=ACTIVE, worked_by=Run.WorkedBy.WORKERS)
+
+
+class RunWorker:
+    def __init__(self, runs_at_once: int = RUNS_AT_ONCE) -> None:
+        self._id, self._announced_at = new_id("worker"), -float(ALIVE_S)
+        self._runs_at_once = runs_at_once
+        self._threads = ThreadPoolExecutor(runs_at_once, "run")
+        self._lock = threading.Lock()
+        # The runs that are being worked here or are in line, and when each of the former began its slice.
+        self._shifts: dict[str, Shift] = {}
+        self._began: dict[str, float] = {}
+        self._has_stopped = False
+
+    def join(self, run_id: str) -> None:
+        with self._lock:
+            if run_id not in self._shifts and not self._has_stopped:
+                self._shifts[run_id] = Shift()
+                self._threads.submit(self._work_slice, run_id)
+
+    def look_for_runs(self) -> None:
+        self._announce()
+        for run_id in runs_with_free_trials().order_by("created_at").values_list("pk", flat=True):
+            self.join(run_id)
+        self._make_room()
+
+    def stop(self) -> None:
+        """Trials in flight are dropped and handed back, for another worker to take at once."""
+        with self._lock:
+            self._has_stopped = True
+            for shift in self._shifts.values():
+                shift.is_interrupted = True
+        self._threads.shutdown(cancel_futures=True)
+        with suppress(DatabaseError, InterfaceError):
+            Worker.objects.filter(pk=self._id).delete()
+
+    def _announce(self) -> None:
+        if time.monotonic() - self._announced_at < ALIVE_S / 4:
+            return
+        if not Worker.objects.filter(pk=self._id).update(expires_at=in_seconds(ALIVE_S)):
+            Worker.objects.filter(expires_at__lt=Now()).delete()
+            Worker.objects.create(pk=self._id, holder=this_process(), expires_at=in_seconds(ALIVE_S))
+        self._announced_at = time.monotonic()
+
+    def _make_room(self) -> None:
+        """Draining leaves slots idle, so a slice ends only when another run needs its thread."""
+        with self._lock:
+            in_line = max(len(self._shifts) - self._runs_at_once, 0)
+            for run_id, began in list(self._began.items())[:in_line]:
+                self._shifts[run_id].is_ending |= time.monotonic() - began >= SLICE_S
+
+    def _work_slice(self, run_id: str) -> None:
+        with self._lock:
+            shift, self._began[run_id] = self._shifts[run_id], time.monotonic()
+        try:
+            _work_or_fail(run_id, shift)
+        except (DatabaseError, InterfaceError) as error:
+            logger.warning("%s will be taken up again, because the database failed: %s", run_id, error)
+        finally:
+            connections.close_all()
+            with self._lock:
+                del self._shifts[run_id], self._began[run_id]
+        if shift.is_ending:
+            self.join(run_id)
+
+
+def _work_or_fail(run_id: str, shift: Shift) -> None:
+    """A run that cannot be started ends in errors. Otherwise workers would try it for ever."""
+    try:
+        if run := runs_with_free_trials().filter(pk=run_id).first():
+            work_run(run, shift)
+    except (DatabaseError, InterfaceError):
+        raise
+    except UserError as error:
+        fail_unclaimed(run_id, str(error), "misconfigured")
+    except Exception as error:
+        logger.exception("%s failed unexpectedly", run_id)
+        fail_unclaimed(run_id, f"Tackroom failed unexpectedly: {error!r}", "internal_error")

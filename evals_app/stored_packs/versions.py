@@ -1,0 +1,73 @@
+"""A stored pack's versions, and which of them the console runs."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from django.db.models import QuerySet
+
+from evals_app import stats
+from evals_app.models import PackVersion, StoredPack
+from evals_app.packs.pack import Pack
+from evals_app.packs.problems import MAX_SHOWN, Problem
+from harnesses_app.runtime.errors import NotFound, UserError, suggest
+from harnesses_app.runtime.text import Json, quoted
+
+
+def all_packs(org_id: str) -> QuerySet[StoredPack]:
+    packs = StoredPack.objects.filter(org=org_id).select_related("current").defer("current__content")
+    return packs.order_by("agent_id")
+
+
+def find_pack(org_id: str, agent_id: str, field: str | None = None) -> StoredPack:
+    if pack := all_packs(org_id).filter(agent_id=agent_id).first():
+        return pack
+    known = all_packs(org_id).values_list("agent_id", flat=True)[:500]
+    raise NotFound(
+        f"There is no pack for the agent {quoted(agent_id)}. {suggest(agent_id, known)}", field=field
+    )
+
+
+def runnable_content(stored: StoredPack) -> Pack:
+    """Never an earlier version of a broken pack: that would pass without testing what the files say."""
+    if errors := [problem for problem in stored.problems if problem["is_error"]]:
+        where = ":".join(str(part) for part in (errors[0]["file"], errors[0]["line"]) if part)
+        raise UserError(f"The pack {stored} is broken. {where}: {errors[0]['message']}", field="pack")
+    if stored.current is None:
+        advice = "Upload it, or start the server with --harness-dir."
+        raise UserError(f"The console has only the history of the pack {stored}. {advice}", field="pack")
+    return Pack.model_validate(stored.current.content)
+
+
+def stored_pack(org_id: str, pack: Pack) -> StoredPack:
+    return StoredPack.objects.get_or_create(
+        org_id=org_id, agent_id=pack.agent_id, defaults={"name": pack.name}
+    )[0]
+
+
+def store_version(org_id: str, pack: Pack) -> PackVersion:
+    content = {"content": pack.model_dump, "case_count": sum(len(s.variants) or 1 for s in pack.scenarios)}
+    versions = PackVersion.objects.defer("content")
+    return versions.get_or_create(pack=stored_pack(org_id, pack), digest=pack.digest, defaults=content)[0]
+
+
+def make_current(stored: StoredPack, pack: Pack, source: StoredPack.Source, problems: list[Json]) -> None:
+    """With errors among the problems, only they are kept."""
+    stored.source, stored.problems = source, problems
+    if not stored.is_broken:
+        stored.name, stored.current = pack.name, store_version(stored.org_id, pack)
+        stats.retire_other_cases(stored, {case.name for case in pack.cases()})
+    stored.save()
+
+
+def problems_json(problems: Iterable[Problem], *homes: Path) -> list[Json]:
+    """Errors first, with paths from the first of `homes` that holds them."""
+
+    def short(path: Path) -> str:
+        for home in homes:
+            with suppress(ValueError):
+                return path.relative_to(home).as_posix()
+        return path.name
+
+    ordered = sorted(problems, key=lambda problem: not problem.is_error)[:MAX_SHOWN]
+    return [vars(problem) | {"file": short(problem.file)} for problem in ordered]
