@@ -54,6 +54,11 @@ def _dispatch(arguments: list[str]) -> int:
 
         print(f"tackroom {version('tackroom')}")
         return 0
+    if arguments[0] == "--execute-step":
+        _collect_garbage_rarely()
+        from evals_app.running.backends.child import execute_step
+
+        return execute_step(arguments[1:])
     if arguments[0].startswith("-"):
         arguments.insert(0, "run")
     _start_django()
@@ -80,11 +85,15 @@ def _start_django() -> None:
     load_env_file()
     # In a user's shell this variable may belong to their own Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-    # Imports make long-lived objects only, so collecting among them is wasted time.
-    gc.set_threshold(100_000, 20, 100)
+    _collect_garbage_rarely()
     import django
 
     django.setup()
+
+
+def _collect_garbage_rarely() -> None:
+    # Imports make long-lived objects only, so collecting among them is wasted time.
+    gc.set_threshold(100_000, 20, 100)
 
 
 def _overview() -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evals_app.packs.pack import Case, Pack
-from evals_app.running.backends import backend_name
+from evals_app.running.backends import backend_class, plain_name
 from evals_app.running.selection import Subject, select_cases
 from evals_app.running.snapshot import MAX_TRIALS, RunOptions, Snapshot
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
@@ -106,11 +106,11 @@ def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tupl
         model=model,
         judges=choose_judges(plan, registry, agent, model, cases),
         domain_context=subject.domain_context,
-        default_backend=(variable("AGENTIC_EXECUTION_BACKEND") or "inprocess").lower(),
+        default_backend=plain_name(variable("AGENTIC_EXECUTION_BACKEND") or "inprocess"),
         folder=subject.folder,
     )
     for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
-        backend_name(backend)
+        backend_class(backend).check()
     return snapshot
 
 

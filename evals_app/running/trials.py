@@ -9,11 +9,14 @@ from datetime import UTC, datetime
 
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
 from evals_app.packs.pack import Rubric, Task
+from evals_app.running.backends import backend_class
+from evals_app.running.backends.base import Backend
 from evals_app.running.frozen_pack import FrozenPack
 from evals_app.running.results import Claim, Result
 from evals_app.running.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
-from evals_app.running.step import out_of_time, run_step
+from evals_app.running.step import out_of_time
 from evals_app.running.verdict import decide, run_checks
+from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ClientPool, Gate
 
@@ -53,6 +56,7 @@ class TrialRunner:
         self._pool = pool
         self._may_start = may_start
         self._pays_for_answers = pays_for_answers
+        self._backends: dict[str, Backend] = {}
 
     async def run(self, claim: Claim) -> Result | None:
         """None if the run stopped while the trial was waiting for a slot."""
@@ -82,13 +86,20 @@ class TrialRunner:
                 model = await self._pool.client(frozen.snapshot.model)
             except ProviderError as error:
                 return result.end("error", str(error), error.code)
-            if missing := model.endpoint.missing_credentials:
+            try:
+                backend = self._backend(frozen.snapshot.backend(self._options, case.settings))
+            except UserError as error:
+                return result.end("error", str(error), "backend_unavailable")
+            missing = model.endpoint.missing_credentials
+            if missing and not backend.has_own_keys:
                 return result.end("skip", missing, "no_credentials")
             await slot.move_to(model.gate)
             if not self._may_start():
                 return None
             result.started_at = datetime.now(UTC)
-            result.answer = await run_step(frozen.step(case, task, timeout_s), self._pool)
+            result.answer = await backend.run(frozen.step(case, task, timeout_s))
+            if missing and result.answer.error_code == "no_credentials":
+                return result.end("skip", missing, "no_credentials")
         answer = result.answer
         result.duration_ms = answer.duration_ms
         if self._pays_for_answers:
@@ -103,6 +114,11 @@ class TrialRunner:
         elif rubric and answer.text and answer.stop is not Stop.REFUSED:
             judge_error = await self._judge(result, frozen.snapshot, rubric, task, slot, timeout_s)
         return decide(result, case, judge_error).masked()
+
+    def _backend(self, name: str) -> Backend:
+        if name not in self._backends:
+            self._backends[name] = backend_class(name)(self._pool, self._options.retries)
+        return self._backends[name]
 
     async def _judge(
         self, result: Result, snapshot: Snapshot, rubric: Rubric, task: Task, slot: Slot, timeout_s: float
