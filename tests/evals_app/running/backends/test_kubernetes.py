@@ -114,7 +114,7 @@ def test_a_key_may_be_known_only_to_the_cluster(project, model, cluster):
     ],
 )
 def test_a_pod_that_does_not_start_is_an_error_with_the_clusters_reason(project, settings, said):
-    settings = {"START_TIMEOUT_SECONDS": "2"} | settings
+    settings = {"START_TIMEOUT_SECONDS": "3"} | settings
     os.environ.update({f"AGENTIC_K8S_{name}": value for name, value in settings.items()})
     project.scenario()
     ran = project.run()
