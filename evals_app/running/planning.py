@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evals_app.packs.pack import Case, Pack
-from evals_app.running.backends import backend_name
+from evals_app.running.backends import backend_class, backend_name, plain_name
 from evals_app.running.selection import Subject, select_cases
 from evals_app.running.snapshot import MAX_TRIALS, RunOptions, Snapshot
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
@@ -90,6 +90,16 @@ def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOption
     return plan
 
 
+def check_runnable_here(plan: Plan) -> None:
+    """For a run that this process will work. Workers have settings of their own, and report what they lack."""
+    for planned in plan.packs:
+        for backend in {planned.snapshot.backend(plan.options, case.settings) for _, case in planned.cases}:
+            backend_class(backend).check()
+        for server in planned.servers.values():
+            if problem := server.why_unavailable:
+                raise UserError(f"{problem}.")
+
+
 def _servers(
     plan: Plan, subject: Subject, snapshot: Snapshot, cases: list[tuple[int, Case]]
 ) -> dict[str, McpServer]:
@@ -120,7 +130,7 @@ def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tupl
         model=model,
         judges=choose_judges(plan, registry, agent, model, cases),
         domain_context=subject.domain_context,
-        default_backend=(options.default_backend or "inprocess").lower(),
+        default_backend=plain_name(options.default_backend or "inprocess"),
         folder=subject.folder,
     )
     for backend in {snapshot.backend(options, case.settings) for _, case in cases}:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.pack import Pack, Scenario, digest_of

@@ -8,7 +8,7 @@ from evals_app.models import Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
 from evals_app.running.creation import create_run
-from evals_app.running.planning import plan_run, with_environment
+from evals_app.running.planning import check_runnable_here, plan_run, with_environment
 from evals_app.running.provenance import local_provenance
 from evals_app.running.selection import select_packs
 from evals_app.running.snapshot import RunOptions
@@ -16,7 +16,6 @@ from harnesses_app.actor import Actor
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
 from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import UserError
 from harnesses_app.storage import prepare_database
 
 
@@ -47,10 +46,7 @@ class Command(ProductCommand):
         library = discover(flags.sources(options))
         subjects, doubts = select_packs(library, flags.agent_ids(options), registry, strict=options.strict)
         plan = plan_run(registry, subjects, run_options)
-        for planned in plan.packs:
-            for server in planned.servers.values():
-                if problem := server.why_unavailable:
-                    raise UserError(f"{problem}.")
+        check_runnable_here(plan)
         for line in [*listing(doubts), *(f"warning: {warning}" for warning in plan.warnings)]:
             note(line)
         plan.warnings[:0] = listing(doubts)
