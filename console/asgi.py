@@ -4,17 +4,17 @@ import json
 import os
 from typing import Any
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 from console.dotenv import load_env_file
 from console.queue import connect_to_queue
 
-MAX_BODY_BYTES = 32 * 2**20
-
 load_env_file()
 os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
 _django = get_asgi_application()
 connect_to_queue()
+MAX_BODY_BYTES = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
 
 
 async def application(scope: Any, receive: Any, send: Any) -> None:

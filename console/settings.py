@@ -49,9 +49,12 @@ INSTALLED_APPS = [
     "django.contrib.contenttypes",
     "django.contrib.auth",
     "django.contrib.sessions",
+    "django.contrib.messages",
     "django.contrib.staticfiles",
+    # Its modules are found by console.urls, so that commands need not import them.
+    "console.apps.AdminConfig",
     "drf_spectacular_sidecar",
-    "console",
+    "console.apps.ConsoleConfig",
     "console.accounts",
     "harnesses_app",
     "evals_app",
@@ -80,12 +83,17 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "console.accounts.access.identify",
+    "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 )
-SESSION_COOKIE_NAME = "tackroom_session"
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "tackroom_session", "tackroom_csrf"
+CSRF_FAILURE_VIEW = "console.urls.csrf_failure"
+# An editor's form holds a whole prompt and its files. console.asgi limits every body to this.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 32 * 2**20
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 if switch("TACKROOM_HTTPS", default=False):
     # A proxy in front ends TLS, and says so.
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
@@ -94,6 +102,7 @@ if switch("TACKROOM_HTTPS", default=False):
 
 LOGIN_URL = "/login"
 LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "/login"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword")
@@ -103,18 +112,27 @@ AUTH_PASSWORD_VALIDATORS = [
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 # Found without installing their apps, which every command would then have to import.
-_LIBRARY_TEMPLATES = [
-    Path(str(spec.origin)).parent / "templates" for spec in [find_spec("drf_spectacular")] if spec
-]
+_LIBRARIES = {
+    spec.name: Path(str(spec.origin)).parent for spec in map(find_spec, ("drf_spectacular", "django_htmx")) if spec
+}
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_ASSETS / "templates", *_LIBRARY_TEMPLATES],
+        "DIRS": [_ASSETS / "templates", _LIBRARIES["drf_spectacular"] / "templates"],
         "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["django.templatetags.static", "harnesses_app.pages.tags", "evals_app.pages.tags"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "console.accounts.pages.navigation",
+            ],
+        },
     }
 ]
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_ASSETS / "static"]
+STATICFILES_DIRS = [_ASSETS / "static", _LIBRARIES["django_htmx"] / "static"]
 SERVESTATIC_USE_FINDERS = True
 
 REST_FRAMEWORK = {

@@ -1,3 +1,4 @@
+from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
@@ -5,10 +6,11 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from console.accounts.login import Login
-from harnesses_app.api.errors import error_response
+from harnesses_app.pages.base import refusal
+
+admin.autodiscover()
 
 urlpatterns = [
-    path("", RedirectView.as_view(pattern_name="api-docs")),
     path("login", Login.as_view(), name="login"),
     path("logout", LogoutView.as_view(next_page="login"), name="logout"),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="schema"),
@@ -16,17 +18,31 @@ urlpatterns = [
     path("api/v1/", include("harnesses_app.api.urls")),
     path("api/v1/", include("evals_app.api.urls")),
     path("api/v1/", include("console.accounts.api")),
+    path("", include("harnesses_app.pages.urls")),
+    path("", include("evals_app.pages.urls")),
+    path("", include("console.accounts.pages")),
+    path("admin/", admin.site.urls),
+    path("admin", RedirectView.as_view(url="/admin/")),
 ]
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return error_response(400, "The request could not be read.")
+    return refusal(request, 400, "The request could not be read.")
+
+
+def handler403(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return refusal(request, 403, "That is not allowed.")
+
+
+def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return refusal(request, 403, "The form has expired, or came from another site. Go back, reload it and try again.")
 
 
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
-    hint = "No route ends in a slash." if request.path.endswith("/") else "/api/v1/docs lists the routes."
-    return error_response(404, f"There is nothing at this address. {hint}")
+    hint = "/api/v1/docs lists the routes." if request.path.startswith("/api/") else ""
+    hint = "No route ends in a slash." if request.path.endswith("/") else hint
+    return refusal(request, 404, f"There is nothing at this address. {hint}".strip())
 
 
 def handler500(request: HttpRequest) -> HttpResponse:
-    return error_response(500, "Tackroom failed unexpectedly. The server's log has the details.")
+    return refusal(request, 500, "Tackroom failed unexpectedly. The server's log has the details.")

@@ -7,6 +7,7 @@ import urllib.request
 from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
 from pydantic_core import from_json, to_json
 
 from harnesses_app.management.terminal import note
@@ -14,7 +15,7 @@ from harnesses_app.runtime.environment import variable
 from harnesses_app.runtime.errors import UserError
 
 ANSWER_S = 120
-MAX_BODY_BYTES = 32 * 2**20
+MAX_BODY_BYTES = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
 # How long a server that has answered before may be away, as it is during a deploy.
 PATIENCE_S = 120
 

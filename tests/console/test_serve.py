@@ -135,7 +135,7 @@ def test_team_mode_leaves_open_only_health_login_and_static_files(serve, process
     server = serve(TACKROOM_AUTH="on")
     assert (
         server.open("GET", "/healthz", Host="anything").status
-        == server.open("GET", "/static/login.css").status
+        == server.open("GET", "/static/tackroom.css").status
         == 200
     )
     assert server.open("GET", "/api/v1/schema").status == 401

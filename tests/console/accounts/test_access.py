@@ -188,7 +188,7 @@ def test_a_login_works_for_the_api_but_only_with_a_csrf_token(db):
     api = Api()
     api.client = Client(enforce_csrf_checks=True)
     assert api.client.get("/").url == "/login?next=/"
-    token = api.client.get("/login").cookies["csrftoken"].value
+    token = api.client.get("/login").cookies["tackroom_csrf"].value
     assert (
         api.client.post(
             "/login", {"username": "ann", "password": "correct horse", "csrfmiddlewaretoken": token}
@@ -196,7 +196,7 @@ def test_a_login_works_for_the_api_but_only_with_a_csrf_token(db):
         == 302
     )
     api.expect(403, "POST", "/sessions", {})
-    api.expect(201, "POST", "/sessions", {}, **{"X-CSRFToken": api.client.cookies["csrftoken"].value})
+    api.expect(201, "POST", "/sessions", {}, **{"X-CSRFToken": api.client.cookies["tackroom_csrf"].value})
 
 
 def test_logins_are_throttled_even_with_the_right_password(db, client):

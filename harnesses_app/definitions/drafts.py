@@ -1,0 +1,31 @@
+"""The layers that a harness or agent would have if it were saved as it is being edited. Nothing is stored."""
+
+from harnesses_app.actor import Actor
+from harnesses_app.definitions.built_ins import DEFAULT_HARNESS
+from harnesses_app.definitions.checking import layer_columns, model_column
+from harnesses_app.definitions.fields import AgentFields, HarnessFields
+from harnesses_app.definitions.finding import find_active
+from harnesses_app.definitions.revisions import layer_of, layers_at
+from harnesses_app.models import Agent, Harness
+from harnesses_app.runtime.layers import Layer
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.validation import parse
+
+
+def draft_layers(actor: Actor, row: Harness | Agent, written: Json) -> list[Layer]:
+    """Those that it stands on, then its own. `row` may be a new one. A name that is not valid yet is let through."""
+    fields = parse(HarnessFields if isinstance(row, Harness) else AgentFields, written | {"name": "draft"})
+    if isinstance(fields, AgentFields):
+        below, key = fields.harness_id or DEFAULT_HARNESS, "harness_id"
+    else:
+        below, key = fields.parent_harness_id or "", "parent_harness_id"
+    columns = layer_columns(actor, fields)
+    columns["model"] = model_column(actor, fields.default_model_id, "default_model_id", row.model)
+    draft = type(row)(org_id=actor.org_id, name=str(written.get("name") or "new")[:200], **columns)
+    return [*(layers_at(find_active(Harness, actor.org_id, below, key)) if below else ()), layer_of(draft)]
+
+
+def merge_edits(base: Json, mine: Json, theirs: Json) -> tuple[Json, list[str]]:
+    """Field by field, with the names of those that both changed. There, `mine` stands."""
+    merged = {name: theirs.get(name) if value == base.get(name) else value for name, value in mine.items()}
+    return merged, [name for name, value in merged.items() if theirs.get(name) not in (value, base.get(name))]

@@ -1,0 +1,117 @@
+"""What every page shares: roles, actions, and errors that a person can read."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+from django.contrib import messages
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.template.loader import render_to_string
+from django.views import View
+from pydantic import BaseModel
+
+from harnesses_app.actor import Actor
+from harnesses_app.api.errors import error_response, status_of
+from harnesses_app.registry import Registry
+from harnesses_app.runtime.errors import Forbidden, NotFound, UserError
+from harnesses_app.runtime.text import Json, clip
+from harnesses_app.runtime.validation import InvalidFields, parse
+
+Query = TypeVar("Query", bound=BaseModel)
+_TITLES = {403: "Not allowed", 404: "Not found", 500: "Something broke", 503: "Not available"}
+
+
+def refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
+    """JSON for the API, else a page that needs no database."""
+    if request.path.startswith("/api/"):
+        return error_response(status, message)
+    context = {"title": _TITLES.get(status, "That did not work"), "message": message}
+    return HttpResponse(render_to_string("error.html", context | {"request": request}), status=status)
+
+
+class Page(View):
+    """A POST names its `action`, which is the method `do_<action>`."""
+
+    # The entry of the navigation that it belongs under.
+    section = ""
+    reading_role, writing_role = "viewer", "editor"
+    get: Callable[..., HttpResponse]
+    _error: UserError | None = None
+
+    @property
+    def actor(self) -> Actor:
+        actor: Actor = vars(self.request)["actor"]
+        return actor
+
+    @property
+    def org_id(self) -> str:
+        return self.actor.org_id
+
+    @cached_property
+    def registry(self) -> Registry:
+        return Registry(self.org_id)
+
+    @cached_property
+    def typed(self) -> dict[str, str]:
+        """The form's fields. Browsers send every line break as CR LF."""
+        return {name: self.request.POST.get(name, "").replace("\r\n", "\n") for name in self.request.POST}
+
+    def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponseBase:
+        needed = self.writing_role if request.method == "POST" else self.reading_role
+        try:
+            if not self.actor.can(needed):
+                raise Forbidden(f"This needs the {needed} role, and you have the {self.actor.role} role.")
+            if any("\0" in text for _, texts in request.POST.lists() for text in texts):
+                raise UserError("The form holds a NUL character.")
+            return super().dispatch(request, *arguments, **options)
+        except UserError as error:
+            return refusal(request, status_of(error), str(error))
+        except (OperationalError, InterfaceError):
+            return refusal(request, 503, "The database is not available. Nothing was changed: try again.")
+
+    def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
+        action: Callable[..., HttpResponse] | None = getattr(self, f"do_{self.typed.get('action')}", None)
+        if action is None:
+            raise UserError("The form names no action that this page has.")
+        try:
+            return action(**names)
+        except UserError as error:
+            if isinstance(error, NotFound) and not error.field:
+                raise
+            return self.rejected(error, **names)
+
+    def rejected(self, error: UserError, **names: Any) -> HttpResponse:
+        """The page again, with the reason and all that was typed."""
+        self._error = error
+        return self.get(self.request, **names)
+
+    def show(self, template: str, **context: Any) -> HttpResponse:
+        shared: Json = {"section": self.section, "actor": self.actor, "can_edit": self.actor.can("editor")}
+        if error := self._error:
+            shared |= {"problem": str(error), "errors": field_errors(error), "failed_action": self.typed.get("action")}
+            context["values"] = context.get("values", {}) | self.typed
+        return render(self.request, template, shared | context)
+
+    def query(self, kind: type[Query], **fixed: object) -> Query:
+        return parse(kind, {name: value for name, value in self.request.GET.items() if value} | fixed)
+
+    def done(self, message: str = "", to: str = "") -> HttpResponse:
+        if message:
+            messages.success(self.request, clip(message, 500))
+        return HttpResponseRedirect(to or self.request.get_full_path(), status=303)
+
+    def model_choices(self) -> list[str]:
+        """Suggestions only: any provider/name can be typed."""
+        return list(self.registry.models)
+
+
+def field_errors(error: UserError) -> dict[str, str]:
+    causes = error.causes if isinstance(error, InvalidFields) else {error.field or "": str(error)}
+    return {name.partition("[")[0]: cause for name, cause in causes.items()}
+
+
+def lines_of(text: str, separator: str = "\n") -> list[str]:
+    return [part.strip() for part in text.split(separator) if part.strip()]

@@ -1,0 +1,137 @@
+"""The design system's pieces, as template tags and filters."""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.encoding import escape_uri_path
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from harnesses_app.models import Agent, Harness
+from harnesses_app.pages import diffs
+from harnesses_app.pages.markdown import render_markdown
+from harnesses_app.runtime import text
+from harnesses_app.runtime.text import Json
+
+register = template.Library()
+register.filter("markdown", render_markdown)
+register.filter("unified_diff", diffs.unified)
+
+# A sign and a word go with every colour.
+TONES = {
+    "good": ("✓", "pass passed finished delivered active better fixed ready"),
+    "bad": ("✕", "fail failed failing newly_failing broken worse regressed"),
+    "odd": ("!", "error erroring incomplete interrupted"),
+    "warn": ("~", "flaky warning suspect unconfirmed drifted"),
+    "busy": ("◔", "running queued pending"),
+    "plain": ("-", ""),
+}
+TONE_OF = {word: tone for tone, (_, words) in TONES.items() for word in words.split()}
+_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
+
+
+@register.simple_tag
+def badge(word: str, label: object = "") -> SafeString:
+    tone = TONE_OF.get(word, "plain")
+    html = '<span class="badge {}"><i aria-hidden="true">{}</i>{}</span>'
+    return format_html(html, tone, TONES[tone][0], label or word.replace("_", " "))
+
+
+@register.filter
+def when(moment: datetime | None) -> SafeString | str:
+    if not moment:
+        return ""
+    seconds = (timezone.now() - moment).total_seconds()
+    size, unit = next(((size, unit) for size, unit in _UNITS if abs(seconds) >= size), (0, ""))
+    said = f"{abs(seconds) // size:.0f} {unit}" if size else ""
+    said = f"in {said or 'a moment'}" if seconds < -1 else f"{said} ago" if said else "just now"
+    said = f"{moment.day} {moment:%b %Y}" if abs(seconds) > 30 * 86_400 else said
+    return mark_safe(f'<time datetime="{moment.isoformat()}" title="{moment:%Y-%m-%d %H:%M:%S} UTC">{said}</time>')
+
+
+@register.filter
+def number(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else ""
+
+
+@register.filter
+def counted(value: int, noun: str) -> str:
+    return text.counted(value or 0, noun)
+
+
+@register.filter
+def percent(rate: object) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if not isinstance(rate, int | float):
+        return ""
+    return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"
+
+
+@register.filter
+def duration(ms: object) -> str:
+    if not isinstance(ms, int | float):
+        return ""
+    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"
+
+
+@register.filter
+def pretty(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False, default=str)
+
+
+@register.filter
+def sentence(message: str) -> SafeString:
+    """A message that was written for the terminal too, with its `commands` set as code."""
+    starts_with_word = re.match("[a-z]+ ", message)
+    escaped = escape(message[0].upper() + message[1:] if starts_with_word else message)
+    return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escaped))
+
+
+@register.simple_tag(takes_context=True)
+def link_with(context: template.Context, **changes: object) -> str:
+    """This page's address with other filters, from its first page unless the change is to the page."""
+    request = context["request"]
+    query = request.GET.copy()
+    for name, value in ({"cursor": None, "offset": None} | changes).items():
+        query[name] = "" if value is None else str(value)
+    for name in [name for name in query if not query[name]]:
+        del query[name]
+    return escape_uri_path(request.path) + (f"?{query.urlencode()}" if query else "")
+
+
+@register.inclusion_tag("parts/field.html", takes_context=True)
+def field(context: template.Context, name: str, label: str, kind: str = "text", **more: Any) -> Json:
+    """A labelled control, filled from the page's `values` and `errors`. `options` are values, or pairs with labels."""
+    options = [each if isinstance(each, tuple | list) else (each, each) for each in more.pop("options", None) or ()]
+    options = [("", more["blank"]), *options] if "blank" in more else options
+    value = (context.get("values") or {}).get(name, more.pop("value", ""))
+    value = "" if value is None else str(value)
+    if kind == "select" and value and value not in (str(option) for option, _ in options):
+        options.append((value, value))
+    return {
+        "id": more.get("prefix", "") + re.sub(r"\W", "-", name) + "-field",
+        "name": name,
+        "label": label,
+        "kind": kind,
+        "value": value,
+        "options": [(str(option), shown) for option, shown in options],
+        "error": (context.get("errors") or {}).get(name),
+        **more,
+    }
+
+
+@register.filter
+def address(row: Harness | Agent) -> str:
+    """A catalog agent's name may hold any character, so its id is used."""
+    if isinstance(row, Harness):
+        return f"/harnesses/{row.name}"
+    return f"/agents/{row.pk if row.catalog_file else row.name}"
+
+
+@register.filter
+def words(text: str) -> list[str]:
+    return text.split()

@@ -1,0 +1,61 @@
+"""Events as the things that a person reads: messages, tool calls with their results, and notes."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from harnesses_app.runtime.events import message_of
+from harnesses_app.runtime.text import Json, clip, parse_json
+
+SHOWN_EVENTS = (
+    "input.message",
+    "output.message.completed",
+    "tool.started",
+    "tool.completed",
+    "context.compacted",
+    "turn.completed",
+    "turn.failed",
+)
+
+
+def transcript(events: Iterable[tuple[str, Json]]) -> list[Json]:
+    items: list[Json] = []
+    calls: dict[str, Json] = {}
+    for kind, data in events:
+        # A published run's events come from elsewhere, and may be of any shape.
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            items += _items(kind, data, calls)
+    return items
+
+
+def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
+    if kind in ("input.message", "output.message.completed"):
+        message = message_of(kind, data, None)
+        said: Json = {"kind": "user" if kind == "input.message" else "agent", "text": message.text}
+        said |= {"images": len(message.images), "reasoning": data.get("reasoning")}
+        return [said] if message.text or message.images or said["reasoning"] else []
+    if kind == "tool.started":
+        call = data["tool_call"]
+        arguments = call["arguments"]
+        gist = clip(", ".join(map(str, arguments.values())), 120) if isinstance(arguments, dict) else ""
+        calls[call["id"]] = {"kind": "tool", "name": call["name"], "arguments": arguments, "gist": gist, "state": "running"}
+        return [calls[call["id"]]]
+    if kind == "tool.completed":
+        result = {"result": _readable(message_of(kind, data, None).text), "state": "" if data["success"] else "error"}
+        if started := calls.pop(data["tool_call_id"], None):
+            started.update(result)
+        return [] if started else [{"kind": "tool", "name": data["tool_name"], **result}]
+    if kind == "context.compacted":
+        return [{"kind": "note", "text": f"The history was compacted ({data['strategy_used'].replace('_', ' ')})."}]
+    if kind == "turn.failed":
+        return [{"kind": "failure", "text": data["error"]}]
+    if kind == "turn.completed":
+        cut = [f"The answer was cut off by {data['detail']}."] if data.get("stop_reason") == "truncated" else []
+        return [{"kind": "note", "text": text} for text in (*cut, *data.get("warnings", ()))]
+    return []
+
+
+def _readable(result: str) -> object:
+    with suppress(ValueError):
+        if isinstance(parsed := parse_json(result), dict):
+            return parsed
+    return result
