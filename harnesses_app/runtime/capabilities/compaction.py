@@ -13,6 +13,11 @@ from harnesses_app.runtime.text import Json
 UNKNOWN_WINDOW = 128_000
 
 
+class MemoryTiers(Config):
+    hot_messages: int = Field(20, ge=0, description="Accepted from Everruns configs, with no effect.")
+    warm_messages: int = Field(100, ge=0, description="The same.")
+
+
 class CompactionConfig(Config):
     strategy: Literal["auto", "observation_masking", "native", "summarization"] = Field(
         "auto", description="One stage to use, or all in order. Trimming is always the last resort."
@@ -23,6 +28,7 @@ class CompactionConfig(Config):
     )
     observation_masking: MaskingConfig = MaskingConfig()
     summarization: SummaryConfig = SummaryConfig()
+    memory_tiers: MemoryTiers = MemoryTiers()
 
 
 class Compaction(Capability):
@@ -72,6 +78,7 @@ class Compaction(Capability):
             },
         )
         if known_window and request.tokens > known_window:
-            message = f"the prompt, tools and request come to about {request.tokens:,} tokens, over the window of {window:,}"
+            parts = "the prompt, tools, request and newest tool calls"
+            message = f"{parts} come to about {request.tokens:,} tokens, over the window of {window:,}"
             raise ProviderError("context_too_large", message)
         return request

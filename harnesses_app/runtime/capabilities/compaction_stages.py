@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -16,7 +17,7 @@ from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import parse_model
 from harnesses_app.runtime.providers.client import ModelClient
-from harnesses_app.runtime.text import clip_bytes, clip_middle
+from harnesses_app.runtime.text import clip_bytes, clip_middle, map_strings
 
 KEPT_AFTER_SUMMARY = 10
 MAX_SUMMARY_TOKENS = 2000
@@ -58,7 +59,7 @@ class Stages:
         self._request, self._context, self._conversation = request, context, context.conversation
         self._budget, self._window, self._masking, self._summary = budget, window, masking, summary
         self._is_masked = self._was_native = False
-        self._result_bytes: int | None = None
+        self._text_bytes: int | None = None
 
     def in_order(self) -> list[tuple[str, Callable[[], Awaitable[bool]]]]:
         return [
@@ -77,11 +78,8 @@ class Stages:
         if self._is_masked:
             for index in results[: max(len(results) - self._masking.keep_recent_tool_outputs, 0)]:
                 messages[index] = _masked(messages[index], self._masking.summary_format)
-        if self._result_bytes is not None:
-            limit = self._result_bytes
-            messages = [
-                replace(m, text=clip_middle(m.text, limit), images=()) if m.answers else m for m in messages
-            ]
+        if self._text_bytes is not None:
+            messages = [_clipped(message, self._text_bytes) for message in messages]
         can_search = any(tool.name == HISTORY_TOOL for tool in self._request.tools)
         return with_note(messages, self._conversation.memory.hidden) if can_search else messages
 
@@ -162,17 +160,29 @@ class Stages:
             count, excess = count + len(group), excess - sum(message.tokens for message in group)
         if count:
             conversation.hide(count, note)
-        # Then, in this order: all but the newest exchange, long results, skills, the summary, the newest exchange.
+        # Then, in this order: all but the newest exchange, long results and arguments, skills, the summary.
+        # The newest exchange stays: a model that cannot see its own call makes it again, without end.
         if self._excess() > 0 and newest > count:
             conversation.hide(newest - count, note)
         limit = 32 * 1024
         while self._excess() > 0 and limit >= 256:
-            self._result_bytes, limit = limit, limit * 3 // 4
+            self._text_bytes, limit = limit, limit * 3 // 4
         if self._excess() > 0 and conversation.memory.hidden:
             conversation.hide(0, Message("system", REMOVED), keep_skills=False)
-        if replace(self._request, messages=self.messages()).tokens > self._window:
-            conversation.hide(len(conversation.messages), Message("system", REMOVED), keep_skills=False)
         return self._excess() < before
+
+
+def _clipped(message: Message, limit: int) -> Message:
+    """A tool result, or the message that made the calls, with no text over `limit` bytes."""
+    cut = partial(clip_middle, limit=limit)
+    if message.answers:
+        return replace(message, text=cut(message.text), images=())
+    if not message.tool_calls:
+        return message
+    calls = tuple(replace(call, arguments=map_strings(call.arguments, cut)) for call in message.tool_calls)
+    shorter = replace(message, text=cut(message.text), tool_calls=calls)
+    # The provider's own items hold the long form, so they cannot be replayed.
+    return message if shorter == message else replace(shorter, native=None)
 
 
 def _masked(result: Message, form: str) -> Message:

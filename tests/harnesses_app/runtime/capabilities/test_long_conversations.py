@@ -166,3 +166,20 @@ def test_a_trials_transcript_records_its_compactions(project, model):
     model.script = [calls("bash", commands="seq 1 9000", output="full")]
     assert project.run().code == 0
     assert "context.compacted" in [event["type"] for event in TrialDetail.objects.get().events]
+
+
+def test_a_call_too_long_for_the_window_is_shortened_so_that_it_is_not_made_again(api, model, session):
+    model.script = [calls("write_file", path="long.txt", content="word " * 10_000)]
+    assert api.say(session)["type"] == "turn.completed"
+    assert json.loads(model.requests[-1].last)["size_bytes"] == 50_000
+    check_every_request(model)
+
+
+def test_a_call_that_cannot_be_shortened_ends_the_turn(api, model, session):
+    model.script = [calls("write_todos", todos=[0] * 20_000)]
+    assert api.say(session)["data"]["error_code"] == "context_too_large"
+    assert api.say(session)["type"] == "turn.completed"
+
+
+def test_a_config_written_for_everruns_is_accepted(api):
+    api.session(capabilities=[{"ref": "compaction", "config": {"memory_tiers": {"hot_messages": 5}}}])
