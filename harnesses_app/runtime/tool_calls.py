@@ -1,19 +1,18 @@
 """One tool call, from what the model wrote to the message that answers it."""
 
-import json
 import logging
 from collections.abc import Mapping, Sequence
 
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.fitting import result_text
 from harnesses_app.runtime.messages import Message, ToolCall
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.text import clip_middle, quoted, well_formed
+from harnesses_app.runtime.text import quoted
 from harnesses_app.runtime.tools import Tool, ToolError, ToolOutput
 
 logger = logging.getLogger(__name__)
-MAX_RESULT_BYTES = 64 * 1024
 
 
 async def call_tool(
@@ -45,6 +44,5 @@ async def _run(call: ToolCall, tools: Mapping[str, Tool], context: Context) -> T
 
 def result_message(call: ToolCall, result: object, *, is_error: bool = False) -> Message:
     output = result if isinstance(result, ToolOutput) else ToolOutput(result)
-    text = output.value if isinstance(output.value, str) else json.dumps(output.value, ensure_ascii=False)
-    text = clip_middle(well_formed(text), MAX_RESULT_BYTES)
+    text = result_text(output.value)
     return Message("tool_result", text, answers=call, is_error=is_error, images=output.images)

@@ -176,9 +176,9 @@ class Workspace:
             raise UserError(f"The pattern {error}.", field="pattern") from None
         deadline, found = time.monotonic() + GREP_PATIENCE_S, 0
         for entry in sorted(self.entries.values(), key=lambda entry: entry.path):
-            if not entry.size or (path_pattern and not _is_selected(entry, path_pattern)):
+            if (path_pattern and not _is_selected(entry, path_pattern)) or not (text := entry.text):
                 continue
-            for number, line in enumerate((entry.text or "").split("\n"), 1):
+            for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
                 try:
                     if (left := deadline - time.monotonic()) <= 0:
                         raise TimeoutError

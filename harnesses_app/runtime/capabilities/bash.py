@@ -10,7 +10,7 @@ from harnesses_app.runtime.text import clip_middle
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, ToolOutput, tool
 from harnesses_app.runtime.workspace import MAX_ENTRIES, MOUNT, Workspace
 
-# A tool result is capped as a whole, and cutting it there would break its JSON.
+# Even "full" has to leave room for stderr within the cap on a tool result.
 BUDGETS = {"silent": 200, "concise": 2048, "normal": 8192, "verbose": 16_384, "full": 48_000}
 _ANSI = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))")
 _ERROR_LINE = re.compile(r"\b(error|fail(ed|ure)?|fatal|panic|exception|traceback)\b", re.IGNORECASE)
@@ -45,15 +45,19 @@ async def bash(given: Bash, context: Context) -> ToolOutput:
         timeout_seconds=given.timeout_ms / 1000,
     )
     files = shell.fs()
+    # When a limit stops the shell, its result has lost what was printed until then.
+    printed: list[str] = []
     try:
         _copy_in(workspace, files)
-        result = await shell.execute(given.commands)
+        result = await shell.execute(given.commands, lambda out, err: printed.append(out + err))
         refusals = _copy_out(files, workspace)
     finally:
         # A shell holds three file descriptors, and a traceback would keep it alive.
         del shell, files
     if result.error or refusals:
-        raise ToolError(" ".join(filter(None, [result.error, *refusals[:5]])))
+        cause = " ".join(filter(None, [result.error, *refusals[:5]]))
+        output = _shortened(_as_shown("".join(printed)), BUDGETS[given.output])
+        raise ToolError(f"{cause}\nThe commands printed:\n{output}" if output else cause)
     streams = {"stdout": result.stdout, "stderr": result.stderr}
     clean = {name: _as_shown(text) for name, text in streams.items()}
     shown = {

@@ -8,12 +8,12 @@ from pydantic import Field, model_validator
 
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
+from harnesses_app.runtime.fitting import first_that_fit, start_that_fits
 from harnesses_app.runtime.messages import Image
 from harnesses_app.runtime.text import Json, clip_bytes, quoted
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, ToolOutput, tool
 from harnesses_app.runtime.workspace import MOUNT, Entry, decode_content, normal_path
 
-MAX_READ_BYTES = 50 * 1024
 MAX_DIFF_BYTES = 8 * 1024
 MAX_IMAGE_BYTES = 4 * 2**20
 _IMAGES = {b"\x89PNG\r\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
@@ -38,19 +38,15 @@ def read_file(given: ReadFile, context: Context) -> Json | ToolOutput:
         if entry.name.endswith(".log"):
             start = max(len(lines) - 500, 0)
         limit = 100 if entry.name.endswith(".csv") else limit
-    shown: list[str] = []
-    room = MAX_READ_BYTES
-    for number, line in enumerate(lines[start : start + limit], start + 1):
-        numbered = f"{number}|{line}"
-        room -= len(numbered.encode()) + 1
-        if room < 0:
-            shown = shown or [clip_bytes(numbered, MAX_READ_BYTES)]
-            break
-        shown.append(numbered)
+    wanted = [f"{number}|{line}" for number, line in enumerate(lines[start : start + limit], start + 1)]
+    shown = first_that_fit(wanted)
+    if wanted and not shown:
+        shown = [start_that_fits(wanted[0])]
+        facts["note"] = f"Line {start + 1} is too long to show whole. A shell can cut out the rest."
     return facts | {
         "total_lines": len(lines),
         "lines_shown": {"start": start + 1 if shown else 0, "end": start + len(shown) if shown else 0},
-        "truncated": room < 0 or start + len(shown) < len(lines) or start > given.offset,
+        "truncated": shown != wanted or start + len(shown) < len(lines) or start > given.offset,
         "content": "\n".join(shown),
     }
 
@@ -162,7 +158,7 @@ def list_directory(given: ListDirectory, context: Context) -> Json:
     if not directory.is_directory:
         raise ToolError(f"{directory.mounted} is a file.")
     inside = context.workspace.children(directory)
-    page = [_facts(entry) for entry in inside[given.offset : given.offset + given.limit]]
+    page = first_that_fit(_facts(entry) for entry in inside[given.offset : given.offset + given.limit])
     return {"path": directory.mounted, "entries": page, "count": len(page), "total_count": len(inside)}
 
 
@@ -180,7 +176,8 @@ class GrepFiles(Paged):
 
 async def grep_files(given: GrepFiles, context: Context) -> Json:
     matches = await asyncio.to_thread(list, context.workspace.grep(given.pattern, given.path_pattern))
-    page = [m | {"path": MOUNT + m["path"]} for m in matches[given.offset : given.offset + given.limit]]
+    wanted = matches[given.offset : given.offset + given.limit]
+    page = first_that_fit(match | {"path": MOUNT + match["path"]} for match in wanted)
     return {
         "pattern": given.pattern,
         "matches": page,

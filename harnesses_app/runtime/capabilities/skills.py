@@ -62,7 +62,8 @@ def _read(entry: Entry) -> Skill:
         # The base loader keeps every scalar as text, and builds no objects.
         fields = yaml.load(front[1], yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
-        raise ToolError("SKILL.md has front matter that is not valid YAML.") from None
+        advice = 'Put a value that holds ": " in quotes.'
+        raise ToolError(f"SKILL.md has front matter that is not valid YAML. {advice}") from None
     except ValueError as error:
         raise ToolError(f"SKILL.md {error}.") from None
     body = text[front.end() :].strip()

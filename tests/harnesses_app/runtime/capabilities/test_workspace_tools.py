@@ -172,3 +172,31 @@ def test_each_trial_has_its_own_workspace_and_a_transcript_of_its_tools(project,
         "tool.started",
         "tool.completed",
     ]
+
+
+@pytest.mark.parametrize("ending", ["sleep 60", "while true; do :; done", "echo x > rules.txt"])
+def test_what_was_printed_before_a_limit_is_shown(use, ending):
+    result = use("bash", commands=f"echo step-$((1+1)); {ending}", timeout_ms=500)
+    assert result.startswith("Error:") and "step-2" in result
+
+
+def test_pages_full_of_quotes_have_no_gaps(api, session, use):
+    api.create(f"{session}/fs/q.txt", content=('"a",' * 20 + "\n") * 1000)
+    read = use("read_file", path="q.txt")
+    assert read["truncated"] and len(read["content"].split("\n")) == read["lines_shown"]["end"]
+    found = use("grep_files", pattern="a", limit=1000)
+    assert [match["line_number"] for match in found["matches"]] == list(range(1, found["match_count"] + 1))
+    assert found["match_count"] < found["total_matches"] == 1000
+
+
+def test_a_result_over_the_cap_is_still_json(api, session, use):
+    api.create(f"{session}/fs/line.txt", content='"' * 45_000)
+    assert "too long" in use("read_file", path="line.txt")["note"]
+    shown = use("bash", commands="cat line.txt", output="full")
+    assert shown["truncated"] and "left out" in shown["stdout"] and shown["full_output"]
+
+
+def test_grep_finds_no_empty_line_after_the_last_or_in_a_binary_file(api, session, use):
+    api.create(f"{session}/fs/a.txt", content="one\n\nthree\n")
+    api.create(f"{session}/fs/b.bin", content="AP8=", encoding="base64")
+    assert [match["line_number"] for match in use("grep_files", pattern="^$")["matches"]] == [2]
