@@ -2,6 +2,7 @@ import asyncio
 import re
 from contextlib import suppress
 from typing import Literal
+from urllib.parse import urljoin
 
 import aiohttp
 from pydantic import Field
@@ -9,14 +10,14 @@ from pydantic import Field
 from harnesses_app.runtime.address_guard import guarded_request
 from harnesses_app.runtime.capabilities.base import Capability, Config
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.text import Json, clip_bytes, well_formed
+from harnesses_app.runtime.fitting import start_that_fits
+from harnesses_app.runtime.text import Json, well_formed
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, tool
 
 MAX_BODY_BYTES = 10_000_000
 MAX_SECONDS = 30
 # Converting is slow, and a tool result holds far less than this anyway.
 MAX_CONVERTED_CHARACTERS = 2_000_000
-MAX_CONTENT_BYTES = 50 * 1024
 _TEXT_TYPES = re.compile(r"text/|json|xml|javascript|yaml|csv")
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}charset=["']?([\w-]{1,30})""", re.IGNORECASE)
 
@@ -59,10 +60,10 @@ async def web_fetch(given: Fetch, context: Context) -> Json:
     form = "markdown" if given.as_markdown else "text" if given.as_text else "raw"
     if form != "raw" and "html" in response.content_type:
         is_cut |= len(text) > MAX_CONVERTED_CHARACTERS
-        text = await asyncio.to_thread(_convert, text[:MAX_CONVERTED_CHARACTERS], form)
+        text = await asyncio.to_thread(_convert, text[:MAX_CONVERTED_CHARACTERS], form, str(response.url))
     else:
         form = "raw"
-    content = clip_bytes(well_formed(text), MAX_CONTENT_BYTES)
+    content = start_that_fits(well_formed(text))
     return result | {"format": form, "truncated": is_cut or len(content) < len(text), "content": content}
 
 
@@ -86,7 +87,9 @@ async def _download(given: Fetch, context: Context) -> tuple[aiohttp.ClientRespo
 
 def _text(response: aiohttp.ClientResponse, body: bytes) -> str | None:
     is_declared_text = _TEXT_TYPES.search(response.content_type)
-    if not is_declared_text and (b"\0" in body[:8192] or "Content-Type" in response.headers):
+    # Servers call every file that they do not know an octet stream, source code included.
+    is_unlabelled = response.content_type == "application/octet-stream"
+    if not (is_declared_text or (is_unlabelled and _looks_like_text(body))):
         return None if body else ""
     declared = _META_CHARSET.search(body[:4096])
     with suppress(LookupError, ValueError):
@@ -94,7 +97,13 @@ def _text(response: aiohttp.ClientResponse, body: bytes) -> str | None:
     return body.decode(errors="replace")
 
 
-def _convert(html: str, form: str) -> str:
+def _looks_like_text(body: bytes) -> bool:
+    """A few undecodable bytes are allowed, for accents in an older encoding."""
+    start = body[:8192]
+    return b"\0" not in start and start.decode(errors="replace").count("\ufffd") <= len(start) // 10
+
+
+def _convert(html: str, form: str, url: str) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
@@ -103,6 +112,11 @@ def _convert(html: str, form: str) -> str:
         for hidden in page(["script", "style", "noscript", "template", "svg"]):
             hidden.decompose()
         if form == "markdown":
+            # The model can only follow a whole address.
+            for tag, attribute in (("a", "href"), ("img", "src")):
+                for link in page.select(f"{tag}[{attribute}]"):
+                    with suppress(ValueError):
+                        link[attribute] = urljoin(url, str(link[attribute]))
             text = MarkdownConverter(heading_style="atx", bullets="-").convert_soup(page)
         else:
             for block in page(

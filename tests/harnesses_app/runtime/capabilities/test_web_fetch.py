@@ -16,6 +16,7 @@ PAGES = {
         "<h1>Café</h1><script>evil()</script><p>See <a href='/a'>this</a>.</p>".encode("latin-1"),
     ),
     "/file.bin": ("application/octet-stream", b"\x00\xff"),
+    "/a.toml": ("application/octet-stream", b"a = 1"),
     "/long": ("text/plain", b"x" * 5000),
 }
 
@@ -60,10 +61,14 @@ def fetch(api, model):
 
 
 def test_pages_are_converted_and_the_checked_address_is_the_one_used(site, fetch):
-    assert fetch(f"{site.url}/page", as_markdown=True)["content"] == "# Café\n\nSee [this](/a)."
+    assert fetch(f"{site.url}/page", as_markdown=True)["content"] == f"# Café\n\nSee [this]({site.url}/a)."
     assert site.lookups == ["site.test"]
     assert fetch(f"{site.url}/go?to=/page", as_text=True)["content"] == "Café\nSee this."
     assert fetch(f"{site.url}/missing")["status_code"] == 404
+
+
+def test_text_that_the_server_did_not_recognise_is_shown(site, fetch):
+    assert fetch(f"{site.url}/a.toml")["content"] == "a = 1"
 
 
 def test_downloads_and_size_limits(site, api, model, fetch, monkeypatch):
