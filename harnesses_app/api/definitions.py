@@ -9,12 +9,12 @@ from harnesses_app.api.base import Paging, View, changes_to, endpoint, list_of, 
 from harnesses_app.definitions import saving
 from harnesses_app.definitions.exchange import diff_revisions
 from harnesses_app.definitions.fields import AgentFields, HarnessFields
-from harnesses_app.definitions.finding import Row, find, listed
+from harnesses_app.definitions.finding import Row, existing, find, listed
 from harnesses_app.definitions.preview import PreviewFields, preview
 from harnesses_app.definitions.revisions import find_revision
 from harnesses_app.models import Agent, Harness
 from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.errors import NotFound, Stale, UserError
 from harnesses_app.runtime.ids import is_id
 from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.validation import parse
@@ -110,6 +110,13 @@ def _item_view(kind: type[Row], fields: type[BaseModel], shape: type[BaseModel])
                 raise UserError(
                     "The body and the address name different things. Rename with PATCH.", field="name"
                 )
+            # An unknown id must not fall back on the name, and so replace something else.
+            if key == "id" and not existing(kind, self.org_id).filter(pk=ref).exists():
+                if is_id(ref, "harness"):
+                    raise NotFound(f"There is no harness {ref}. Put a new one at its name.")
+                if self.based_on is not None:
+                    raise Stale(f"{ref} no longer exists.")
+                return self.answer(saving.create(kind, self.actor, self.body | {"id": ref}), 201)
             row, is_new = saving.apply(kind, self.actor, self.body | {key: ref}, based_on=self.based_on)
             return self.answer(row, 201 if is_new else 200)
 

@@ -6,7 +6,7 @@ from django.core.exceptions import SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel
-from rest_framework.exceptions import APIException
+from rest_framework.exceptions import APIException, UnsupportedMediaType
 
 from harnesses_app.runtime.errors import Conflict, Forbidden, NotFound, Stale, UserError
 
@@ -52,6 +52,8 @@ def handle_exception(error: Exception, context: Any) -> HttpResponse | None:
         return error_response(
             status_of(error), str(error) if is_named else f"{error.field}: {error}", error.field
         )
+    if isinstance(error, UnsupportedMediaType):
+        return error_response(415, 'Send JSON, with the header "Content-Type: application/json".')
     if isinstance(error, APIException):
         return error_response(error.status_code, str(error.detail))
     if isinstance(error, SuspiciousOperation):

@@ -1,5 +1,6 @@
 """Sessions, their messages and their stored values."""
 
+from django.db.models import Q
 from django.urls import path
 
 from harnesses_app.api import shapes
@@ -30,7 +31,9 @@ class Sessions(View):
         """List sessions, newest first."""
         rows = Session.objects.filter(org=self.org_id).defer("memory").order_by("-created_at")
         rows = rows.filter(title__icontains=query.search) if query.search else rows
-        rows = rows.filter(agent=query.agent_id) if query.agent_id else rows
+        rows = (
+            rows.filter(Q(agent=query.agent_id) | Q(agent__name=query.agent_id)) if query.agent_id else rows
+        )
         return page(self.request, rows, query, lambda row: session_json(row, self.registry))
 
     @endpoint(body=SessionFields, returns=shapes.SessionOut, status=201)

@@ -80,6 +80,8 @@ def create_custom(actor: Actor, written: Json) -> StoredCapability:
 def update_custom(row: StoredCapability, actor: Actor, changes: Json) -> StoredCapability:
     """Each harness and agent that uses it gets a new revision."""
     _lock_custom(row)
+    if changes.get("id") not in (None, row.ref):
+        raise UserError("A capability's id cannot be changed. Add a new capability instead.", field="id")
     current = {name: getattr(row, name) for name in ("name", "description", "system_prompt")}
     _save_custom(row, parse(CustomCapabilityFields, current | changes | {"id": row.ref}))
     for user in users_of(row):

@@ -1,5 +1,6 @@
 """The fields that people give a harness, agent or session. The API, YAML files and commands all use these."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -8,7 +9,7 @@ from harnesses_app.runtime.errors import UserError, closest
 from harnesses_app.runtime.ids import SLUG, is_slug
 from harnesses_app.runtime.layers import ClientTool, InitialFile
 from harnesses_app.runtime.network import NetworkAccess
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.workspace import Workspace, decode_content
 
 RESERVED_NAMES = ("default", "preview", "check-name")
@@ -70,21 +71,26 @@ class Input(BaseModel):
         for key in written.keys() - cls.model_fields.keys():
             if written[key] and key in ("mcpServers", "mcp_servers"):
                 raise ValueError(f'{key}: only the operator adds MCP servers. Use the capability "mcp:<id>"')
-            if key not in _ECHOED and (meant := closest(key, cls.model_fields, cutoff=0.85)):
+            if written[key] is not None and (meant := _meant(key, cls.model_fields)):
                 raise ValueError(f'there is no field "{key}". Did you mean "{meant}"?')
         return {key: value for key, value in written.items() if value is not None}
 
 
-# What a response holds, and so may come back in a request.
-_ECHOED = (
-    "default_model",
-    "parent_harness_name",
-    "harness_id",
-    "harness_name",
-    "agent_id",
-    "agent_name",
-    "model_id",
+# Names that one thing goes by in other bodies, in YAML files and in flags. To ignore one would lose a setting.
+_ALIKE = (
+    ("model_id", "default_model_id", "model", "default_model"),
+    ("parent_harness_id", "parent", "parent_id", "parent_harness", "parent_harness_name"),
+    ("harness_name", "harness_id", "harness"),
+    ("agent_name", "agent_id", "agent"),
+    ("system_prompt", "prompt", "instructions"),
 )
+
+
+def _meant(key: str, known: Collection[str]) -> str | None:
+    for names in _ALIKE:
+        if key in names:
+            return next((name for name in names if name in known), None)
+    return closest(key, known, cutoff=0.85)
 
 
 class CapabilityRef(Input):
@@ -94,6 +100,8 @@ class CapabilityRef(Input):
     @model_validator(mode="before")
     @classmethod
     def _accept_bare_ref(cls, written: Any) -> Any:
+        if isinstance(written, dict) and "ref" in written and (others := written.keys() - {"ref", "config"}):
+            raise ValueError(f'there is no field {quoted(min(others))}. Put settings under "config"')
         return {"ref": written} if isinstance(written, str) else written
 
 

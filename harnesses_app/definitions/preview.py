@@ -7,11 +7,12 @@ from pydantic import Field
 
 from harnesses_app.actor import Actor
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
-from harnesses_app.definitions.checking import layer_columns
+from harnesses_app.definitions.checking import layer_columns, model_column
 from harnesses_app.definitions.fields import Capabilities, LayerFields, Locale, Prompt, Reference
 from harnesses_app.definitions.finding import find, find_active, harness_layers
 from harnesses_app.definitions.revisions import layer_of, layers_at
 from harnesses_app.models import Agent, Harness, Session
+from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.layers import Layer, inherited_model
 from harnesses_app.runtime.loop import gather_tools
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -26,6 +27,7 @@ class PreviewFields(LayerFields):
     """The layer fields describe a harness that is not saved yet, on top of its parent."""
 
     name: str = Field("", max_length=64)
+    default_model_id: Reference | None = None
     parent_harness_id: Reference | None = None
     harness_id: Reference | None = Field(
         None, description="A saved harness: its id or name, with or without @REVISION."
@@ -46,11 +48,17 @@ def preview(actor: Actor, fields: PreviewFields) -> Json:
 def _layers(actor: Actor, fields: PreviewFields) -> list[Layer]:
     org_id = actor.org_id
     agent = find(Agent, org_id, fields.agent_id, "agent_id") if fields.agent_id else None
+    if fields.harness_id and fields.parent_harness_id:
+        raise UserError("Give harness_id or parent_harness_id, but not both.", field="harness_id")
     layers = harness_layers(org_id, fields.harness_id) if fields.harness_id else []
     if fields.parent_harness_id:
         layers = layers_at(find_active(Harness, org_id, fields.parent_harness_id, "parent_harness_id"))
-    if fields.model_fields_set & LayerFields.model_fields.keys():
-        layers.append(layer_of(Harness(org_id=org_id, name=fields.name, **layer_columns(actor, fields))))
+    columns = layer_columns(actor, fields) | {
+        "model": model_column(actor, fields.default_model_id, "default_model_id")
+    }
+    # Clients send empty lists for what they leave out, and those do not describe a harness.
+    if fields.name or any(columns.values()):
+        layers.append(layer_of(Harness(org_id=org_id, name=fields.name, **columns)))
     if agent:
         layers = (layers or layers_at(agent.harness)) + layers_at(agent)
     own = LayerFields(system_prompt=fields.session_system_prompt, capabilities=fields.session_capabilities)

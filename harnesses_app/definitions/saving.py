@@ -36,7 +36,9 @@ def update(row: Row, actor: Actor, changes: Json, *, based_on: int | None = None
     if changes.get("status") == Status.DELETED:
         raise Forbidden("Archive it, then delete it with its own request.", field="status")
     if row.status == Status.ARCHIVED and changes.get("status") != Status.ACTIVE:
-        raise UserError(f"{row.name} is archived. Set its status to active to change it.", field="status")
+        raise UserError(
+            f"{row.name} is archived. To change it, unarchive it: set its status to active.", field="status"
+        )
     current = definition_of(row)
     if changes.get("harness_name"):
         current.pop("harness_id", None)
@@ -103,6 +105,10 @@ def destroy(row: Row, actor: Actor) -> None:
     row = _for_writing(row, None)
     if row.status != Status.ARCHIVED:
         raise UserError(f"{row.name} is still active. Archive it first.", field="status")
+    if isinstance(row, Harness) and (agent := row.agents.filter(status=Status.ACTIVE).first()):
+        raise Conflict(
+            f"The agent {agent.name} runs on {row.name}. Give it another harness, or archive it, first."
+        )
     row.status, row.deleted_at = Status.DELETED, timezone.now()
     record_revision(row, actor.name, "Deleted")
 

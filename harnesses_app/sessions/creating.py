@@ -8,7 +8,8 @@ from harnesses_app.definitions.checking import layer_columns, model_column
 from harnesses_app.definitions.fields import Input, Locale, SessionFields, Tags, Title
 from harnesses_app.definitions.finding import find_active
 from harnesses_app.definitions.revisions import layer_of, layers_at
-from harnesses_app.models import Agent, Harness, Session
+from harnesses_app.models import Agent, Harness, Session, Status
+from harnesses_app.registry import Registry
 from harnesses_app.runtime.errors import NotFound, UserError
 from harnesses_app.runtime.ids import is_id
 from harnesses_app.runtime.layers import Layer
@@ -31,6 +32,9 @@ def create_session(actor: Actor, fields: SessionFields) -> Session:
     agent = None
     if reference := fields.agent_id or fields.agent_name:
         agent = find_active(Agent, actor.org_id, reference, "agent_id" if fields.agent_id else "agent_name")
+    if agent and not (fields.harness_id or fields.harness_name) and agent.harness.status != Status.ACTIVE:
+        state = f"{agent.name} runs on the harness {agent.harness.name}, which is {agent.harness.status}"
+        raise UserError(f"{state}. Give the agent or this session another harness.", field="harness_name")
     harness = fields.harness_id or fields.harness_name or (agent.harness_id if agent else DEFAULT_HARNESS)
     session = Session(
         org_id=actor.org_id,
@@ -84,11 +88,22 @@ def lock_session(session_id: str) -> Session:
 
 def update_session(session: Session, written: Json) -> Session:
     changes = parse(SessionChanges, written)
+    for name in SessionFields.model_fields.keys() - SessionChanges.model_fields.keys():
+        # A client may send back all that it read.
+        if written.get(name) not in (None, [], *_as_shown(session, name)):
+            advice = "Only its title, tags and locale can. Start a new session, or name a model in a message's controls."
+            raise UserError(f"A session's {name} cannot be changed. {advice}", field=name)
     names = [name for name in SessionChanges.model_fields if name in written]
     for name in names:
         setattr(session, name, "" if getattr(changes, name) is None else getattr(changes, name))
     session.save(update_fields=[*names, "updated_at"])
     return session
+
+
+def _as_shown(session: Session, name: str) -> tuple[object, ...]:
+    if name == "model_id":
+        return session.model, Registry(session.org_id).public_name(session.model)
+    return (getattr(session, name, None),)
 
 
 @transaction.atomic

@@ -131,7 +131,8 @@ def test_lists_make_a_fixed_number_of_queries(api, kind):
     def queries(start, end):
         for n in range(start, end):
             name = {"id" if kind == "capabilities" else "name": f"n{n}"}
-            api.create(f"/{kind}", **name, system_prompt="x", default_model_id="openai/a")
+            model = {"model_id" if kind == "sessions" else "default_model_id": "openai/a"}
+            api.create(f"/{kind}", **name, **model, system_prompt="x")
         api.get(f"/{kind}")
         with CaptureQueriesContext(connection) as made:
             listed = api.get(f"/{kind}")
@@ -192,3 +193,63 @@ def test_dependencies_come_before_what_needs_them(api):
     assert (
         api.expect(200, "POST", "/harnesses/preview", {"system_prompt": "Bare."})["system_prompt"] == "Bare."
     )
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "advice"),
+    [
+        ("/harnesses", {"name": "h", "parent": "generic"}, 'Did you mean "parent_harness_id"?'),
+        ("/harnesses", {"name": "h", "default_model": "openai/a"}, 'Did you mean "default_model_id"?'),
+        ("/agents", {"name": "a", "system_prompt": "", "model_id": "openai/a"}, '"default_model_id"?'),
+        ("/sessions", {"harness": "base"}, 'Did you mean "harness_name"?'),
+        ("/harnesses/preview", {"harness_name": "generic"}, 'Did you mean "harness_id"?'),
+        ("/harnesses/preview", {"harness_id": "base", "parent_harness_id": "base"}, "not both."),
+        ("/sessions", {"capabilities": [{"ref": "web_fetch", "enable_file_download": True}]}, '"config".'),
+    ],
+)
+def test_a_setting_in_the_wrong_place_is_refused_rather_than_lost(api, path, body, advice):
+    assert api.expect(400, "POST", path, body)["error"]["message"].endswith(advice)
+
+
+def test_what_cannot_be_changed_is_refused_rather_than_ignored(api):
+    api.create("/capabilities", id="tone", system_prompt="Be kind.")
+    assert api.expect(400, "PATCH", "/capabilities/tone", {"id": "other"})["error"]["field"] == "id"
+    assert api.expect(400, "PATCH", api.session(), {"model_id": "openai/b"})["error"]["field"] == "model_id"
+    session = api.session(model_id="openai/a", capabilities=["current_time"], max_iterations=3)
+    assert api.patch(session, **api.get(session) | {"title": "New"})["title"] == "New"
+
+
+def test_a_preview_keeps_the_agents_harness_and_shows_an_unsaved_model(api):
+    api.create("/agents", name="a", system_prompt="A.")
+    shown = api.expect(200, "POST", "/harnesses/preview", {"agent_id": "a", "capabilities": []})
+    assert shown["layers"][0]["name"] == "generic"
+    assert (
+        api.expect(200, "POST", "/harnesses/preview", {"default_model_id": "openai/b"})["model"] == "openai/b"
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "prefix", "status"), [("harnesses", "harness", 404), ("agents", "agent", 409)]
+)
+def test_a_put_to_an_unknown_id_replaces_nothing_else(api, kind, prefix, status):
+    api.create(f"/{kind}", name="mine", system_prompt="Kept.")
+    api.expect(status, "PUT", f"/{kind}/{prefix}_{'b' * 32}", {"name": "mine", "system_prompt": "Lost."})
+    assert api.get(f"/{kind}/mine")["system_prompt"] == "Kept."
+
+
+def test_an_agent_does_not_lose_its_harness(api):
+    api.create("/harnesses", name="old")
+    api.create("/agents", name="a", system_prompt="A.", harness_name="old")
+    api.session(agent_name="a")
+    assert api.get("/sessions?agent_id=a")["total"] == 1
+    api.expect(204, "DELETE", "/harnesses/old")
+    assert (
+        "a runs on the harness old"
+        in api.expect(400, "POST", "/sessions", {"agent_name": "a"})["error"]["message"]
+    )
+    api.expect(409, "POST", "/harnesses/old/delete")
+
+
+def test_a_body_sent_as_a_form_is_told_which_header_to_send(api):
+    response = api.client.post("/api/v1/harnesses", "{}", "application/x-www-form-urlencoded")
+    assert response.status_code == 415 and "application/json" in response.json()["error"]["message"]
