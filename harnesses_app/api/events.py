@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator
 from typing import Annotated
 
 from django.db import DatabaseError, InterfaceError, connection
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 from django.http import StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
@@ -18,7 +19,7 @@ from harnesses_app.api.base import endpoint, list_of
 from harnesses_app.api.sessions import ONE, SessionView
 from harnesses_app.database_thread import DatabaseThread
 from harnesses_app.models import Event, Session
-from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.errors import NotFound, UserError, suggest
 from harnesses_app.runtime.events import EVENT_TYPES
 from harnesses_app.runtime.ids import is_id
 from harnesses_app.runtime.text import Json, quoted
@@ -39,12 +40,14 @@ def _known(kind: str) -> str:
     return kind
 
 
+_NEVER_SET = "Events here have none, so this matches nothing."
 Types = list[Annotated[str, AfterValidator(_known)]]
 Sequence = Annotated[int | None, Field(ge=0, le=2**31 - 1)]
 
 
 class StreamQuery(BaseModel):
     since_id: str | None = Field(None, description="Only events after this one.")
+    after_sequence: Sequence = None
     types: Types = []
     exclude: Types = []
 
@@ -54,12 +57,17 @@ class StreamQuery(BaseModel):
 
 
 class EventQuery(StreamQuery):
-    after_sequence: Sequence = None
     before_sequence: Sequence = None
     turn_id: str | None = None
     tool_name: str | None = None
     from_ts: AwareDatetime | None = None
     to_ts: AwareDatetime | None = None
+    q: str | None = Field(None, max_length=200, description="Text in the event's data, in any case.")
+    around: str | None = Field(None, description="An event's id. Gives it and its neighbours.")
+    window: int = Field(50, ge=0, le=MAX_EVENTS // 2 - 1, description="How many on each side of `around`.")
+    exec_id: str | None = Field(None, description=_NEVER_SET)
+    trace_id: str | None = Field(None, description=_NEVER_SET)
+    tags: list[str] = Field([], description=_NEVER_SET)
     order_desc: bool = False
     limit: int | None = Field(None, ge=1, le=MAX_EVENTS, description="The last N.")
 
@@ -74,10 +82,17 @@ _LOOKUPS = {
 }
 
 
-def _sequence_of(session: Session, event_id: str) -> int | None:
+def _sequence_of(session: Session, event_id: str, field: str = "since_id") -> int | None:
     if not is_id(event_id, "event"):
-        raise UserError("This is not an event's id.", field="since_id")
+        raise UserError("This is not an event's id.", field=field)
     return session.events.filter(pk=event_id).values_list("sequence", flat=True).first()
+
+
+def _around(session: Session, events: QuerySet[Event], event_id: str, window: int) -> list[Event]:
+    if (middle := _sequence_of(session, event_id, "around")) is None:
+        raise NotFound(f"This session has no {event_id}.", field="around")
+    before = list(events.filter(sequence__lt=middle).reverse()[:window])[::-1]
+    return [*before, *events.filter(sequence=middle), *events.filter(sequence__gt=middle)[:window]]
 
 
 class Events(SessionView):
@@ -89,7 +104,15 @@ class Events(SessionView):
         events = query.select(session.pk).filter(**{_LOOKUPS[name]: value for name, value in given.items()})
         if query.since_id:
             events = events.filter(sequence__gt=_sequence_of(session, query.since_id) or 0)
-        if query.limit is None and (query.since_id or query.after_sequence is not None):
+        if query.exec_id or query.trace_id or query.tags:
+            events = events.none()
+        if query.q:
+            # The data is stored as JSON text, so the words are looked for as JSON spells them.
+            spelt = json.dumps(query.q, ensure_ascii=False)[1:-1]
+            events = events.alias(text=Cast("data", TextField())).filter(text__icontains=spelt)
+        if query.around:
+            found = _around(session, events, query.around, query.window)
+        elif query.limit is None and (query.since_id or query.after_sequence is not None):
             found = list(events[:MAX_EVENTS])
         else:
             found = list(events.reverse()[: query.limit or MAX_EVENTS])[::-1]
@@ -99,10 +122,10 @@ class Events(SessionView):
 class Stream(SessionView):
     @endpoint(query=StreamQuery, returns=OpenApiTypes.STR)
     def get(self, session_id: str, query: StreamQuery) -> StreamingHttpResponse:
-        """Server-sent events after since_id or Last-Event-ID, or else from the newest input message."""
+        """Server-sent events after Last-Event-ID, since_id or after_sequence, or else from the newest input message."""
         session = self.session(session_id)
         cursor = self.request.headers.get("Last-Event-ID") or query.since_id
-        after = _sequence_of(session, cursor) if cursor else None
+        after = _sequence_of(session, cursor) if cursor else query.after_sequence
         if after is None:
             newest = (
                 session.events.filter(type="input.message")

@@ -2,11 +2,14 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
 import threading
+from contextlib import aclosing
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -38,9 +41,11 @@ def test_a_conversation_through_the_everruns_sdk(serve, processes, model, mode):
             await client.sessions.set_secrets(session.id, {"key": "value"})
             await client.messages.create(session.id, "Hello")
             stream = client.events.stream(session.id)
-            async for event in stream:
-                if event.type == "turn.completed":
-                    stream.stop()
+            # stop() only prevents a reconnection: without the break, the SDK waits out 45 s of silence.
+            async with aclosing(aiter(stream)) as events:
+                async for event in events:
+                    if event.type == "turn.completed":
+                        break
             await stream.aclose()
             await client.sessions.cancel(session.id)
             assert (await client.messages.list(session.id))[-1].content[0].text == model.agent
@@ -49,7 +54,7 @@ def test_a_conversation_through_the_everruns_sdk(serve, processes, model, mode):
             with pytest.raises(NotFoundError):
                 await client.sessions.get(session.id)
 
-    asyncio.run(asyncio.wait_for(converse(), 60))
+    asyncio.run(asyncio.wait_for(converse(), 30))
 
 
 def frames(response):
@@ -63,6 +68,8 @@ def test_a_stream_resumes_and_the_server_stops_cleanly_under_it(serve, model):
     server.send(session := server.session())
     server.turn_ends(session)
     events = server.events(session)
+    with server.open("GET", f"/api/v1{session}/sse?after_sequence=3") as response:
+        assert list(islice(frames(response), 2))[1] == events[3]
     model.agent = hangs()
     with server.open("GET", f"/api/v1{session}/sse?since_id={events[-3]['id']}") as response:
         stream = frames(response)
@@ -152,13 +159,21 @@ def test_serve_explains_what_it_cannot_do(serve, processes):
     assert "cannot be off" in processes.process("serve", "--host", "0.0.0.0", TACKROOM_AUTH="off").err
 
 
+def _relay(log):
+    with log:
+        for line in log:
+            sys.stderr.write(line)
+
+
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error(serve):
     server = serve()
     known = {"session_id": server.session().rpartition("/")[2], "ref": "mine", "number": 1}
     for kind in ("harnesses", "agents"):
         server.create(f"/{kind}", name="mine", system_prompt="x")
-    threading.Thread(target=lambda: sys.stderr.write(server.process.stderr.read()), daemon=True).start()
+    # A full pipe would stall the server. The reader has a descriptor of its own, which outlives the test.
+    log = os.fdopen(os.dup(server.process.stderr.fileno()))
+    threading.Thread(target=_relay, args=[log], daemon=True).start()
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

@@ -165,3 +165,12 @@ def test_workspace_files(api):
     api.expect(400, "DELETE", f"{files}/z")
     assert api.expect(200, "DELETE", f"{files}/z?recursive=true") == {"deleted": True}
     api.expect(404, "POST", f"{files}/_/stat", {"path": "/z/b.txt"})
+
+
+def test_events_are_searched_and_read_around_one(api):
+    api.say(session := api.session(), 'The "Gate" code')
+    everything = api.events(session)
+    assert api.get(f"{session}/events?q=%22gate%22")["data"] == everything[:1]
+    assert api.get(f"{session}/events?around={everything[4]['id']}&window=2")["data"] == everything[2:7]
+    api.expect(404, "GET", f"{session}/events?around=event_{'a' * 32}")
+    assert api.get(f"{session}/events?tags=urgent")["data"] == []
