@@ -1,5 +1,6 @@
 """The operator's registration of providers and models."""
 
+import re
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -27,7 +28,7 @@ class ProviderFields(BaseModel):
     name: str = Field(pattern=f"^{SLUG}$", max_length=64)
     kind: str | None = None
     base_url: str = Field("", max_length=2048)
-    key_variable: str = Field("", pattern=r"^\w*$", max_length=200)
+    key_variable: str = Field("", max_length=200)
     key: str = Field("", max_length=8192, repr=False)
     concurrency: int | None = Field(None, ge=1, le=10_000)
 
@@ -50,6 +51,10 @@ def register_provider(org_id: str, fields: ProviderFields) -> StoredProvider:
     if holds_secret(fields.base_url):
         raise UserError(
             "The base URL is stored and shown, so it cannot hold a password or key.", field="base_url"
+        )
+    if not re.fullmatch(r"\w*", fields.key_variable):
+        raise UserError(
+            "Give the variable's name, such as BOX_API_KEY, and not the key or a $.", field="key_variable"
         )
     if fields.key and fields.key_variable:
         raise UserError("Give the key, or the variable that holds it, but not both.", field="key")

@@ -64,7 +64,10 @@ class _Printer:
         if event.type == "output.message.delta":
             self._extend(data["accumulated"])
         elif event.type == "output.message.completed":
-            self._extend(message_of(event.type, data, None).text)
+            message = message_of(event.type, data, None)
+            self._extend(message.text)
+            if not (message.text.strip() or message.tool_calls):
+                note("warning: the model's reply was empty.")
             print(end="\n" if self._shown else "", flush=True)
             self._shown = ""
         elif event.type == "tool.started":

@@ -1,6 +1,8 @@
 """The actions that `tackroom harnesses` and `tackroom agents` share."""
 
 import argparse
+import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,19 +10,22 @@ from console.applying import apply_files
 from console.management.flags import add_common_flags, operator
 from evals_app.management.flags import add_source_flags, sources
 from evals_app.packs.discovery import discover
-from evals_app.packs.problems import listing
+from evals_app.packs.problems import Problems, listing
 from evals_app.syncing import sync_catalogs
 from harnesses_app.actor import Actor
 from harnesses_app.api.definitions import definition_json
 from harnesses_app.definitions import exchange, saving
 from harnesses_app.definitions.finding import find, listed
 from harnesses_app.definitions.preview import PreviewFields, preview
+from harnesses_app.definitions.revisions import find_revision
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.models import Agent, Harness
 from harnesses_app.registry import Registry
+from harnesses_app.runtime.errors import UserError
 
 _REVISION = whole_number(1, 10**9)
+_AT_REVISION = re.compile(r"(.+)@([0-9]{1,9})")
 
 
 def operator_with_catalogs(options: argparse.Namespace) -> Actor:
@@ -59,6 +64,7 @@ class DefinitionCommand(ProductCommand):
                 self.restore,
                 self.copy,
                 self.archive,
+                self.unarchive,
             )
         }
         for action in named.values():
@@ -75,7 +81,10 @@ class DefinitionCommand(ProductCommand):
         self.actor = operator_with_catalogs(options)
         self.registry = Registry(self.actor.org_id)
         if "name" in options:
-            self.row = find(self.kind, self.actor.org_id, options.name)
+            name, self.number = options.name, None
+            if options.action in (self.show, self.preview) and (past := _AT_REVISION.fullmatch(name)):
+                name, self.number = past[1], int(past[2])
+            self.row = find(self.kind, self.actor.org_id, name)
         return super().run(options)
 
     def list_all(self, options: argparse.Namespace) -> None:
@@ -90,12 +99,20 @@ class DefinitionCommand(ProductCommand):
         return say_table(("Name", "Revision", "Kind", "Model", "Capabilities", "Display name"), cells)
 
     def show(self, options: argparse.Namespace) -> None:
-        """Print one."""
-        say_json(definition_json(self.row, self.registry)) if options.json else say(_yaml(self.row).rstrip())
+        """Print one, or NAME@REVISION."""
+        if not options.json:
+            say(_yaml(self.row, self.number).rstrip())
+        elif self.number is None:
+            say_json(definition_json(self.row, self.registry))
+        else:
+            say_json(find_revision(self.row, self.number).definition)
 
     def preview(self, options: argparse.Namespace) -> None:
         """Print the prompt and tools that a session would send."""
-        merged = preview(self.actor, PreviewFields(**{f"{self.kind.__name__.lower()}_id": self.row.pk}))
+        if self.number is not None and self.kind is Agent:
+            raise UserError(f"Only an agent's newest revision can be previewed. Leave out @{self.number}.")
+        reference = self.row.pk if self.number is None else f"{self.row.pk}@{self.number}"
+        merged = preview(self.actor, PreviewFields(**{f"{self.kind.__name__.lower()}_id": reference}))
         if options.json:
             return say_json(merged)
         say(merged["system_prompt"])
@@ -112,7 +129,8 @@ class DefinitionCommand(ProductCommand):
         rows = rows or [row for row in listed(self.kind, self.actor.org_id) if _origin(row) == "editable"]
         if not options.to:
             documents = [exchange.portable(row) for row in rows]
-            return print(exchange.to_yaml(documents[0] if len(options.names) == 1 else documents), end="")
+            exported = documents[0] if len(options.names) == 1 else documents
+            return say_json(exported) if options.json else _print_file(exchange.to_yaml(exported))
         options.to.mkdir(parents=True, exist_ok=True)
         for row in rows:
             (path := options.to / f"{row.name.replace('/', '_')}.yaml").write_text(
@@ -123,8 +141,16 @@ class DefinitionCommand(ProductCommand):
 
     def apply(self, options: argparse.Namespace) -> None:
         """Create or replace them from YAML: all, or none if any is wrong."""
-        for row, change in apply_files(self.kind, self.actor, options.paths):
-            say(f"{row.name}@{row.revision}: {change}")
+        applied = apply_files(self.kind, self.actor, options.paths, problems := Problems())
+        for line in listing(problems.all):
+            note(line)
+        if options.json:
+            say_json([{"name": row.name, "revision": row.revision, "change": how} for row, how in applied])
+        else:
+            say(
+                "\n".join(f"{row.name}@{row.revision}: {how}" for row, how in applied)
+                or "The files are empty."
+            )
 
     def revisions(self, options: argparse.Namespace) -> None:
         """List its revisions."""
@@ -142,20 +168,37 @@ class DefinitionCommand(ProductCommand):
     def restore(self, options: argparse.Namespace) -> None:
         """Save an earlier revision again, as a new one."""
         row = saving.restore(self.row, self.actor, options.number)
-        say(f"{row.name} is at revision {row.revision}.")
+        self._answer(options, row, f"{row.name} is at revision {row.revision}.")
 
     def copy(self, options: argparse.Namespace) -> None:
         """Make an editable copy, and print its name."""
-        say(saving.copy(self.row, self.actor).name)
+        row = saving.copy(self.row, self.actor)
+        self._answer(options, row, row.name)
 
     def archive(self, options: argparse.Namespace) -> None:
         """Take it out of use. Its revisions stay."""
         saving.archive(self.row, self.actor)
-        say(f"{self.row.name} is archived.")
+        self.row.refresh_from_db()
+        self._answer(options, self.row, f"{self.row.name} is archived.")
+
+    def unarchive(self, options: argparse.Namespace) -> None:
+        """Put it back in use."""
+        row = saving.update(self.row, self.actor, {"status": "active"}, note="Unarchived")
+        self._answer(options, row, f"{row.name} is active.")
+
+    def _answer(self, options: argparse.Namespace, row: Harness | Agent, sentence: str) -> None:
+        say_json(definition_json(row, self.registry)) if options.json else say(sentence)
 
 
-def _yaml(row: Harness | Agent) -> str:
-    return exchange.to_yaml(exchange.portable(row))
+def _yaml(row: Harness | Agent, number: int | None = None) -> str:
+    return exchange.to_yaml(exchange.portable(row, number))
+
+
+def _print_file(text: str) -> None:
+    """As UTF-8 whatever the terminal's encoding, which would turn what it lacks into question marks."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.flush()
 
 
 def _origin(row: Harness | Agent) -> str:

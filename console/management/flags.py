@@ -4,6 +4,7 @@ from getpass import getpass
 
 from console.accounts.organisations import find_organisation
 from harnesses_app.actor import Actor
+from harnesses_app.runtime.errors import UserError
 
 
 def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -18,4 +19,7 @@ def operator(options: argparse.Namespace) -> Actor:
 
 def read_secret(what: str) -> str:
     """Never from a flag, which other users and the shell's history could read."""
-    return getpass(f"{what}: ") if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
+    secret = getpass(f"{what}: ") if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
+    if not secret.strip():
+        raise UserError(f"{what}: nothing was read. Type it when asked, or pipe it in as one line.")
+    return secret

@@ -1,7 +1,11 @@
 import io
 import os
+from pathlib import Path
 
-from harnesses_app.models import StoredProvider
+import pytest
+
+from harnesses_app.models import Session, StoredProvider
+from harnesses_app.sessions.state import load_values
 from tests.support.model_server import calls, fails
 
 TEAM = """
@@ -84,3 +88,78 @@ def test_a_registered_provider_and_model_are_used_and_the_key_is_encrypted(proje
     )
     assert "stored-key" not in str(list(StoredProvider.objects.values())) + str(api.get("/providers"))
     assert project.tackroom("providers", "remove", "box").code == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "name: Bad\ndisplay_name: [a]\nnetwork_access:\n  allowed:\n    - a.org\n    - a b\n",
+            ["1: name: must", "2: display_name:", "6: network_access.allowed[1]"],
+        ),
+        (
+            "name: a\ncapabilities:\n  - skills\n  - ref: compaction\n    config:\n      budget_percent: 85\n",
+            ["6: compaction.config.budget_percent"],
+        ),
+        ("name: a\nparent: base\nparent_harness_id: generic\n", ['3: "parent_harness_id" and "parent"']),
+        ("- description: a\n- description: b\n", ["1: name: is required", "2: name: is required"]),
+        ("- {name: a, parent: b}\n- {name: b, parent: a}\n", ["1: its parents go", "2: its parents go"]),
+        ("- {name: a, parent: b}\n- {name: b, default_model: x}\n", ["2: There is no model"]),
+    ],
+)
+def test_each_mistake_is_reported_once_on_its_own_line(project, text, expected):
+    project.write("h.yaml", text)
+    lines = project.tackroom("harnesses", "apply", "h.yaml").err.splitlines()[1:]
+    assert len(lines) == len(expected)
+    assert all(line.startswith(f"h.yaml:{start}") for line, start in zip(lines, expected, strict=True)), lines
+
+
+def test_apply_warns_of_a_guess_and_names_a_missing_file(project):
+    Path("h.yaml").write_bytes("name: a\ndisplay_name: Café\n".encode("cp1252"))
+    outcome = project.tackroom("harnesses", "apply", "h.yaml", ".", "--json")
+    assert (
+        outcome.json == [{"name": "a", "revision": 1, "change": "created"}] and "Windows-1252" in outcome.err
+    )
+    assert "no file or folder gone.yaml" in project.tackroom("harnesses", "apply", "gone.yaml").err
+
+
+def test_an_export_is_whole_in_any_locale(processes):
+    processes.write("h.yaml", "name: a\ndisplay_name: Łódź\n")
+    processes.process("harnesses", "apply", "h.yaml")
+    assert "Łódź" in processes.process("harnesses", "export", PYTHONIOENCODING="ascii").out
+
+
+def test_past_revisions_are_shown_and_an_archived_harness_comes_back(project):
+    for prompt in ("First.", "Second."):
+        project.write("h.yaml", {"name": "a", "system_prompt": prompt})
+        project.tackroom("harnesses", "apply", "h.yaml")
+    assert all("First." in project.tackroom("harnesses", action, "a@1").out for action in ("show", "preview"))
+    assert project.tackroom("harnesses", "archive", "a", "--json").json["status"] == "archived"
+    assert project.tackroom("harnesses", "unarchive", "a", "--json").json["status"] == "active"
+    assert project.tackroom("harnesses", "export", "a", "--json").json["system_prompt"] == "Second."
+
+
+def test_chat_keeps_every_word_and_says_when_the_reply_is_empty(project, model):
+    project.tackroom("sessions", "create", "--model", "openai/a")
+    model.agent = ""
+    assert "reply was empty" in project.tackroom("sessions", "chat", "last", "night", "I", "slept").err
+    assert model.requests[-1].last == "last night I slept"
+
+
+def test_a_session_is_created_with_secrets_and_network_rules(project, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("the-value\n"))
+    made = project.tackroom(
+        "sessions", "create", "--secret", "KEY", "--network-allow", "a.org", "--json"
+    ).json
+    assert made["network_access"]["allowed"] == ["a.org"]
+    assert load_values(made["id"], secret=True) == {"KEY": "the-value"}
+    assert project.tackroom("sessions", "create", "--secret", "KEY=the-value").code == 2
+    assert Session.objects.count() == 1
+
+
+def test_a_provider_is_not_registered_without_the_key_that_was_meant(project, model, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO(""))
+    adding = ("providers", "add", "box", "--base-url", model.url)
+    assert "nothing was read" in project.tackroom(*adding, "--ask-key").err
+    assert "variable's name" in project.tackroom(*adding, "--key-variable", "sk-123").err
+    assert not StoredProvider.objects.exists()

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from console.management.chat import take_turn
 from console.management.definitions import operator_with_catalogs
-from console.management.flags import add_common_flags, operator
+from console.management.flags import add_common_flags, operator, read_secret
 from evals_app.management.flags import add_source_flags
 from harnesses_app.actor import Actor
 from harnesses_app.api.sessions import session_json
@@ -19,6 +19,7 @@ from harnesses_app.runtime.events import message_of
 from harnesses_app.runtime.text import Json, clip, parse_json
 from harnesses_app.runtime.validation import parse
 from harnesses_app.sessions import creating, journal
+from harnesses_app.sessions.editing import Secrets, set_secrets
 
 
 class Command(ProductCommand):
@@ -36,6 +37,15 @@ class Command(ProductCommand):
             new.add_argument(flag)
         new.add_argument("--capability", action="append", default=[], metavar="REF[=JSON]", help="repeatable")
         new.add_argument("--tag", action="append", default=[], help="repeatable")
+        for flag in ("--network-allow", "--network-block"):
+            new.add_argument(flag, action="append", default=[], metavar="PATTERN", help="repeatable")
+        new.add_argument(
+            "--secret",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="read from the terminal or stdin; repeatable",
+        )
         talking = add_common_flags(add(chat))
         talking.add_argument(
             "words", nargs="*", metavar="[SESSION] [MESSAGE]", help="with no message, reads lines from stdin"
@@ -64,7 +74,13 @@ def create(options: argparse.Namespace) -> None:
     }
     written |= {"harness_name": options.harness, "agent_name": options.agent, "model_id": options.model}
     written |= {"tags": options.tag, "capabilities": [_capability(text) for text in options.capability]}
+    if options.network_allow or options.network_block:
+        written["network_access"] = {"allowed": options.network_allow, "blocked": options.network_block}
+    if any("=" in name for name in options.secret):
+        raise UserError("Give --secret only the name. Its value is read from the terminal or stdin.")
+    secrets = parse(Secrets, {"secrets": {name: read_secret(name) for name in options.secret}})
     session = creating.create_session(actor, parse(SessionFields, written))
+    set_secrets(session, secrets)
     say_json(session_json(session, Registry(actor.org_id))) if options.json else say(session.pk)
 
 
@@ -79,10 +95,9 @@ def _capability(text: str) -> Json:
 def chat(options: argparse.Namespace) -> int:
     """Send a message and print the reply as it arrives. Exits 3 if the turn does not complete."""
     actor, words = operator(options), list(options.words)
-    named = (
-        words.pop(0) if words and (words[0].startswith("session_") or words[0] == "last") else options.session
-    )
-    session = _find(actor, named)
+    # In `chat last night I slept badly`, the first word is part of the message.
+    is_named = words and (words[0].startswith("session_") or (words[0] == "last" and len(words) <= 2))
+    session = _find(actor, options.session or (words.pop(0) if is_named else None))
     completed = [
         take_turn(actor, session, text, as_json=options.json)
         for text in ([" ".join(words)] if words else _lines())
