@@ -13,6 +13,7 @@ from tests.support.model_server import ModelServer, calls
 from tests.support.project import ROOT
 
 TURNS, WINDOW = 500, 8000
+QUESTION = "What was the number?"
 
 
 def run(scratch):
@@ -41,6 +42,8 @@ def long_session(model):
     def agent(request):
         if "Summarise this" in request.system:
             return "They talked about the harbour."
+        if request.last == QUESTION:
+            return calls("query_history", query="gate code")
         return calls("bash", commands="seq 1 300") if "Count" in request.last else "Noted. " * 40
 
     api, model.agent, seconds = Api(), agent, []
@@ -53,7 +56,9 @@ def long_session(model):
         assert api.say(session, text)["type"] == "turn.completed"
         seconds.append(time.perf_counter() - started)
     assert "4711" not in json.dumps(model.requests[-1].body)
-    assert "4711" in api.use(model, session, "query_history", query="gate code")["messages"][0]["content"]
+    # Not as a script, whose call would go to the summariser if this turn happens to compact.
+    api.say(session, QUESTION)
+    assert "4711" in model.requests[-1].last
     early, late = median(seconds[50:150]), median(seconds[-100:])
     print(
         f"{TURNS} turns: {early * 1000:.0f} ms a turn in turns 51 to 150, {late * 1000:.0f} ms in the last 100"
