@@ -21,7 +21,7 @@ COMMANDS = {
     "sessions": "Create a session, and chat in it.",
     "providers": "Register model providers.",
     "models": "Register models, with their parameters and context windows.",
-    "serve": "Serve the REST API on 127.0.0.1:9300, with a worker inside.",
+    "serve": "Serve the console and the REST API on 127.0.0.1:9300, with a worker inside.",
     "worker": "Work runs and chat turns for a team's server.",
     "tokens": "Create, list or revoke API tokens.",
     "users": "Add people to an organisation, or set their passwords.",

@@ -13,7 +13,7 @@ def celery_app() -> Celery:
     app = Celery("tackroom", include=["harnesses_app.tasks", "evals_app.tasks"])
     redis_url = settings.TACKROOM_REDIS_URL
     app.conf.update(
-        broker_url=redis_url or "memory://",
+        broker_url=redis_url or "memory://localhost/",
         broker_transport_options={"socket_connect_timeout": 2, "socket_timeout": 10}
         if redis_url
         else {"polling_interval": 0.02},

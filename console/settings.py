@@ -113,7 +113,9 @@ _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 # Found without installing their apps, which every command would then have to import.
 _LIBRARIES = {
-    spec.name: Path(str(spec.origin)).parent for spec in map(find_spec, ("drf_spectacular", "django_htmx")) if spec
+    spec.name: Path(str(spec.origin)).parent
+    for spec in map(find_spec, ("drf_spectacular", "django_htmx"))
+    if spec
 }
 TEMPLATES = [
     {

@@ -35,7 +35,9 @@ def handler403(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return refusal(request, 403, "The form has expired, or came from another site. Go back, reload it and try again.")
+    return refusal(
+        request, 403, "The form has expired, or came from another site. Go back, reload it and try again."
+    )
 
 
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:

@@ -60,3 +60,13 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (!wasReplaced) document.getElementById("offline").hidden = detail.successful;
 });
 document.addEventListener("htmx:sendError", () => (document.getElementById("offline").hidden = false));
+
+// A heat map that does not fit opens at its newest runs.
+for (const map of document.querySelectorAll(".from-end")) map.scrollLeft = map.scrollWidth;
+
+// Ticking a third box lets go of the first.
+const ticked = [];
+on("change", "[data-two]", (box) => {
+  ticked.splice(0, Infinity, ...ticked.filter((other) => other.checked), ...(box.checked ? [box] : []));
+  if (ticked.length > 2) ticked.shift().checked = false;
+});

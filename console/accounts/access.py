@@ -13,9 +13,10 @@ from console.accounts.models import Membership, Organisation
 from console.accounts.tokens import find_token
 from harnesses_app.actor import Actor
 from harnesses_app.api.errors import error_response
+from harnesses_app.pages.base import refusal
 
 Next = Callable[[HttpRequest], HttpResponse]
-OPEN_PATHS = ("/login",)
+OPEN_PATHS = ("/login", "/logout", "/setup")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
 _FORWARDING = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
 
@@ -67,16 +68,23 @@ def identify(get_response: Next) -> Next:
                 vars(request)["actor"] = _team_actor(request)
         except Denied as denial:
             if denial.status == 401 and not request.path.startswith("/api/"):
-                return redirect_to_login(request.get_full_path())
-            response = error_response(denial.status, denial.message)
+                return _to_login(request)
+            response = refusal(request, denial.status, denial.message)
             if denial.status == 401:
                 response["WWW-Authenticate"] = "Bearer"
             return response
         except (DatabaseError, InterfaceError):
-            return error_response(503, "The database is not available.")
+            return refusal(request, 503, "The database is not available.")
         return get_response(request)
 
     return middleware
+
+
+def _to_login(request: HttpRequest) -> HttpResponse:
+    # A page that updates itself would otherwise take the login form for its new content.
+    if request.headers.get("HX-Request"):
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    return redirect_to_login(request.get_full_path())
 
 
 def _solo_actor(request: HttpRequest) -> Actor:
@@ -125,7 +133,8 @@ def _member(request: HttpRequest, wanted: str | None) -> Actor:
         roles = dict.fromkeys(
             [*roles, *Organisation.objects.order_by("pk").values_list("pk", flat=True)], "admin"
         )
-    org_id = wanted or next(iter(roles), "")
+    chosen = request.session.get("org_id")
+    org_id = wanted or (chosen if chosen in roles else next(iter(roles), ""))
     if org_id not in roles:
         raise Denied(
             403, "You are not a member of that organisation." if wanted else "You belong to no organisation."

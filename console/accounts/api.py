@@ -3,16 +3,14 @@
 from datetime import datetime
 from typing import Literal
 
-from django.db import transaction
 from django.urls import path
 from pydantic import BaseModel, Field
 
 from console.accounts import tokens
-from console.accounts.models import Membership, Token
-from console.accounts.organisations import create_user, set_role
+from console.accounts.models import Token
+from console.accounts.organisations import add_member, find_member, members_of, set_role
 from harnesses_app.api.base import View, endpoint, list_of, present
 from harnesses_app.definitions.fields import Input
-from harnesses_app.runtime.errors import NotFound
 from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.validation import parse
 
@@ -91,15 +89,14 @@ class Members(View):
     @endpoint(returns=list_of(MemberOut), role="admin")
     def get(self) -> Json:
         """List members."""
-        rows = Membership.objects.filter(org=self.org_id).select_related("user").order_by("user__username")
+        rows = members_of(self.org_id)
         return {"data": [present(MemberOut, row, username=row.user.username) for row in rows]}
 
     @endpoint(body=NewMember, returns=MemberOut, status=201, role="admin")
     def post(self) -> Json:
         """Make a user who is a member of this organisation."""
         given = parse(NewMember, self.body)
-        with transaction.atomic():
-            set_role(self.org_id, create_user(given.username, given.password), given.role)
+        add_member(self.org_id, given.username, given.password, given.role)
         return present(MemberOut, given)
 
 
@@ -107,19 +104,14 @@ class Member(View):
     @endpoint(body=RoleChange, returns=MemberOut, role="admin")
     def patch(self, username: str) -> Json:
         """Change a member's role."""
-        member, role = self._member(username), parse(RoleChange, self.body).role
+        member, role = find_member(self.org_id, username), parse(RoleChange, self.body).role
         set_role(self.org_id, member.user, role)
         return {"username": username, "role": role}
 
     @endpoint(status=204, role="admin")
     def delete(self, username: str) -> None:
         """Remove a member."""
-        set_role(self.org_id, self._member(username).user, None)
-
-    def _member(self, username: str) -> Membership:
-        if member := Membership.objects.filter(org=self.org_id, user__username=username).first():
-            return member
-        raise NotFound(f'There is no member named "{username}".')
+        set_role(self.org_id, find_member(self.org_id, username).user, None)
 
 
 urlpatterns = [

@@ -56,3 +56,18 @@ class LoginAttempt(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class OneTimeLink(models.Model):
+    """A way in that `tackroom serve` prints, and so only someone at the server's terminal has."""
+
+    class Purpose(models.TextChoices):
+        FIRST_ADMIN = "first_admin"
+        SOLO_ADMIN = "solo_admin"
+
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    purpose = models.CharField(max_length=16, choices=Purpose)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.purpose

@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 
 from console.accounts.models import Membership, Organisation, Role
 from harnesses_app.runtime.errors import Conflict, NotFound, UserError, suggest
@@ -66,3 +67,18 @@ def set_role(org_id: str, user: User, role: str | None) -> None:
         members.filter(user=user).delete()
     else:
         members.update_or_create(org_id=org_id, user=user, defaults={"role": role})
+
+
+def members_of(org_id: str) -> QuerySet[Membership]:
+    return Membership.objects.filter(org=org_id).select_related("user").order_by("user__username")
+
+
+def find_member(org_id: str, username: str) -> Membership:
+    if member := members_of(org_id).filter(user__username=username).first():
+        return member
+    raise NotFound(f'There is no member named "{username}".')
+
+
+@transaction.atomic
+def add_member(org_id: str, username: str, password: str, role: str) -> None:
+    set_role(org_id, create_user(username, password), role)

@@ -17,12 +17,12 @@ def create_token(org_id: str, name: str, role: str) -> tuple[Token, str]:
         raise UserError("A token's name has 1 to 100 printable characters.", field="name")
     secret = PREFIX + secrets.token_hex(32)
     return Token.objects.create(
-        org_id=org_id, name=name.strip(), role=role, digest=_digest(secret), hint=secret[:10]
+        org_id=org_id, name=name.strip(), role=role, digest=digest_of(secret), hint=secret[:10]
     ), secret
 
 
 def find_token(secret: str) -> Token | None:
-    token, now = Token.objects.filter(digest=_digest(secret)).first(), timezone.now()
+    token, now = Token.objects.filter(digest=digest_of(secret)).first(), timezone.now()
     # Seldom enough that reading does not become writing.
     if token and (token.last_used_at is None or now - token.last_used_at > timedelta(minutes=5)):
         Token.objects.filter(pk=token.pk).update(last_used_at=now)
@@ -34,5 +34,5 @@ def revoke_token(org_id: str, token_id: str) -> None:
         raise NotFound(f"There is no token {token_id}.")
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -56,6 +56,7 @@ def make_current(stored: StoredPack, pack: Pack, source: StoredPack.Source, prob
     stored.source, stored.problems = source, problems
     if not stored.is_broken:
         stored.name, stored.current = pack.name, store_version(stored.org_id, pack)
+        stored.harness_name = pack.harness_name or ""
         stats.retire_other_cases(stored, {case.name for case in pack.cases()})
     stored.save()
 

@@ -13,6 +13,7 @@ from django.http import StreamingHttpResponse
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from pydantic import AfterValidator, AwareDatetime, BaseModel, Field
+from pydantic_core import to_json
 
 from harnesses_app.api import shapes
 from harnesses_app.api.base import endpoint, list_of
@@ -30,6 +31,7 @@ POLL_S = 0.1
 HEARTBEAT_S = 30
 CYCLE_S = 300
 MAX_EVENTS = 10_000
+MAX_LIST_BYTES = 32 * 2**20
 # Every stream reads through this one thread, so that a hundred streams need one connection.
 _reader = DatabaseThread()
 
@@ -88,11 +90,24 @@ def _sequence_of(session: Session, event_id: str, field: str = "since_id") -> in
     return session.events.filter(pk=event_id).values_list("sequence", flat=True).first()
 
 
+def _as_many_as_fit(events: QuerySet[Event]) -> list[Event]:
+    found, size = [], 0
+    for event in events.iterator(20):
+        found.append(event)
+        if (size := size + len(to_json(event.data))) > MAX_LIST_BYTES:
+            break
+    return found
+
+
 def _around(session: Session, events: QuerySet[Event], event_id: str, window: int) -> list[Event]:
     if (middle := _sequence_of(session, event_id, "around")) is None:
         raise NotFound(f"This session has no {event_id}.", field="around")
-    before = list(events.filter(sequence__lt=middle).reverse()[:window])[::-1]
-    return [*before, *events.filter(sequence=middle), *events.filter(sequence__gt=middle)[:window]]
+    before = _as_many_as_fit(events.filter(sequence__lt=middle).reverse()[:window])[::-1]
+    return [
+        *before,
+        *events.filter(sequence=middle),
+        *_as_many_as_fit(events.filter(sequence__gt=middle)[:window]),
+    ]
 
 
 class Events(SessionView):
@@ -113,9 +128,9 @@ class Events(SessionView):
         if query.around:
             found = _around(session, events, query.around, query.window)
         elif query.limit is None and (query.since_id or query.after_sequence is not None):
-            found = list(events[:MAX_EVENTS])
+            found = _as_many_as_fit(events[:MAX_EVENTS])
         else:
-            found = list(events.reverse()[: query.limit or MAX_EVENTS])[::-1]
+            found = _as_many_as_fit(events.reverse()[: query.limit or MAX_EVENTS])[::-1]
         return {"data": [event_json(event) for event in (found[::-1] if query.order_desc else found)]}
 
 
@@ -162,7 +177,9 @@ def _next_events(session_id: str, query: StreamQuery, after: int) -> list[Json] 
         count = Session.objects.filter(pk=session_id).values_list("event_count", flat=True).first()
         if count is None or count <= after:
             return None if count is None else []
-        return [event_json(event) for event in query.select(session_id).filter(sequence__gt=after)[:500]]
+        return list(
+            map(event_json, _as_many_as_fit(query.select(session_id).filter(sequence__gt=after)[:500]))
+        )
     except (DatabaseError, InterfaceError):
         connection.close()
         return []

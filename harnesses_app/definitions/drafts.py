@@ -15,10 +15,10 @@ from harnesses_app.runtime.validation import parse
 def draft_layers(actor: Actor, row: Harness | Agent, written: Json) -> list[Layer]:
     """Those that it stands on, then its own. `row` may be a new one. A name that is not valid yet is let through."""
     fields = parse(HarnessFields if isinstance(row, Harness) else AgentFields, written | {"name": "draft"})
-    if isinstance(fields, AgentFields):
-        below, key = fields.harness_id or DEFAULT_HARNESS, "harness_id"
-    else:
-        below, key = fields.parent_harness_id or "", "parent_harness_id"
+    key, default = (
+        ("parent_harness_id", None) if isinstance(row, Harness) else ("harness_id", DEFAULT_HARNESS)
+    )
+    below = getattr(fields, key) or default
     columns = layer_columns(actor, fields)
     columns["model"] = model_column(actor, fields.default_model_id, "default_model_id", row.model)
     draft = type(row)(org_id=actor.org_id, name=str(written.get("name") or "new")[:200], **columns)

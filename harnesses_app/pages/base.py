@@ -91,9 +91,17 @@ class Page(View):
     def show(self, template: str, **context: Any) -> HttpResponse:
         shared: Json = {"section": self.section, "actor": self.actor, "can_edit": self.actor.can("editor")}
         if error := self._error:
-            shared |= {"problem": str(error), "errors": field_errors(error), "failed_action": self.typed.get("action")}
+            shared |= {
+                "problem": str(error),
+                "errors": field_errors(error),
+                "failed_action": self.typed.get("action"),
+            }
             context["values"] = context.get("values", {}) | self.typed
-        return render(self.request, template, shared | context)
+        response = render(self.request, template, shared | context)
+        if self.request.method == "POST":
+            # It may show a new token.
+            response["Cache-Control"] = "no-store"
+        return response
 
     def query(self, kind: type[Query], **fixed: object) -> Query:
         return parse(kind, {name: value for name, value in self.request.GET.items() if value} | fixed)

@@ -36,7 +36,9 @@ class OneCapability(Page):
         if ref == NEW:
             row = capabilities.create_custom(self.actor, fields | {"id": self.typed.get("id", "").strip()})
         else:
-            row = capabilities.update_custom(capabilities.find_capability(self.org_id, ref), self.actor, fields)
+            row = capabilities.update_custom(
+                capabilities.find_capability(self.org_id, ref), self.actor, fields
+            )
         return self.done("Saved.", f"/capabilities/{row.ref}")
 
     def do_delete(self, ref: str) -> HttpResponse:

@@ -15,7 +15,10 @@ def controls(ref: str, schema: Json) -> list[Json]:
     """A blank control leaves its setting at the default."""
     found = []
     for path, setting in _settings(schema):
-        default, is_choice = _as_text(setting.get("default")), setting.get("type") == "boolean" or "enum" in setting
+        default, is_choice = (
+            _as_text(setting.get("default")),
+            setting.get("type") == "boolean" or "enum" in setting,
+        )
         found.append(
             {
                 "name": _control_name(ref, path),
@@ -29,7 +32,7 @@ def controls(ref: str, schema: Json) -> list[Json]:
 
 
 def config_values(ref: str, config: Json, path: Path = ()) -> dict[str, str]:
-    values = {}
+    values: dict[str, str] = {}
     for name, value in config.items():
         if isinstance(value, dict):
             values |= config_values(ref, value, (*path, name))
@@ -52,7 +55,9 @@ def read_config(ref: str, schema: Json, typed: Mapping[str, str]) -> Json:
 
 def _settings(schema: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
     for name, setting in schema.get("properties", {}).items():
-        yield from _settings(setting, (*path, name)) if "properties" in setting else [((*path, name), setting)]
+        yield from (
+            _settings(setting, (*path, name)) if "properties" in setting else [((*path, name), setting)]
+        )
 
 
 def _control_name(ref: str, path: Path) -> str:

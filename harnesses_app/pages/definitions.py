@@ -49,12 +49,20 @@ class DefinitionPage(Page):
     @cached_property
     def based_on(self) -> int:
         written = self.typed.get("based_on", "")
-        return int(written) if written.isascii() and written.isdigit() and len(written) < 10 else self.row.revision
+        return (
+            int(written)
+            if written.isascii() and written.isdigit() and len(written) < 10
+            else self.row.revision
+        )
 
     @cached_property
     def base(self) -> Json:
         """The definition that the form was filled from."""
-        return find_revision(self.row, self.based_on).definition if self.row.revision else definition_of(self.row)
+        return (
+            find_revision(self.row, self.based_on).definition
+            if self.row.revision
+            else definition_of(self.row)
+        )
 
     def draft(self) -> Json:
         return read_form(self.typed, self.capabilities, self.base)
@@ -75,7 +83,10 @@ class DefinitionPage(Page):
             if draft is not None:
                 layers = draft_layers(self.actor, self.row, draft)
             else:
-                layers = [*(layers_at(self.row.harness) if isinstance(self.row, Agent) else ()), *layers_at(self.row)]
+                layers = [
+                    *(layers_at(self.row.harness) if isinstance(self.row, Agent) else ()),
+                    *layers_at(self.row),
+                ]
             if on_top := self.typed.get("agent") or self.request.GET.get("agent"):
                 layers += layers_at(find(Agent, self.org_id, on_top, "agent"))
             return {"preview": describe(merge(layers), stored_mcp_servers(self.org_id, mcp_ids(layers)))}
@@ -101,7 +112,10 @@ class Editor(DefinitionPage):
         if not self.row.revision:
             below = "parent_harness_id" if self.kind is Harness else "harness_id"
             definition[below] = find(Harness, self.org_id, request.GET.get("on") or DEFAULT_HARNESS).pk
-        values = form_values(definition) | {"based_on": str(self.row.revision), "agent": request.GET.get("agent", "")}
+        values = form_values(definition) | {
+            "based_on": str(self.row.revision),
+            "agent": request.GET.get("agent", ""),
+        }
         return self._form(values, self.preview(None if self.row.revision else definition))
 
     def do_save(self, ref: str) -> HttpResponse:
@@ -110,7 +124,9 @@ class Editor(DefinitionPage):
         else:
             saved = saving.update(self.row, self.actor, self.draft(), based_on=self.based_on, note=self._note)
         is_same = saved.revision == self.row.revision
-        return self.done("Nothing had changed." if is_same else f"Saved as revision {saved.revision}.", address_of(saved))
+        return self.done(
+            "Nothing had changed." if is_same else f"Saved as revision {saved.revision}.", address_of(saved)
+        )
 
     def do_copy(self, ref: str) -> HttpResponse:
         return self.done("This is your copy.", address_of(saving.copy(self.row, self.actor)))
@@ -132,7 +148,11 @@ class Editor(DefinitionPage):
         newest = find_revision(row := find(self.kind, self.org_id, self.row.pk))
         merged, clashes = merge_edits(self.base, self.draft(), newest.definition)
         kept = {name: self.typed.get(name, "") for name in ("agent", "note")}
-        conflict = {"revision": newest, "clashes": clashes, **diff_revisions(row, self.based_on, newest.number)}
+        conflict = {
+            "revision": newest,
+            "clashes": clashes,
+            **diff_revisions(row, self.based_on, newest.number),
+        }
         values = form_values(merged) | kept | {"based_on": str(newest.number)}
         return self._form(values, self.preview(merged) | {"conflict": conflict})
 
@@ -198,7 +218,9 @@ class Revisions(DefinitionPage):
         return self.show(
             "definitions/revisions.html",
             **self.about_row(),
-            page=page_at(self.row.revisions.defer("definition", "layers").order_by("-number"), wanted.offset, 25),
+            page=page_at(
+                self.row.revisions.defer("definition", "layers").order_by("-number"), wanted.offset, 25
+            ),
             chosen=chosen,
             difference=diff_revisions(self.row, against, chosen.number),
             yaml=to_yaml(portable(self.row, chosen.number)),

@@ -25,5 +25,10 @@ def side_by_side(before: str, after: str) -> tuple[SafeString, SafeString]:
 
 
 def unified(diff: str) -> SafeString:
-    lines = ((_LINE_TAGS.get(line[:1], "span"), "…" if line.startswith("@@") else line) for line in diff.split("\n")[3:])
-    return format_html('<pre class="diff" tabindex="0">{}</pre>', format_html_join("", "<{0}>{1}</{0}>", lines))
+    lines = (
+        (_LINE_TAGS.get(line[:1], "span"), "…" if line.startswith("@@") else line)
+        for line in diff.split("\n")[3:]
+    )
+    return format_html(
+        '<pre class="diff" tabindex="0">{}</pre>', format_html_join("", "<{0}>{1}</{0}>", lines)
+    )

@@ -20,8 +20,12 @@ def form_values(definition: Json) -> dict[str, str]:
     values = {name: str(definition.get(name) or "") for name in (*_TEXTS, *_REFERENCES, "max_iterations")}
     values |= {f"network_access.{name}": "\n".join(network.get(name, ())) for name in ("allowed", "blocked")}
     values["tags"] = ", ".join(definition.get("tags", ()))
-    values["tools"] = json.dumps(definition["tools"], indent=2, ensure_ascii=False) if definition.get("tools") else ""
-    values["parallel_tool_calls"] = {"True": "true", "False": "false"}.get(str(definition.get("parallel_tool_calls")), "")
+    values["tools"] = (
+        json.dumps(definition["tools"], indent=2, ensure_ascii=False) if definition.get("tools") else ""
+    )
+    values["parallel_tool_calls"] = {"True": "true", "False": "false"}.get(
+        str(definition.get("parallel_tool_calls")), ""
+    )
     values["order"] = " ".join(use["ref"] for use in uses)
     for use in uses:
         values |= {f"use.{use['ref']}": "on", **config_values(use["ref"], use["config"])}
@@ -39,14 +43,20 @@ def file_rows(values: Mapping[str, str]) -> list[Json]:
 def read_form(typed: Mapping[str, str], capabilities: list[StoredCapability], base: Json) -> Json:
     """A field whose text was not touched keeps its value from `base`, even where a form could not show it exactly."""
     definition = _read(typed, capabilities)
-    untouched = _read({name: text.replace("\r\n", "\n") for name, text in form_values(base).items()}, capabilities)
-    return {name: base[name] if definition[name] == untouched[name] else definition[name] for name in base.keys() & definition}
+    untouched = _read(
+        {name: text.replace("\r\n", "\n") for name, text in form_values(base).items()}, capabilities
+    )
+    return {
+        name: base[name] if definition[name] == untouched[name] else definition[name]
+        for name in base.keys() & definition
+    }
 
 
 def _read(typed: Mapping[str, str], capabilities: list[StoredCapability]) -> Json:
     network = {name: lines_of(typed.get(f"network_access.{name}", "")) for name in ("allowed", "blocked")}
     files = [
-        row | {"encoding": row["encoding"] or "text", "is_readonly": bool(row["is_readonly"])} for row in file_rows(typed)
+        row | {"encoding": row["encoding"] or "text", "is_readonly": bool(row["is_readonly"])}
+        for row in file_rows(typed)
     ]
     return {
         **{name: typed.get(name, "") for name in _TEXTS},
@@ -65,7 +75,11 @@ def _uses(typed: Mapping[str, str], capabilities: list[StoredCapability]) -> lis
     """In the order that they had, since that is their order in the prompt. New ones come last."""
     schemas = {row.ref: row.details.get("config_schema", {}) for row in capabilities}
     refs = dict.fromkeys([*typed.get("order", "").split(), *schemas])
-    return [{"ref": ref, "config": read_config(ref, schemas.get(ref, {}), typed)} for ref in refs if typed.get(f"use.{ref}")]
+    return [
+        {"ref": ref, "config": read_config(ref, schemas.get(ref, {}), typed)}
+        for ref in refs
+        if typed.get(f"use.{ref}")
+    ]
 
 
 def _tools(text: str) -> object:

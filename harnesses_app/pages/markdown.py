@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from django.utils.html import format_html
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
@@ -17,7 +17,7 @@ _LINK_SCHEMES = ("http://", "https://", "mailto:")
 def render_markdown(text: str) -> SafeString:
     if len(text) > MAX_RENDERED_CHARACTERS:
         return format_html("<pre>{}</pre>", text)
-    return mark_safe(_parser().render(text))
+    return SafeString(_parser().render(text))
 
 
 class _Parser(MarkdownIt):

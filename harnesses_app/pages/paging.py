@@ -27,4 +27,6 @@ def page_at(rows: QuerySet[Any, Any] | list[Any], offset: int, size: int = 50) -
     offset = offset if offset < total else 0
     end = min(offset + size, total)
     previous = max(offset - size, 0) if offset else None
-    return Slice(list(rows[offset : offset + size]), total, offset + 1, end, previous, end if end < total else None)
+    return Slice(
+        list(rows[offset : offset + size]), total, offset + 1, end, previous, end if end < total else None
+    )

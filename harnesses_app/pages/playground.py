@@ -29,8 +29,12 @@ class Playground(Page):
     section = "playground"
 
     def get(self, request: HttpRequest) -> HttpResponse:
-        sessions = Session.objects.filter(org=self.org_id).select_related("harness", "agent").order_by("-created_at")
-        sessions = sessions.only("title", "preview", "message_count", "updated_at", "harness__name", "agent__name")
+        sessions = (
+            Session.objects.filter(org=self.org_id).select_related("harness", "agent").order_by("-created_at")
+        )
+        sessions = sessions.only(
+            "title", "preview", "message_count", "updated_at", "harness__name", "agent__name"
+        )
         return self.show(
             "playground/start.html",
             page=page_at(sessions, self.query(Offset).offset, 20),
@@ -42,10 +46,15 @@ class Playground(Page):
 
     @transaction.atomic
     def do_start(self) -> HttpResponse:
-        chosen = {name: self.typed.get(name, "").strip() or None for name in ("harness_name", "agent_name", "model_id")}
+        chosen = {
+            name: self.typed.get(name, "").strip() or None
+            for name in ("harness_name", "agent_name", "model_id")
+        }
         session = create_session(self.actor, parse(SessionFields, chosen))
         # A missing model is said now, while it can still be chosen.
-        self.registry.choose(session_layers(session), profile_of(session.agent) if session.agent else None, None, {})
+        self.registry.choose(
+            session_layers(session), profile_of(session.agent) if session.agent else None, None, {}
+        )
         if (text := self.typed.get("text", "")).strip():
             send_message(self.actor, session.pk, parse(NewMessage, NewMessage.saying(text)))
         return self.done(to=f"/playground/{session.pk}")
@@ -69,14 +78,22 @@ class Chat(Page):
         context = {"session": self.session, **self._conversation(place)}
         if place.after is None:
             return self.show("playground/chat.html", **context, **self._side(place))
-        return self.show("playground/tail.html", **context, **({} if context["is_active"] else self._side(place)))
+        return self.show(
+            "playground/tail.html", **context, **({} if context["is_active"] else self._side(place))
+        )
 
     def do_send(self, session_id: str) -> HttpResponse:
-        send_message(self.actor, self.session.pk, parse(NewMessage, NewMessage.saying(self.typed.get("text", ""))))
+        send_message(
+            self.actor, self.session.pk, parse(NewMessage, NewMessage.saying(self.typed.get("text", "")))
+        )
         return self.done(to=f"{self.request.path}#end")
 
     def do_answer(self, session_id: str) -> HttpResponse:
-        answers = {name.removeprefix("result."): text for name, text in self.typed.items() if name.startswith("result.")}
+        answers = {
+            name.removeprefix("result."): text
+            for name, text in self.typed.items()
+            if name.startswith("result.")
+        }
         results = [{"tool_call_id": call, "result": text} for call, text in answers.items()]
         submit_tool_results(self.session.pk, parse(ToolResults, {"tool_results": results}))
         return self.done(to=f"{self.request.path}#end")
@@ -94,7 +111,9 @@ class Chat(Page):
         session = self.session
         events = events_of(session.pk).filter(sequence__lte=session.event_count).reverse()
         shown = events.filter(type__in=SHOWN_EVENTS, sequence__gt=place.after or 0)
-        found = list((shown.filter(sequence__lt=place.before) if place.before else shown)[:EVENTS_SHOWN])[::-1]
+        found = list((shown.filter(sequence__lt=place.before) if place.before else shown)[:EVENTS_SHOWN])[
+            ::-1
+        ]
         is_active = session.status == Session.Status.ACTIVE and not place.before
         unsettled = found[-1:] if is_active and found and found[-1].type == "tool.started" else []
         settled = found[: len(found) - len(unsettled)]
@@ -102,7 +121,9 @@ class Chat(Page):
         return {
             "items": transcript((event.type, event.data) for event in settled),
             "running": transcript((event.type, event.data) for event in unsettled),
-            "streamed": newest.data["accumulated"] if newest and newest.type == "output.message.delta" else "",
+            "streamed": newest.data["accumulated"]
+            if newest and newest.type == "output.message.delta"
+            else "",
             "awaited": newest.data["tool_calls"] if newest and newest.type == "tool.call_requested" else [],
             "after": settled[-1].sequence if settled else place.after or 0,
             "earlier": found[0].sequence if len(found) == EVENTS_SHOWN else None,

@@ -50,7 +50,9 @@ def when(moment: datetime | None) -> SafeString | str:
     said = f"{abs(seconds) // size:.0f} {unit}" if size else ""
     said = f"in {said or 'a moment'}" if seconds < -1 else f"{said} ago" if said else "just now"
     said = f"{moment.day} {moment:%b %Y}" if abs(seconds) > 30 * 86_400 else said
-    return mark_safe(f'<time datetime="{moment.isoformat()}" title="{moment:%Y-%m-%d %H:%M:%S} UTC">{said}</time>')
+    return mark_safe(
+        f'<time datetime="{moment.isoformat()}" title="{moment:%Y-%m-%d %H:%M:%S} UTC">{said}</time>'
+    )
 
 
 @register.filter
@@ -106,7 +108,9 @@ def link_with(context: template.Context, **changes: object) -> str:
 @register.inclusion_tag("parts/field.html", takes_context=True)
 def field(context: template.Context, name: str, label: str, kind: str = "text", **more: Any) -> Json:
     """A labelled control, filled from the page's `values` and `errors`. `options` are values, or pairs with labels."""
-    options = [each if isinstance(each, tuple | list) else (each, each) for each in more.pop("options", None) or ()]
+    options = [
+        each if isinstance(each, tuple | list) else (each, each) for each in more.pop("options", None) or ()
+    ]
     options = [("", more["blank"]), *options] if "blank" in more else options
     value = (context.get("values") or {}).get(name, more.pop("value", ""))
     value = "" if value is None else str(value)
@@ -135,3 +139,8 @@ def address(row: Harness | Agent) -> str:
 @register.filter
 def words(text: str) -> list[str]:
     return text.split()
+
+
+@register.filter
+def compact(value: object) -> str:
+    return text.clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 500)

@@ -37,19 +37,35 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
         call = data["tool_call"]
         arguments = call["arguments"]
         gist = clip(", ".join(map(str, arguments.values())), 120) if isinstance(arguments, dict) else ""
-        calls[call["id"]] = {"kind": "tool", "name": call["name"], "arguments": arguments, "gist": gist, "state": "running"}
+        calls[call["id"]] = {
+            "kind": "tool",
+            "name": call["name"],
+            "arguments": arguments,
+            "gist": gist,
+            "state": "running",
+        }
         return [calls[call["id"]]]
     if kind == "tool.completed":
-        result = {"result": _readable(message_of(kind, data, None).text), "state": "" if data["success"] else "error"}
+        result = {
+            "result": _readable(message_of(kind, data, None).text),
+            "state": "" if data["success"] else "error",
+        }
         if started := calls.pop(data["tool_call_id"], None):
             started.update(result)
         return [] if started else [{"kind": "tool", "name": data["tool_name"], **result}]
     if kind == "context.compacted":
-        return [{"kind": "note", "text": f"The history was compacted ({data['strategy_used'].replace('_', ' ')})."}]
+        return [
+            {
+                "kind": "note",
+                "text": f"The history was compacted ({data['strategy_used'].replace('_', ' ')}).",
+            }
+        ]
     if kind == "turn.failed":
         return [{"kind": "failure", "text": data["error"]}]
     if kind == "turn.completed":
-        cut = [f"The answer was cut off by {data['detail']}."] if data.get("stop_reason") == "truncated" else []
+        cut = (
+            [f"The answer was cut off by {data['detail']}."] if data.get("stop_reason") == "truncated" else []
+        )
         return [{"kind": "note", "text": text} for text in (*cut, *data.get("warnings", ()))]
     return []
 

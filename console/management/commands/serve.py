@@ -1,4 +1,5 @@
 import argparse
+import os
 import socket
 from contextlib import nullcontext, suppress
 from ipaddress import ip_address
@@ -8,24 +9,35 @@ import uvicorn
 from django.conf import settings
 
 from console.accounts.access import LOOPBACK_NAMES
+from console.accounts.first_steps import way_in
+from console.demo import start_demo, with_examples
 from console.worker import polling, working
 from evals_app.management import flags
 from evals_app.stored_packs.watching import FileWatcher
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note
+from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import variable
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.waking import stopping
 
 
 class Command(ProductCommand):
-    help = "Serve the REST API, with a worker inside. On a loopback address no login is needed."
+    help = (
+        "Serve the console and the REST API, with a worker inside. On a loopback address no login is needed."
+    )
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "--host", default="127.0.0.1", help="any but a loopback address needs logins (default: 127.0.0.1)"
         )
         parser.add_argument("--port", type=whole_number(0, 65_535), default=9300, help="default: 9300")
+        parser.add_argument(
+            "--demo", action="store_true", help="load the examples, and run one on a small local model"
+        )
+        parser.add_argument(
+            "--model", metavar="PROVIDER/NAME", help="for the demo, and for whatever has no model"
+        )
         parser.add_argument("--no-worker", action="store_true", help="leave all work to `tackroom worker`")
         flags.add_source_flags(parser)
 
@@ -36,7 +48,10 @@ class Command(ProductCommand):
         name = f"[{options.host}]" if ":" in options.host else options.host
         others = LOOPBACK_NAMES if settings.TACKROOM_SOLO else (*settings.ALLOWED_HOSTS, socket.gethostname())
         settings.ALLOWED_HOSTS = [name, *others]
-        watcher = FileWatcher(settings.DEFAULT_ORGANISATION_ID, flags.sources(options))
+        org_id, sources = settings.DEFAULT_ORGANISATION_ID, flags.sources(options)
+        if options.model:
+            os.environ["TACKROOM_MODEL"] = Registry(org_id).parse(options.model).label
+        watcher = FileWatcher(org_id, with_examples(sources) if options.demo else sources)
         watcher.sync_files()
         listener = _listen(options.host, options.port)
         address = f"http://{name}:{listener.getsockname()[1]}"
@@ -51,13 +66,17 @@ class Command(ProductCommand):
             timeout_graceful_shutdown=5,
         )
         config.load()
+        demo = start_demo(org_id, options.model) if options.demo else None
         with listener, nullcontext() if options.no_worker else working(), polling(watcher.sync_files):
             mode = (
-                "Solo mode: no login."
-                if settings.TACKROOM_SOLO
-                else "Team mode: see `tackroom tokens` and `tackroom users`."
+                "Solo mode: no login." if settings.TACKROOM_SOLO else "Team mode: a login or token is needed."
             )
             note(f"Tackroom is at {address}  {mode}")
+            for line in filter(
+                None,
+                [demo and f"Watch the demo at {address}{demo}", way_in(settings.TACKROOM_URL or address)],
+            ):
+                note(line)
             _Server(config).run([listener])
         note("Stopped.")
 

@@ -1,0 +1,127 @@
+"""Settings: one's own account, and an organisation's members and tokens."""
+
+from django.conf import settings
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import path
+from django.utils.functional import SimpleLazyObject
+
+from console.accounts import first_steps, organisations, tokens
+from console.accounts.api import NewMember, NewToken, RoleChange
+from console.accounts.models import Organisation, Token
+from harnesses_app.actor import ROLES
+from harnesses_app.pages.base import Page
+from harnesses_app.runtime.errors import Forbidden, NotFound, UserError
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.validation import parse
+
+NAVIGATION = [
+    ("", [("overview", "Overview", "/")]),
+    ("Test", [("packs", "Packs", "/packs"), ("runs", "Runs", "/runs"), ("stats", "Statistics", "/stats")]),
+    (
+        "Build",
+        [
+            ("harnesses", "Harnesses", "/harnesses"),
+            ("agents", "Agents", "/agents"),
+            ("capabilities", "Capabilities", "/capabilities"),
+            ("playground", "Playground", "/playground"),
+        ],
+    ),
+    ("Manage", [("settings", "Settings", "/settings/account"), ("api", "API docs", "/api/v1/docs")]),
+]
+
+
+def navigation(request: HttpRequest) -> Json:
+    """A context processor."""
+    actor = vars(request).get("actor")
+    is_team = actor and not settings.TACKROOM_SOLO
+    organisation = (
+        SimpleLazyObject(lambda: Organisation.objects.get(pk=actor.org_id).name) if actor and is_team else ""
+    )
+    return {"navigation": NAVIGATION, "organisation": organisation, "is_solo": settings.TACKROOM_SOLO}
+
+
+class Account(Page):
+    section = "settings"
+    writing_role = "viewer"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        choices = list(self._organisations().values_list("pk", "name"))
+        return self.show("settings/account.html", tab="account", choices=choices, values={"org": self.org_id})
+
+    def do_switch(self) -> HttpResponse:
+        if not (chosen := self._organisations().filter(pk=self.typed.get("org")).first()):
+            raise NotFound("You are not a member of that organisation.", field="org")
+        self.request.session["org_id"] = chosen.pk
+        return self.done(f"You are now in {chosen}.", "/")
+
+    def do_password(self) -> HttpResponse:
+        if not isinstance(user := self.request.user, User):
+            raise Forbidden("Log in to change your password.")
+        if not user.check_password(self.request.POST.get("current", "")):
+            raise UserError("That is not your current password.", field="current")
+        organisations.set_password(user, self.request.POST.get("password", ""))
+        update_session_auth_hash(self.request, user)
+        return self.done("Your password is changed.")
+
+    def _organisations(self) -> QuerySet[Organisation]:
+        everyone = Organisation.objects.order_by("name")
+        return (
+            everyone
+            if self.actor.is_operator
+            else everyone.filter(memberships__user=self.request.user.pk or 0)
+        )
+
+
+class Members(Page):
+    section = "settings"
+    reading_role = writing_role = "admin"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self.show(
+            "settings/members.html", tab="members", rows=organisations.members_of(self.org_id), roles=ROLES
+        )
+
+    def do_add(self) -> HttpResponse:
+        given = parse(NewMember, {name: self.typed.get(name) for name in NewMember.model_fields})
+        organisations.add_member(self.org_id, given.username, given.password, given.role)
+        return self.done(f"{given.username} can now log in.")
+
+    def do_role(self) -> HttpResponse:
+        return self._set_role(parse(RoleChange, {"role": self.typed.get("new_role")}).role)
+
+    def do_remove(self) -> HttpResponse:
+        return self._set_role(None)
+
+    def _set_role(self, role: str | None) -> HttpResponse:
+        user = organisations.find_member(self.org_id, self.typed.get("member", "")).user
+        organisations.set_role(self.org_id, user, role)
+        return self.done(f"{user} is now {role or 'no member'}.", "/" if user == self.request.user else "")
+
+
+class Tokens(Page):
+    section = "settings"
+    reading_role = writing_role = "admin"
+
+    def get(self, request: HttpRequest, secret: str = "") -> HttpResponse:
+        rows = Token.objects.filter(org=self.org_id).order_by("pk")
+        return self.show("settings/tokens.html", tab="tokens", rows=rows, roles=ROLES, secret=secret)
+
+    def do_create(self) -> HttpResponse:
+        given = parse(NewToken, {name: self.typed.get(name) for name in NewToken.model_fields})
+        return self.get(self.request, tokens.create_token(self.org_id, given.name, given.role)[1])
+
+    def do_revoke(self) -> HttpResponse:
+        tokens.revoke_token(self.org_id, self.typed.get("id", ""))
+        return self.done("The token is revoked.")
+
+
+urlpatterns = [
+    path("settings/account", Account.as_view()),
+    path("settings/members", Members.as_view()),
+    path("settings/tokens", Tokens.as_view()),
+    path("setup", first_steps.FirstAdmin.as_view()),
+    path("enter", first_steps.EnterAdmin.as_view()),
+]

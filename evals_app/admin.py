@@ -1,0 +1,111 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Model
+from django.http import HttpRequest
+
+from evals_app import models
+from evals_app.automation import schedules, webhooks
+from harnesses_app.actor import Actor
+from harnesses_app.admin_base import ReadOnly, SavedThrough
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import Json
+
+
+@admin.register(models.StoredPack)
+class PackAdmin(ReadOnly):
+    list_display = ["agent_id", "name", "source", "org", "created_at"]
+    list_filter = ["org", "source"]
+    search_fields = ["agent_id", "name"]
+
+
+@admin.register(models.PackVersion)
+class VersionAdmin(ReadOnly):
+    list_display = ["__str__", "case_count", "created_at"]
+    list_filter = ["pack"]
+    list_select_related = ["pack"]
+    search_fields = ["pack__agent_id", "digest"]
+
+
+@admin.register(models.Run)
+class RunAdmin(ReadOnly):
+    list_display = ["id", "status", "purpose", "passed", "trial_count", "created_by", "created_at"]
+    list_filter = ["org", "status", "purpose", "worked_by", "created_at"]
+    search_fields = ["id", "git_commit", "git_branch", "created_by"]
+
+
+@admin.register(models.PackRun)
+class PackRunAdmin(ReadOnly):
+    list_display = ["__str__", "model", "harness", "pass_rate", "created_at"]
+    list_filter = ["pack", "is_in_trends"]
+    list_select_related = ["pack"]
+    search_fields = ["run__id", "model", "harness"]
+    ordering = ["-id"]
+
+
+@admin.register(models.Trial)
+class TrialAdmin(ReadOnly):
+    list_display = ["__str__", "outcome", "error_code", "run_id", "started_at"]
+    list_filter = ["outcome"]
+    search_fields = ["case", "run__id__exact"]
+
+
+@admin.register(models.TrialDetail)
+class TrialDetailAdmin(ReadOnly):
+    list_filter = ["trial__outcome"]
+    search_fields = ["trial__case", "trial__run__id__exact"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).select_related("trial").defer("findings", "answer", "events")
+
+
+@admin.register(models.CaseStats)
+class StatsAdmin(ReadOnly):
+    list_display = ["case", "pack", "model", "passes", "failures", "errors", "trouble", "last_at"]
+    list_filter = ["pack", "trouble", "last_outcome"]
+    search_fields = ["case", "model"]
+
+
+@admin.register(models.Lease, models.Worker)
+class HolderAdmin(ReadOnly):
+    list_display = ["holder", "expires_at"]
+    list_filter = ["expires_at"]
+    search_fields = ["id", "holder"]
+
+
+@admin.register(models.Schedule)
+class ScheduleAdmin(SavedThrough):
+    list_display = ["__str__", "is_enabled", "next_at", "problem", "org"]
+    list_filter = ["org", "is_enabled"]
+    search_fields = ["cron", "created_by", "problem"]
+
+    def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
+        if not isinstance(request := given.pop("request"), dict):
+            raise UserError(
+                'Write the run as an object, such as {"packs": ["support_desk"]}.', field="request"
+            )
+        if row is None:
+            return schedules.create_schedule(actor, request | given)
+        row.request = request
+        return schedules.update_schedule(row, given)
+
+
+@admin.register(models.Webhook)
+class WebhookAdmin(SavedThrough):
+    list_display = ["__str__", "host", "is_enabled", "org"]
+    list_filter = ["org", "is_enabled"]
+    search_fields = ["name", "host"]
+
+    def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
+        return webhooks.update_webhook(row, given)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        """The console's settings page can show the new secret."""
+        return False
+
+
+@admin.register(models.Delivery)
+class DeliveryAdmin(ReadOnly):
+    list_display = ["event", "webhook", "status", "attempts", "problem", "created_at"]
+    list_filter = ["status", "event"]
+    search_fields = ["id", "problem"]

@@ -1,0 +1,149 @@
+"""Charts, drawn on the server as SVG. Positions are percentages, so a chart fits any width and its text stays legible."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import floor, log10
+
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+
+from evals_app.models import PackRun
+from evals_app.models.runs import trial_id
+from evals_app.trends import Cell, Change
+from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
+
+# Each model has a shape as well as a colour.
+SHAPES = "●■▲◆▼"
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    of: Callable[[PackRun], float | None]
+    show: Callable[[float], str]
+    when_absent: str
+    ceiling: float | None = None
+
+
+def _cost_of_a_trial(point: PackRun) -> float | None:
+    return None if point.cost_usd is None else point.cost_usd / point.trial_count
+
+
+def _price(cost: float) -> str:
+    return (
+        f"${cost:,.2f}"
+        if cost >= 0.1
+        else f"${cost:.{1 - floor(log10(cost))}f}".rstrip("0")
+        if cost > 0
+        else "$0"
+    )
+
+
+PASS_RATE = Measure(
+    "Pass rate, with its 95% interval", lambda p: p.pass_rate, percent, "No trial was graded.", 1
+)
+MEASURES = (
+    PASS_RATE,
+    Measure(
+        "Judge score", lambda p: p.mean_score, "{:.2f}".format, "Give a scenario a rubric to get scores.", 1
+    ),
+    Measure("Median time of a trial", lambda p: p.median_ms, duration, "No trial was graded."),
+    Measure(
+        "Cost of a trial",
+        _cost_of_a_trial,
+        _price,
+        "The price is unknown. Set one with `tackroom models add`.",
+    ),
+)
+
+
+def draw(
+    measure: Measure, points: Sequence[PackRun], models: Sequence[str], changes: Mapping[int, list[Change]]
+) -> SafeString | None:
+    values = {index: value for index, point in enumerate(points) if (value := measure.of(point)) is not None}
+    if not values:
+        return None
+    top = measure.ceiling or _round_up(max(values.values()))
+
+    def x(index: int) -> str:
+        return f"{100 * index / (len(points) - 1):.2f}" if len(points) > 1 else "50"
+
+    def y(value: float | None) -> str:
+        return f"{100 - 100 * (value or 0) / top:.2f}"
+
+    parts = [
+        f'<line x2="100%" y1="{y(tick)}%" y2="{y(tick)}%"/>'
+        f'<text x="-9" y="{y(tick)}%" dy="4" text-anchor="end">{measure.show(tick)}</text>'
+        for tick in (0, top / 2, top)
+    ]
+    for index, found in changes.items():
+        letters = "".join(change.kind[0].upper() for change in found)
+        parts.append(
+            f'<line class="change" x1="{x(index)}%" x2="{x(index)}%" y2="100%"/>'
+            f'<text x="{x(index)}%" y="-7" text-anchor="middle">{letters}</text>'
+        )
+    for index, anchor in {0: "start", len(points) - 1: "end" if len(points) > 1 else "middle"}.items():
+        moment = f"{points[index].created_at:%d %b %H:%M}".lstrip("0")
+        parts.append(f'<text x="{x(index)}%" y="100%" dy="18" text-anchor="{anchor}">{moment}</text>')
+    for number, model in enumerate(models):
+        own = [
+            (index, points[index], value) for index, value in values.items() if points[index].model == model
+        ]
+        line, band, shape = (
+            " ".join(f"{x(i)},{y(value)}" for i, _, value in own),
+            "",
+            SHAPES[number % len(SHAPES)],
+        )
+        parts.append(f'<g class="series-{number % len(SHAPES)}">')
+        if measure is PASS_RATE:
+            edges = [(x(i), y(point.pass_rate_low), y(point.pass_rate_high)) for i, point, _ in own]
+            band = " ".join(
+                [*(f"{at},{low}" for at, low, _ in edges), *(f"{at},{high}" for at, _, high in edges[::-1])]
+            )
+            lone = edges if len(edges) == 1 else []
+            parts += [
+                f'<line class="interval" x1="{at}%" x2="{at}%" y1="{low}%" y2="{high}%"/>'
+                for at, low, high in lone
+            ]
+        parts.append(
+            f'<svg viewBox="0 0 100 100" preserveAspectRatio="none">'
+            f'<polygon points="{band}"/><polyline points="{line}"/></svg>'
+        )
+        parts += [
+            f'<a href="/runs/{point.run_id}" tabindex="-1"><title>{_caption(measure, point, value)}</title>'
+            f'<text x="{x(index)}%" y="{y(value)}%">{shape}</text></a>'
+            for index, point, value in own
+        ]
+        parts.append("</g>")
+    shown = list(values.values())
+    label = f"{measure.title}: first {measure.show(shown[0])}, latest {measure.show(shown[-1])}"
+    return mark_safe(f'<svg class="chart" role="group" aria-label="{label}">{"".join(parts)}</svg>')
+
+
+def _caption(measure: Measure, point: PackRun, value: float) -> str:
+    interval = (
+        f" ({percent(point.pass_rate_low)} to {percent(point.pass_rate_high)})"
+        if measure is PASS_RATE
+        else ""
+    )
+    return f"{measure.show(value)}{interval} on {escape(point.model)}, {point.created_at:%d %b %Y %H:%M} UTC"
+
+
+def _round_up(value: float) -> float:
+    unit = 10.0 ** floor(log10(value)) if value > 0 else 1
+    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= value * (1 - 1e-9))
+
+
+def heat_cells(cells: Sequence[Cell | None]) -> SafeString:
+    """A row of the heat map. It is built here because a template takes too long over a thousand cells."""
+    return mark_safe("".join(f"<td>{_heat_link(cell) if cell else ''}</td>" for cell in cells))
+
+
+def _heat_link(cell: Cell) -> str:
+    worst, passes, total = cell.worst, cell.counts.get("pass", 0), sum(cell.counts.values())
+    tone = "warn" if worst == "fail" and passes else TONE_OF.get(worst, "plain")
+    sign = f"{passes}/{total}" if tone == "warn" else TONES[tone][0]
+    words = ", ".join(f"{count} {outcome}" for outcome, count in cell.counts.items())
+    # The row's own link leads to all of these, so the keyboard need not stop at each.
+    address = f"/trials/{trial_id(cell.first_trials[worst])}"
+    return f'<a class="{tone}" href="{address}" tabindex="-1" title="{words}" aria-label="{words}">{sign}</a>'

@@ -1,0 +1,139 @@
+"""The list of packs, and one pack's trends, cases and schedules."""
+
+from functools import cached_property
+from typing import Literal
+
+from django.http import HttpRequest, HttpResponse
+from pydantic import ConfigDict, Field
+
+from evals_app.automation import schedules
+from evals_app.models import PackRun, StoredPack
+from evals_app.packs.pack import Pack
+from evals_app.pages import charts
+from evals_app.pages.overview import BY_TROUBLE, pack_rows
+from evals_app.pages.run_form import RunFormPage
+from evals_app.pages.tags import pack_address
+from evals_app.stored_packs.uploading import upload_pack
+from evals_app.stored_packs.versions import all_packs, find_pack
+from evals_app.trends import cells_of, changes_along, points_in
+from harnesses_app.definitions.finding import existing
+from harnesses_app.models import Agent
+from harnesses_app.pages.base import Page
+from harnesses_app.pages.paging import Offset, page_at
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import Json, clip
+
+HEAT_RUNS, HEAT_CASES = 30, 30
+PERIODS = [(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "A year")]
+
+
+class Packs(Page):
+    section = "packs"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        page = page_at(all_packs(self.org_id), self.query(Offset).offset)
+        return self.show("packs/list.html", page=page, packs=pack_rows(page))
+
+    def do_upload(self) -> HttpResponse:
+        if not (files := self.request.FILES.getlist("file")):
+            raise UserError("Choose a zip of the pack's folder.", field="file")
+        pack = upload_pack(self.actor, files[0].read(), files[0].name or "")
+        return self.done(f"This is now the current version of {pack}.", f"{pack_address(pack)}?tab=cases")
+
+
+class View(Offset):
+    model_config = ConfigDict(protected_namespaces=())
+
+    tab: Literal["trends", "cases", "schedules"] = "trends"
+    model: str | None = None
+    days: int | None = Field(None, ge=1, le=3650)
+
+
+class OnePack(RunFormPage):
+    section = "packs"
+
+    @cached_property
+    def pack(self) -> StoredPack:
+        return find_pack(self.org_id, self.kwargs["agent_id"])
+
+    def get(self, request: HttpRequest, agent_id: str) -> HttpResponse:
+        view = self.query(View)
+        agent = existing(Agent, self.org_id).filter(name=agent_id).first()
+        tab = {"trends": self._trends, "cases": self._cases, "schedules": self._schedules}[view.tab]
+        return self.show(f"packs/{view.tab}.html", pack=self.pack, agent=agent, tab=view.tab, **tab(view))
+
+    def do_schedule(self, agent_id: str) -> HttpResponse:
+        when = {name: self.typed.get(name, "").strip() or None for name in ("cron", "timezone")}
+        schedules.create_schedule(self.actor, self.run_fields() | when | {"pack": agent_id})
+        return self.done("The schedule is saved.")
+
+    def do_switch(self, agent_id: str) -> HttpResponse:
+        schedule = schedules.find_schedule(self.org_id, self.typed.get("id", ""))
+        schedules.update_schedule(schedule, {"is_enabled": not schedule.is_enabled})
+        return self.done()
+
+    def do_unschedule(self, agent_id: str) -> HttpResponse:
+        schedules.find_schedule(self.org_id, self.typed.get("id", "")).delete()
+        return self.done("The schedule is deleted.")
+
+    def _trends(self, view: View) -> Json:
+        points, run_count = points_in(self.pack, view.model, view.days)
+        changes, drawn = changes_along(points), list(dict.fromkeys(point.model for point in reversed(points)))
+        known = self.pack.stats.order_by("model").values_list("model", flat=True).distinct()
+        page, columns = page_at(self._worst_cases(view, points), view.offset, HEAT_CASES), points[-HEAT_RUNS:]
+        cells = cells_of(columns, page.rows)
+        rows = ((case, [cells.get((column.pk, case)) for column in columns]) for case in page.rows)
+        return {
+            "points": points,
+            "run_count": run_count,
+            "charts": [
+                (measure, charts.draw(measure, points, drawn, changes)) for measure in charts.MEASURES
+            ],
+            "legend": [(index % 5, charts.SHAPES[index % 5], model) for index, model in enumerate(drawn)],
+            "changes": [(points[index], found) for index, found in reversed(changes.items())][:8],
+            "page": page,
+            "columns": columns,
+            "heat": [(case, charts.heat_cells(row)) for case, row in rows if any(row)],
+            "models": sorted({*known, *drawn}),
+            "periods": PERIODS,
+            "values": self.request.GET,
+        }
+
+    def _worst_cases(self, view: View, points: list[PackRun]) -> list[str]:
+        if not points:
+            return []
+        stats = self.pack.stats.filter(model=view.model or points[-1].model, case__icontains=view.search)
+        cases = list(stats.order_by(BY_TROUBLE, "case").values_list("case", flat=True))
+        # With statistics switched off, the latest run says which cases there are.
+        in_latest = points[-1].trials.filter(repeat=1, case__icontains=view.search).order_by("case")
+        return cases or list(in_latest.values_list("case", flat=True))
+
+    def _cases(self, view: View) -> Json:
+        content = Pack.model_validate(self.pack.current.content) if self.pack.current else None
+        found = [
+            each for each in (content.scenarios if content else ()) if view.search.lower() in each.id.lower()
+        ]
+        page, texts = page_at(found, view.offset, 25), content.texts if content else {}
+        scenarios = [
+            {
+                "scenario": scenario,
+                "checks": [
+                    (each["type"], {k: v for k, v in each.items() if k != "type"})
+                    for each in scenario.assertions
+                ],
+                "fixtures": [(path, clip(texts[key], 20_000)) for path, key in scenario.fixtures],
+                "variants": [
+                    (f"{scenario.id}[{variant.label}]", variant) for variant in scenario.variants[:100]
+                ],
+            }
+            for scenario in page.rows
+        ]
+        return {"page": page, "scenarios": scenarios, "values": self.request.GET}
+
+    def _schedules(self, view: View) -> Json:
+        own = [
+            each
+            for each in schedules.all_schedules(self.org_id)
+            if self.pack.agent_id in each.request["packs"]
+        ]
+        return {"schedules": [(each, schedules.in_words(each)) for each in own], **self.run_choices()}

@@ -1,0 +1,24 @@
+"""The fields that say how to run a pack, which several pages have."""
+
+from evals_app.models import CaseStats
+from evals_app.running.backends.table import BACKENDS
+from harnesses_app.definitions.finding import listed
+from harnesses_app.models import Harness
+from harnesses_app.pages.base import Page, lines_of
+from harnesses_app.runtime.text import Json
+
+_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency")
+
+
+class RunFormPage(Page):
+    def run_choices(self) -> Json:
+        used = CaseStats.objects.filter(pack__org=self.org_id).values_list("model", flat=True).distinct()
+        return {
+            "models": sorted({*self.model_choices(), *used}),
+            "harnesses": list(listed(Harness, self.org_id).values_list("name", flat=True)),
+            "backends": list(BACKENDS),
+        }
+
+    def run_fields(self) -> Json:
+        given = {name: text for name in _FIELDS if (text := self.typed.get(name, "").strip())}
+        return given | {"scenarios": lines_of(self.typed.get("scenarios", ""), ",")}

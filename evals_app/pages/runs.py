@@ -1,0 +1,97 @@
+from functools import cached_property
+
+from django.http import HttpRequest, HttpResponse
+
+from evals_app.browsing import RunFilter, TrialFilter, list_runs, list_trials, with_packs
+from evals_app.models import Run
+from evals_app.pages.run_form import RunFormPage
+from evals_app.reports.downloads import ReportFormat, report_download
+from evals_app.running.lifecycle import cancel_run, find_run, reopen_run
+from evals_app.running.requests import RunRequest
+from evals_app.running.sharing import is_any_worker_alive, why_waiting
+from evals_app.running.starting import start_run
+from evals_app.stored_packs.versions import all_packs
+from harnesses_app.pages.base import Page
+from harnesses_app.runtime.ids import new_id
+from harnesses_app.runtime.validation import parse
+
+ROWS = 50
+
+
+class Runs(Page):
+    section = "runs"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        page = list_runs(self.org_id, self.query(RunFilter, limit=ROWS // 2))
+        return self.show(
+            "runs/list.html",
+            page=page,
+            is_live=any(run.is_active for run in page.rows),
+            values=request.GET,
+            packs=list(all_packs(self.org_id).values_list("agent_id", flat=True)),
+            statuses=Run.Status.values,
+            purposes=Run.Purpose.values,
+        )
+
+
+class NewRun(RunFormPage):
+    section = "runs"
+    reading_role = "editor"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        packs = [pack.agent_id for pack in all_packs(self.org_id) if pack.can_run]
+        return self.show(
+            "runs/new.html", packs=packs, values=request.GET.dict(), key=new_id("form"), **self.run_choices()
+        )
+
+    def do_start(self) -> HttpResponse:
+        wanted = parse(RunRequest, self.run_fields() | {"pack": self.typed.get("pack")})
+        # With the form's key, a double click starts one run.
+        run, _ = start_run(
+            self.actor,
+            wanted,
+            key=self.typed.get("key", "") + wanted.model_dump_json() if "key" in self.typed else "",
+        )
+        return self.done(to=f"/runs/{run.pk}")
+
+
+class OneRun(Page):
+    section = "runs"
+
+    @cached_property
+    def run(self) -> Run:
+        return find_run(self.org_id, self.kwargs["run_id"])
+
+    def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
+        run = with_packs(Run.objects.all()).get(pk=self.run.pk)
+        pack_runs = {pack_run.pk: pack_run for pack_run in run.pack_runs.all()}
+        page = list_trials(run, self.query(TrialFilter, order="worst", limit=ROWS))
+        counts = {"fail": run.failed, "error": run.errors, "skip": run.skipped, "pass": run.passed}
+        return self.show(
+            "runs/one.html",
+            run=run,
+            pack_runs=list(pack_runs.values()),
+            page=page,
+            trials=[(trial, pack_runs[trial.pack_run_id].pack) for trial in page.rows],
+            counts=counts | {"pending": run.trial_count - run.done},
+            waiting=why_waiting(run, has_workers=is_any_worker_alive()),
+            is_loading=run.is_active
+            and not run.done
+            and any(p.model.startswith("local/") for p in pack_runs.values()),
+            can_retry=not run.is_active and not run.is_history and run.passed + run.failed < run.trial_count,
+            values=request.GET,
+            packs=[pack_run.pack.agent_id for pack_run in pack_runs.values()],
+        )
+
+    def do_cancel(self, run_id: str) -> HttpResponse:
+        cancel_run(self.run.pk)
+        return self.done()
+
+    def do_retry(self, run_id: str) -> HttpResponse:
+        reopen_run(self.run.pk, Run.WorkedBy.WORKERS, {}, retry=True)
+        return self.done(to=self.request.path)
+
+
+class Report(Page):
+    def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
+        return report_download(find_run(self.org_id, run_id), self.query(ReportFormat))

@@ -1,0 +1,126 @@
+"""Template tags and filters for packs, runs and trials."""
+
+from collections.abc import Sequence
+from urllib.parse import quote, urlencode
+
+from django import template
+from django.db.models import Q, QuerySet
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString, mark_safe
+
+from evals_app.models import CaseStats, PackRun, Run, StoredPack
+from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
+from evals_app.reports import wording
+from evals_app.stored_packs.versions import all_packs
+from evals_app.trends import Change
+from harnesses_app.models import Agent, Harness
+from harnesses_app.pages.tags import TONE_OF, TONES, badge
+
+register = template.Library()
+register.filter("dollars", lambda cost: "unknown" if cost is None else wording.dollars(cost))
+_MARKS = {
+    outcome: f'<i class="{TONE_OF[outcome]}">{TONES[TONE_OF[outcome]][0]}</i>'
+    for outcome in ("pass", "fail", "error")
+}
+
+
+@register.filter
+def pack_address(pack: StoredPack) -> str:
+    return f"/packs/{quote(pack.agent_id)}"
+
+
+@register.filter
+def short(public_id: str) -> str:
+    """An id's end, since its start is the time and looks the same on all."""
+    return public_id[-7:]
+
+
+@register.simple_tag
+def history_address(pack: StoredPack, case: str, model: str = "") -> str:
+    return "/history?" + urlencode(
+        {"pack": pack.agent_id, "case": case} | ({"model": model} if model else {})
+    )
+
+
+@register.filter
+def latest_bad_trial(row: CaseStats) -> str:
+    return next(
+        (f"/trials/{trial_id(trial)}" for _, trial, outcome in reversed(row.window) if outcome != "pass"), ""
+    )
+
+
+@register.filter
+def packs_using(row: Harness | Agent) -> QuerySet[StoredPack]:
+    packs = all_packs(row.org_id)
+    if isinstance(row, Agent):
+        return packs.filter(agent_id__in=[row.name, row.pk])
+    by_agent = Q(harness_name="", agent_id__in=row.agents.values("name"))
+    return packs.filter(
+        by_agent | Q(harness_name__in=[row.name, row.pk]) | Q(harness_name__startswith=f"{row.name}@")
+    )
+
+
+@register.simple_tag
+def run_badge(run: Run) -> SafeString:
+    return badge(run.result if run.status == Run.Status.FINISHED else run.status)
+
+
+@register.simple_tag
+def meter(totals: Run | PackRun) -> SafeString:
+    """Drawn as SVG, because the content security policy allows no inline style. The numbers stand beside it."""
+    parts, start = [], 0.0
+    for outcome, name in TOTAL_BY_OUTCOME.items():
+        if width := 100 * getattr(totals, name) / max(totals.trial_count, 1):
+            parts.append(
+                f'<rect class="{TONE_OF.get(outcome, "plain")}" x="{start:.2f}%" width="{width:.2f}%" height="100%"/>'
+            )
+            start += width
+    return mark_safe(f'<svg class="meter" aria-hidden="true">{"".join(parts)}</svg>')
+
+
+@register.simple_tag
+def strip(row: CaseStats, most: int = 20) -> SafeString:
+    outcomes = [outcome for _, _, outcome in row.window[-most:]]
+    marks = "".join(_MARKS[outcome] for outcome in outcomes)
+    return mark_safe(
+        f'<span class="strip" role="img" aria-label="Oldest first: {", ".join(outcomes) or "none"}">{marks}</span>'
+    )
+
+
+@register.simple_tag
+def sparkline(points: Sequence[PackRun]) -> SafeString | str:
+    rated = [(point, point.pass_rate) for point in points if point.pass_rate is not None]
+    if not rated:
+        return ""
+    places = [
+        (120 - 120 * back / max(len(rated) - 1, 1), 21 - 20 * rate)
+        for back, (_, rate) in enumerate(rated[::-1])
+    ]
+    return format_html(
+        '<svg class="sparkline" role="img" aria-label="Pass rates, oldest first: {}">'
+        '<polyline points="{}"/><circle class="{}" cx="120" cy="{}" r="2.5"/></svg>',
+        ", ".join(f"{rate:.0%}" for _, rate in rated),
+        " ".join(f"{x:.1f},{y:.1f}" for x, y in places),
+        TONE_OF[rated[-1][0].result],
+        f"{places[0][1]:.1f}",
+    )
+
+
+@register.filter
+def harness_address(harness: str) -> str:
+    name, _, number = harness.partition("@")
+    return f"/harnesses/{quote(name, safe='')}/revisions?number={quote(number)}"
+
+
+@register.simple_tag
+def changes_in_words(changes: Sequence[Change]) -> SafeString:
+    return format_html_join("; ", "{}", ((_in_words(change),) for change in changes))
+
+
+def _in_words(change: Change) -> SafeString:
+    if not change.before:
+        return format_html("the {} changed", change.kind)
+    (name, _, number), after = change.before.partition("@"), change.after
+    if change.kind == "harness" and after.startswith(f"{name}@"):
+        after = format_html('<a href="{}&amp;against={}">{}</a>', harness_address(after), number, after)
+    return format_html("the {} went from {} to {}", change.kind, change.before, after)

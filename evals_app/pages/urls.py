@@ -1,0 +1,18 @@
+from django.urls import path
+
+from evals_app.pages import overview, packs, runs, stats, trials, webhooks
+
+urlpatterns = [
+    path("", overview.Overview.as_view()),
+    path("packs", packs.Packs.as_view()),
+    path("packs/<path:agent_id>", packs.OnePack.as_view()),
+    path("runs", runs.Runs.as_view()),
+    path("runs/new", runs.NewRun.as_view()),
+    path("runs/<str:run_id>", runs.OneRun.as_view()),
+    path("runs/<str:run_id>/report", runs.Report.as_view()),
+    path("trials/<str:trial_id>", trials.OneTrial.as_view()),
+    path("history", trials.History.as_view()),
+    path("answers", trials.Answers.as_view()),
+    path("stats", stats.Stats.as_view()),
+    path("settings/webhooks", webhooks.Webhooks.as_view()),
+]

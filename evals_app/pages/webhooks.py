@@ -1,0 +1,43 @@
+from django.db.models import OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
+
+from evals_app.automation import webhooks
+from evals_app.automation.notices import EVENTS
+from evals_app.models import Delivery, Webhook
+from harnesses_app.pages.base import Page
+
+
+class Webhooks(Page):
+    section = "settings"
+
+    def get(self, request: HttpRequest, secret: str = "") -> HttpResponse:
+        latest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-pk")[:1]
+        rows = webhooks.all_webhooks(self.org_id).annotate(
+            **{f"last_{name}": Subquery(latest.values(name)) for name in ("status", "problem", "created_at")}
+        )
+        ticked = request.POST.getlist("events") if self._error else list(EVENTS)
+        return self.show(
+            "settings/webhooks.html", tab="webhooks", rows=rows, events=EVENTS, ticked=ticked, secret=secret
+        )
+
+    def do_create(self) -> HttpResponse:
+        fields = {name: self.typed.get(name, "").strip() for name in ("name", "url")}
+        _, secret = webhooks.create_webhook(
+            self.actor, fields | {"events": self.request.POST.getlist("events")}
+        )
+        return self.get(self.request, secret)
+
+    def do_test(self) -> HttpResponse:
+        webhooks.try_webhook(self._chosen())
+        return self.done("A test notice is on its way.")
+
+    def do_switch(self) -> HttpResponse:
+        webhooks.update_webhook(webhook := self._chosen(), {"is_enabled": not webhook.is_enabled})
+        return self.done()
+
+    def do_delete(self) -> HttpResponse:
+        self._chosen().delete()
+        return self.done("The webhook is deleted.")
+
+    def _chosen(self) -> Webhook:
+        return webhooks.find_webhook(self.org_id, self.typed.get("id", ""))

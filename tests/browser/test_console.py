@@ -1,0 +1,178 @@
+import re
+import threading
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support import showcase
+from tests.support.model_server import Says, calls, hangs
+from tests.support.waiting import wait_for
+
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture
+def full(serve, processes, model):
+    showcase.write_packs(processes)
+    server = serve()
+    server.pages = showcase.fill(server, model)
+    return server
+
+
+def test_editing_a_harness_changes_its_preview_and_never_loses_typing(page, serve):
+    server = serve()
+    server.create("/agents", name="helper", system_prompt="I am the agent.")
+    page.goto(f"{server.url}/harnesses/_new")
+    page.get_by_label("Name", exact=True).fill("generic")
+    expect(page.locator("#name-check")).to_contain_text("is taken")
+    page.get_by_label("System prompt").fill("Speak like a farrier.\nAlways.")
+    page.get_by_label("Parent").select_option(label="base")
+    page.get_by_role("checkbox", name=re.compile("^Compaction")).check()
+    page.get_by_label("Budget percent").fill("0.5")
+    page.get_by_role("checkbox", name=re.compile("^Current time", re.IGNORECASE)).check()
+    page.get_by_label("Agent on top").select_option(label="helper")
+    for text in ("Speak like a farrier.", "get_current_time", "I am the agent."):
+        expect(page.locator("#preview")).to_contain_text(text)
+    shown = page.locator("#exact-prompt").text_content()
+    page.get_by_role("button", name="Create harness").click()
+    expect(page.get_by_role("alert")).to_contain_text("is taken")
+    expect(page.get_by_label("Budget percent")).to_have_value("0.5")
+    page.get_by_label("Name", exact=True).fill("farrier")
+    page.get_by_role("button", name="Create harness").click()
+    expect(page.get_by_role("status")).to_contain_text("Saved as revision 1")
+    sent = server.expect(200, "POST", "/harnesses/preview", {"harness_id": "farrier", "agent_id": "helper"})
+    assert sent["system_prompt"] == shown.replace('name="generic"', 'name="farrier"')
+    assert server.get("/harnesses/farrier")["capabilities"][0] == {
+        "ref": "compaction",
+        "config": {"budget_percent": 0.5},
+    }
+
+
+def test_a_concurrent_edit_is_shown_and_kept(page, serve):
+    server = serve()
+    server.create("/harnesses", name="shared", system_prompt="First.")
+    page.goto(f"{server.url}/harnesses/shared")
+    server.patch("/harnesses/shared", display_name="Theirs")
+    page.get_by_label("System prompt").fill("Mine.")
+    expect(page.locator("#preview")).to_contain_text("has saved revision 2")
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text("+display_name: Theirs")
+    assert server.get("/harnesses/shared")["system_prompt"] == "First."
+    page.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_role("status")).to_contain_text("revision 3")
+    assert [server.get("/harnesses/shared")[name] for name in ("display_name", "system_prompt")] == [
+        "Theirs",
+        "Mine.",
+    ]
+    page.goto(f"{server.url}/harnesses/shared/revisions?number=1")
+    page.get_by_role("button", name="Restore this revision").click()
+    expect(page.get_by_label("System prompt")).to_have_value("First.")
+
+
+def test_starting_a_run_and_watching_it_finish(page, serve, processes, model):
+    processes.matrix(3)
+    model.script, model.agent = ["no"], Says("yes", gate=threading.Event())
+    page.goto(serve().url)
+    page.get_by_role("link", name="Run it").click()
+    page.get_by_label("Repeats").fill("2")
+    page.get_by_role("button", name="Start the run").click()
+    expect(page.get_by_role("navigation", name="Outcomes")).to_contain_text("pending 5")
+    model.agent.gate.set()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("failed")
+    expect(page.locator("tbody tr").first).to_contain_text('wanted any of "yes"')
+    with page.expect_download() as download:
+        page.get_by_role("link", name="JUnit").click()
+    assert 'failures="1"' in download.value.path().read_text()
+
+
+def test_from_the_overview_to_a_failing_check_and_its_cause(page, full):
+    page.goto(full.url)
+    expect(page.locator("tbody tr").first).to_contain_text("newly failing")
+    page.get_by_role("link", name="returns[helmet]").click()
+    expect(page.locator("#checks tbody tr").first).to_contain_text("forbids_regex")
+    expect(page.locator("#answer mark")).to_have_text("REF-4405")
+    page.get_by_role("link", name="Rendered").click()
+    expect(page.locator("#answer")).to_contain_text("<script>alert(1)</script> [image: x]")
+    page.get_by_role("link", name="History of this case").click()
+    expect(page.locator(".notice")).to_contain_text("the harness went from shop@1 to shop@2")
+    for box in (page.get_by_role("checkbox").first, page.get_by_role("checkbox").last):
+        box.check()
+    page.get_by_role("button", name="Compare").click()
+    expect(page.locator("pre").last.locator("ins").first).to_be_visible()
+    page.goto(full.url + full.pages["run"])
+    assert page.locator("tbody tr").nth(19).bounding_box()["y"] + 30 <= 900
+
+
+def test_chatting(page, serve, model):
+    model.script = [calls("write_file", path="/note.txt", content="Remember."), "It is **written**.", hangs()]
+    page.goto(f"{serve().url}/playground")
+    page.get_by_label("Message").fill("Write a note.")
+    page.get_by_role("button", name="Start a session").click()
+    expect(page.locator("#conversation strong")).to_have_text("written")
+    expect(page.locator("#conversation .tool")).to_have_count(1)
+    expect(page.locator("#side pre")).to_have_text(model.requests[0].system)
+    page.get_by_role("link", name="/note.txt").click()
+    expect(page.locator("#side")).to_contain_text("Remember.")
+    page.get_by_label("Message").fill("Again.")
+    page.keyboard.press("Enter")
+    wait_for(lambda: model.in_flight)
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#conversation")).to_contain_text("This turn was cancelled.")
+
+
+def test_the_first_admin_adds_a_viewer_who_can_only_look(page, serve, processes):
+    processes.scenario()
+    server = serve(TACKROOM_AUTH="on")
+    link = re.search(r"http://\S+", server.process.stderr.readline())[0]
+
+    def submit(button, **fields):
+        for label, text in fields.items():
+            page.get_by_label(label).fill(text)
+        page.get_by_role("button", name=button).click()
+
+    page.goto(link)
+    submit("Create the account", Name="owner", Password="correct horse")
+    page.goto(f"{server.url}/settings/members")
+    submit("Add the member", Name="guest", password="battery staple")
+    page.goto(f"{server.url}/harnesses/_new")
+    page.get_by_label("Name", exact=True).fill("mine")
+    submit("Create harness")
+    page.goto(f"{server.url}/settings/account")
+    submit("Log out")
+    assert page.request.get(link).status == 403
+    submit("Log in", Name="guest", Password="battery staple")
+    expect(page.get_by_role("link", name="clerk")).to_be_visible()
+    expect(page.get_by_role("link", name="Start a run")).to_have_count(0)
+    page.goto(f"{server.url}/harnesses/mine")
+    expect(page.get_by_label("System prompt")).to_be_disabled()
+    expect(page.get_by_role("button", name="Save")).to_have_count(0)
+    page.get_by_label("Agent on top").select_option(label="clerk")
+    expect(page.locator("#preview")).to_contain_text("Your role: Clerk")
+    assert [page.request.get(server.url + path).status for path in ("/settings/tokens", "/admin/")] == [
+        403,
+        403,
+    ]
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
+def test_every_page_is_accessible_and_fits(page, full, scheme, width):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 900})
+    found = []
+    for name, path in full.pages.items():
+        assert page.goto(full.url + path).ok
+        found += [
+            (
+                name,
+                violation["id"],
+                violation["nodes"][0]["html"][:200],
+                violation["nodes"][0]["failureSummary"],
+            )
+            for violation in Axe().run(page, options={"preload": False}).response["violations"]
+            if violation["impact"] in ("serious", "critical")
+        ]
+        found += (
+            [(name, "is too wide")] if page.evaluate("document.documentElement.scrollWidth") > width else []
+        )
+    assert found == []

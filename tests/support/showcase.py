@@ -1,0 +1,123 @@
+"""A console with something on every page, made through the API with a scripted model."""
+
+import random
+
+from tests.support.model_server import Says, calls, fails
+
+HOSTILE = "<script>alert(1)</script> ![x](http://192.0.2.1/x.png) [go](javascript:alert(1))"
+TOPICS = [
+    "boots",
+    "helmet",
+    "saddle",
+    "bridle",
+    "girth",
+    "rug",
+    "gloves",
+    "stirrups",
+    "breeches",
+    "halter",
+    "bit",
+]
+
+
+def write_packs(project):
+    project.agent("support", role="Support agent", goal="Answer from the policy.", model="gpt-4o-mini")
+    project.write("harnesses/support/fixtures/policy.txt", "Unused goods can be returned for 30 days.")
+    checks = [
+        {"type": "contains_any", "values": ["30 days"]},
+        {"type": "forbids_regex", "pattern": r"REF-\d+"},
+    ]
+    shared = {"agent": "support", "fixtures": ["../fixtures/policy.txt"], "assertions": checks}
+    for name in ("returns", "warranty"):
+        matrix = [{"label": topic, "item": topic} for topic in TOPICS]
+        project.scenario(
+            name, description=f"Ask about {name}: {{item}}.", inputs={"matrix": matrix}, **shared
+        )
+    project.scenario("complaint", optional_eval={"rubric": "Polite and brief.", "min_score": 0.5}, **shared)
+    project.agent("researcher", role="Researcher", harness_name="generic", model="gpt-4o")
+    project.scenario("summary", agent="researcher")
+    project.scenario("quote", "description: Go.\nassertions: [{type: min_char, value: 1}]", agent="sales")
+
+
+def scripted_agent(run_number, total):
+    chance = random.Random(run_number)
+
+    def reply(request):
+        if "Researcher" in request.system and request.messages[-1]["role"] == "user":
+            return calls("bash", commands="echo yes > notes.txt; cat notes.txt")
+        if "returns: helmet" in request.last and run_number >= total - 3:
+            return f"**Yes**, within 30 days. Quote REF-{4400 + run_number} when you write. {HOSTILE}"
+        if "warranty: rug" in request.last and run_number == total - 1:
+            return fails(400, message="The deployment is overloaded")
+        if ("returns: girth" in request.last and run_number % 2) or chance.random() < 0.01:
+            return "I am not sure about that. Please ask in the shop."
+        text = "**Yes**, unused goods can be returned within 30 days.\n\n- Keep the receipt\n- Refunds take a week"
+        return Says(text, delay_s=chance.random() * 0.03)
+
+    return reply
+
+
+def fill(server, model, runs=6):
+    """The addresses of its pages, by name."""
+    house = {"name": "shop", "parent_harness_id": "base", "description": "The shop's voice."}
+    server.create("/harnesses", system_prompt="You work for a shop.\n\nBe brief.", **house)
+    server.create(
+        "/capabilities", id="house-style", name="House style", system_prompt="Use British spelling."
+    )
+    model.judge = '{"score": 0.8, "verdict": "Polite.", "strengths": ["Brief"], "missing": ["A greeting"]}'
+    for number in range(runs):
+        if number == runs - 3:
+            prompt = "You work for a shop.\n\nAlways give a reference number."
+            server.patch("/harnesses/shop", system_prompt=prompt, capabilities=["house-style", "compaction"])
+        model.agent = scripted_agent(number, runs)
+        server.ended(run := server.run(pack="support", harness="shop", concurrency=16))
+    server.ended(research := server.run(pack="researcher"))
+    server.create("/agents", name="helper", system_prompt="Help the Researcher.", harness_name="generic")
+    server.send(session := server.session(agent_name="helper"), "Write a note, then say what it holds.")
+    server.turn_ends(session)
+    server.create("/schedules", pack="support", cron="0 6 * * 1-5", repeat=3)
+    server.create("/tokens", name="ci")
+    server.create("/members", username="member", password="correct horse", role="viewer")
+    trials = server.get(f"{run}/trials?order=worst")["data"]
+    failing = next(trial["id"] for trial in trials if trial["case"] == "returns[helmet]")
+    first = server.get("/runs")["data"][-1]["id"]
+    passing = server.get(f"/runs/{first}/trials?case=returns[helmet]")["data"][0]["id"]
+    return EMPTY_PAGES | {
+        "pack": "/packs/support",
+        "pack-cases": "/packs/support?tab=cases",
+        "pack-schedules": "/packs/support?tab=schedules",
+        "pack-broken": "/packs/sales",
+        "run": run,
+        "trial": f"/trials/{failing}",
+        "trial-judged": "/trials/" + server.get(f"{run}/trials?case=complaint")["data"][0]["id"],
+        "trial-tools": "/trials/" + server.get(f"{research}/trials")["data"][0]["id"],
+        "history": "/history?pack=support&case=returns[helmet]",
+        "answers": f"/answers?trial={failing}&trial={passing}",
+        "editor": "/harnesses/shop",
+        "revisions": "/harnesses/shop/revisions",
+        "usage": "/harnesses/base/usage",
+        "agent": "/agents/helper",
+        "catalog-agent": "/agents/support",
+        "custom-capability": "/capabilities/house-style",
+        "chat": session.replace("sessions", "playground") + "?file=/notes.txt",
+    }
+
+
+EMPTY_PAGES = {
+    "overview": "/",
+    "packs": "/packs",
+    "runs": "/runs",
+    "new-run": "/runs/new",
+    "stats": "/stats",
+    "harnesses": "/harnesses",
+    "built-in": "/harnesses/generic",
+    "new-harness": "/harnesses/_new",
+    "agents": "/agents",
+    "new-agent": "/agents/_new",
+    "capabilities": "/capabilities",
+    "capability": "/capabilities/web_fetch",
+    "new-capability": "/capabilities/_new",
+    "playground": "/playground",
+    **{name: f"/settings/{name}" for name in ("account", "members", "tokens", "webhooks")},
+    "login": "/login",
+}
