@@ -61,7 +61,9 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 });
 document.addEventListener("htmx:sendError", () => (document.getElementById("offline").hidden = false));
 
-// A heat map that does not fit opens at its newest runs.
+// What does not fit opens at the part that matters: the current page in the navigation, the newest runs in a heat map.
+const here = document.querySelector(".side nav [aria-current]");
+if (here) here.parentElement.scrollLeft = here.offsetLeft - innerWidth / 3;
 for (const map of document.querySelectorAll(".from-end")) map.scrollLeft = map.scrollWidth;
 
 // Ticking a third box lets go of the first.

@@ -25,8 +25,8 @@ class Measure:
     ceiling: float | None = None
 
 
-def _cost_of_a_trial(point: PackRun) -> float | None:
-    return None if point.cost_usd is None else point.cost_usd / point.trial_count
+def _cost_of_100(point: PackRun) -> float | None:
+    return None if point.cost_usd is None else 100 * point.cost_usd / point.trial_count
 
 
 def _price(cost: float) -> str:
@@ -49,8 +49,8 @@ MEASURES = (
     ),
     Measure("Median time of a trial", lambda p: p.median_ms, duration, "No trial was graded."),
     Measure(
-        "Cost of a trial",
-        _cost_of_a_trial,
+        "Cost of 100 trials",
+        _cost_of_100,
         _price,
         "The price is unknown. Set one with `tackroom models add`.",
     ),

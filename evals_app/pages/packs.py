@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Literal
 
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from pydantic import ConfigDict, Field
 
@@ -103,7 +104,11 @@ class OnePack(RunFormPage):
         if not points:
             return []
         stats = self.pack.stats.filter(model=view.model or points[-1].model, case__icontains=view.search)
-        cases = list(stats.order_by(BY_TROUBLE, "case").values_list("case", flat=True))
+        cases = list(
+            stats.order_by(BY_TROUBLE, F("rolling_passes") - F("rolling_runs"), "case").values_list(
+                "case", flat=True
+            )
+        )
         # With statistics switched off, the latest run says which cases there are.
         in_latest = points[-1].trials.filter(repeat=1, case__icontains=view.search).order_by("case")
         return cases or list(in_latest.values_list("case", flat=True))

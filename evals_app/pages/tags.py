@@ -98,6 +98,7 @@ def sparkline(points: Sequence[PackRun]) -> SafeString | str:
     ]
     return format_html(
         '<svg class="sparkline" role="img" aria-label="Pass rates, oldest first: {}">'
+        '<rect width="120" y="1" height="20" rx="2"/>'
         '<polyline points="{}"/><circle class="{}" cx="120" cy="{}" r="2.5"/></svg>',
         ", ".join(f"{rate:.0%}" for _, rate in rated),
         " ".join(f"{x:.1f},{y:.1f}" for x, y in places),

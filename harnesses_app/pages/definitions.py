@@ -162,6 +162,11 @@ class Editor(DefinitionPage):
 
     def _form(self, values: dict[str, str], context: Json) -> HttpResponse:
         harnesses = listed(Harness, self.org_id).exclude(pk=self.row.pk).values_list("pk", "name")
+        below = (
+            listed(Harness, self.org_id)
+            .filter(pk=values.get("parent_harness_id") or values.get("harness_id"))
+            .first()
+        )
         choices = [
             {
                 "row": row,
@@ -175,6 +180,9 @@ class Editor(DefinitionPage):
             **self.about_row() | context,
             values=values,
             choices=choices,
+            inherited=[
+                use.ref for layer in (layers_at(below) if below else ()) for use in layer.capabilities
+            ],
             files=[*file_rows(values), {}],
             harnesses=list(harnesses),
             agents=list(listed(Agent, self.org_id).values_list("pk", "name")[:1000]),

@@ -49,7 +49,9 @@ def scripted_agent(run_number, total):
             return f"**Yes**, within 30 days. Quote REF-{4400 + run_number} when you write. {HOSTILE}"
         if "warranty: rug" in request.last and run_number == total - 1:
             return fails(400, message="The deployment is overloaded")
-        if ("returns: girth" in request.last and run_number % 2) or chance.random() < 0.01:
+        if ("returns: girth" in request.last and run_number % 2) or (
+            "warranty" in request.last and chance.random() < 0.02
+        ):
             return "I am not sure about that. Please ask in the shop."
         text = "**Yes**, unused goods can be returned within 30 days.\n\n- Keep the receipt\n- Refunds take a week"
         return Says(text, delay_s=chance.random() * 0.03)

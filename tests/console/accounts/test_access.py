@@ -64,13 +64,36 @@ ROUTES = {
     "/members": {"GET": "admin", "POST": "admin"},
     "/members/<username>": {"PATCH": "admin", "DELETE": "admin"},
 }
-PAGES = {"/", "/login", "/logout"}
+_VIEW, _EDIT, _ADMIN = ({"GET": "viewer", "POST": role} for role in ("viewer", "editor", "admin"))
+# Every page takes a POST, which needs its role even where there is no action for it.
+PAGES = {
+    **{f"/{kind}{rest}": _EDIT for kind in ("harnesses", "agents") for rest in ("", "/<ref>")},
+    **{
+        f"/{kind}/<ref>/{tab}": _EDIT
+        for kind in ("harnesses", "agents")
+        for tab in ("check-name", "revisions", "usage")
+    },
+    **{f"/{kind}/<ref>/preview": {"POST": "viewer"} for kind in ("harnesses", "agents")},
+    **dict.fromkeys(
+        ["/capabilities", "/capabilities/<ref>", "/playground", "/playground/<session_id>"], _EDIT
+    ),
+    **dict.fromkeys(["/", "/packs", "/packs/<agent_id>", "/history", "/answers", "/stats"], _EDIT),
+    **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
+    "/runs/new": {"GET": "editor", "POST": "editor"},
+    "/settings/account": _VIEW,
+    "/settings/webhooks": _EDIT,
+    **dict.fromkeys(["/settings/members", "/settings/tokens"], _ADMIN | {"GET": "admin"}),
+}
+# These have tests of their own.
+WAYS_IN = ("/login", "/logout", "/setup", "/enter", "/admin")
 ROLES = ("viewer", "editor", "admin")
 
 
 def all_routes(patterns, prefix="/"):
     for pattern in patterns:
         route = prefix + re.sub(r"<\w+:", "<", str(pattern.pattern))
+        if route.startswith(WAYS_IN):
+            continue
         if isinstance(pattern, URLResolver):
             yield from all_routes(pattern.url_patterns, route)
         else:
@@ -82,10 +105,10 @@ def all_routes(patterns, prefix="/"):
 
 
 def test_the_table_covers_every_route():
-    served = {
-        route: methods for route, methods in all_routes(get_resolver().url_patterns) if route not in PAGES
+    listed = {f"/api/v1{route}": roles for route, roles in ROUTES.items()} | PAGES
+    assert dict(all_routes(get_resolver().url_patterns)) == {
+        route: set(roles) for route, roles in listed.items()
     }
-    assert served == {f"/api/v1{route}": set(roles) for route, roles in ROUTES.items()}
 
 
 def with_token(role, org=None):
@@ -149,6 +172,30 @@ def test_every_route_for_every_kind_of_caller(db, route):
                 and status != 401
                 and status < 500
             )
+
+
+def test_every_page_for_every_kind_of_caller(db):
+    callers = {role: Client() for role in (*ROLES, "stranger")}
+    for role, client in callers.items():
+        client.force_login(member(role, *(["admin", "other"] if role == "stranger" else [role])))
+    stranger, names = callers.pop("stranger"), things(with_token("admin"))
+    queries = {"/history": "?pack=private&case=private", "/answers": "?trial=<trial_id>&trial=<trial_id>"}
+    for route, roles in PAGES.items():
+        template = route + queries.get(route, "")
+        path = re.sub(r"<(\w+)>", lambda match: names[match[1]], template)
+        for method, needed in roles.items():
+            assert Client().generic(method, path).url.startswith("/login")
+            seen = stranger.generic(method, path)
+            is_named = "<" in template or route in queries
+            if method == "GET" and "check-name" not in route:
+                assert seen.status_code == 404 if is_named else b"private" not in seen.content, route
+            for role, client in callers.items():
+                is_allowed = ROLES.index(role) >= ROLES.index(needed)
+                expected = (200,) if method == "GET" else (200, 400)
+                assert client.generic(method, path).status_code in (expected if is_allowed else (403,)), (
+                    route,
+                    role,
+                )
 
 
 def test_another_organisations_rows_cannot_be_named_in_a_body(db):

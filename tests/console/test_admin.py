@@ -1,0 +1,111 @@
+import http.cookiejar
+import os
+import re
+import urllib.request
+
+import pytest
+from django.apps import apps
+from django.contrib import admin
+from django.contrib.auth.models import User
+
+from console.accounts.organisations import find_organisation
+from harnesses_app.models import StoredProvider
+from harnesses_app.registry import Registry
+from tests.console.accounts.test_access import member, things, with_token
+
+
+@pytest.fixture
+def operator(db, client):
+    client.force_login(User.objects.create_superuser("operator"))
+    return client
+
+
+def form_of(client, path):
+    form = client.get(path).context["adminform"].form
+    return {field.name: "" if field.value() is None else field.value() for field in form}
+
+
+def test_every_model_can_be_listed_searched_and_opened(operator):
+    things(with_token("admin"))
+    for model in apps.get_models():
+        if model._meta.app_label in ("accounts", "harnesses_app", "evals_app"):
+            page, path = (
+                admin.site.get_model_admin(model),
+                f"/admin/{model._meta.app_label}/{model._meta.model_name}/",
+            )
+            assert page.search_fields and page.list_filter and operator.get(f"{path}?q=a").status_code == 200
+            if row := model.objects.first():
+                opened = operator.get(f"{path}{admin.utils.quote(row.pk)}/change/")
+                assert opened.status_code == 200 and b"gAAAA" not in opened.content
+
+
+def test_history_is_read_only(operator):
+    run = things(with_token("admin"))["run_id"]
+    for path in (f"{run}/change/", f"{run}/delete/", "add/"):
+        assert operator.post(f"/admin/evals_app/run/{path}", {"passed": 1, "post": "yes"}).status_code == 403
+
+
+def test_an_edit_makes_a_revision_and_keeps_the_rules(operator):
+    api = with_token("editor")
+    path = f"/admin/harnesses_app/harness/{api.create('/harnesses', name='mine', system_prompt='One.')['id']}/change/"
+    form = form_of(operator, path)
+    assert b"There is no capability" in operator.post(path, form | {"capabilities": '["nothing"]'}).content
+    assert operator.post(path, form | {"system_prompt": "Two.\r\nLines."}).status_code == 302
+    assert b"is now at revision 2" in operator.post(path, form | {"system_prompt": "Stale."}).content
+    assert api.get("/harnesses/mine")["system_prompt"] == "Two.\nLines."
+    assert api.get("/harnesses/mine/revisions")["data"][0]["author"] == "operator"
+    new = {
+        "org": find_organisation(None).pk,
+        "name": "added",
+        "system_prompt": "x",
+        "harness": api.get("/harnesses/base")["id"],
+    }
+    path = "/admin/harnesses_app/agent/add/"
+    assert operator.post(path, form_of(operator, path) | new).status_code == 302
+    assert api.get("/agents/added")["revision"] == 1
+
+
+def test_a_providers_key_is_stored_encrypted_and_kept(operator):
+    org_id, path = find_organisation(None).pk, "/admin/harnesses_app/storedprovider/"
+    fields = {
+        "org": org_id,
+        "name": "own",
+        "kind": "chat",
+        "base_url": "http://127.0.0.1:1",
+        "key": "sk-private",
+    }
+    assert operator.post(f"{path}add/", fields).status_code == 302
+    path += f"{StoredProvider.objects.get().pk}/change/"
+    assert operator.post(path, form_of(operator, path) | {"concurrency": 3}).status_code == 302
+    provider = Registry(org_id).providers["own"]
+    assert (provider.stored_key(), provider.concurrency) == ("sk-private", 3)
+    assert "sk-private" not in str(StoredProvider.objects.values())
+
+
+def test_the_admin_is_for_superusers_and_organisations_can_be_switched(db, client):
+    client.force_login(user := member("member", "admin"))
+    assert client.get("/admin/", follow=True).status_code == 403
+    other, foreign = (find_organisation(name, create=True) for name in ("other", "foreign"))
+    user.memberships.create(org=other, role="viewer")
+    for org in (other, foreign):
+        client.post("/settings/account", {"action": "switch", "org": org.pk})
+    assert client.get("/api/v1/me").json() == {"org_id": other.pk, "name": "member", "role": "viewer"}
+
+
+def test_solo_mode_prints_a_link_to_the_admin_that_works_once(serve):
+    server = serve()
+    link = re.search(r"http://\S+", server.process.stderr.readline())[0]
+    assert "/login" in server.open("GET", "/admin/").url
+    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar()))
+    assert b"Tackroom admin" in browser.open(link).read()
+    assert server.open("GET", link.removeprefix(server.url)).status == 403
+
+
+def test_the_demo_runs_the_support_example_and_invents_nothing(serve, model):
+    os.environ.pop("TACKROOM_MODEL", None)
+    server = serve("--demo", "--model", "openai/tested")
+    run = server.ended(re.search(r"/runs/\w+", server.process.stderr.readline())[0])
+    assert run["trial_count"] == 6 == len(model.requests) and len(server.get("/runs")["data"]) == 1
+    assert {"support_desk", "gpt_research"} <= {
+        pack["id"] for pack in server.get("/packs")["data"] if pack["can_run"]
+    }

@@ -1,0 +1,126 @@
+import csv
+import io
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from evals_app.pages.trials import highlighted
+from evals_app.stats import trouble_in
+from tests.support.api import zipped
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "trouble"),
+    [
+        ("ppp", ""),
+        ("ffppp", ""),
+        ("ppf", "newly_failing"),
+        ("fpppppf", "newly_failing"),
+        ("pfpf", "flaky"),
+        ("pfp", "flaky"),
+        ("pfppppp", ""),
+        ("fff", "failing"),
+        ("p" + "f" * 11, "failing"),
+        ("ppe", "erroring"),
+        ("pepef", "newly_failing"),
+    ],
+)
+def test_what_a_window_of_outcomes_is_called(outcomes, trouble):
+    assert trouble_in(outcomes) == trouble
+
+
+def test_overlapping_spans_are_marked_once_and_stay_text():
+    assert highlighted("a<b>cd", [[2, 5], [1, 3], [9, 12]]).startswith(
+        "a<mark>&lt;b</mark><mark>&gt;c</mark>d"
+    )
+
+
+def test_the_csv_is_safe_in_a_spreadsheet_and_follows_the_filters(api, files, model):
+    names = ["=SUM(1)", "+1", "@x", "a;-2", "Łódź"]
+    for number, name in enumerate(names):
+        files.scenario(f"s{number}", id=name)
+    model.agent = lambda request: "no" if "s4" in request.last else "yes"
+    api.sync()
+    api.finish(api.run())
+
+    def cases(query):
+        text = api.client.get(f"/stats?format=csv&{query}").content.decode("utf-8-sig")
+        return [row["case"] for row in csv.DictReader(io.StringIO(text))]
+
+    assert set(cases("")) == {"'=SUM(1)", "'+1", "'@x", "a;'-2", "Łódź"}
+    assert cases("state=failing") == cases("sort=rolling")[:1] == cases("sort=-rolling")[-1:] == ["Łódź"]
+
+
+def test_trends_are_marked_where_something_changed(api, files, model):
+    files.scenario()
+    for change, options in [
+        (None, {}),
+        (None, {"harness": "generic"}),
+        (lambda: files.agent(role="Other"), {"harness": "generic"}),
+        (lambda: files.scenario("more"), {"harness": "generic"}),
+        (None, {"harness": "generic", "model": "openai/<b>"}),
+        (None, {"harness": "generic"}),
+    ]:
+        change and change()
+        api.sync()
+        api.finish(api.run(**options))
+    page = api.client.get("/packs/clerk").content.decode()
+    assert (
+        re.findall(r'text-anchor="middle">([A-Z]+)<', page)[:5] == [*"HAPM", "H"] and "openai/<b>" not in page
+    )
+    assert api.client.get("/packs/clerk?model=openai/<b>&days=7").context["run_count"] == 1
+
+
+def test_no_page_makes_more_queries_as_history_grows(api, files, model):
+    def counts():
+        run = api.get("/runs/last")["id"]
+        paths = ["/", "/packs", "/packs/clerk", "/runs", f"/runs/{run}", "/stats", "/agents", "/playground"]
+        found = []
+        for path in [
+            *paths,
+            "/history?pack=clerk&case=ask[v0]",
+            "/api/v1/packs",
+            "/api/v1/user-harness-stats",
+        ]:
+            with CaptureQueriesContext(connection) as queries:
+                assert api.client.get(path).status_code == 200
+            found.append((path[:6], len(queries)))
+        return found
+
+    def grow(cases, *agents):
+        files.matrix(cases)
+        for agent in agents:
+            files.scenario(agent=agent)
+        api.sync()
+        for _ in range(cases):
+            api.finish(api.run(pack=None, packs=["clerk", *agents]))
+            api.session()
+
+    model.agent = "no"
+    grow(1)
+    few = counts()
+    grow(4, "second", "third")
+    assert counts() == few
+
+
+def test_forms_upload_schedule_and_say_what_is_wrong(api, files):
+    api.create("/agents", name="clerk", system_prompt="x")
+
+    def upload(scenario):
+        (file := io.BytesIO(zipped({"harness.yaml": "", "scenarios/a.yaml": scenario}))).name = "clerk.zip"
+        return api.client.post("/packs", {"action": "upload", "file": file})
+
+    assert "scenarios/a.yaml:1" in upload("descriptoin: Go.").content.decode()
+    assert upload("description: Go.").url == "/packs/clerk?tab=cases"
+    refused = api.client.post(
+        "/packs/clerk?tab=schedules", {"action": "schedule", "cron": "daily", "repeat": "3"}
+    )
+    assert refused.context["errors"].keys() == {"cron"} and 'value="3"' in refused.content.decode()
+    api.client.post("/packs/clerk?tab=schedules", {"action": "schedule", "cron": "@daily", "repeat": "3"})
+    assert api.get("/schedules")["data"][0]["options"] == {"repeat": 3}
+    twice = {
+        api.client.post("/runs/new", {"action": "start", "pack": "clerk", "key": "k"}).url for _ in range(2)
+    }
+    assert len(twice) == 1 and "No worker is alive" in api.client.get(*twice).content.decode()
