@@ -12,9 +12,11 @@ from harnesses_app.runtime.text import well_formed
 
 COMMANDS = {
     "run": "Run packs against a model. Given only flags, tackroom means tackroom run.",
+    "compare": "Tell whether a candidate is worse than a baseline, beyond noise.",
+    "explain": "Find the change that made a run worse.",
     "validate": "Check packs and catalogs without calling a model.",
     "init": "Write a small working pack and agent to start from.",
-    "runs": "List, show, resume, retry, regrade, cancel, publish, import or prune runs.",
+    "runs": "List, show, resume, retry, regrade, cancel, pin, publish, import or prune runs.",
     "stats": "Show lifetime and rolling results for each case.",
     "harnesses": "List, show, export, apply, diff or restore harnesses.",
     "agents": "The same for agents.",

@@ -11,6 +11,7 @@ from console.queue import celery_app, connect_to_queue
 from evals_app.automation.delivering import send_due_deliveries
 from evals_app.automation.schedules import fire_due_schedules
 from evals_app.running.lifecycle import sweep_all
+from evals_app.studies.advancing import advance_all
 from evals_app.tasks import run_worker
 from harnesses_app.sessions.turns import sweep_turns
 from harnesses_app.waking import RUN_TASK, TURN_TASK, stopping
@@ -42,7 +43,7 @@ def working() -> Iterator[None]:
         # On three threads, so that a slow webhook or schedule cannot make this worker look dead.
         with (
             polling(sweep_turns, sweep_all, run_worker.look_for_runs),
-            polling(fire_due_schedules),
+            polling(fire_due_schedules, advance_all),
             polling(send_due_deliveries),
         ):
             yield

@@ -34,6 +34,13 @@ class RunAdmin(ReadOnly):
     search_fields = ["id", "git_commit", "git_branch", "created_by"]
 
 
+@admin.register(models.Study)
+class StudyAdmin(ReadOnly):
+    list_display = ["id", "status", "verdict", "summary", "created_by", "created_at"]
+    list_filter = ["org", "kind", "status", "verdict"]
+    search_fields = ["id", "summary", "created_by"]
+
+
 @admin.register(models.PackRun)
 class PackRunAdmin(ReadOnly):
     list_display = ["__str__", "model", "harness", "pass_rate", "created_at"]

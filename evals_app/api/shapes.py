@@ -50,6 +50,7 @@ class _Totals(Shape):
     failed: int
     errors: int
     skipped: int
+    forgiven: int = Field(description="Of the failed, those within min_pass_rate.")
 
 
 class PackRunOut(_Totals):
@@ -111,6 +112,30 @@ class TrialDetailOut(TrialOut):
     judge_usage: Json | None
     warnings: list[str]
     events: list[Json] = Field(description="The transcript. Empty once the run is pruned.")
+
+
+class StudyOut(Shape):
+    id: str
+    status: Literal["running", "finished", "cancelled", "interrupted"]
+    waiting_reason: str | None
+    verdict: str | None = Field(description="worse, incomplete, better or no_difference_found; explained or could_not_tell.")
+    summary: str | None
+    packs: list[str]
+    baseline_run_id: str | None
+    candidate_run_id: str | None
+    created_by: str | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class StudyDetail(StudyOut):
+    trials_done: int
+    trial_count: int = Field(description="So far. Each round adds to it.")
+    result: Json | None = Field(description="What the command's --json prints. Its keys are also given beside these.")
+
+
+class Done(Shape):
+    message: str
 
 
 class ScheduleOut(Shape):

@@ -1,3 +1,3 @@
-from evals_app.api import automation, packs, runs
+from evals_app.api import automation, packs, runs, studies
 
-urlpatterns = [route for module in (packs, runs, automation) for route in module.urlpatterns]
+urlpatterns = [route for module in (packs, runs, studies, automation) for route in module.urlpatterns]

@@ -5,12 +5,13 @@ from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from evals_app.models import Delivery, PackRun, Run, Webhook
+from evals_app.models import Delivery, PackRun, Run, Study, Webhook
 from harnesses_app.runtime.text import Json, counted
 
 EVENTS = {
     "run.finished": "A run finishes",
     "pack.failing": "A passing pack starts to fail",
+    "comparison.finished": "A comparison reaches its verdict",
     "schedule.failed": "A schedule cannot start its run",
 }
 MOST_CASES_NAMED = 10
@@ -31,7 +32,24 @@ def listeners(org_id: str, event: str) -> list[Webhook]:
     ]
 
 
-def announce_run(run: Run) -> None:
+def announce_study(study: Study) -> None:
+    if study.kind != Study.Kind.COMPARISON or study.is_draft:
+        return
+    names = ("p_worse", "regressed", "fixed", "baseline_run_id", "candidate_run_id")
+    data: Json = {"comparison_id": study.pk, "verdict": study.verdict, "summary": study.summary}
+    data |= {name: (study.result or {}).get(name) for name in names}
+    url = link_to(f"/comparisons/{study.pk}")
+    if study.status == Run.Status.FINISHED:
+        text = f"{', '.join(study.packs)}: {study.summary} {url or study.pk}"
+        queue_notice(listeners(study.org_id, "comparison.finished"), "comparison.finished", text, data | {"url": url})
+    for run in study.runs.filter(purpose=Run.Purpose.SCHEDULED, status=Run.Status.FINISHED):
+        announce_run(run, data)
+
+
+def announce_run(run: Run, comparison: Json | None = None) -> None:
+    # A scheduled run's notice waits for the verdict against its baseline.
+    if run.study and run.study.is_active:
+        return
     # Imported history is old news, and the runs behind a comparison are told of together.
     if run.is_history or run.purpose in (Run.Purpose.COMPARISON, Run.Purpose.EXPLAIN):
         return
@@ -39,8 +57,8 @@ def announce_run(run: Run) -> None:
     if not (finished or failing):
         return
     pack_runs = list(run.pack_runs.select_related("pack").defer("snapshot"))
-    data = _run_json(run, pack_runs)
-    link = data["url"] or run.pk
+    data = _run_json(run, pack_runs) | (comparison or {"verdict": None})
+    link = " ".join(filter(None, [data.get("summary"), data["url"] or run.pk]))
     queue_notice(
         finished, "run.finished", f"{', '.join(data['packs'])} {data['result']}: {_totals(run)}. {link}", data
     )

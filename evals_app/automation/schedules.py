@@ -16,6 +16,7 @@ from evals_app.models.runs import ACTIVE
 from evals_app.running.admission import Admission
 from evals_app.running.requests import RunFields, RunRequest
 from evals_app.running.starting import start_run
+from evals_app.studies.starting import compare_with_pinned
 from harnesses_app.actor import Actor
 from harnesses_app.runtime.errors import Conflict, NotFound, UserError, closest
 from harnesses_app.runtime.text import Json
@@ -112,7 +113,8 @@ def _fire(schedule_id: str) -> None:
         if unfinished := schedule.runs.filter(status__in=ACTIVE).first():
             raise Conflict(f"Its last run, {unfinished.pk}, was still going.")
         request = parse(RunRequest, schedule.request)
-        start_run(_actor(schedule), request, purpose=Run.Purpose.SCHEDULED, schedule=schedule)
+        run, _ = start_run(_actor(schedule), request, purpose=Run.Purpose.SCHEDULED, schedule=schedule)
+        compare_with_pinned(_actor(schedule), run)
         schedule.problem = ""
     except UserError as error:
         if schedule.problem != str(error):

@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import argparse
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from urllib.parse import urlsplit
 from evals_app.packs.discovery import Sources
 from evals_app.packs.limits import MAX_TIMEOUT_S
 from evals_app.running.backends import backend_name
-from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions
+from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from harnesses_app.management.base import positive_number, whole_number
 from harnesses_app.runtime.providers.choice import check_parameters
 from harnesses_app.runtime.text import Json, parse_json
@@ -55,7 +56,7 @@ def agent_ids(options: argparse.Namespace) -> list[str]:
     return [] if options.user_harness_run_all else [agent_id.strip() for agent_id in options.harness_agent]
 
 
-def add_subject_flags(parser: argparse.ArgumentParser) -> None:
+def add_subject_flags(parser: argparse.ArgumentParser, repeat: int = 1) -> None:
     add = parser.add_argument_group("what is tested").add_argument
     add("--model", type=_not_blank, metavar="PROVIDER/NAME", help="instead of the agent's model")
     add(
@@ -74,7 +75,7 @@ def add_subject_flags(parser: argparse.ArgumentParser) -> None:
         metavar="GLOB",
         help="only matching scenarios or cases; repeatable",
     )
-    add("--repeat", type=whole_number(1, MAX_REPEAT), metavar="K", help="trials for each case (default: 1)")
+    add("--repeat", type=whole_number(1, MAX_REPEAT), metavar="K", help=f"trials for each case (default: {repeat})")
     add("--harness-backend", dest="backend", metavar="NAME", help="where the agent runs (default: inprocess)")
 
 
@@ -91,7 +92,8 @@ def add_judge_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_work_flags(parser: argparse.ArgumentParser) -> None:
+def add_work_flags(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
+    """`without` names the switches that a command has no use for."""
     add = parser.add_argument_group("how it runs").add_argument
     add(
         "--concurrency",
@@ -107,19 +109,16 @@ def add_work_flags(parser: argparse.ArgumentParser) -> None:
         help="seconds for one trial (default: the pack's timeout_s, else 300)",
     )
     add("--retries", type=whole_number(0, MAX_RETRIES), metavar="N", help="for each model call (default: 3)")
-    add(
-        "--harness-fail-fast",
-        dest="fail_fast",
-        action="store_true",
-        default=None,
-        help="start nothing more after a failure or error",
-    )
-    add(
-        "--allow-skips",
-        action="store_true",
-        default=None,
-        help="forgive agents with no credentials, unless nothing ran",
-    )
+    add("--max-trials", type=whole_number(1, 10**9), metavar="N", help="run no more than this, and exit 3")
+    add("--max-cost", type=positive_number(10**9), metavar="USD", help="start nothing once this is spent, and exit 3")
+    switches = {
+        "fail_fast": ("--harness-fail-fast", "start nothing more after a failure or error"),
+        "allow_skips": ("--allow-skips", "forgive agents with no credentials, unless nothing ran"),
+        "dry_run": ("--dry-run", "print the trials planned and an estimate, and call no model"),
+    }
+    for name, (flag, help) in switches.items():
+        if name not in without:
+            add(flag, dest=name, action="store_true", default=None, help=help)
 
 
 def given_options(options: argparse.Namespace) -> Json:
@@ -152,16 +151,10 @@ def _not_blank(text: str) -> str:
 
 
 def parameter(text: str) -> tuple[str, Any]:
-    name, equals, written = text.partition("=")
-    if not (name.strip() and equals):
-        raise argparse.ArgumentTypeError(f"write KEY=VALUE, such as temperature=0, not {text!r}")
     try:
-        check_parameters({name.strip(): written})
+        return read_parameter(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    with suppress(ValueError):
-        return name.strip(), parse_json("0" + written if written.startswith(".") else written)
-    return name.strip(), written
 
 
 def add_server_flag(parser: argparse.ArgumentParser, purpose: str, *, required: bool = False) -> None:

@@ -13,8 +13,8 @@ from evals_app.reports import files
 from evals_app.reports.document import PackReporter, build_report, pack_reporters
 from evals_app.reports.terminal import Display
 from evals_app.running.results import Result
-from evals_app.running.working import Shift, work_run
-from harnesses_app.management.terminal import note, say_json
+from evals_app.running.working import Shift, work_runs
+from harnesses_app.management.terminal import note, say, say_json
 from harnesses_app.runtime.text import Json, counted
 
 
@@ -48,7 +48,7 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
             doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
             note(doing.format(counted(run.trial_count - run.done, "trial"), models))
             with display:
-                work_run(run, shift, _Progress(run, display, reporters))
+                work_runs([run], shift, _Progress(run, display, reporters))
             run.refresh_from_db()
         report = build_report(run, reporters)
         deliver(report, options, display)
@@ -91,3 +91,10 @@ def interruptible(shift: Shift) -> Iterator[list[int]]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def print_estimate(estimate: Json, options: argparse.Namespace) -> int:
+    from evals_app.reports.studies import estimate_lines
+
+    say_json(estimate) if options.json else say("\n".join(estimate_lines(estimate)))
+    return 0

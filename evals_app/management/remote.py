@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from evals_app.management import flags
-from evals_app.management.foreground import deliver, interruptible
+from evals_app.management.foreground import deliver, interruptible, print_estimate
 from evals_app.management.server import Server
 from evals_app.packs.discovery import Library, discover
 from evals_app.packs.loading import PackSource
@@ -51,6 +51,8 @@ def _submission(library: Library, source: PackSource) -> Json:
 def run_on_server(options: argparse.Namespace, run_options: RunOptions) -> int:
     request, doubts = request_from_files(options, run_options)
     server = Server(options.server)
+    if options.dry_run:
+        return print_estimate(server.post("runs", request | {"dry_run": True}), options)
     run = server.post("runs", request, key=new_id("request"))
     for line in [*doubts, *(f"warning: {warning}" for warning in run["warnings"])]:
         note(line)
@@ -61,7 +63,7 @@ def run_on_server(options: argparse.Namespace, run_options: RunOptions) -> int:
     )
     with display:
         signal = follow(
-            server, f"runs/{run['id']}", lambda run: display.remote_progress(_done(run), run["trial_count"])
+            server, f"runs/{run['id']}", lambda run: display.progress(_done(run), run["trial_count"])
         )
     report = server.get(f"runs/{run['id']}/report")
     report["warnings"][:0] = doubts

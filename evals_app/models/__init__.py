@@ -2,6 +2,7 @@ from evals_app.models.automation import Delivery, Schedule, Webhook
 from evals_app.models.packs import PackVersion, StoredPack
 from evals_app.models.runs import Lease, Outcome, PackRun, Run, Trial, TrialDetail, Worker
 from evals_app.models.stats import CaseStats
+from evals_app.models.studies import Study
 
 __all__ = [
     "CaseStats",
@@ -13,6 +14,7 @@ __all__ = [
     "Run",
     "Schedule",
     "StoredPack",
+    "Study",
     "Trial",
     "TrialDetail",
     "Webhook",

@@ -16,6 +16,8 @@ class StoredPack(Owned):
     created_at = models.DateTimeField(auto_now_add=True)
     # What the console runs. A pack that was only ever run from a command line has none.
     current = models.ForeignKey("PackVersion", models.SET_NULL, null=True, blank=True, related_name="+")
+    # What `pinned` means, and what scheduled runs are compared with.
+    baseline = models.ForeignKey("PackRun", models.SET_NULL, null=True, blank=True, related_name="+")
     # The harness that the current version names, if it names one.
     harness_name = models.CharField(max_length=200, blank=True, default="")
     source = models.CharField(max_length=16, choices=Source, blank=True, default="")

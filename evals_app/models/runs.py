@@ -22,6 +22,8 @@ class Totals(models.Model):
     failed = models.PositiveIntegerField(default=0)
     errors = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
+    # Of the failed, those that min_pass_rate allows. Set when the run stops.
+    forgiven = models.PositiveIntegerField(default=0)
 
     class Meta:
         abstract = True
@@ -32,7 +34,9 @@ class Totals(models.Model):
 
     @property
     def result(self) -> str:
-        return "failed" if self.failed else "passed" if self.passed == self.trial_count else "incomplete"
+        if self.failed > self.forgiven:
+            return "failed"
+        return "passed" if self.passed + self.forgiven == self.trial_count else "incomplete"
 
 
 TOTAL_BY_OUTCOME = {"pass": "passed", "fail": "failed", "error": "errors", "skip": "skipped"}
@@ -73,6 +77,10 @@ class Run(Owned, Totals):
     finished_at = models.DateTimeField(null=True, blank=True)
     created_by = AnyTextField(blank=True, default="")
     schedule = models.ForeignKey("Schedule", models.SET_NULL, null=True, blank=True, related_name="runs")
+    # The unfinished runs of one study are worked together, trial by trial in turn.
+    study = models.ForeignKey("Study", models.SET_NULL, null=True, blank=True, related_name="runs")
+    # Counted only under a limit on cost.
+    spent_usd = models.FloatField(default=0)
     git_commit = models.CharField(max_length=64, blank=True, default="")
     git_branch = models.CharField(max_length=255, blank=True, default="")
     ci_url = models.CharField(max_length=2048, blank=True, default="")
@@ -85,7 +93,7 @@ class Run(Owned, Totals):
     class Meta:
         indexes = [
             models.Index(fields=["org", "-created_at", "-id"]),
-            models.Index(fields=["status", "org", "-created_at"]),
+            *(models.Index(fields=[name, "org", "-created_at", "-id"]) for name in ("status", "purpose", "git_branch")),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -136,6 +144,8 @@ class PackRun(Totals):
     # The agent's and the judge's together. Null when a price is unknown.
     cost_usd = models.FloatField(null=True, blank=True)
 
+    # By case, for those that have one.
+    min_pass_rates = DocumentField(default=dict, blank=True)
     snapshot = DocumentField()
     # The entries of the MCP servers that it uses, encrypted because one may hold a token.
     sealed_servers = models.TextField(blank=True, default="", editable=False)

@@ -13,7 +13,7 @@ from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.runtime.errors import closest
 from harnesses_app.runtime.text import Json
 
-_SETTINGS = ("execution_backend", "timeout_s", "allow_truncated")
+_SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
 _TEMPLATES = ("description", "expected_output", "description_append", "expected_output_append")
 MATRIX: Location = ("inputs", "matrix")
 
@@ -24,7 +24,7 @@ def texts_of(written: Any, without: Collection[str] = ()) -> dict[str, str]:
     return {key: str(value) for key, value in items if isinstance(value, str) and key not in without}
 
 
-def settings_of(section: schema.Inputs | None) -> Json:
+def settings_of(section: schema.Section | None) -> Json:
     return {name: value for name in _SETTINGS if (value := getattr(section, name, None)) is not None}
 
 

@@ -84,7 +84,7 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
         agent_id=written.agent_provider_id or folder.name,
         harness_name=written.defaults.harness_name if written.defaults else None,
         inputs=texts_of(defaults),
-        settings=settings_of(written.defaults),
+        settings=settings_of(written) | settings_of(written.defaults),
         scenarios=[
             scenario.model_copy(update={"mcp_providers": scenario.mcp_providers or written.mcp_providers})
             for scenario in scenarios

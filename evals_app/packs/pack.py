@@ -101,7 +101,7 @@ class Case:
 
     @property
     def settings(self) -> Json:
-        """`execution_backend`, `timeout_s` and `allow_truncated`, where they are set."""
+        """`execution_backend`, `timeout_s`, `allow_truncated` and `min_pass_rate`, where they are set."""
         return self.pack.settings | self.scenario.settings | self.variant.settings
 
     def templates(self, inputs: Mapping[str, str]) -> tuple[list[str], list[str]]:

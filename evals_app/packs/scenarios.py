@@ -51,7 +51,6 @@ def read_scenario(
     name = written.id or document.path.stem.strip()
     if len(name) > MAX_NAME or not name.isprintable():
         document.error((), 'the file\'s name cannot serve as an id. Add "id".')
-    settings = {} if written.allow_truncated is None else {"allow_truncated": written.allow_truncated}
     return Scenario(
         id=name,
         file=document.path.name,
@@ -62,7 +61,7 @@ def read_scenario(
         assertions=assertions,
         rubric=rubric,
         inputs=texts_of(data.get("inputs")),
-        settings=settings | settings_of(written.inputs),
+        settings=settings_of(written) | settings_of(written.inputs),
         variants=variants,
     )
 

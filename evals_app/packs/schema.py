@@ -1,5 +1,6 @@
 """The keys of each YAML file. The loader checks files with these, and editors get JSON Schemas from them."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
@@ -30,6 +31,19 @@ def _backend_name(name: Any) -> Any:
     return "kubernetes" if name == "k8s" else name
 
 
+def _as_rate(written: Any) -> Any:
+    text = written if isinstance(written, str) else ""
+    if (match := re.fullmatch(r"\s*([0-9]{1,9})\s*(?:/|of|out of)\s*([1-9][0-9]{0,8})\s*", text)):
+        return int(match[1]) / int(match[2])
+    if match := re.fullmatch(r"\s*([0-9]{1,3}(\.[0-9]+)?)\s*%\s*", text):
+        return float(match[1]) / 100
+    return written
+
+
+Rate = Annotated[
+    float, Field(gt=0, le=1, allow_inf_nan=False), BeforeValidator(_as_rate, json_schema_input_type=float | str)
+]
+_RATE = 'The share of each case\'s repeats that must pass: 0.8, "80%" or "8 of 10".'
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Name = Annotated[Words, Field(max_length=MAX_NAME), AfterValidator(_printable)]
@@ -60,6 +74,7 @@ class Inputs(Section):
     execution_backend: Backend | None = Field(None, description="Where the agent runs.")
     timeout_s: Seconds | None = Field(None, description="Seconds for one trial, judge and retries included.")
     allow_truncated: bool | None = Field(None, description="Grade an answer that was cut off.")
+    min_pass_rate: Rate | None = Field(None, description=_RATE)
 
 
 class Defaults(Inputs):
@@ -104,6 +119,7 @@ class ScenarioFile(Section):
     optional_eval: OptionalEval | None = None
     inputs: ScenarioInputs | None = None
     allow_truncated: bool | None = Field(None, description="Grade an answer that was cut off.")
+    min_pass_rate: Rate | None = Field(None, description=_RATE)
 
 
 class ManifestFile(Section):
@@ -112,6 +128,7 @@ class ManifestFile(Section):
     agent_provider_id: Name | None = Field(None, description="The agent's id. Defaults to the folder's name.")
     mcp_providers: list[Name] = Field([], description="MCP catalog ids for every scenario.")
     defaults: Defaults | None = None
+    min_pass_rate: Rate | None = Field(None, description=_RATE)
 
 
 class PriceEntry(Section):

@@ -37,6 +37,7 @@ _HOMES_OUTSIDE_INPUTS = {
     **dict.fromkeys(("topic", "timeout_s", "execution_backend", "allow_truncated"), _INPUT),
     **dict.fromkeys(("description_append", "expected_output_append"), _INPUT),
     **dict.fromkeys(("type", "pattern", "values", "value", "min", "max", "case_sensitive"), _ASSERTION),
+    "min_pass_rate": "at the top level of a scenario or of harness.yaml",
     "label": 'in an item of "matrix"',
     "model": 'under "optional_eval" for the judge, or in the agent\'s catalog entry',
 }

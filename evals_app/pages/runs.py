@@ -11,6 +11,7 @@ from evals_app.running.requests import RunRequest
 from evals_app.running.sharing import is_any_worker_alive, why_waiting
 from evals_app.running.starting import start_run
 from evals_app.stored_packs.versions import all_packs
+from evals_app.studies.pinning import pin_run, unpin_run
 from harnesses_app.pages.base import Page
 from harnesses_app.runtime.ids import new_id
 from harnesses_app.runtime.validation import parse
@@ -46,12 +47,7 @@ class NewRun(RunFormPage):
 
     def do_start(self) -> HttpResponse:
         wanted = parse(RunRequest, self.run_fields() | {"pack": self.typed.get("pack")})
-        # With the form's key, a double click starts one run.
-        run, _ = start_run(
-            self.actor,
-            wanted,
-            key=self.typed.get("key", "") + wanted.model_dump_json() if "key" in self.typed else "",
-        )
+        run, _ = start_run(self.actor, wanted, self.form_key(wanted))
         return self.done(to=f"/runs/{run.pk}")
 
 
@@ -79,6 +75,8 @@ class OneRun(Page):
             and not run.done
             and any(p.model.startswith("local/") for p in pack_runs.values()),
             can_retry=not run.is_active and not run.is_history and run.passed + run.failed < run.trial_count,
+            is_pinned=any(each.pack.baseline_id == each.pk for each in pack_runs.values()),
+            has_baseline=any(each.pack.baseline_id for each in pack_runs.values()),
             values=request.GET,
             packs=[pack_run.pack.agent_id for pack_run in pack_runs.values()],
         )
@@ -86,6 +84,12 @@ class OneRun(Page):
     def do_cancel(self, run_id: str) -> HttpResponse:
         cancel_run(self.run.pk)
         return self.done()
+
+    def do_pin(self, run_id: str) -> HttpResponse:
+        return self.done(pin_run(self.run))
+
+    def do_unpin(self, run_id: str) -> HttpResponse:
+        return self.done(unpin_run(self.run))
 
     def do_retry(self, run_id: str) -> HttpResponse:
         reopen_run(self.run.pk, Run.WorkedBy.WORKERS, {}, retry=True)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from evals_app.pages import overview, packs, runs, stats, trials, webhooks
+from evals_app.pages import overview, packs, runs, stats, studies, trials, webhooks
 
 urlpatterns = [
     path("", overview.Overview.as_view()),
@@ -11,6 +11,10 @@ urlpatterns = [
     path("runs/<str:run_id>", runs.OneRun.as_view()),
     path("runs/<str:run_id>/report", runs.Report.as_view()),
     path("trials/<str:trial_id>", trials.OneTrial.as_view()),
+    path("comparisons", studies.Comparisons.as_view()),
+    path("comparisons/<str:comparison_id>", studies.OneComparison.as_view()),
+    path("explanations/<str:explanation_id>", studies.OneExplanation.as_view()),
+    *(path(f"{kind}/<str:ref>/test", studies.DraftTest.as_view(section=kind)) for kind in ("harnesses", "agents")),
     path("history", trials.History.as_view()),
     path("answers", trials.Answers.as_view()),
     path("stats", stats.Stats.as_view()),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 
 from django.db.models.functions import Substr
 
@@ -11,6 +12,8 @@ from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case, Pack
 from evals_app.running.results import Result
 from evals_app.running.snapshot import RunOptions, Snapshot
+from evals_app.statistics.intervals import Score, all_pass_chance, case_scores, pack_interval, wilson
+from evals_app.statistics.policy import forgiven_failures
 from harnesses_app.runtime.text import Json, counted
 from harnesses_app.runtime.usage import Usage
 
@@ -29,6 +32,7 @@ _RELAXATIONS = {
     "allow_skips": "--allow-skips forgave {} that had no credentials",
     "judge_off": "the judge was off, so the rubric was not applied to {}",
     "no_checks": "{} passed with no check that could fail",
+    "min_pass_rate": "min_pass_rate forgave the failure of {}",
     "allow_truncated": "allow_truncated accepted a cut-off answer in {}",
 }
 
@@ -42,6 +46,7 @@ class PackReporter:
         self.snapshot = Snapshot.model_validate(pack_run.snapshot)
         self._options = RunOptions.model_validate(run.options)
         self._cases: list[Case] = self.pack.cases()
+        self._checks_digest = cache(lambda at: self.snapshot.checks_digest(self._cases[at], use_judge=self._options.use_judge))
 
     def of_result(self, result: Result) -> Json:
         claim = result.claim
@@ -97,9 +102,11 @@ class PackReporter:
             "judge_usage": findings["judge_usage"],
             "warnings": findings["warnings"],
             "relaxed": findings["relaxed"],
+            "checks_digest": self._checks_digest(position),
         }
 
-    def summary(self) -> Json:
+    def summary(self, scores: list[Score]) -> Json:
+        interval, most = pack_interval(scores), max((score.trials for score in scores), default=0)
         return {
             "harness_pack": self.pack.name,
             "agent_provider_id": self.pack.agent_id,
@@ -109,6 +116,18 @@ class PackReporter:
             "model": self.pack_run.model,
             "parameters": self.snapshot.model.parameters,
             "judges": sorted({judge.label for judge in self.snapshot.judges.values()}),
+            "pass_rate": interval and interval.rate,
+            "interval": interval and [interval.low, interval.high],
+            "pass_hat_k": {str(k): all_pass_chance(scores, k) for k in [*range(1, min(most, 10)), most] if k},
+        }
+
+    def case_summary(self, case: str, score: Score) -> Json:
+        return {
+            "agent_provider_id": self.pack.agent_id,
+            "scenario_id": case,
+            **score._asdict(),
+            "interval": list(wilson(score.rate, score.trials)[1:]),
+            "min_pass_rate": self.pack_run.min_pass_rates.get(case),
         }
 
 
@@ -118,7 +137,17 @@ def pack_reporters(run: Run) -> dict[int, PackReporter]:
 
 def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> Json:
     packs = (reporters or pack_reporters(run)).values()
-    results = [entry for reporter in packs for entry in reporter.stored()]
+    results, summaries, cases = [], [], []
+    for reporter in packs:
+        entries = list(reporter.stored())
+        endings = [(entry["scenario_id"], entry["outcome"]) for entry in entries]
+        forgiven, scores = forgiven_failures(endings, reporter.pack_run.min_pass_rates), case_scores(endings)
+        for entry in entries:
+            if entry["outcome"] == "fail" and entry["scenario_id"] in forgiven:
+                entry["relaxed"] = [*entry["relaxed"], "min_pass_rate"]
+        results += entries
+        summaries.append(reporter.summary(list(scores.values())))
+        cases += [reporter.case_summary(case, score) for case, score in scores.items()]
     outcomes = Counter(entry["outcome"] for entry in results)
     relaxed = Counter(kind for entry in results for kind in entry["relaxed"])
     if run.options["allow_skips"] and outcomes["skip"] < len(results):
@@ -134,12 +163,12 @@ def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> 
         "skipped": outcomes["skip"],
         "errors": outcomes["error"],
         "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
-        "exit_code": FAILED if outcomes["fail"] else INCOMPLETE if is_incomplete else PASSED,
+        "exit_code": FAILED if outcomes["fail"] > relaxed["min_pass_rate"] else INCOMPLETE if is_incomplete else PASSED,
         "run_id": run.pk,
         "run_status": run.status,
         "purpose": run.purpose,
         "repeat": run.options["repeat"],
-        "packs": [reporter.summary() for reporter in packs],
+        "packs": summaries,
         "usage": _total(results, "usage"),
         "judge_usage": _total(results, "judge_usage"),
         "relaxations": [
@@ -148,6 +177,7 @@ def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> 
             if count
         ],
         "warnings": run.warnings,
+        "cases": cases,
         "results": results,
     }
 

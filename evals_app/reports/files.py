@@ -26,11 +26,11 @@ def check_writable(*paths: Path | None) -> None:
             raise UserError(f"A report cannot be written to {path}. Check {nearest}.")
 
 
-def write_json_report(report: Json) -> Path:
+def write_json_report(report: Json, kind: str = "user_batch") -> Path:
     make_ignored_folder(REPORTS_FOLDER)
     content = to_json(report, indent=2) + b"\n"
     stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
-    paths = (REPORTS_FOLDER / f"user_batch_{stamp}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
+    paths = (REPORTS_FOLDER / f"{kind}_{stamp}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
     path = next(path for path in paths if _create(path, content))
     return path.absolute()
 

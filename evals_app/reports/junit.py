@@ -27,6 +27,10 @@ def junit(report: Json) -> str:
             SubElement(properties, "property", name=name, value=value)
         for entry in entries:
             _add_case(suite, entry, report["repeat"])
+    return as_xml(root)
+
+
+def as_xml(root: Element) -> str:
     indent(root)
     text = _NOT_XML.sub(lambda match: f"\\u{ord(match[0]):04x}", tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
@@ -37,7 +41,10 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
     case = SubElement(
         suite, "testcase", classname=entry["agent_provider_id"], name=trial_name(entry, repeats), time=seconds
     )
-    if entry["outcome"] != "pass":
+    if "min_pass_rate" in entry["relaxed"]:
+        # A failure element would turn red a job that the exit code leaves green.
+        SubElement(case, "system-out").text = f"Failed, within min_pass_rate: {entry['error']}"
+    elif entry["outcome"] != "pass":
         problem = SubElement(
             case, _TAGS[entry["outcome"]], message=entry["error"], type=entry["error_code"] or "check"
         )
@@ -47,7 +54,7 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
 
 
 def _counts(entries: list[Json]) -> dict[str, str]:
-    outcomes = Counter(entry["outcome"] for entry in entries)
+    outcomes = Counter(entry["outcome"] for entry in entries if "min_pass_rate" not in entry["relaxed"])
     return {
         "tests": str(len(entries)),
         "failures": str(outcomes["fail"]),

@@ -2,11 +2,11 @@
 
 import re
 
-from evals_app.reports.wording import VERDICTS, WORST_FIRST, spending, totals, trial_name, trial_warnings
+from evals_app.reports.wording import VERDICTS, WORST_FIRST, pass_rates, spending, totals, trial_name, trial_warnings
 from harnesses_app.runtime.text import Json, clip
 
 # GitHub refuses a comment of more than 65,536 characters.
-MAX_TABLE_CHARACTERS = 55_000
+MAX_TABLE_CHARACTERS = 40_000
 
 
 def markdown(report: Json) -> str:
@@ -14,6 +14,7 @@ def markdown(report: Json) -> str:
     lines += [
         f"- {code(pack['agent_provider_id'])} on {code(pack['model'])}" for pack in report["packs"][:20]
     ]
+    lines += [re.sub("^( *)", r"\1- ", line) for line in pass_rates(report, code)]
     lines += [f"- {line}" for line in spending(report)]
     lines += [f"- **Relaxed:** {relaxation['detail']}" for relaxation in report["relaxations"]]
     lines += [f"- Warning: {code(warning)}" for warning in trial_warnings(report)]

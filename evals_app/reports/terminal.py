@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, TextIO
 
-from evals_app.reports.wording import VERDICTS, spending, totals, trial_name, trial_warnings
+from evals_app.reports.wording import VERDICTS, pass_rates, spending, totals, trial_name, trial_warnings
 from harnesses_app.management.terminal import harmless, paint
 from harnesses_app.runtime.text import Json, counted, quoted
 
@@ -74,7 +74,7 @@ class Display:
         self._bar.start()
         self._lists_passes = self._verbose or total <= MOST_PASSES_LISTED or not sys.stdout.isatty()
 
-    def remote_progress(self, done: int, total: int) -> None:
+    def progress(self, done: int, total: int) -> None:
         """For work that is known only by its totals: a bar on a terminal, and now and then a line elsewhere."""
         if self._bar is None:
             self.start_progress(done, total)
@@ -133,7 +133,7 @@ class Display:
         verdict = paint(VERDICTS[report["exit_code"]], _VERDICT_COLOURS[report["exit_code"]], self._out)
         lines = [f"Relaxed: {relaxation['detail']}." for relaxation in report["relaxations"]]
         lines += [f"Warning: {warning}" for warning in trial_warnings(report)]
-        lines += [*spending(report), *_next_steps(report, self._server)]
+        lines += [*pass_rates(report), *spending(report), *_next_steps(report, self._server)]
         print("", f"{verdict}: {totals(report)}", *map(harmless, lines), sep="\n", file=self._out, flush=True)
 
 

@@ -1,5 +1,7 @@
 """Phrases that the report formats share."""
 
+from collections.abc import Callable
+
 from harnesses_app.runtime.text import Json, counted
 
 VERDICTS = {0: "PASSED", 1: "FAILED", 3: "INCOMPLETE"}
@@ -44,3 +46,22 @@ def spending(report: Json) -> list[str]:
 
 def trial_warnings(report: Json) -> list[str]:
     return list(dict.fromkeys(warning for entry in report["results"] for warning in entry["warnings"]))[:10]
+
+
+def rate_in_words(rate: float, low: float, high: float) -> str:
+    return f"{rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def pass_rates(report: Json, name: Callable[[str], str] = str) -> list[str]:
+    """A line for each pack, and under repeats one for each case that did not always pass."""
+    lines = []
+    for pack in (pack for pack in report["packs"][:20] if pack["interval"]):
+        k, chance = list(pack["pass_hat_k"].items())[-1]
+        rate = rate_in_words(pack["pass_rate"], *pack["interval"])
+        lines.append(f"Pass rate of {name(pack['agent_provider_id'])}: {rate}" + (f", pass^{k} {chance:.0%}" if k != "1" else ""))
+    shaky = [case for case in report["cases"] if report["repeat"] > 1 and case["passes"] < case["trials"]]
+    for case in sorted(shaky, key=lambda case: case["passes"] / case["trials"])[:20]:
+        rate = rate_in_words(case["passes"] / case["trials"], *case["interval"])
+        needs = f", needs {case['min_pass_rate']:.0%}" if case["min_pass_rate"] else ""
+        lines.append(f"  {name(case['scenario_id'])}: {case['passes']} of {case['trials']}, {rate}{needs}")
+    return lines

@@ -4,6 +4,7 @@ Addresses, host commands and local models come from the server alone. A request 
 refused: running something other than what was asked for would be falsely green.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from evals_app.models import StoredPack
@@ -62,8 +63,8 @@ class Admission:
         if len({subject.pack.agent_id for subject in self.subjects}) < len(self.subjects):
             raise UserError("Two of the packs are for the same agent. Give each once.", field="packs")
 
-    def plan(self, options: RunOptions | None = None) -> Plan:
-        plan = plan_run(self.registry, self.subjects, with_environment(options or self._request.options))
+    def plan(self, options: RunOptions | None = None, subjects: Sequence[Subject] = ()) -> Plan:
+        plan = plan_run(self.registry, subjects or self.subjects, with_environment(options or self._request.options))
         theirs = {name: digest for each in self._submissions for name, digest in each.mcp_digests.items()}
         for name, server in (item for planned in plan.packs for item in planned.servers.items()):
             if theirs.get(name, mcp_digest(server)) != mcp_digest(server):

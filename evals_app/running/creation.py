@@ -7,9 +7,9 @@ from django.db import transaction
 from evals_app.models import PackRun, Run, Trial
 from evals_app.models.bulk import insert_rows
 from evals_app.running.frozen_pack import seal_servers
+from evals_app.running.lifecycle import make_ready
 from evals_app.running.planning import Plan
 from evals_app.stored_packs.versions import store_version
-from harnesses_app.waking import RUN_TASK, wake
 
 
 @transaction.atomic
@@ -34,6 +34,7 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             harness=planned.snapshot.harness,
             agent_digest=planned.snapshot.agent_digest,
             created_at=run.created_at,
+            min_pass_rates={c.name: rate for _, c in planned.cases if (rate := c.settings.get("min_pass_rate"))},
             snapshot=planned.snapshot.model_dump(),
             sealed_servers=seal_servers(planned.servers),
             trial_count=sum(counts),
@@ -43,6 +44,5 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
     # Every case once before any twice, so that a run that is stopped early has still seen them all.
     rows.sort(key=lambda row: row[-1])
     insert_rows(Trial, ("run", "pack_run", "case", "position", "repeat"), rows)
-    if worked_by == Run.WorkedBy.WORKERS:
-        wake(RUN_TASK, run.pk)
+    make_ready(run)
     return run

@@ -20,12 +20,15 @@ def seal_servers(servers: Mapping[str, McpServer]) -> str:
     return seal(to_json(servers).decode()) if servers else ""
 
 
+def unseal_servers(sealed: str) -> dict[str, McpServer]:
+    return {name: McpServer.model_validate(entry) for name, entry in (from_json(unseal(sealed)) if sealed else {}).items()}
+
+
 class FrozenPack:
     def __init__(self, pack_run: PackRun) -> None:
         self.pack = Pack.model_validate(pack_run.version.content)
         self.snapshot = Snapshot.model_validate(pack_run.snapshot)
-        entries = from_json(unseal(pack_run.sealed_servers)) if pack_run.sealed_servers else {}
-        self._servers = {name: McpServer.model_validate(entry) for name, entry in entries.items()}
+        self._servers = unseal_servers(pack_run.sealed_servers)
         self._assertions: dict[str, NamedAssertions] = {}
         self._setups: dict[tuple[str, ...], Setup] = {}
 

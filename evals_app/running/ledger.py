@@ -3,8 +3,10 @@
 import os
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from math import ceil
 
 from django.db import transaction
 
@@ -20,13 +22,15 @@ from harnesses_app.runtime.usage import Usage
 
 LEASE_S = 20
 RENEW_AFTER_S = 2
+# For these reasons the trials in flight are dropped. For any other they are finished.
+ABRUPT = ("cancelled", "lost")
 
 
 @dataclass
 class Exchange:
     stored: list[Result] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
-    # `fail_fast`, `cancelled`, or `lost` when the lease lapsed and its trials went to another process.
+    # The run's reason to stop, or `lost` when the lease lapsed and its trials went to another process.
     stop_reason: str = ""
 
 
@@ -67,8 +71,8 @@ class Ledger:
                 return Exchange(stop_reason="lost")
             stored = self._not_yet_stored(run, results) if was_in_doubt else list(results)
             record(run, stored)
-            if run.options["fail_fast"] and not run.stop_reason and any(map(stops_fail_fast, stored)):
-                run.stop_reason = "fail_fast"
+            if not run.stop_reason and (reason := _reason_to_stop(run, stored)):
+                run.stop_reason = reason
                 run.save(update_fields=["stop_reason"])
             held = self._held - {result.claim.trial for result in results}
             claims = self._claim(run, wanted, is_idle=not held) if wanted > 0 and not run.stop_reason else []
@@ -116,12 +120,52 @@ class Ledger:
         return [_with_kept_answer(Claim(*row[:5]), details.get(row[0])) for row in rows]
 
 
+class Ledgers:
+    """Several runs worked as one. Their trials are handed out in turn, so a change at the provider hits all alike."""
+
+    def __init__(self, run_ids: Mapping[int, str]) -> None:
+        """`run_ids` has each pack run's."""
+        self._run_ids = run_ids
+        self._opened: dict[str, Ledger] = {}
+        self._exchanged: list[Exchange] = []
+
+    def open(self) -> None:
+        for run_id in dict.fromkeys(self._run_ids.values()):
+            (ledger := Ledger(run_id)).open()
+            self._opened[run_id] = ledger
+
+    def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
+        """Repeated after an error, it goes on with the run at which it stopped."""
+        for run_id, ledger in list(self._opened.items())[len(self._exchanged) :]:
+            own = [result for result in results if self._run_ids[result.claim.pack_run] == run_id]
+            self._exchanged.append(ledger.exchange(own, ceil(wanted / len(self._opened))))
+        done, self._exchanged = self._exchanged, []
+        claims = [claim for turn in zip_longest(*(each.claims for each in done)) for claim in turn if claim]
+        reasons = sorted((each.stop_reason for each in done if each.stop_reason), key=ABRUPT.__contains__)
+        return Exchange([result for each in done for result in each.stored], claims, reasons[-1] if reasons else "")
+
+    def close(self) -> None:
+        for run_id in list(self._opened):
+            self._opened[run_id].close()
+            del self._opened[run_id]
+
+
+def _reason_to_stop(run: Run, stored: Sequence[Result]) -> str:
+    if run.options["fail_fast"] and any(map(stops_fail_fast, stored)):
+        return "fail_fast"
+    if limit := run.options.get("max_cost"):
+        # The runs of a study share one budget.
+        others = Run.objects.filter(study=run.study_id).exclude(pk=run.pk) if run.study_id else Run.objects.none()
+        return "max_cost" if run.spent_usd + sum(others.values_list("spent_usd", flat=True)) >= limit else ""
+    return ""
+
+
 def this_process() -> str:
     return f"process {os.getpid()} on {socket.gethostname()}"
 
 
 def stops_fail_fast(result: Result) -> bool:
-    return result.outcome in ("fail", "error")
+    return result.outcome in ("fail", "error") and not result.is_tolerable
 
 
 def _with_kept_answer(claim: Claim, detail: TrialDetail | None) -> Claim:

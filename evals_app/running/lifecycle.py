@@ -26,13 +26,15 @@ CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
 STOP_REASONS = {
     "fail_fast": "not reached, because an earlier trial failed",
     "cancelled": "the run was cancelled",
+    "max_trials": "not reached, because of the limit on trials",
+    "max_cost": "not reached, because the limit on cost was used up, or a model stopped reporting its usage",
 }
 
 
 def find_run(org_id: str, reference: str) -> Run:
     """By id, or `last` for the newest."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
-    run = runs.first() if reference == "last" else runs.filter(pk=reference).first()
+    run = runs.exclude(purpose=Run.Purpose.EXPLAIN).first() if reference == "last" else runs.filter(pk=reference).first()
     if run is None and reference == "last":
         raise NotFound("There are no runs yet. Start one with `tackroom run`.")
     if run is None:
@@ -82,8 +84,7 @@ def free_lapsed_leases(run: Run) -> None:
 def settle(run: Run) -> None:
     """Give a locked run the status that its trials and leases call for."""
     if run.stop_reason:
-        skipped = {"outcome": "skip", "error_code": run.stop_reason, "reason": STOP_REASONS[run.stop_reason]}
-        pending(run).filter(lease=None).update(**skipped)
+        _skip(pending(run).filter(lease=None), run.stop_reason)
     was_unfinished = run.finished_at is None
     if not pending(run).exists():
         run.status = Run.Status.CANCELLED if run.stop_reason == "cancelled" else Run.Status.FINISHED
@@ -132,7 +133,9 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
     free_lapsed_leases(run)
     if lease := run.leases.first():
         raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
-    run.options |= changes
+    # A limit is for the command that gave it.
+    run.options |= {"max_trials": None, "max_cost": None} | changes
+    Run.objects.filter(pk=run.pk).update(spent_usd=0)
     if retry:
         _requeue_errors_and_skips(run)
         run.stop_reason = ""
@@ -140,9 +143,22 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
         run.status, run.worked_by, run.finished_at, run.is_pruned = Run.Status.QUEUED, worked_by, None, False
     run.save(update_fields=["options", "stop_reason", "status", "worked_by", "finished_at", "is_pruned"])
     recount(run)
-    if run.is_active and worked_by == Run.WorkedBy.WORKERS:
-        wake(RUN_TASK, run.pk)
+    make_ready(run)
     return run
+
+
+def make_ready(run: Run) -> None:
+    """Skip the trials past its limit, and call the workers if it is theirs."""
+    limit = None if run.is_history else run.options.get("max_trials")
+    if limit is not None and (beyond := pending(run).order_by("pk").values_list("pk", flat=True)[limit:].first()):
+        _skip(pending(run).filter(pk__gte=beyond), "max_trials")
+        recount(run) if limit else settle(run)
+    if run.is_active and run.worked_by == Run.WorkedBy.WORKERS:
+        wake(RUN_TASK, run.study_id or run.pk)
+
+
+def _skip(trials: QuerySet[Trial], code: str) -> None:
+    trials.update(outcome="skip", error_code=code, reason=STOP_REASONS[code])
 
 
 def _masked_answers(trials: QuerySet[Trial]) -> list[int]:

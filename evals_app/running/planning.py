@@ -12,7 +12,7 @@ from harnesses_app.definitions.finding import harness_layers
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import switch, variable
 from harnesses_app.runtime.errors import NotFound, UserError
-from harnesses_app.runtime.layers import AgentProfile, inherited_model
+from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.merging import merge
 from harnesses_app.runtime.providers.choice import ModelChoice
@@ -87,7 +87,16 @@ def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOption
             "Lower the repeats, or choose fewer scenarios.",
             field="repeat",
         )
+    check_prices(plan)
     return plan
+
+
+def check_prices(plan: Plan) -> None:
+    for snapshot in (planned.snapshot for planned in plan.packs if plan.options.max_cost):
+        for model in (snapshot.model, *(snapshot.judges.values() if plan.options.use_judge else ())):
+            if model.price is None:
+                advice = "Set one with `tackroom models add`, or limit the trials instead."
+                raise UserError(f"The cost cannot be limited, because {model.label} has no known price. {advice}", field="max_cost")
 
 
 def check_runnable_here(plan: Plan) -> None:
@@ -113,10 +122,13 @@ def _servers(
     return servers
 
 
+def harness_of(org_id: str, subject: Subject, asked: str | None = None) -> list[Layer]:
+    return harness_layers(org_id, asked or subject.pack.harness_name or subject.agent.harness_name or "base")
+
+
 def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tuple[int, Case]]) -> Snapshot:
     options, agent = plan.options, subject.agent
-    harness = options.harness or subject.pack.harness_name or agent.harness_name or "base"
-    layers = [*harness_layers(registry.org_id, harness), agent.layer]
+    layers = [*(subject.harness_layers or harness_of(registry.org_id, subject, options.harness)), agent.layer]
     setup = merge(layers)
     setup.new_workspace()
     if setup.client_tools:

@@ -12,6 +12,7 @@ from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.running.results import Result
 from evals_app.statistics.intervals import case_scores, pack_interval
+from evals_app.statistics.policy import forgiven_failures
 
 _TRIAL_FIELDS = (
     "lease",
@@ -41,7 +42,10 @@ def record(run: Run, results: Sequence[Result]) -> None:
     by_pack_run: dict[int, list[Result]] = defaultdict(list)
     for result in results:
         by_pack_run[result.claim.pack_run].append(result)
-    Run.objects.filter(pk=run.pk).update(**_increments(results))
+    changes = _increments(results)
+    if limit := run.options.get("max_cost"):
+        run.spent_usd = changes["spent_usd"] = run.spent_usd + sum(result.cost(if_unknown=limit) for result in results)
+    Run.objects.filter(pk=run.pk).update(**changes)
     for pack_run, found in by_pack_run.items():
         PackRun.objects.filter(pk=pack_run).update(**_increments(found))
     stats.count(run, [_tally(result) for result in results])
@@ -77,15 +81,17 @@ def _increments(results: Sequence[Result]) -> dict[str, object]:
 
 def recount(run: Run) -> None:
     """Set the totals, and each pack's figures, from the trial rows."""
-    rows: dict[int, list[_Done]] = {pk: [] for pk in run.pack_runs.values_list("pk", flat=True)}
+    rates = dict(run.pack_runs.values_list("pk", "min_pass_rates"))
+    rows: dict[int, list[_Done]] = {pk: [] for pk in rates}
     for row in map(_Done._make, run.trials.exclude(outcome="").values_list(*_Done._fields)):
         rows[row.pack_run].append(row)
     is_in_trends = run.feeds_stats and run.status == Run.Status.FINISHED
+    forgiven = {pack_run: _forgiven(done, rates[pack_run]) for pack_run, done in rows.items()}
     for pack_run, done in rows.items():
         PackRun.objects.filter(pk=pack_run).update(
-            is_in_trends=is_in_trends, **_totals(done), **_figures(done)
+            is_in_trends=is_in_trends, forgiven=forgiven[pack_run], **_totals(done), **_figures(done)
         )
-    totals = _totals([row for done in rows.values() for row in done])
+    totals = _totals([row for done in rows.values() for row in done]) | {"forgiven": sum(forgiven.values())}
     vars(run).update(totals)
     run.save(update_fields=list(totals))
 
@@ -98,6 +104,10 @@ class _Done(NamedTuple):
     duration_ms: int
     cost_usd: float | None
     judge_cost_usd: float | None
+
+
+def _forgiven(done: list[_Done], rates: dict[str, float]) -> int:
+    return sum(forgiven_failures(((row.case, row.outcome) for row in done), rates).values())
 
 
 def _totals(done: list[_Done]) -> dict[str, int]:

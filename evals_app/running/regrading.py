@@ -1,6 +1,7 @@
 """Applying a pack's current checks to the answers of an earlier run, as a new run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import islice
 
 from django.db import transaction
@@ -9,7 +10,8 @@ from evals_app.models import PackRun, Run, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.packs.pack import Pack
 from evals_app.running.creation import create_run
-from evals_app.running.lifecycle import refuse_history
+from evals_app.running.frozen_pack import unseal_servers
+from evals_app.running.lifecycle import make_ready, refuse_history
 from evals_app.running.planning import Plan, PlannedPack, choose_judges
 from evals_app.running.recording import recount
 from evals_app.running.results import Answer, Claim, Result
@@ -42,12 +44,16 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
             layer=snapshot.layers[-1], provider=model.provider, base_url=model.base_url, api=model.api
         )
         judges = choose_judges(plan, registry, agent, model, cases)
-        plan.packs.append(PlannedPack(pack, snapshot.model_copy(update={"judges": judges}), cases))
+        plan.packs.append(PlannedPack(pack, snapshot.model_copy(update={"judges": judges}), cases, unseal_servers(pack_run.sealed_servers)))
     with transaction.atomic():
-        run = create_run(plan, Run.WorkedBy.CLI, purpose=Run.Purpose.REGRADE, regrade_of=source)
+        # The limit on trials waits until it is known which have an answer to grade.
+        unlimited = replace(plan, options=options.model_copy(update={"max_trials": None}))
+        run = create_run(unlimited, Run.WorkedBy.CLI, purpose=Run.Purpose.REGRADE, regrade_of=source)
         for old, new, planned in zip(earlier, run.pack_runs.all(), plan.packs, strict=True):
             _copy_answers(old, new, planned)
         recount(run)
+        run.options["max_trials"] = options.max_trials
+        make_ready(run)
     return run
 
 

@@ -38,6 +38,8 @@ class RunFields(Input):
     retries: int = Field(RunOptions.model_fields["retries"].default, ge=0, le=MAX_RETRIES)
     fail_fast: bool = False
     allow_skips: bool = False
+    max_trials: int | None = Field(None, ge=1, le=10**9)
+    max_cost: float | None = Field(None, gt=0, le=1e9, description="In dollars.")
 
     @property
     def agent_ids(self) -> list[str]:
@@ -85,6 +87,7 @@ class Submission(Input):
 class RunRequest(RunFields):
     submissions: list[Submission] = Field([], max_length=MAX_PACKS, description="What `run --server` sends.")
     provenance: Provenance = Provenance()
+    dry_run: bool = Field(False, description="Start nothing, and answer with an estimate.")
     use_judge: bool = True
     record_stats: bool = True
     default_model: ModelName | None = None

@@ -77,6 +77,11 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     # The promises of a green run that this trial was excused from.
     relaxed: list[str] = field(default_factory=list)
+    # It failed, but its case can still reach its min_pass_rate.
+    is_tolerable: bool = False
+
+    def cost(self, if_unknown: float) -> float:
+        return sum(if_unknown if usage.cost_usd is None else usage.cost_usd for usage in (self.usage, self.judge_usage))
 
     def end(self, outcome: str, reason: str = "", error_code: str = "") -> "Result":
         self.outcome, self.reason, self.error_code = outcome, reason, error_code

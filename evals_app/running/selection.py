@@ -11,7 +11,7 @@ from evals_app.packs.problems import Problem, Problems
 from evals_app.running.resolving import Resolver
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.errors import NotFound, suggest
-from harnesses_app.runtime.layers import AgentProfile
+from harnesses_app.runtime.layers import AgentProfile, Layer
 from harnesses_app.runtime.mcp_servers import McpServer
 
 
@@ -24,6 +24,8 @@ class Subject:
     servers: Mapping[str, McpServer] = field(default_factory=dict)
     domain_context: str = ""
     folder: str | None = None
+    # In place of the harness that would be looked up: an editor's unsaved draft.
+    harness_layers: Sequence[Layer] = ()
 
 
 def select_packs(
@@ -68,15 +70,15 @@ def select_cases(packs: Sequence[Pack], globs: Sequence[str]) -> list[list[tuple
     """Each pack's cases that match a glob, with their positions. A glob that matches nothing is an error."""
     cases = [list(enumerate(pack.cases())) for pack in packs]
     for glob in globs:
-        if not any(_matches(case, glob) for found in cases for _, case in found):
+        if not any(matches(case, glob) for found in cases for _, case in found):
             known = {scenario.id for pack in packs for scenario in pack.scenarios}
             raise NotFound(f'No scenario or case matches "{glob}". {suggest(glob, known)}', field="scenarios")
     return [
-        [item for item in found if not globs or any(_matches(item[1], g) for g in globs)] for found in cases
+        [item for item in found if not globs or any(matches(item[1], g) for g in globs)] for found in cases
     ]
 
 
-def _matches(case: Case, glob: str) -> bool:
+def matches(case: Case, glob: str) -> bool:
     # Brackets hold a variant's label here, so they are no character class.
     glob = glob.replace("[", "[[]")
     return fnmatchcase(case.name, glob) or fnmatchcase(case.scenario.id, glob)

@@ -11,14 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from django.db import DatabaseError, InterfaceError, connections
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
-from evals_app.models import Run, Trial, Worker
+from evals_app.models import Run, Study, Trial, Worker
 from evals_app.models.runs import ACTIVE
 from evals_app.running.ledger import this_process
 from evals_app.running.lifecycle import fail_unclaimed
-from evals_app.running.working import Shift, work_run
+from evals_app.running.working import Shift, work_runs
+from evals_app.studies.advancing import advance
 from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.ids import new_id
@@ -30,7 +31,7 @@ ALIVE_S = 10
 NO_WORKER = "No worker is alive. Start one with `tackroom worker`, and the run will go on."
 
 
-def why_waiting(run: Run, *, has_workers: bool) -> str | None:
+def why_waiting(run: Run | Study, *, has_workers: bool) -> str | None:
     return NO_WORKER if run.is_active and run.worked_by == Run.WorkedBy.WORKERS and not has_workers else None
 
 
@@ -55,6 +56,7 @@ class RunWorker:
         self._has_stopped = False
 
     def join(self, run_id: str) -> None:
+        """The runs of a study are joined together, by the study's id."""
         with self._lock:
             if run_id not in self._shifts and not self._has_stopped:
                 self._shifts[run_id] = Shift()
@@ -62,8 +64,8 @@ class RunWorker:
 
     def look_for_runs(self) -> None:
         self._announce()
-        for run_id in runs_with_free_trials().order_by("created_at").values_list("pk", flat=True):
-            self.join(run_id)
+        for run_id, study_id in runs_with_free_trials().order_by("created_at").values_list("pk", "study"):
+            self.join(study_id or run_id)
         self._make_room()
 
     def stop(self) -> None:
@@ -94,27 +96,32 @@ class RunWorker:
     def _work_slice(self, run_id: str) -> None:
         with self._lock:
             shift, self._began[run_id] = self._shifts[run_id], time.monotonic()
+        has_more = False
         try:
-            _work_or_fail(run_id, shift)
+            has_more = _work_or_fail(run_id, shift)
         except (DatabaseError, InterfaceError) as error:
             logger.warning("%s will be taken up again, because the database failed: %s", run_id, error)
         finally:
             connections.close_all()
             with self._lock:
                 del self._shifts[run_id], self._began[run_id]
-        if shift.is_ending:
+        if shift.is_ending or has_more:
             self.join(run_id)
 
 
-def _work_or_fail(run_id: str, shift: Shift) -> None:
-    """A run that cannot be started ends in errors. Otherwise workers would try it for ever."""
+def _work_or_fail(key: str, shift: Shift) -> bool:
+    """Says whether a study's next round has begun. What cannot be started ends in errors, or it would be tried for ever."""
+    runs = list(runs_with_free_trials().filter(Q(pk=key, study=None) | Q(study=key)).order_by("pk"))
     try:
-        if run := runs_with_free_trials().filter(pk=run_id).first():
-            work_run(run, shift)
+        if runs:
+            work_runs(runs, shift)
     except (DatabaseError, InterfaceError):
         raise
     except UserError as error:
-        fail_unclaimed(run_id, str(error), "misconfigured")
+        for run in runs:
+            fail_unclaimed(run.pk, str(error), "misconfigured")
     except Exception as error:
-        logger.exception("%s failed unexpectedly", run_id)
-        fail_unclaimed(run_id, f"Tackroom failed unexpectedly: {error!r}", "internal_error")
+        logger.exception("%s failed unexpectedly", key)
+        for run in runs:
+            fail_unclaimed(run.pk, f"Tackroom failed unexpectedly: {error!r}", "internal_error")
+    return bool(runs and runs[0].study_id and advance(key))

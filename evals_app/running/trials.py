@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
+from evals_app.models import Run
 from evals_app.packs.pack import Rubric, Task
 from evals_app.running.backends import backend_class
 from evals_app.running.backends.base import Backend
@@ -16,8 +18,10 @@ from evals_app.running.results import Claim, Result
 from evals_app.running.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.running.step import out_of_time
 from evals_app.running.verdict import decide, run_checks
+from evals_app.statistics.policy import failures_allowed
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
+from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool, Gate
 
 logger = logging.getLogger(__name__)
@@ -42,21 +46,21 @@ class Slot:
 
 
 class TrialRunner:
-    def __init__(
-        self,
-        packs: dict[int, FrozenPack],
-        options: RunOptions,
-        pool: ClientPool,
-        may_start: Callable[[], bool],
-        *,
-        pays_for_answers: bool,
-    ) -> None:
-        self._packs = packs
-        self._options = options
+    def __init__(self, run: Run, pool: ClientPool, may_start: Callable[[], bool]) -> None:
+        """Made before the event loop starts, since it reads the database."""
+        self.packs = {pack_run.pk: FrozenPack(pack_run) for pack_run in run.pack_runs.select_related("version")}
+        self._options = RunOptions.model_validate(run.options)
         self._pool = pool
         self._may_start = may_start
-        self._pays_for_answers = pays_for_answers
+        self._pays_for_answers = run.purpose != Run.Purpose.REGRADE
         self._backends: dict[str, Backend] = {}
+        self._failures: Counter[tuple[int, str]] = Counter()
+
+    @property
+    def models(self) -> Iterator[ModelChoice]:
+        for snapshot in (frozen.snapshot for frozen in self.packs.values()):
+            yield from [snapshot.model] if self._pays_for_answers else []
+            yield from snapshot.judges.values() if self._options.use_judge else []
 
     async def run(self, claim: Claim) -> Result | None:
         """None if the run stopped while the trial was waiting for a slot."""
@@ -72,7 +76,7 @@ class TrialRunner:
             await slot.release()
 
     async def _attempt(self, result: Result, slot: Slot) -> Result | None:
-        frozen = self._packs[result.claim.pack_run]
+        frozen = self.packs[result.claim.pack_run]
         case = frozen.cases[result.claim.position]
         task, rubric = case.task(), case.scenario.rubric
         timeout_s = self._options.timeout_s or case.settings.get("timeout_s") or DEFAULT_TIMEOUT_S
@@ -113,7 +117,10 @@ class TrialRunner:
             result.relaxed.append("judge_off")
         elif rubric and answer.text and answer.stop is not Stop.REFUSED:
             judge_error = await self._judge(result, frozen.snapshot, rubric, task, slot, timeout_s)
-        return decide(result, case, judge_error).masked()
+        if decide(result, case, judge_error).outcome == "fail" and (rate := case.settings.get("min_pass_rate")):
+            self._failures[key := (result.claim.pack_run, case.name)] += 1
+            result.is_tolerable = self._failures[key] <= failures_allowed(self._options.repeat, rate)
+        return result.masked()
 
     def _backend(self, name: str) -> Backend:
         if name not in self._backends:

@@ -10,15 +10,13 @@ from typing import Protocol
 from django.db import connection
 
 from evals_app.models import Run
-from evals_app.running.frozen_pack import FrozenPack
-from evals_app.running.ledger import Exchange, Ledger, stops_fail_fast
+from evals_app.running.ledger import ABRUPT, Exchange, Ledgers, stops_fail_fast
 from evals_app.running.results import Claim, Result
 from evals_app.running.snapshot import RunOptions
 from evals_app.running.trials import TrialRunner
 from harnesses_app.database_thread import DatabaseThread
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.providers.client import ClientPool
 from harnesses_app.shared_slots import SharedSlots
 
 # Results wait at most this long for their commit, so that those finishing together share one.
@@ -51,47 +49,43 @@ class Shift:
     is_ending: bool = False
 
 
-def work_run(run: Run, shift: Shift | None = None, watcher: Watcher | None = None) -> None:
-    packs = {pack_run.pk: FrozenPack(pack_run) for pack_run in run.pack_runs.select_related("version")}
-    options = RunOptions.model_validate(run.options)
-    pool = Registry(run.org_id).pool(options.retries)
+def work_runs(runs: Sequence[Run], shift: Shift | None = None, watcher: Watcher | None = None) -> None:
+    """One run, or the runs of one round of a study. Those share their concurrency, retries and limits."""
     with DatabaseThread() as database:
-        if run.worked_by == Run.WorkedBy.WORKERS:
+        worker = _Worker(runs, database, shift or Shift(), watcher or _Nobody())
+        if runs[0].worked_by == Run.WorkedBy.WORKERS:
             # This thread has no more use for its connection, and a server has few to give.
             connection.close()
-            pool.shared_slots = SharedSlots(database, run.org_id)
-        asyncio.run(
-            _Worker(run, packs, options, pool, database, shift or Shift(), watcher or _Nobody()).work()
-        )
+        asyncio.run(worker.work())
 
 
 class _Worker:
-    def __init__(
-        self,
-        run: Run,
-        packs: dict[int, FrozenPack],
-        options: RunOptions,
-        pool: ClientPool,
-        database: DatabaseThread,
-        shift: Shift,
-        watcher: Watcher,
-    ) -> None:
-        self._packs, self._options, self._pool = packs, options, pool
+    def __init__(self, runs: Sequence[Run], database: DatabaseThread, shift: Shift, watcher: Watcher) -> None:
         self._database, self._shift, self._watcher = database, shift, watcher
-        self._ledger = Ledger(run.pk)
-        self._asks_agent = run.purpose != Run.Purpose.REGRADE
-        self._runner = TrialRunner(packs, options, pool, self._may_start, pays_for_answers=self._asks_agent)
+        self._options = options = RunOptions.model_validate(runs[0].options)
+        self._pool = Registry(runs[0].org_id).pool(options.retries)
+        is_shared = runs[0].worked_by == Run.WorkedBy.WORKERS
+        self._pool.shared_slots = SharedSlots(database, runs[0].org_id) if is_shared else None
+        # By pack run.
+        self._runners: dict[int, TrialRunner] = {}
+        run_ids: dict[int, str] = {}
+        for run in runs:
+            runner = TrialRunner(run, self._pool, self._may_start)
+            self._runners |= dict.fromkeys(runner.packs, runner)
+            run_ids |= dict.fromkeys(runner.packs, run.pk)
+        self._ledger = Ledgers(run_ids)
         # Claiming ahead keeps every slot busy while a commit is under way. It also keeps trials from other workers.
-        self._ahead = options.concurrency * (2 if run.worked_by == Run.WorkedBy.CLI else 1)
+        self._ahead = options.concurrency * (1 if is_shared else 2)
         self._waiting: deque[Claim] = deque()
         self._running: set[asyncio.Task[None]] = set()
         self._finished: list[Result] = []
+        self._spent_usd = 0.0
         self._is_stopping = False
         self._needs_exchange = asyncio.Event()
 
     async def work(self) -> None:
-        await self._database(self._ledger.open)
         try:
+            await self._database(self._ledger.open)
             async with self._pool:
                 try:
                     await self._until_done()
@@ -109,7 +103,7 @@ class _Worker:
             was_idle = not self._running and not (self._waiting and self._may_start())
             wanted = self._ahead - len(self._waiting) if self._may_start() else 0
             exchange = await self._exchange(wanted if 2 * wanted >= self._ahead else 0)
-            if exchange.stop_reason in ("cancelled", "lost") or (was_idle and not exchange.claims):
+            if exchange.stop_reason in ABRUPT or (was_idle and not exchange.claims):
                 return
             self._is_stopping |= bool(exchange.stop_reason)
             self._waiting += exchange.claims
@@ -120,11 +114,9 @@ class _Worker:
         """A local model may take minutes to download, which is no trial's fault."""
 
         async def prepare() -> None:
-            for frozen in self._packs.values():
-                judges = frozen.snapshot.judges.values() if self._options.use_judge else ()
-                for choice in [*([frozen.snapshot.model] if self._asks_agent else []), *judges]:
-                    with suppress(ProviderError):  # Each trial reports it.
-                        await self._pool.client(choice)
+            for choice in (choice for runner in set(self._runners.values()) for choice in runner.models):
+                with suppress(ProviderError):  # Each trial reports it.
+                    await self._pool.client(choice)
 
         task = asyncio.create_task(prepare())
         self._running.add(task)
@@ -161,14 +153,22 @@ class _Worker:
 
     async def _run_trials(self) -> None:
         while self._waiting and self._may_start():
-            if result := await self._runner.run(self._waiting.popleft()):
+            claim = self._waiting.popleft()
+            if result := await self._runners[claim.pack_run].run(claim):
                 self._finished.append(result)
-                self._is_stopping |= self._options.fail_fast and stops_fail_fast(result)
+                self._notice(result)
             if len(self._waiting) == self._options.concurrency // 2:
                 self._needs_exchange.set()
         self._running.discard(asyncio.current_task())
         if not self._running:
             self._needs_exchange.set()
+
+    def _notice(self, result: Result) -> None:
+        """The next commit would say to stop too, but by then more trials would have started."""
+        if limit := self._options.max_cost:
+            self._spent_usd += result.cost(if_unknown=limit)
+            self._is_stopping |= self._spent_usd >= limit
+        self._is_stopping |= self._options.fail_fast and stops_fail_fast(result)
 
     async def _drop_trials_in_flight(self) -> None:
         for task in self._running:

@@ -178,3 +178,21 @@ def test_every_page_is_accessible_and_fits(page, full, scheme, width):
             [(name, "is too wide")] if page.evaluate("document.documentElement.scrollWidth") > width else []
         )
     assert found == []
+
+
+def test_a_draft_is_tested_before_saving_and_its_regression_explained(page, serve, processes, model):
+    processes.matrix(2)
+    model.agent = lambda request: "no" if "rhyme" in request.system and "Task 1" in request.last else "yes"
+    server = serve()
+    server.create("/harnesses", name="shop", system_prompt="Be kind.")
+    page.goto(f"{server.url}/harnesses/shop")
+    page.get_by_label("System prompt").fill("Be kind.\n\nAnswer in rhyme.\n\nSign off.")
+    page.get_by_role("button", name="Test the draft").click()
+    expect(page.locator("#draft-test")).to_contain_text("The candidate is worse: ask[v1] regressed.")
+    expect(page.get_by_label("System prompt")).to_have_value(re.compile("rhyme"))
+    assert server.get("/harnesses/shop")["revision"] == 1
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name="See the cases").click()
+    expect(opened.value.locator(".case pre")).to_have_text(["yes", "no"])
+    opened.value.get_by_role("button", name="Explain").click()
+    expect(opened.value.locator("#verdict")).to_contain_text('The cause is the paragraph "Answer in rhyme."')

@@ -109,9 +109,9 @@ class Api(Calls):
     def finish(self, path):
         """Works a run as a worker would."""
         from evals_app.models import Run
-        from evals_app.running.working import work_run
+        from evals_app.running.working import work_runs
 
-        work_run(Run.objects.get(pk=path.rpartition("/")[2]))
+        work_runs([Run.objects.get(pk=path.rpartition("/")[2])])
         return self.get(path)
 
     def say(self, session, text="Hello", **more):

@@ -73,6 +73,11 @@ def fill(server, model, runs=6):
             server.patch("/harnesses/shop", system_prompt=prompt, capabilities=["house-style", "compaction"])
         model.agent = scripted_agent(number, runs)
         server.ended(run := server.run(pack="support", harness="shop", concurrency=16))
+    model.agent = lambda request: scripted_agent(runs * ("reference number" in request.system), runs)(request)
+    sides = {"baseline": "harness=shop@1", "candidate": "harness=shop@2", "scenarios": ["returns"]}
+    compared = server.ended("/comparisons/" + server.create("/comparisons", pack="support", **sides)["id"])
+    runs_of = {"good_run_id": compared["baseline_run_id"], "bad_run_id": compared["candidate_run_id"]}
+    explained = server.ended("/explanations/" + server.create("/explanations", **runs_of)["id"])
     server.ended(research := server.run(pack="researcher"))
     server.create("/agents", name="helper", system_prompt="Help the Researcher.", harness_name="generic")
     server.send(session := server.session(agent_name="helper"), "Write a note, then say what it holds.")
@@ -90,6 +95,8 @@ def fill(server, model, runs=6):
         "pack-schedules": "/packs/support?tab=schedules",
         "pack-broken": "/packs/sales",
         "run": run,
+        "comparison": f"/comparisons/{compared['id']}",
+        "explanation": f"/explanations/{explained['id']}",
         "trial": f"/trials/{failing}",
         "trial-judged": "/trials/" + server.get(f"{run}/trials?case=complaint")["data"][0]["id"],
         "trial-tools": "/trials/" + server.get(f"{research}/trials")["data"][0]["id"],
@@ -110,6 +117,7 @@ EMPTY_PAGES = {
     "packs": "/packs",
     "runs": "/runs",
     "new-run": "/runs/new",
+    "comparisons": "/comparisons",
     "stats": "/stats",
     "harnesses": "/harnesses",
     "built-in": "/harnesses/generic",

@@ -3,7 +3,9 @@ import argparse
 from django.conf import settings
 
 from evals_app.management import flags
-from evals_app.management.foreground import check_report_paths, work_and_report
+from evals_app.management.foreground import check_report_paths, print_estimate, work_and_report
+from evals_app.management.local import LocalPacks
+from evals_app.running.estimating import estimate
 from evals_app.models import Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
@@ -42,14 +44,10 @@ class Command(ProductCommand):
 
             return run_on_server(options, run_options)
         prepare_database()
-        registry = Registry(settings.DEFAULT_ORGANISATION_ID)
-        library = discover(flags.sources(options))
-        subjects, doubts = select_packs(library, flags.agent_ids(options), registry, strict=options.strict)
-        plan = plan_run(registry, subjects, run_options)
-        check_runnable_here(plan)
-        for line in [*listing(doubts), *(f"warning: {warning}" for warning in plan.warnings)]:
-            note(line)
-        plan.warnings[:0] = listing(doubts)
-        author = Actor.operator(registry.org_id).name
+        packs = LocalPacks(options)
+        packs.warn(plan := packs.plan(run_options))
+        if options.dry_run:
+            return print_estimate(estimate([plan]), options)
+        author = Actor.operator(plan.org_id).name
         run = create_run(plan, Run.WorkedBy.CLI, created_by=author, **local_provenance().model_dump())
         return work_and_report(run, options)

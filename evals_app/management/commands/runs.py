@@ -1,5 +1,6 @@
 import argparse
 from pathlib import Path
+from urllib.parse import quote
 
 from django.conf import settings
 from django.db.models import Prefetch
@@ -7,6 +8,8 @@ from django.db.models import Prefetch
 from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
 from evals_app.management.history import add_history_actions
+from evals_app.management.server import Server
+from evals_app.studies.pinning import pin_run, unpin_run
 from evals_app.models import PackRun, Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.loading import MANIFEST, load_pack
@@ -44,9 +47,12 @@ class Command(ProductCommand):
                     "--strict", action="store_true", help="treat warnings about the files as errors"
                 )
             if function in (resume, retry, regrade):
-                flags.add_work_flags(action)
+                flags.add_work_flags(action, without=["dry_run"])
             if function is not cancel:
                 flags.add_report_flags(action)
+        for function in (pin, unpin):
+            (action := add(function)).add_argument("run", metavar="RUN", help="a run's id, or `last`")
+            flags.add_server_flag(action, "one of a team's runs")
         add_history_actions(add)
 
 
@@ -60,6 +66,7 @@ def list_runs(options: argparse.Namespace) -> None:
     packs = Prefetch("pack_runs", PackRun.objects.select_related("pack").defer("snapshot"))
     runs = (
         Run.objects.filter(org=settings.DEFAULT_ORGANISATION_ID)
+        .exclude(purpose=Run.Purpose.EXPLAIN)
         .order_by("-created_at")
         .prefetch_related(packs)
     )
@@ -134,7 +141,7 @@ def regrade(options: argparse.Namespace) -> int:
     """Apply the packs' current checks to a run's stored answers, as a new run. The agent is not called."""
     check_report_paths(options)
     refuse_history(source := _run(options))
-    from_variables = {"use_judge": True, "default_judge": None}
+    from_variables = {"use_judge": True, "default_judge": None, "max_trials": None, "max_cost": None}
     given = source.options | from_variables | flags.given_options(options)
     run_options = with_environment(RunOptions.model_validate(given))
     run = create_regrade(source, _current_packs(source, options), run_options)
@@ -168,3 +175,17 @@ def cancel(options: argparse.Namespace) -> None:
     """Stop a run. Its unfinished trials are skipped."""
     run = _run(options)
     say(f"{run.pk} had already ended." if run.finished_at else f"{cancel_run(run.pk).pk} is cancelled.")
+
+
+def pin(options: argparse.Namespace) -> None:
+    """Make a run its packs' baseline: what `pinned` means, and what scheduled runs are compared with."""
+    say(_on_server(options, "pin") if options.server else pin_run(_run(options)))
+
+
+def unpin(options: argparse.Namespace) -> None:
+    """Leave a run's packs without a baseline."""
+    say(_on_server(options, "unpin") if options.server else unpin_run(_run(options)))
+
+
+def _on_server(options: argparse.Namespace, action: str) -> str:
+    return str(Server(options.server).post(f"runs/{quote(options.run, safe='')}/{action}", {})["message"])

@@ -13,6 +13,7 @@ from tests.support.api import Api, zipped
 
 READ, WRITE = {"GET": "viewer"}, {"POST": "editor"}
 LIST, ITEM = READ | WRITE, READ | {"PATCH": "editor", "DELETE": "editor"}
+STUDIES = ("comparison", "explanation")
 _DEFINITION = {
     "": LIST,
     "/check-name": READ,
@@ -51,7 +52,10 @@ ROUTES = {
     **dict.fromkeys(["/sessions", "/packs", "/runs", "/schedules", "/webhooks"], LIST),
     **dict.fromkeys(["/packs/<agent_id>", "/packs/<agent_id>/versions", "/user-harness-stats"], READ),
     **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report")},
-    **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry")},
+    **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry", "/pin", "/unpin")},
+    **dict.fromkeys(["/comparisons", "/explanations"], LIST),
+    **{f"/{kind}s/<{kind}_id>{rest}": roles for kind in STUDIES for rest, roles in (("", READ), ("/cancel", WRITE))},
+    "/comparisons/<comparison_id>/report": READ,
     **dict.fromkeys(["/published-runs", "/published-runs/<run_id>/trials"], WRITE),
     **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),
     **dict.fromkeys(["/schedules/<schedule_id>", "/webhooks/<webhook_id>"], ITEM),
@@ -79,6 +83,8 @@ PAGES = {
     ),
     **dict.fromkeys(["/", "/packs", "/packs/<agent_id>", "/history", "/answers", "/stats"], _EDIT),
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
+    **dict.fromkeys(["/comparisons", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
+    **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
     "/runs/new": {"GET": "editor", "POST": "editor"},
     "/settings/account": _VIEW,
     "/settings/webhooks": _EDIT,
@@ -134,7 +140,10 @@ def things(owner):
     owner.expect(201, "POST", "/packs", pack)
     wanted = {"pack": "private", "model": "openai/tested"}
     run = owner.run(**wanted)
+    owner.expect(200, "POST", f"{run}/cancel")
     return {
+        "comparison_id": owner.create("/comparisons", baseline="last", **wanted)["id"],
+        "explanation_id": owner.create("/explanations", good_run_id=run[6:], bad_run_id=run[6:])["id"],
         "agent_id": "private",
         "run_id": run.rpartition("/")[2],
         "trial_id": owner.get(f"{run}/trials")["data"][0]["id"],

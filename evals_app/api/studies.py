@@ -1,0 +1,128 @@
+"""Comparisons, explanations and pins."""
+
+from django.http import HttpResponse
+from django.urls import URLPattern, path
+from rest_framework.response import Response
+
+from evals_app.api import shapes
+from evals_app.api.runs import RunView
+from evals_app.browsing import Cursor
+from evals_app.models import Run, Study
+from evals_app.reports.downloads import ReportFormat, comparison_download
+from evals_app.running.lifecycle import find_run
+from evals_app.running.sharing import is_any_worker_alive, why_waiting
+from evals_app.running.starting import once
+from evals_app.studies import starting
+from evals_app.studies.advancing import cancel_study, find_study, progress_of
+from evals_app.studies.listing import list_studies
+from evals_app.studies.pinning import pin_run, unpin_run
+from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
+from harnesses_app.api.base import View, endpoint, present
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.validation import parse
+
+_PAGE = shapes.cursor_page_of(shapes.StudyOut)
+
+
+def _detail(study: Study) -> Json:
+    done, total = progress_of(study)
+    waiting = why_waiting(study, has_workers=is_any_worker_alive())
+    return (study.result or {}) | present(shapes.StudyDetail, study, waiting_reason=waiting, trials_done=done, trial_count=total)
+
+
+class _Studies(RunView):
+    def listed(self, kind: str, query: Cursor) -> Json:
+        has_workers = is_any_worker_alive()
+        page = list_studies(self.org_id, kind, query)
+        return self.paged(page, lambda row: present(shapes.StudyOut, row, waiting_reason=why_waiting(row, has_workers=has_workers)))
+
+    @property
+    def key(self) -> str:
+        return self.request.headers.get("Idempotency-Key", "").strip()
+
+
+class Comparisons(_Studies):
+    @endpoint(query=Cursor, returns=_PAGE)
+    def get(self, query: Cursor) -> Json:
+        """List comparisons, newest first."""
+        return self.listed(Study.Kind.COMPARISON, query)
+
+    @endpoint(body=ComparisonRequest, returns=shapes.StudyDetail, status=201)
+    def post(self) -> Json | Response:
+        """Start a comparison on the workers. It honours Idempotency-Key."""
+        request = parse(ComparisonRequest, self.body)
+        if request.dry_run:
+            return Response(starting.admit_comparison(self.actor, request).estimate())
+
+        def start(marks: Json) -> Study:
+            proposal = starting.admit_comparison(self.actor, request)
+            return starting.start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **marks)
+
+        return _detail(once(Study, self.actor, self.key, request, start)[0])
+
+
+class Explanations(_Studies):
+    @endpoint(query=Cursor, returns=_PAGE)
+    def get(self, query: Cursor) -> Json:
+        """List explanations, newest first."""
+        return self.listed(Study.Kind.EXPLANATION, query)
+
+    @endpoint(body=ExplanationRequest, returns=shapes.StudyDetail, status=201)
+    def post(self) -> Json | Response:
+        """Start to look for the change that made one run worse than another. It honours Idempotency-Key."""
+        request = parse(ExplanationRequest, self.body)
+        if request.dry_run:
+            return Response(starting.estimate_explanation(starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS)))
+
+        def start(marks: Json) -> Study:
+            (study := starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **marks)).save()
+            return study
+
+        return _detail(once(Study, self.actor, self.key, request, start)[0])
+
+
+class Report(View):
+    @endpoint(query=ReportFormat, returns=dict)
+    def get(self, comparison_id: str, query: ReportFormat) -> HttpResponse:
+        """The report that `tackroom compare` writes."""
+        return comparison_download(find_study(self.org_id, Study.Kind.COMPARISON, comparison_id), query)
+
+
+class Pin(View):
+    @endpoint(returns=shapes.Done)
+    def post(self, run_id: str) -> Json:
+        """Make a run its packs' baseline."""
+        return {"message": pin_run(find_run(self.org_id, run_id))}
+
+
+class Unpin(View):
+    @endpoint(returns=shapes.Done)
+    def post(self, run_id: str) -> Json:
+        """Leave a run's packs without a baseline."""
+        return {"message": unpin_run(find_run(self.org_id, run_id))}
+
+
+def _item_routes(kind: str) -> list[URLPattern]:
+    class One(View):
+        @endpoint(returns=shapes.StudyDetail)
+        def get(self, **names: str) -> Json:
+            """Its progress, and its result once it has one."""
+            return _detail(find_study(self.org_id, kind, *names.values()))
+
+    class Cancel(View):
+        @endpoint(returns=shapes.StudyDetail)
+        def post(self, **names: str) -> Json:
+            """Stop it, and its runs."""
+            return _detail(cancel_study(find_study(self.org_id, kind, *names.values()).pk))
+
+    return [path(f"{kind}s/<str:{kind}_id>", One.as_view()), path(f"{kind}s/<str:{kind}_id>/cancel", Cancel.as_view())]
+
+
+urlpatterns = [
+    path("comparisons", Comparisons.as_view()),
+    path("comparisons/<str:comparison_id>/report", Report.as_view()),
+    path("explanations", Explanations.as_view()),
+    *(route for kind in Study.Kind.values for route in _item_routes(kind)),
+    path("runs/<str:run_id>/pin", Pin.as_view()),
+    path("runs/<str:run_id>/unpin", Unpin.as_view()),
+]

@@ -1,0 +1,123 @@
+import argparse
+from pathlib import Path
+
+from django.conf import settings
+
+from evals_app.history.receiving import receive_whole
+from evals_app.history.report_files import ReportFile, read_report
+from evals_app.management import flags
+from evals_app.management.foreground import check_report_paths, print_estimate
+from evals_app.management.history import send_run
+from evals_app.management.local import LocalPacks
+from evals_app.management.remote import request_from_files
+from evals_app.management.server import Server
+from evals_app.management.studying import Ending, study_on_server, work_study
+from evals_app.models import Run
+from evals_app.packs.problems import shown
+from evals_app.reports import files
+from evals_app.reports.document import build_report
+from evals_app.reports.studies import comparison_junit, comparison_lines, comparison_markdown
+from evals_app.running.planning import with_environment
+from evals_app.running.provenance import local_provenance
+from evals_app.running.snapshot import RunOptions
+from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, SideChoice, is_side, parse_side
+from evals_app.studies.starting import propose, start_comparison
+from harnesses_app.actor import Actor
+from harnesses_app.management.base import ProductCommand
+from harnesses_app.management.terminal import note
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import counted
+from harnesses_app.storage import prepare_database
+
+_SIDE = "a run's id, `pinned`, a report file, or settings such as model=openai/x,harness=support@3,param.temperature=0"
+
+
+class Command(ProductCommand):
+    help = "Is the candidate worse than the baseline, beyond noise? Exits 1 if so, 3 if that could not be told, else 0."
+    needs_database = False
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        add = parser.add_argument_group("the two sides").add_argument
+        add("--baseline", required=True, metavar="SIDE", help=_SIDE)
+        add("--candidate", default=CURRENT, metavar="SIDE", help="the same (default: the packs as they are now)")
+        flags.add_source_flags(parser)
+        flags.add_selection_flags(parser)
+        flags.add_subject_flags(parser, DEFAULT_REPEAT)
+        flags.add_judge_flags(parser)
+        flags.add_work_flags(parser, without=["fail_fast"])
+        flags.add_report_flags(parser)
+        flags.add_server_flag(parser, "compare on a team's workers, with its runs and pins")
+
+    def run(self, options: argparse.Namespace) -> int:
+        run_options = with_environment(RunOptions(**{"repeat": DEFAULT_REPEAT} | flags.given_options(options)))
+        check_report_paths(options)
+        sides = [_side(getattr(options, name), name) for name in ("baseline", "candidate")]
+        return (_on_server if options.server else _here)(options, run_options, sides)
+
+
+Sides = list[tuple[SideChoice, ReportFile | None]]
+
+
+def _side(text: str, name: str) -> tuple[SideChoice, ReportFile | None]:
+    if is_side(text) and not (text.endswith(".json") and Path(text).is_file()):
+        return parse_side(text, name), None
+    if not Path(text).is_file():
+        raise UserError(f'--{name}: there is no file "{text}". A side is {_SIDE}.')
+    report = read_report(Path(text)).as_side()
+    return SideChoice(Path(text).name, report.run.id), report
+
+
+def _here(options: argparse.Namespace, run_options: RunOptions, sides: Sides) -> int:
+    prepare_database()
+    actor = Actor.operator(settings.DEFAULT_ORGANISATION_ID)
+    for report in filter(None, (report for _, report in sides)):
+        receive_whole(actor, report.run, report.trials)
+    choices, agent_ids = [choice for choice, _ in sides], flags.agent_ids(options)
+    packs = None if all(choice.stored for choice in choices) else LocalPacks(options)
+    agent_ids = [subject.pack.agent_id for subject in packs.subjects] if packs else agent_ids
+    proposal = propose(actor.org_id, choices, run_options, agent_ids, packs.plan if packs else None)
+    if packs:
+        packs.warn(proposal.plans[0])
+    if options.dry_run:
+        return print_estimate(proposal.estimate(), options)
+    study = start_comparison(actor, proposal, Run.WorkedBy.CLI, local_provenance().model_dump())
+    trials = sum(plan.trial_count for plan in proposal.plans)
+    note(f"Comparing {choices[1].label} with {choices[0].label}" + (f", in {counted(trials, 'trial')} to begin with" if trials else ""))
+    ending = work_study(study)
+    if ending.result and proposal.candidate.plan:
+        # So that this job's candidate can be the next one's baseline.
+        note(f"(user-harness) report: {shown(files.write_json_report(build_report(Run.objects.get(pk=ending.result['candidate_run_id']))))}")
+    return _deliver(ending, options)
+
+
+def _on_server(options: argparse.Namespace, run_options: RunOptions, sides: Sides) -> int:
+    server = Server(options.server)
+    if all(choice.stored for choice, _ in sides):
+        request, doubts = run_options.model_dump(exclude_defaults=True) | {"packs": flags.agent_ids(options)}, []
+    else:
+        request, doubts = request_from_files(options, run_options)
+    for line in doubts:
+        note(line)
+    request["repeat"] = run_options.repeat
+    for name, (choice, report) in zip(("baseline", "candidate"), sides, strict=True):
+        request[name] = send_run(server, report.run, report.trials_json())[0] if report else choice.label
+    if options.dry_run:
+        return print_estimate(server.post("comparisons", request | {"dry_run": True}), options)
+    ending = study_on_server(server, "comparisons", request)
+    if ending.result and not sides[1][0].stored:
+        note(f"(user-harness) report: {shown(files.write_json_report(server.get('runs/' + ending.result['candidate_run_id'] + '/report')))}")
+    return _deliver(ending, options)
+
+
+def _deliver(ending: Ending, options: argparse.Namespace) -> int:
+    if not (result := ending.result):
+        return ending.report([], options)
+    result["report_path"] = str(files.write_json_report(result, "comparison"))
+    for path, write in ((options.junit, comparison_junit), (options.markdown, comparison_markdown)):
+        if path:
+            files.write_text_report(path, write(result))
+    lines = comparison_lines(result, verbose=options.verbose)
+    if result["verdict"] == "worse" and result["can_explain"]:
+        server = f" --server {options.server}" if options.server else ""
+        lines.append(f"To find the cause: tackroom explain {result['baseline_run_id']} {result['candidate_run_id']}{server}")
+    return ending.report(lines, options)

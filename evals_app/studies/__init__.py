@@ -1,0 +1,1 @@
+"""Comparisons and explanations: questions that take rounds of runs to answer."""

@@ -1,0 +1,42 @@
+"""Testing an editor's unsaved draft against the saved revision."""
+
+from dataclasses import replace
+
+from evals_app.running.admission import Admission
+from evals_app.running.planning import harness_of
+from evals_app.running.requests import RunFields
+from evals_app.running.selection import Subject
+from evals_app.studies.starting import Proposal, Side, share_judges
+from harnesses_app.actor import Actor
+from harnesses_app.definitions.revisions import layers_at
+from harnesses_app.models import Agent, Harness
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.layers import Layer
+
+
+def propose_draft(actor: Actor, row: Harness | Agent, draft: list[Layer], request: RunFields) -> Proposal:
+    """`draft` is the layers that it stands on, then its own."""
+    admission = Admission(actor, request)
+    # The draft's model was checked when its layers were made.
+    admission.registry.trusted.update(layer.model.label for layer in draft if layer.model)
+    (subject,) = admission.subjects
+    subjects = _with_harness(subject, row, draft) if isinstance(row, Harness) else _with_agent(subject, row, draft)
+    saved, unsaved = (admission.plan(subjects=[each]) for each in subjects)
+    share_judges(saved, unsaved)
+    return Proposal(saved.options, Side(f"{row.name}@{row.revision}", saved), Side("the draft", unsaved))
+
+
+def _with_harness(subject: Subject, harness: Harness, draft: list[Layer]) -> tuple[Subject, Subject]:
+    """If the pack runs on a child of this harness, the child stays on top."""
+    usual = harness_of(harness.org_id, subject)
+    names = [layer.name for layer in usual]
+    above = usual[names.index(harness.name) + 1 :] if harness.name in names else []
+    return replace(subject, harness_layers=[*layers_at(harness), *above]), replace(subject, harness_layers=[*draft, *above])
+
+
+def _with_agent(subject: Subject, agent: Agent, draft: list[Layer]) -> tuple[Subject, Subject]:
+    if subject.agent.layer.name != agent.name:
+        raise UserError(f"The pack {subject.pack.agent_id} checks another agent.", field="pack")
+    *below, own = draft
+    edited = subject.agent.model_copy(update={"layer": own})
+    return subject, replace(subject, agent=edited, harness_layers=() if subject.pack.harness_name else below)

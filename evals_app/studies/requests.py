@@ -1,0 +1,85 @@
+"""What someone may ask to have compared or explained."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from evals_app.packs.schema import Seconds
+from evals_app.running.backends import backend_name
+from evals_app.running.requests import RunRequest
+from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
+from harnesses_app.definitions.fields import Input, Reference
+from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.runtime.ids import is_id
+from harnesses_app.runtime.text import Json, quoted
+
+DEFAULT_REPEAT = 3
+CURRENT, PINNED = "current", "pinned"
+_SETTINGS = ("model", "harness", "backend")
+_SIDE = "A run's id, `last`, `pinned`, `current`, or settings such as model=openai/x,harness=support@3,param.temperature=0."
+
+
+@dataclass(frozen=True)
+class SideChoice:
+    label: str
+    # A run's id, `last` or `pinned`. Without it, the side is run now.
+    stored: str | None = None
+    settings: Json = field(default_factory=dict)
+
+    def applied_to(self, options: RunOptions) -> RunOptions:
+        parameters = options.parameters | self.settings.get("parameters", {})
+        return options.model_copy(update=self.settings | {"parameters": parameters})
+
+
+def is_side(text: str) -> bool:
+    return text in (CURRENT, PINNED, "last") or is_id(text, "run") or bool(re.match(r"\s*[\w.-]+\s*=", text))
+
+
+def parse_side(text: str, name: str) -> SideChoice:
+    if not is_side(text):
+        raise UserError(f"The {name} {quoted(text)} is not a side. {_SIDE}", field=name)
+    if "=" not in text:
+        return SideChoice(text, None if text == CURRENT else text)
+    settings: Json = {"parameters": {}}
+    # A comma starts a new setting only before a name, so a value may hold one.
+    for part in re.split(r",(?=\s*[\w.-]+\s*=)", text):
+        key, _, value = (piece.strip() for piece in part.partition("="))
+        if key.startswith("param."):
+            try:
+                settings["parameters"].update([read_parameter(f"{key.removeprefix('param.')}={value}")])
+            except ValueError as error:
+                raise UserError(f"In the {name}, {error}.", field=name) from None
+        elif key not in _SETTINGS:
+            raise UserError(f'The {name} has no setting "{key}". {suggest(key, [*_SETTINGS, f"param.{key}"])}', field=name)
+        elif not value or key in settings:
+            raise UserError(f"In the {name}, give {key} once, with a value.", field=name)
+        else:
+            settings[key] = backend_name(value) if key == "backend" else value
+    return SideChoice(text, None, settings)
+
+
+class ComparisonRequest(RunRequest):
+    baseline: str = Field(max_length=2000, pattern=r"^[^\x00]*$", description=_SIDE)
+    candidate: str = Field(CURRENT, max_length=2000, pattern=r"^[^\x00]*$", description=_SIDE)
+    repeat: int = Field(DEFAULT_REPEAT, ge=1, le=MAX_REPEAT)
+
+    @model_validator(mode="after")
+    def _names_a_pack(self) -> Self:
+        """With none, the packs are those of a stored side."""
+        return self
+
+
+class ExplanationRequest(Input):
+    model_config = ConfigDict(extra="forbid")
+
+    good_run_id: Reference
+    bad_run_id: Reference
+    scenarios: list[Reference] = Field([], max_length=1000, description="Globs of the cases to explain.")
+    concurrency: int = Field(8, ge=1, le=MAX_CONCURRENCY)
+    timeout_s: Seconds | None = None
+    retries: int = Field(RunOptions.model_fields["retries"].default, ge=0, le=MAX_RETRIES)
+    max_trials: int | None = Field(None, ge=1, le=10**9)
+    max_cost: float | None = Field(None, gt=0, le=1e9, description="In dollars.")
+    dry_run: bool = False
