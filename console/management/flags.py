@@ -4,6 +4,7 @@ from getpass import getpass
 
 from console.accounts.organisations import find_organisation
 from harnesses_app.actor import Actor
+from harnesses_app.management.terminal import say, say_json
 from harnesses_app.runtime.errors import UserError
 
 
@@ -15,6 +16,11 @@ def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser
 
 def operator(options: argparse.Namespace) -> Actor:
     return Actor.operator(find_organisation(options.org).pk)
+
+
+def confirm(options: argparse.Namespace, words: str, /, **facts: object) -> None:
+    """Says what was done: the facts with --json, else the words."""
+    say_json(facts) if options.json else say(words)
 
 
 def read_secret(what: str) -> str:

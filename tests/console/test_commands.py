@@ -163,3 +163,20 @@ def test_a_provider_is_not_registered_without_the_key_that_was_meant(project, mo
     assert "nothing was read" in project.tackroom(*adding, "--ask-key").err
     assert "variable's name" in project.tackroom(*adding, "--key-variable", "sk-123").err
     assert not StoredProvider.objects.exists()
+
+
+def test_commands_that_change_something_answer_in_json(project, model, monkeypatch):
+    def said(*arguments):
+        monkeypatch.setattr("sys.stdin", io.StringIO("correct horse\n"))
+        return project.tackroom(*arguments, "--json").json
+
+    assert said("providers", "add", "box", "--base-url", model.url) == {"name": "box", "kind": "chat"}
+    assert said("models", "add", "box/big")["id"] == said("models", "list")[0]["id"]
+    assert said("models", "remove", "box/big") == {"removed": "box/big"}
+    assert said("providers", "remove", "box") == {"removed": "box"}
+    token, session = said("tokens", "create", "ci")["id"], said("sessions", "create")["id"]
+    assert said("tokens", "revoke", token) == {"revoked": token}
+    assert said("sessions", "delete", "last") == {"deleted": session}
+    assert said("users", "add", "ann") == {"name": "ann", "org": "default", "role": "editor"}
+    assert said("users", "password", "ann") == {"name": "ann"}
+    assert said("users", "remove", "ann") == {"removed": "ann", "org": "default"}

@@ -1,9 +1,9 @@
 import argparse
 
-from console.management.flags import add_common_flags, operator
+from console.management.flags import add_common_flags, confirm, operator
 from evals_app.management.flags import parameter
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import say, say_json, say_table
+from harnesses_app.management.terminal import say_json, say_table
 from harnesses_app.models import StoredModel
 from harnesses_app.registering import ModelFields, register_model, remove_model
 from harnesses_app.runtime.validation import parse
@@ -31,7 +31,8 @@ class Command(ProductCommand):
 def add(options: argparse.Namespace) -> None:
     """Register one, or replace its settings, and print its id."""
     fields = parse(ModelFields, vars(options) | {"parameters": dict(options.param)})
-    say(register_model(operator(options).org_id, fields).pk)
+    model = register_model(operator(options).org_id, fields)
+    confirm(options, model.pk, id=model.pk, label=model.label)
 
 
 def list_models(options: argparse.Namespace) -> None:
@@ -45,4 +46,4 @@ def list_models(options: argparse.Namespace) -> None:
 def remove(options: argparse.Namespace) -> None:
     """Remove a registration. What names the model still works, without its settings."""
     remove_model(operator(options).org_id, options.label)
-    say(f"{options.label} is removed.")
+    confirm(options, f"{options.label} is removed.", removed=options.label)

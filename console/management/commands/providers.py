@@ -1,8 +1,8 @@
 import argparse
 
-from console.management.flags import add_common_flags, operator, read_secret
+from console.management.flags import add_common_flags, confirm, operator, read_secret
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import say, say_json, say_table
+from harnesses_app.management.terminal import say_json, say_table
 from harnesses_app.registering import KINDS, ProviderFields, register_provider, remove_provider
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.validation import parse
@@ -31,7 +31,8 @@ class Command(ProductCommand):
 def add(options: argparse.Namespace) -> None:
     """Register one, or replace its registration."""
     fields = parse(ProviderFields, vars(options) | {"key": read_secret("Key") if options.ask_key else ""})
-    say(f"{register_provider(operator(options).org_id, fields)} is registered.")
+    provider = register_provider(operator(options).org_id, fields)
+    confirm(options, f"{provider} is registered.", name=provider.name, kind=provider.kind)
 
 
 def list_providers(options: argparse.Namespace) -> None:
@@ -44,4 +45,4 @@ def list_providers(options: argparse.Namespace) -> None:
 def remove(options: argparse.Namespace) -> None:
     """Remove a registration."""
     remove_provider(operator(options).org_id, options.name)
-    say(f"{options.name} is removed.")
+    confirm(options, f"{options.name} is removed.", removed=options.name)

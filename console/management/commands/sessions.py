@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from console.management.chat import take_turn
 from console.management.definitions import operator_with_catalogs
-from console.management.flags import add_common_flags, operator, read_secret
+from console.management.flags import add_common_flags, confirm, operator, read_secret
 from evals_app.management.flags import add_source_flags
 from harnesses_app.actor import Actor
 from harnesses_app.api.sessions import session_json
@@ -147,4 +147,4 @@ def show(options: argparse.Namespace) -> None:
 def delete(options: argparse.Namespace) -> None:
     """Remove it, with its events, files and secrets."""
     creating.delete_session(session := _find(operator(options), options.session))
-    say(f"{session.pk} is deleted.")
+    confirm(options, f"{session.pk} is deleted.", deleted=session.pk)

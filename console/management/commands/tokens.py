@@ -3,9 +3,9 @@ import argparse
 from console.accounts.models import Role, Token
 from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token, revoke_token
-from console.management.flags import add_common_flags
+from console.management.flags import add_common_flags, confirm
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import say, say_json, say_table
+from harnesses_app.management.terminal import say_json, say_table
 
 
 class Command(ProductCommand):
@@ -23,7 +23,7 @@ class Command(ProductCommand):
 def create(options: argparse.Namespace) -> None:
     """Print a new token, and nothing else. It is not shown again. A new --org is created."""
     row, secret = create_token(find_organisation(options.org, create=True).pk, options.name, options.role)
-    say_json({"id": row.pk, "token": secret}) if options.json else say(secret)
+    confirm(options, secret, id=row.pk, token=secret)
 
 
 def list_tokens(options: argparse.Namespace) -> None:
@@ -41,4 +41,4 @@ def list_tokens(options: argparse.Namespace) -> None:
 def revoke(options: argparse.Namespace) -> None:
     """Revoke one at once."""
     revoke_token(find_organisation(options.org).pk, options.id)
-    say(f"{options.id} is revoked.")
+    confirm(options, f"{options.id} is revoked.", revoked=options.id)

@@ -4,9 +4,9 @@ from django.contrib.auth.models import User
 
 from console.accounts.models import Membership, Role
 from console.accounts.organisations import create_user, find_organisation, set_password, set_role
-from console.management.flags import add_common_flags, read_secret
+from console.management.flags import add_common_flags, confirm, read_secret
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import say, say_json, say_table
+from harnesses_app.management.terminal import say_json, say_table
 from harnesses_app.runtime.errors import NotFound
 
 
@@ -38,19 +38,21 @@ def add(options: argparse.Namespace) -> None:
     user = User.objects.filter(username=options.name).first()
     user = user or create_user(options.name, read_secret("Password"), is_superuser=options.superuser)
     set_role((org := find_organisation(options.org, create=True)).pk, user, options.role)
-    say(f"{user} is {options.role} of {org}.")
+    confirm(
+        options, f"{user} is {options.role} of {org}.", name=options.name, org=org.name, role=options.role
+    )
 
 
 def password(options: argparse.Namespace) -> None:
     """Set someone's password."""
     set_password(_user(options.name), read_secret("New password"))
-    say("The password is changed.")
+    confirm(options, "The password is changed.", name=options.name)
 
 
 def remove(options: argparse.Namespace) -> None:
     """Take someone out of an organisation."""
     set_role((org := find_organisation(options.org)).pk, _user(options.name), None)
-    say(f"{options.name} is not a member of {org}.")
+    confirm(options, f"{options.name} is not a member of {org}.", removed=options.name, org=org.name)
 
 
 def list_users(options: argparse.Namespace) -> None:
