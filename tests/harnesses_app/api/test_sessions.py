@@ -174,3 +174,18 @@ def test_events_are_searched_and_read_around_one(api):
     assert api.get(f"{session}/events?around={everything[4]['id']}&window=2")["data"] == everything[2:7]
     api.expect(404, "GET", f"{session}/events?around=event_{'a' * 32}")
     assert api.get(f"{session}/events?tags=urgent")["data"] == []
+
+
+def test_a_list_of_events_stops_at_its_byte_limit_and_a_cursor_gets_the_rest(api, monkeypatch):
+    session = api.session()
+    for _ in range(7):
+        api.say(session, "x" * 10_000)
+
+    def listed(query=""):
+        return [event["id"] for event in api.get(f"{session}/events?types=input.message&{query}")["data"]]
+
+    every = listed()
+    monkeypatch.setattr("harnesses_app.api.events.MAX_LIST_BYTES", 15_000)
+    assert listed() == listed("limit=7") == every[5:]
+    assert listed("after_sequence=0") == every[:2] and listed(f"since_id={every[1]}") == every[2:4]
+    assert listed(f"around={every[3]}") == every[1:6]
