@@ -87,7 +87,7 @@ def test_an_idempotency_key_starts_one_run(serve, processes):
 @pytest.mark.parametrize(
     ("body", "status", "complaint"),
     [
-        ({"pack": None}, 400, "give `pack`"),
+        ({"pack": None}, 400, "Give `pack`"),
         ({"pack": "clerc"}, 404, 'Did you mean "clerk"'),
         ({"repeats": 2}, 400, 'Did you mean "repeat"'),
         ({"repeat": 0}, 400, "repeat"),
