@@ -99,7 +99,8 @@ class Stats(View):
 
 urlpatterns = [
     path("packs", Packs.as_view()),
-    path("packs/<str:agent_id>", OnePack.as_view()),
-    path("packs/<str:agent_id>/versions", Versions.as_view()),
+    # An agent's id may hold a slash.
+    path("packs/<path:agent_id>/versions", Versions.as_view()),
+    path("packs/<path:agent_id>", OnePack.as_view()),
     path("user-harness-stats", Stats.as_view()),
 ]

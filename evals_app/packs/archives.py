@@ -7,6 +7,7 @@ import zlib
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from unicodedata import normalize
 
 from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_PACK_BYTES, MIB
 from evals_app.packs.loading import MANIFEST
@@ -65,7 +66,8 @@ def _parts(entry: zipfile.ZipInfo) -> list[str]:
     if not entry.flag_bits & _NAME_IS_UTF8:
         with suppress(UnicodeError):
             name = name.encode("cp437").decode()
-    parts = [part for part in name.split("/") if part not in ("", ".")]
+    # macOS also stores é as an e and an accent, which would not match the é typed in a scenario.
+    parts = [part for part in normalize("NFC", name).split("/") if part not in ("", ".")]
     if name.startswith("/") or ".." in parts or any(re.match("[A-Za-z]:", part) for part in parts):
         raise UserError(f"{quoted(name)} leaves the archive's own folder. Zip the pack's folder again.")
     if stat.S_ISLNK(entry.external_attr >> 16):

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unicodedata import normalize
 
 from django.db import transaction
 
@@ -22,7 +23,9 @@ def upload_pack(actor: Actor, content: bytes, file_name: str = "") -> StoredPack
 
     `file_name` stands for the folder's name when the manifest lies at the top of the archive.
     """
-    stem = re.sub(r"[^\w.-]+", "_", file_name.removesuffix(".zip"))[:60].strip("._") or "pack"
+    # A browser saves the second download of a file as "name (1).zip".
+    stem = re.sub(r"(?i)( ?\(\d+\))?\.zip$", "", normalize("NFC", file_name))
+    stem = re.sub(r"[^\w.-]+", "_", stem)[:60].strip("._") or "pack"
     with TemporaryDirectory(prefix="tackroom-upload-") as scratch:
         top = Path(scratch).resolve() / stem
         source = load_pack(unpack_pack(content, top), confined_to=top)

@@ -127,3 +127,22 @@ def test_a_damaged_archive_is_refused_or_stays_in_its_folder(tmp_path_factory, d
         assert unpack_pack(bytes(content), top / "inside").is_relative_to(top / "inside")
     except UserError:
         assert [path.name for path in top.iterdir()] in ([], ["inside"])
+
+
+def test_a_pack_whose_id_has_a_slash_can_be_read(api, files):
+    files.scenario()
+    files.agent(id="team/clerk")
+    files.write("harnesses/clerk/harness.yaml", {"agent_provider_id": "team/clerk"})
+    api.sync()
+    assert api.get("/packs/team%2Fclerk")["cases"] == ["ask"]
+    assert api.get("/packs/team/clerk/versions")["total"] == 1
+
+
+@pytest.mark.parametrize("name", ["clerk.ZIP", "clerk%20(1).zip", "clerk(12).zip"])
+def test_a_zip_with_no_folder_is_named_without_what_a_download_adds(upload, name):
+    flat = {path.removeprefix("clerk/"): text for path, text in PACK.items()}
+    assert upload(zipped(flat), f"?name={name}")[1].get("id") == "clerk"
+
+
+def test_a_fixture_is_found_when_the_zip_stores_its_accent_apart(upload):
+    assert upload(zipped({path.replace("é", "e\u0301"): text for path, text in PACK.items()}))[0] == 201
