@@ -1,6 +1,8 @@
 """Reading a `user_batch_*.json` report, ours or the original runner's, as the records of a run."""
 
+import json
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,11 +19,12 @@ from evals_app.packs.problems import Problems, shown
 from evals_app.running.snapshot import MAX_TRIALS
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.ids import is_id
-from harnesses_app.runtime.text import Json, parse_json
+from harnesses_app.runtime.text import Json, map_strings, well_formed
 from harnesses_app.runtime.validation import parse
 
 MAX_REPORT_BYTES = 256 * MIB
 UNKNOWN_MODEL = "unknown/unknown"
+UNKNOWN_HARNESS = "unknown@0"
 # All that the original says of a wrong answer. Any other text is an exception's.
 _GRADED_FAILURE = "assertion or eval failed"
 
@@ -48,10 +51,16 @@ class _Entry(Record):
     relaxed: list[str] = []
 
 
+class _PackSummary(Record):
+    agent_provider_id: str
+    harness: str = Field(UNKNOWN_HARNESS, pattern="^[^@]+@[0-9]{1,9}$")
+
+
 class _Report(Record):
     timestamp: Moment | None = None
     run_id: str = ""
     purpose: str = "ordinary"
+    packs: list[_PackSummary] = []
     results: list[_Entry] = Field(min_length=1, max_length=MAX_TRIALS)
 
 
@@ -69,9 +78,19 @@ def read_report(path: Path, model: str | None = None) -> ReportFile:
     if (text := read_text(path, MAX_REPORT_BYTES, problems)) is None:
         raise UserError(str(problems.errors[0]))
     try:
-        return parse_report(parse_json(text), model)
+        return parse_report(_decoded(text), model)
     except (ValueError, UserError) as error:
         raise UserError(f"{shown(path)} is not a user_batch report that can be read: {error}") from None
+
+
+def _decoded(text: str) -> Any:
+    """The original writes NaN where its judge said so, which strict JSON has no word for."""
+    try:
+        return map_strings(json.loads(text, parse_constant=lambda name: None), well_formed)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON at line {error.lineno}, column {error.colno}.") from None
+    except RecursionError:
+        raise ValueError("it is nested too deeply.") from None
 
 
 def parse_report(written: Any, model: str | None = None) -> ReportFile:
@@ -89,6 +108,7 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
         trials.append(parse(TrialRecord, fields, within=f"results[{index}]"))
     # From the results alone, so that a copy saved with other spacing or another wrapper is the same run.
     own_id = f"run_{digest_of(to_json([began, [(t.pack, t.case, t.outcome, t.started_at) for t in trials]]).decode())}"
+    harnesses = {pack.agent_provider_id: pack.harness for pack in report.packs}
     run = {
         "id": report.run_id if is_id(report.run_id, "run") else own_id,
         "created_at": began,
@@ -98,7 +118,10 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
         "warnings": [
             "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
         ],
-        "packs": [_pack(entries, model) for entries in by_agent.values()],
+        "packs": [
+            _pack(entries, model, harnesses.get(agent, UNKNOWN_HARNESS))
+            for agent, entries in by_agent.items()
+        ],
     }
     return ReportFile(parse(RunRecord, run), trials)
 
@@ -137,8 +160,8 @@ def _verdict(written: Any) -> Json | None:
     """The original stored whatever its judge said, so only what makes sense is kept."""
     if not isinstance(written, dict):
         return None
-    numbers = {name: written.get(name) for name in ("score", "min_score")}
-    kept: Json = {name: n for name, n in numbers.items() if type(n) in (int, float) and 0 <= (n or 0) <= 1}
+    kept: Json = {name: _fraction(written.get(name)) for name in ("score", "min_score")}
+    kept |= {"skipped": True} if written.get("skipped") is True else {}
     kept |= {
         name: str(written[name]) for name in ("verdict", "model", "error", "raw_reply") if written.get(name)
     }
@@ -146,7 +169,15 @@ def _verdict(written: Any) -> Json | None:
     return kept | {name: list(map(str, written[name])) for name in lists}
 
 
-def _pack(entries: list[_Entry], model: str | None) -> Json:
+def _fraction(written: object) -> float | None:
+    """Judges often put a score in quotes."""
+    with suppress(ValueError):
+        if 0 <= (number := float(str(written))) <= 1:
+            return number
+    return None
+
+
+def _pack(entries: list[_Entry], model: str | None, harness: str) -> Json:
     first, labels = entries[0], dict[str, dict[str, None]]()
     for entry in entries:
         label = entry.variant_id if entry.scenario_id.endswith(f"[{entry.variant_id}]") else None
@@ -163,8 +194,9 @@ def _pack(entries: list[_Entry], model: str | None) -> Json:
         for name, found in labels.items()
     ]
     provider, _, name = (first.model or model or UNKNOWN_MODEL).partition("/")
+    harness_name, _, revision = harness.partition("@")
     layers = [
-        {"kind": "harness", "name": "unknown", "revision": 0},
+        {"kind": "harness", "name": harness_name, "revision": int(revision)},
         {"kind": "agent", "name": first.agent_provider_id},
     ]
     return {

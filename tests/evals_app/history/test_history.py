@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.history.report_files import parse_report
-from evals_app.models import PackRun, TrialDetail
+from evals_app.history.report_files import parse_report, read_report
+from evals_app.models import PackRun, Run, TrialDetail
 from harnesses_app.runtime.errors import UserError
 
 
@@ -95,3 +95,25 @@ def test_pruning_drops_only_old_transcripts(project, flags, left):
         project.tackroom("stats", "--json").json == stats
         and PackRun.objects.get(is_in_trends=True).pass_rate == 1
     )
+
+
+@pytest.mark.parametrize(
+    ("written", "score"),
+    [("0.25", 0.25), (0, 0), (float("nan"), None), ("nan", None), (True, None), (7, None)],
+)
+def test_a_score_is_read_as_an_old_judge_gave_it(files, written, score):
+    report = {"results": [entry("ask", eval={"score": written})]}
+    assert read_report(files.write("old.json", json.dumps(report))).trials[0].eval.score == score
+
+
+def test_a_report_that_is_cut_short_says_where(files):
+    with pytest.raises(UserError, match="not valid JSON at line 2, column 13"):
+        read_report(files.write("old.json", '{\n"results": ['))
+
+
+def test_our_own_report_keeps_its_harness(project):
+    project.scenario()
+    project.run("--harness", "generic")
+    Run.objects.all().delete()
+    assert project.tackroom("runs", "import", "harness_runs").code == 0
+    assert PackRun.objects.get().harness == "generic@1"
