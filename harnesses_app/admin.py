@@ -129,6 +129,9 @@ class ProviderAdmin(SavedThrough):
         fields = parse(registering.ProviderFields, ({"name": row.name} if row else {}) | given)
         return registering.register_provider(actor.org_id, fields)
 
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return obj is not None and not registering.model_needing(obj.org_id, obj.name)
+
 
 @admin.register(models.StoredModel)
 class ModelAdmin(SavedThrough):

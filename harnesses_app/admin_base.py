@@ -1,6 +1,7 @@
 """The two kinds of admin page: those that only show, and those that save through a use case."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -72,7 +73,8 @@ class SavedThrough(BaseAdmin):
             actor = Actor(given.pop("org", None) or obj.org_id, request.user.get_username(), is_operator=True)
             try:
                 with transaction.atomic():
-                    form.instance = self.save_through(actor, obj, given)
+                    # A copy, because a refused form is shown again under the row's name.
+                    form.instance = self.save_through(actor, copy(obj), given)
             except UserError as error:
                 form.add_error(error.field if error.field in form.fields else None, str(error))
 

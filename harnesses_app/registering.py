@@ -67,10 +67,14 @@ def register_provider(org_id: str, fields: ProviderFields) -> StoredProvider:
     return StoredProvider.objects.update_or_create(org_id=org_id, name=fields.name, defaults=values)[0]
 
 
+def model_needing(org_id: str, provider: str) -> StoredModel | None:
+    """A built-in provider is still there once its registration is gone, so no model needs that."""
+    models = StoredModel.objects.filter(org=org_id, label__startswith=f"{provider}/")
+    return None if provider in PROVIDERS else models.first()
+
+
 def remove_provider(org_id: str, name: str) -> None:
-    if name not in PROVIDERS and (
-        model := StoredModel.objects.filter(org=org_id, label__startswith=f"{name}/").first()
-    ):
+    if model := model_needing(org_id, name):
         raise Conflict(f"The model {model.label} uses this provider. Remove it first.")
     if not StoredProvider.objects.filter(org=org_id, name=name).delete()[0]:
         raise NotFound(f'No provider named "{name}" is registered.')

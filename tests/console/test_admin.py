@@ -9,7 +9,7 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 
 from console.accounts.organisations import find_organisation
-from harnesses_app.models import StoredProvider
+from harnesses_app.models import StoredModel, StoredProvider
 from harnesses_app.registry import Registry
 from tests.console.accounts.test_access import member, things, with_token
 
@@ -109,3 +109,19 @@ def test_the_demo_runs_the_support_example_and_invents_nothing(serve, model):
     assert {"support_desk", "gpt_research"} <= {
         pack["id"] for pack in server.get("/packs")["data"] if pack["can_run"]
     }
+
+
+def test_a_refused_schedule_is_shown_again_with_the_reason(operator):
+    path = f"/admin/evals_app/schedule/{things(with_token('admin'))['schedule_id']}/change/"
+    refused = operator.post(path, form_of(operator, path) | {"request": '{"repeat": 2}'})
+    assert "`pack`" in str(refused.context["errors"])
+
+
+def test_a_provider_cannot_be_deleted_while_a_model_needs_it(operator):
+    org = find_organisation(None)
+    provider = StoredProvider.objects.create(org=org, name="own", kind="chat", base_url="http://127.0.0.1:1")
+    model = StoredModel.objects.create(org=org, label="own/big")
+    path = f"/admin/harnesses_app/storedprovider/{provider.pk}/delete/"
+    assert operator.post(path, {"post": "yes"}).status_code == 403
+    model.delete()
+    assert operator.post(path, {"post": "yes"}).status_code == 302
