@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import reduce
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from operator import or_
 from typing import Any
 
@@ -115,11 +115,15 @@ class Streak:
 
 
 def failing_streak(newest_first: Sequence[PackRun], case: str) -> Streak | None:
-    cells, failing = cells_of(newest_first, [case]), []
-    for point in newest_first:
-        counts = cells.get((point.pk, case), Cell()).counts
-        if "fail" in counts:
-            failing.append(point)
-        elif "pass" in counts:
-            return Streak(failing[-1], len(failing), point) if failing else None
-    return Streak(failing[-1], len(failing), None) if failing else None
+    """On the latest model that it now fails on. A pass on another model neither ends nor explains that."""
+    cells = cells_of(newest_first, [case])
+    outcomes = {pk: cell.counts.keys() & {"pass", "fail"} for (pk, _), cell in cells.items()}
+    graded = [point for point in newest_first if outcomes.get(point.pk)]
+    for model in dict.fromkeys(point.model for point in graded):
+        own = [point for point in graded if point.model == model]
+        if failing := list(takewhile(lambda point: "fail" in outcomes[point.pk], own)):
+            # If it never passed on this model, the change of model is what there is to tell.
+            earlier = own[len(failing) :] or graded[graded.index(failing[-1]) :]
+            last_good = next((point for point in earlier if "fail" not in outcomes[point.pk]), None)
+            return Streak(failing[-1], len(failing), last_good)
+    return None

@@ -84,16 +84,17 @@ class OnePack(RunFormPage):
         page, columns = page_at(self._worst_cases(view, points), view.offset, HEAT_CASES), points[-HEAT_RUNS:]
         cells = cells_of(columns, page.rows)
         rows = ((case, [cells.get((column.pk, case)) for column in columns]) for case in page.rows)
+        legend = {model: (index % 5, charts.SHAPES[index % 5], model) for index, model in enumerate(drawn)}
         return {
             "points": points,
             "run_count": run_count,
             "charts": [
                 (measure, charts.draw(measure, points, drawn, changes)) for measure in charts.MEASURES
             ],
-            "legend": [(index % 5, charts.SHAPES[index % 5], model) for index, model in enumerate(drawn)],
+            "legend": list(legend.values()),
             "changes": [(points[index], found) for index, found in reversed(changes.items())][:8],
             "page": page,
-            "columns": columns,
+            "columns": [(column, legend[column.model][1] if len(legend) > 1 else "") for column in columns],
             "heat": [(case, charts.heat_cells(row)) for case, row in rows if any(row)],
             "models": sorted({*known, *drawn}),
             "periods": PERIODS,
@@ -103,12 +104,10 @@ class OnePack(RunFormPage):
     def _worst_cases(self, view: View, points: list[PackRun]) -> list[str]:
         if not points:
             return []
-        stats = self.pack.stats.filter(model=view.model or points[-1].model, case__icontains=view.search)
-        cases = list(
-            stats.order_by(BY_TROUBLE, F("rolling_passes") - F("rolling_runs"), "case").values_list(
-                "case", flat=True
-            )
-        )
+        models = {point.model for point in points[-HEAT_RUNS:]}
+        stats = self.pack.stats.filter(model__in=models, case__icontains=view.search)
+        stats = stats.order_by(BY_TROUBLE, F("rolling_passes") - F("rolling_runs"), "case")
+        cases = list(dict.fromkeys(stats.values_list("case", flat=True)))
         # With statistics switched off, the latest run says which cases there are.
         in_latest = points[-1].trials.filter(repeat=1, case__icontains=view.search).order_by("case")
         return cases or list(in_latest.values_list("case", flat=True))

@@ -1,6 +1,6 @@
 """Template tags and filters for packs, runs and trials."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote, urlencode
 
 from django import template
@@ -35,6 +35,21 @@ def short(public_id: str) -> str:
     return public_id[-7:]
 
 
+@register.filter
+def case_name(case: str) -> SafeString:
+    """Where it does not fit, the scenario is cut before its variant's label is.
+
+    The link around it needs an aria-label, or the two parts are read with a space between them.
+    """
+    scenario, bracket, label = case.partition("[")
+    return format_html(
+        '<span class="case" title="{}"><span>{}</span>{}</span>',
+        case,
+        scenario,
+        bracket and format_html("<span>[{}</span>", label),
+    )
+
+
 @register.simple_tag
 def history_address(pack: StoredPack, case: str, model: str = "") -> str:
     return "/history?" + urlencode(
@@ -58,6 +73,11 @@ def packs_using(row: Harness | Agent) -> QuerySet[StoredPack]:
     return packs.filter(
         by_agent | Q(harness_name__in=[row.name, row.pk]) | Q(harness_name__startswith=f"{row.name}@")
     )
+
+
+@register.filter
+def setups(pack_runs: Iterable[PackRun]) -> list[str]:
+    return list(dict.fromkeys(f"{each.model} · {each.harness}" for each in pack_runs))
 
 
 @register.simple_tag

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from evals_app.browsing import Page as Rows
 from evals_app.browsing import find_trial
+from evals_app.history.report_files import UNKNOWN_HARNESS
 from evals_app.models import PackRun, StoredPack, Trial
 from evals_app.stored_packs.versions import find_pack
 from evals_app.trends import Change, changes_along, changes_between, failing_streak, trend_runs
@@ -48,6 +49,7 @@ class OneTrial(Page):
             "trials/one.html",
             trial=trial,
             pack=trial.pack_run.pack,
+            is_awaited=not trial.outcome and trial.run.is_active,
             findings=findings,
             checks=checks,
             answer=detail and detail.answer,
@@ -85,6 +87,7 @@ class History(Page):
             case=wanted.case,
             streak=streak,
             cause=changes_between(streak.last_good, streak.first) if streak and streak.last_good else [],
+            is_harness_unknown=streak and streak.first.harness == UNKNOWN_HARNESS,
             stats=[row for row in stats if wanted.model in (None, row.model)],
             page=page,
             models=[row.model for row in stats],

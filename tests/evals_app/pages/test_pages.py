@@ -1,13 +1,16 @@
 import csv
 import io
+import json
 import re
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils.html import strip_tags
 
 from evals_app.pages.trials import highlighted
 from evals_app.stats import trouble_in
+from tests.evals_app.history.test_history import entry
 from tests.support.api import zipped
 
 
@@ -124,3 +127,49 @@ def test_forms_upload_schedule_and_say_what_is_wrong(api, files):
         api.client.post("/runs/new", {"action": "start", "pack": "clerk", "key": "k"}).url for _ in range(2)
     }
     assert len(twice) == 1 and "No worker is alive" in api.client.get(*twice).content.decode()
+
+
+def text_of(api, path):
+    return " ".join(strip_tags(api.client.get(path).content.decode()).split())
+
+
+@pytest.mark.parametrize(
+    ("runs", "told"),
+    [
+        ("a:yes a:no b:yes a:no b:yes", "in 2 runs on openai/a. Nothing here had changed"),
+        ("a:yes b:no a:yes", "in 1 run on openai/b. Since it last passed, the model went from openai/a to"),
+        ("a:no b:no", "in 1 run on openai/b. None of the runs"),
+    ],
+)
+def test_a_failure_is_dated_on_its_own_model(api, files, model, runs, told):
+    files.scenario()
+    api.sync()
+    for run in runs.split():
+        name, model.agent = run.split(":")
+        api.finish(api.run(model=f"openai/{name}"))
+    assert told in text_of(api, "/history?pack=clerk&case=ask")
+
+
+def test_a_run_of_some_scenarios_does_not_pass_for_the_whole_pack(api, files, model):
+    files.scenario("good")
+    files.scenario("bad")
+    model.agent = lambda request: "yes" if "good" in request.last else "no"
+    api.sync()
+    api.finish(api.run())
+    assert "1/2 part" not in text_of(api, "/")
+    api.finish(api.run(scenarios=["good"], model="openai/other"))
+    assert "1/1 part" in text_of(api, "/") and text_of(api, "/runs").count("clerk part") == 1
+    shown = api.client.get("/packs/clerk").context
+    assert [case for case, _ in shown["heat"]] == ["bad", "good"]
+    assert len({sign for _, sign in shown["columns"]}) == 2
+
+
+def test_pages_claim_no_more_than_an_imported_report_says(api, files):
+    failed = entry("ask", "fail", eval={"score": 0.2}, timestamp="2025-03-02T10:00:00+00:00")
+    for number, result in enumerate((entry("ask"), failed)):
+        files.write(f"user_batch_{number}.json", json.dumps({"results": [result]}))
+    files.tackroom("runs", "import", ".")
+    judged = text_of(api, "/trials/" + api.get("/runs/last/trials")["data"][0]["id"])
+    assert "Judge 0.20" in judged and "shop history only" in text_of(api, "/runs")
+    assert "do not say what changed" in text_of(api, "/history?pack=shop&case=ask")
+    assert "once you upload" in text_of(api, "/packs/shop?tab=cases")
