@@ -42,12 +42,19 @@ addEventListener("beforeunload", (event) => document.querySelector("[data-guard=
 
 // An update keeps what the reader has opened, selected and scrolled to.
 const opened = new Map();
+const tables = () => [...document.querySelectorAll("#live .scroll")];
+let scrolled = [];
 let wasAtEnd = false;
 on("click", "[data-keep] > summary", ({ parentElement: details }) => opened.set(details.id, !details.open));
 on("htmx:beforeSwap", "[data-live]", (region, event) => {
   const focus = document.activeElement;
   const isInUse = !getSelection().isCollapsed || (usedKeyboard && region.contains(focus) && !focus.id);
   if (isInUse) event.detail.shouldSwap = false;
+  else scrolled = tables().map((table) => table.scrollLeft);
+});
+document.addEventListener("htmx:afterSwap", () => {
+  for (const [index, table] of tables().entries()) table.scrollLeft = scrolled[index] ?? 0;
+  showFirstMark();
 });
 on("htmx:beforeSwap", "#tail", () => (wasAtEnd = innerHeight + scrollY > document.body.scrollHeight - 80));
 document.addEventListener("htmx:afterSettle", () => {
@@ -61,10 +68,17 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
 });
 document.addEventListener("htmx:sendError", () => (document.getElementById("offline").hidden = false));
 
-// What does not fit opens at the part that matters: the current page in the navigation, the newest runs in a heat map.
+// What does not fit opens at the part that matters: the current page in the navigation, the newest runs in a heat map,
+// the offending text in an answer.
 const here = document.querySelector(".side nav [aria-current]");
 if (here) here.parentElement.scrollLeft = here.offsetLeft - innerWidth / 3;
 for (const map of document.querySelectorAll(".from-end")) map.scrollLeft = map.scrollWidth;
+function showFirstMark() {
+  const mark = document.querySelector("#answer mark");
+  const box = mark?.parentElement;
+  if (box) box.scrollTop += mark.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
+}
+showFirstMark();
 
 // Ticking a third box lets go of the first.
 const ticked = [];

@@ -178,3 +178,57 @@ def test_every_page_is_accessible_and_fits(page, full, scheme, width):
             [(name, "is too wide")] if page.evaluate("document.documentElement.scrollWidth") > width else []
         )
     assert found == []
+
+
+def test_long_names_and_answers_keep_what_matters_in_view(page, serve, processes, model):
+    processes.scenario(
+        agent=(pack := "p" * 150),
+        id="s" * 150,
+        inputs={"matrix": [{"label": "city"}]},
+        assertions=[{"type": "forbids_regex", "pattern": "REF-1"}],
+    )
+    processes.scenario("a", agent=pack, inputs={"matrix": [{"label": "town"}]})
+    model.agent = Says("word " * 3000 + "REF-1", gate=threading.Event())
+    server = serve()
+    run = server.run(pack=pack, model="openai/" + "m" * 100, repeat=2)
+    first, second = (trial["id"] for trial in server.get(f"{run}/trials?search=city")["data"])
+    page.goto(f"{server.url}/trials/{first}")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("pending")
+    model.agent.gate.set()
+    expect(page.locator("#answer mark")).to_be_in_viewport()
+    page.reload()
+    expect(page.locator("#answer mark")).to_be_in_viewport()
+    server.ended(run)
+    for width in (1440, 390):
+        page.set_viewport_size({"width": width, "height": 900})
+        for path in ("/", "/stats"):
+            page.goto(server.url + path)
+            for label in (page.get_by_text(text, exact=True) for text in ("[city]", "[town]")):
+                expect(label).to_be_in_viewport(ratio=0.99)
+                assert label.evaluate("box => box.scrollWidth <= box.clientWidth")
+            assert page.locator(".scroll").first.evaluate("box => box.scrollWidth - box.clientWidth") == 0
+        for path in (f"/packs/{pack}?tab=cases", f"/answers?trial={first}&trial={second}"):
+            page.goto(server.url + path)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_an_update_leaves_a_table_where_it_was_scrolled_to(page, serve, processes, model):
+    processes.scenario()
+    model.agent, server = hangs(), serve()
+    run = server.run()
+    page.set_viewport_size({"width": 240, "height": 600})
+    page.goto(f"{server.url}/runs")
+    page.evaluate("document.querySelector('.scroll').scrollLeft = 20")
+    server.expect(200, "POST", f"{run}/cancel")
+    expect(page.locator("tbody")).to_contain_text("cancelled")
+    assert page.evaluate("document.querySelector('.scroll').scrollLeft") == 20
+
+
+def test_tab_never_lands_under_the_save_bar(page, serve):
+    page.set_viewport_size({"width": 1440, "height": 700})
+    page.goto(f"{serve().url}/harnesses/_new")
+    page.get_by_label("System prompt").focus()
+    for _ in range(14):
+        page.keyboard.press("Tab")
+        focused = page.locator(":focus").bounding_box()
+        assert focused["y"] + focused["height"] <= page.locator(".savebar").bounding_box()["y"]
