@@ -118,6 +118,8 @@ def test_chatting(page, serve, model):
     page.wait_for_load_state()
     page.get_by_label("Message").fill("Again.")
     page.keyboard.press("Enter")
+    # The request is held until Playwright runs again, which it does not do in `wait_for`.
+    expect(page.locator("#conversation")).to_contain_text("Again.")
     wait_for(lambda: model.in_flight)
     page.get_by_role("button", name="Stop").click()
     expect(page.locator("#conversation")).to_contain_text("This turn was cancelled.")
