@@ -44,8 +44,15 @@ class Demo:
         if self._has_compared or (run := Run.objects.get(pk=self._run.pk)).is_active:
             return
         self._has_compared = True
-        earlier = Study.objects.filter(org=run.org_id, created_by=self._actor.name).exclude(status=Run.Status.CANCELLED)
-        if run.status == Run.Status.FINISHED and run.passed and not earlier.exists() and self._has_two_revisions():
+        earlier = Study.objects.filter(org=run.org_id, created_by=self._actor.name).exclude(
+            status=Run.Status.CANCELLED
+        )
+        if (
+            run.status == Run.Status.FINISHED
+            and run.passed
+            and not earlier.exists()
+            and self._has_two_revisions()
+        ):
             sides = {"baseline": f"harness={HARNESS}@1", "candidate": f"harness={HARNESS}@2", "repeat": 1}
             proposal = admit_comparison(self._actor, parse(ComparisonRequest, self._request | sides))
             study = start_comparison(self._actor, proposal, Run.WorkedBy.WORKERS)
@@ -58,5 +65,10 @@ class Demo:
             return harness.revisions.filter(number=2, author=self._actor.name).exists()
         fields = {"name": HARNESS, "description": "Made by the demo.", "system_prompt": FIRST_PROMPT}
         harness = saving.create(Harness, self._actor, fields)
-        saving.update(harness, self._actor, {"system_prompt": f"{FIRST_PROMPT}\n\n{ADDED_PARAGRAPH}"}, note="House style")
+        saving.update(
+            harness,
+            self._actor,
+            {"system_prompt": f"{FIRST_PROMPT}\n\n{ADDED_PARAGRAPH}"},
+            note="House style",
+        )
         return True

@@ -62,7 +62,14 @@ class TrialFilter(Cursor):
 
 
 def with_packs(runs: QuerySet[Run]) -> QuerySet[Run]:
-    heavy = ("snapshot", "sealed_servers", "version__content", "pack__problems", "pack__domain_context")
+    heavy = (
+        "snapshot",
+        "min_pass_rates",
+        "sealed_servers",
+        "version__content",
+        "pack__problems",
+        "pack__domain_context",
+    )
     return runs.prefetch_related(
         Prefetch("pack_runs", PackRun.objects.select_related("pack", "version").defer(*heavy))
     )
@@ -76,6 +83,8 @@ def list_runs(org_id: str, wanted: RunFilter) -> Page[Run]:
     runs = runs.filter(
         **_given(wanted, commit="git_commit__startswith", since="created_at__gte", until="created_at__lt")
     )
+    # An explanation makes dozens, which are of interest only from its own page.
+    runs = runs if wanted.purpose else runs.exclude(purpose=Run.Purpose.EXPLAIN)
     if of_pack := _given(wanted, pack="pack__agent_id", model="model"):
         runs = runs.filter(Exists(PackRun.objects.filter(run=OuterRef("pk"), **of_pack)))
     if wanted.cursor:

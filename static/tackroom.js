@@ -36,7 +36,7 @@ on("keydown", "[data-enter-sends]", (box, event) => {
 });
 
 // Leaving a form with unsaved typing asks first.
-on("input", "[data-guard]", (form, event) => event.target.closest("[data-in-address]") || (form.dataset.guard = "changed"));
+on("input", "[data-guard]", (form, event) => event.target.closest("[data-aside]") || (form.dataset.guard = "changed"));
 on("submit", "[data-guard]", (form) => (form.dataset.guard = ""));
 addEventListener("beforeunload", (event) => document.querySelector("[data-guard=changed]") && event.preventDefault());
 

@@ -19,7 +19,15 @@ from harnesses_app.runtime.validation import parse
 
 NAVIGATION = [
     ("", [("overview", "Overview", "/")]),
-    ("Test", [("packs", "Packs", "/packs"), ("runs", "Runs", "/runs"), ("comparisons", "Comparisons", "/comparisons"), ("stats", "Statistics", "/stats")]),
+    (
+        "Test",
+        [
+            ("packs", "Packs", "/packs"),
+            ("runs", "Runs", "/runs"),
+            ("comparisons", "Comparisons", "/comparisons"),
+            ("stats", "Statistics", "/stats"),
+        ],
+    ),
     (
         "Build",
         [

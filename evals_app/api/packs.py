@@ -25,7 +25,13 @@ _ZIP = {
 def pack_json(stored: StoredPack) -> Json:
     version = stored.current
     facts = {"version": version and version.digest, "case_count": version and version.case_count}
-    return present(shapes.PackOut, stored, id=stored.agent_id, **facts)
+    return present(
+        shapes.PackOut,
+        stored,
+        id=stored.agent_id,
+        baseline_run_id=stored.baseline and stored.baseline.run_id,
+        **facts,
+    )
 
 
 class RawParser(BaseParser):

@@ -12,6 +12,8 @@ from evals_app.history.receiving import receive_run, receive_trials
 from evals_app.history.records import RunRecord, TrialBatch
 from evals_app.models import Run, Trial
 from evals_app.reports.downloads import ReportFormat, report_download
+from evals_app.running.admission import Admission
+from evals_app.running.estimating import estimate
 from evals_app.running.lifecycle import cancel_run, find_run, reopen_run
 from evals_app.running.requests import RunRequest
 from evals_app.running.sharing import is_any_worker_alive, why_waiting
@@ -67,7 +69,9 @@ class Runs(RunView):
     def post(self) -> Response:
         """Start a run on the workers. Sent again with the same Idempotency-Key header, it gives the same run."""
         key = self.request.headers.get("Idempotency-Key", "").strip()
-        run, is_new = start_run(self.actor, parse(RunRequest, self.body), key)
+        if (request := parse(RunRequest, self.body)).dry_run:
+            return Response(estimate([Admission(self.actor, request).plan()]))
+        run, is_new = start_run(self.actor, request, key)
         return self.answer(run, 201, **{} if is_new else {"Idempotent-Replayed": "true"})
 
 

@@ -29,6 +29,7 @@ class PackOut(Shape):
     version: str | None = Field(description="The digest of the current content.")
     case_count: int | None
     can_run: bool
+    baseline_run_id: str | None = Field(description="The pinned run.")
     problems: list[ProblemOut]
     created_at: datetime
 
@@ -118,7 +119,9 @@ class StudyOut(Shape):
     id: str
     status: Literal["running", "finished", "cancelled", "interrupted"]
     waiting_reason: str | None
-    verdict: str | None = Field(description="worse, incomplete, better or no_difference_found; explained or could_not_tell.")
+    verdict: str | None = Field(
+        description="worse, incomplete, better or no_difference_found; explained or could_not_tell."
+    )
     summary: str | None
     packs: list[str]
     baseline_run_id: str | None
@@ -131,7 +134,9 @@ class StudyOut(Shape):
 class StudyDetail(StudyOut):
     trials_done: int
     trial_count: int = Field(description="So far. Each round adds to it.")
-    result: Json | None = Field(description="What the command's --json prints. Its keys are also given beside these.")
+    result: Json | None = Field(
+        description="What the command's --json prints. Its keys are also given beside these."
+    )
 
 
 class Done(Shape):

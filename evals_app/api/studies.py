@@ -27,14 +27,21 @@ _PAGE = shapes.cursor_page_of(shapes.StudyOut)
 def _detail(study: Study) -> Json:
     done, total = progress_of(study)
     waiting = why_waiting(study, has_workers=is_any_worker_alive())
-    return (study.result or {}) | present(shapes.StudyDetail, study, waiting_reason=waiting, trials_done=done, trial_count=total)
+    return (study.result or {}) | present(
+        shapes.StudyDetail, study, waiting_reason=waiting, trials_done=done, trial_count=total
+    )
 
 
 class _Studies(RunView):
     def listed(self, kind: str, query: Cursor) -> Json:
         has_workers = is_any_worker_alive()
         page = list_studies(self.org_id, kind, query)
-        return self.paged(page, lambda row: present(shapes.StudyOut, row, waiting_reason=why_waiting(row, has_workers=has_workers)))
+        return self.paged(
+            page,
+            lambda row: present(
+                shapes.StudyOut, row, waiting_reason=why_waiting(row, has_workers=has_workers)
+            ),
+        )
 
     @property
     def key(self) -> str:
@@ -56,7 +63,9 @@ class Comparisons(_Studies):
 
         def start(marks: Json) -> Study:
             proposal = starting.admit_comparison(self.actor, request)
-            return starting.start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **marks)
+            return starting.start_comparison(
+                self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **marks
+            )
 
         return _detail(once(Study, self.actor, self.key, request, start)[0])
 
@@ -72,7 +81,11 @@ class Explanations(_Studies):
         """Start to look for the change that made one run worse than another. It honours Idempotency-Key."""
         request = parse(ExplanationRequest, self.body)
         if request.dry_run:
-            return Response(starting.estimate_explanation(starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS)))
+            return Response(
+                starting.estimate_explanation(
+                    starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS)
+                )
+            )
 
         def start(marks: Json) -> Study:
             (study := starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **marks)).save()
@@ -115,7 +128,10 @@ def _item_routes(kind: str) -> list[URLPattern]:
             """Stop it, and its runs."""
             return _detail(cancel_study(find_study(self.org_id, kind, *names.values()).pk))
 
-    return [path(f"{kind}s/<str:{kind}_id>", One.as_view()), path(f"{kind}s/<str:{kind}_id>/cancel", Cancel.as_view())]
+    return [
+        path(f"{kind}s/<str:{kind}_id>", One.as_view()),
+        path(f"{kind}s/<str:{kind}_id>/cancel", Cancel.as_view()),
+    ]
 
 
 urlpatterns = [

@@ -41,7 +41,9 @@ def announce_study(study: Study) -> None:
     url = link_to(f"/comparisons/{study.pk}")
     if study.status == Run.Status.FINISHED:
         text = f"{', '.join(study.packs)}: {study.summary} {url or study.pk}"
-        queue_notice(listeners(study.org_id, "comparison.finished"), "comparison.finished", text, data | {"url": url})
+        queue_notice(
+            listeners(study.org_id, "comparison.finished"), "comparison.finished", text, data | {"url": url}
+        )
     for run in study.runs.filter(purpose=Run.Purpose.SCHEDULED, status=Run.Status.FINISHED):
         announce_run(run, data)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db import IntegrityError, transaction
 
 from evals_app import stats
-from evals_app.history.records import RunRecord, TrialRecord
+from evals_app.history.records import MAX_BATCH, RunRecord, TrialRecord
 from evals_app.models import Run
 from evals_app.packs.pack import digest_of
 from evals_app.running.creation import create_run
@@ -16,6 +16,13 @@ from evals_app.running.results import Claim
 from harnesses_app.actor import Actor
 from harnesses_app.runtime.errors import Conflict, UserError
 from harnesses_app.runtime.text import quoted
+
+
+def receive_whole(actor: Actor, received: RunRecord, trials: Sequence[TrialRecord]) -> tuple[str, bool]:
+    run, is_new = receive_run(actor, received)
+    for start in range(0, len(trials) if run.is_history else 0, MAX_BATCH):
+        receive_trials(run.pk, trials[start : start + MAX_BATCH])
+    return run.pk, is_new
 
 
 def receive_run(actor: Actor, received: RunRecord) -> tuple[Run, bool]:

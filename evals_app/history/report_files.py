@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,7 +17,7 @@ from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
-from evals_app.running.snapshot import MAX_TRIALS
+from evals_app.running.snapshot import MAX_TRIALS, names_digest
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.ids import is_id
 from harnesses_app.runtime.text import Json, map_strings, well_formed
@@ -49,11 +50,18 @@ class _Entry(Record):
     judge_usage: UsageRecord = UsageRecord()
     warnings: list[str] = []
     relaxed: list[str] = []
+    checks_digest: str | None = None
 
 
 class _PackSummary(Record):
     agent_provider_id: str
-    harness: str = Field(UNKNOWN_HARNESS, pattern="^[^@]+@[0-9]{1,9}$")
+    harness: str = Field(UNKNOWN_HARNESS, pattern="^[^@]+@([0-9]{1,9}|draft)$")
+
+
+class _CaseSummary(Record):
+    agent_provider_id: str
+    scenario_id: str
+    min_pass_rate: float | None = None
 
 
 class _Report(Record):
@@ -61,6 +69,7 @@ class _Report(Record):
     run_id: str = ""
     purpose: str = "ordinary"
     packs: list[_PackSummary] = []
+    cases: list[_CaseSummary] = []
     results: list[_Entry] = Field(min_length=1, max_length=MAX_TRIALS)
 
 
@@ -68,6 +77,14 @@ class _Report(Record):
 class ReportFile:
     run: RunRecord
     trials: list[TrialRecord]
+
+    def as_side(self) -> "ReportFile":
+        """As a run of its own that feeds no statistics, so that comparing with a file imports nothing."""
+        own = {"id": f"run_{digest_of(to_json([self.run, self.trials]).decode())}", "purpose": "comparison"}
+        return ReportFile(self.run.model_copy(update=own), self.trials)
+
+    def trials_json(self) -> Iterator[Json]:
+        return (trial.model_dump(by_alias=True) for trial in self.trials)
 
 
 def read_report(path: Path, model: str | None = None) -> ReportFile:
@@ -108,6 +125,11 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
         trials.append(parse(TrialRecord, fields, within=f"results[{index}]"))
     # From the results alone, so that a copy saved with other spacing or another wrapper is the same run.
     own_id = f"run_{digest_of(to_json([began, [(t.pack, t.case, t.outcome, t.started_at) for t in trials]]).decode())}"
+    rates: dict[str, dict[str, float]] = {}
+    for case in report.cases:
+        rates.setdefault(case.agent_provider_id, {}).update(
+            {case.scenario_id: case.min_pass_rate} if case.min_pass_rate else {}
+        )
     harnesses = {pack.agent_provider_id: pack.harness for pack in report.packs}
     run = {
         "id": report.run_id if is_id(report.run_id, "run") else own_id,
@@ -119,7 +141,7 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
             "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
         ],
         "packs": [
-            _pack(entries, model, harnesses.get(agent, UNKNOWN_HARNESS))
+            _pack(entries, model, harnesses.get(agent, UNKNOWN_HARNESS), rates.get(agent, {}))
             for agent, entries in by_agent.items()
         ],
     }
@@ -152,7 +174,8 @@ def _trial(entry: _Entry) -> Json:
         "answer": entry.output_excerpt or "",
         "checks": checks,
         "eval": verdict,
-        **{name: getattr(entry, name) for name in ("usage", "judge_usage", "warnings", "relaxed")},
+        **{name: getattr(entry, name) for name in ("usage", "judge_usage", "warnings")},
+        "relaxed": [kind for kind in entry.relaxed if kind != "min_pass_rate"],
     }
 
 
@@ -177,26 +200,34 @@ def _fraction(written: object) -> float | None:
     return None
 
 
-def _pack(entries: list[_Entry], model: str | None, harness: str) -> Json:
+def _pack(entries: list[_Entry], model: str | None, harness: str, rates: dict[str, float]) -> Json:
     first, labels = entries[0], dict[str, dict[str, None]]()
     for entry in entries:
         label = entry.variant_id if entry.scenario_id.endswith(f"[{entry.variant_id}]") else None
         labels.setdefault(entry.scenario_id.removesuffix(f"[{label}]"), {})[label or ""] = None
+
+    def settings(case: str) -> Json:
+        return {"min_pass_rate": rates[case]} if case in rates else {}
+
     scenarios = [
         {
             "id": name,
             "file": "",
             "description": "",
-            "variants": [{"label": label, "inputs": {}, "settings": {}} for label in found]
+            "settings": settings(name),
+            "variants": [
+                {"label": label, "inputs": {}, "settings": settings(f"{name}[{label}]")} for label in found
+            ]
             if any(found)
             else [],
         }
         for name, found in labels.items()
     ]
-    provider, _, name = (first.model or model or UNKNOWN_MODEL).partition("/")
+    judges = ((_verdict(entry.eval) or {}).get("model", "") for entry in entries)
+    judge = next((label for label in judges if "/" in label), None)
     harness_name, _, revision = harness.partition("@")
     layers = [
-        {"kind": "harness", "name": harness_name, "revision": int(revision)},
+        {"kind": "harness", "name": harness_name, "revision": None if revision == "draft" else int(revision)},
         {"kind": "agent", "name": first.agent_provider_id},
     ]
     return {
@@ -205,6 +236,27 @@ def _pack(entries: list[_Entry], model: str | None, harness: str) -> Json:
             "agent_id": first.agent_provider_id,
             "scenarios": scenarios,
         },
-        "snapshot": {"layers": layers, "model": {"provider": provider, "name": name}, "default_backend": ""},
+        "snapshot": {
+            "layers": layers,
+            "model": _choice(first.model or model or UNKNOWN_MODEL),
+            "judges": {"": _choice(judge)} if judge else {},
+            "default_backend": "",
+            "check_digests": {
+                entry.scenario_id: _checks_digest(entry) for entry in sorted(entries, key=_has_checks)
+            },
+        },
         "repeats": Counter(entry.scenario_id for entry in entries),
     }
+
+
+def _choice(label: str) -> Json:
+    provider, _, name = label.partition("/")
+    return {"provider": provider, "name": name}
+
+
+def _has_checks(entry: _Entry) -> bool:
+    return bool(entry.assertion_results)
+
+
+def _checks_digest(entry: _Entry) -> str:
+    return entry.checks_digest or names_digest(check.name for check in entry.assertion_results or ())

@@ -12,8 +12,7 @@ from evals_app.packs.limits import MAX_TIMEOUT_S
 from evals_app.running.backends import backend_name
 from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from harnesses_app.management.base import positive_number, whole_number
-from harnesses_app.runtime.providers.choice import check_parameters
-from harnesses_app.runtime.text import Json, parse_json
+from harnesses_app.runtime.text import Json
 
 
 def add_source_flags(parser: argparse.ArgumentParser) -> None:
@@ -75,7 +74,12 @@ def add_subject_flags(parser: argparse.ArgumentParser, repeat: int = 1) -> None:
         metavar="GLOB",
         help="only matching scenarios or cases; repeatable",
     )
-    add("--repeat", type=whole_number(1, MAX_REPEAT), metavar="K", help=f"trials for each case (default: {repeat})")
+    add(
+        "--repeat",
+        type=whole_number(1, MAX_REPEAT),
+        metavar="K",
+        help=f"trials for each case (default: {repeat})",
+    )
     add("--harness-backend", dest="backend", metavar="NAME", help="where the agent runs (default: inprocess)")
 
 
@@ -110,7 +114,12 @@ def add_work_flags(parser: argparse.ArgumentParser, *, without: Collection[str] 
     )
     add("--retries", type=whole_number(0, MAX_RETRIES), metavar="N", help="for each model call (default: 3)")
     add("--max-trials", type=whole_number(1, 10**9), metavar="N", help="run no more than this, and exit 3")
-    add("--max-cost", type=positive_number(10**9), metavar="USD", help="start nothing once this is spent, and exit 3")
+    add(
+        "--max-cost",
+        type=positive_number(10**9),
+        metavar="USD",
+        help="start nothing once this is spent, and exit 3",
+    )
     switches = {
         "fail_fast": ("--harness-fail-fast", "start nothing more after a failure or error"),
         "allow_skips": ("--allow-skips", "forgive agents with no credentials, unless nothing ran"),

@@ -8,9 +8,8 @@ from django.conf import settings
 
 from evals_app.history.exporting import in_batches, run_record, trial_records
 from evals_app.history.pruning import prunable_runs, prune_run
-from evals_app.history.receiving import receive_run, receive_trials
-from evals_app.history.records import MAX_BATCH
-from evals_app.history.report_files import ReportFile, read_report
+from evals_app.history.receiving import receive_whole
+from evals_app.history.report_files import read_report
 from evals_app.management import flags
 from evals_app.management.server import Server
 from evals_app.packs.problems import shown
@@ -39,11 +38,11 @@ def add_history_actions(add: Callable[..., argparse.ArgumentParser]) -> None:
 def publish(options: argparse.Namespace) -> None:
     """Send a run, with its transcripts, to a team's console. Sending it again adds nothing."""
     run, server = find_run(settings.DEFAULT_ORGANISATION_ID, options.run), Server(options.server)
-    run_id, is_new = _send(server, run_record(run), trial_records(run))
+    run_id, is_new = send_run(server, run_record(run), trial_records(run))
     say(f"{'Published' if is_new else 'Already published'}: {server.url}/runs/{run_id}")
 
 
-def _send(server: Server, record: object, trials: Iterator[Json]) -> tuple[str, bool]:
+def send_run(server: Server, record: object, trials: Iterator[Json]) -> tuple[str, bool]:
     run = server.post("published-runs", record)
     is_new = run["status"] == "interrupted"
     if run["is_history"] and (is_new or run["errors"] or run["skipped"]):
@@ -68,18 +67,14 @@ def import_reports(options: argparse.Namespace) -> None:
     server = options.server and Server(options.server)
     for path in sorted(began, key=began.__getitem__):
         report = read_report(path, options.model)
-        trials = (trial.model_dump(by_alias=True) for trial in report.trials)
-        run_id, is_new = _send(server, report.run, trials) if server else _store(report)
+        run_id, is_new = (
+            send_run(server, report.run, report.trials_json())
+            if server
+            else receive_whole(Actor.operator(settings.DEFAULT_ORGANISATION_ID), report.run, report.trials)
+        )
         say(
             f"{shown(path)}: {counted(len(report.trials), 'trial') if is_new else 'already there'} as {run_id}"
         )
-
-
-def _store(report: ReportFile) -> tuple[str, bool]:
-    run, is_new = receive_run(Actor.operator(settings.DEFAULT_ORGANISATION_ID), report.run)
-    for start in range(0, len(report.trials) if run.is_history else 0, MAX_BATCH):
-        receive_trials(run.pk, report.trials[start : start + MAX_BATCH])
-    return run.pk, is_new
 
 
 def prune(options: argparse.Namespace) -> None:

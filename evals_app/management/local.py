@@ -18,7 +18,9 @@ class LocalPacks:
     def __init__(self, options: argparse.Namespace) -> None:
         self._registry = Registry(settings.DEFAULT_ORGANISATION_ID)
         library = discover(flags.sources(options))
-        self.subjects, doubts = select_packs(library, flags.agent_ids(options), self._registry, strict=options.strict)
+        self.subjects, doubts = select_packs(
+            library, flags.agent_ids(options), self._registry, strict=options.strict
+        )
         self._doubts = listing(doubts)
 
     def plan(self, options: RunOptions) -> Plan:

@@ -33,7 +33,13 @@ class Ending:
     def report(self, lines: Sequence[str], options: argparse.Namespace) -> int:
         code = self.result["exit_code"] if self.result else INCOMPLETE
         stream = sys.stderr if options.json else sys.stdout
-        print(paint(harmless(self.summary), _COLOURS[code], stream), *map(harmless, lines), sep="\n", file=stream, flush=True)
+        print(
+            paint(harmless(self.summary), _COLOURS[code], stream),
+            *map(harmless, lines),
+            sep="\n",
+            file=stream,
+            flush=True,
+        )
         if options.json:
             say_json(self.result or {"verdict": "incomplete", "summary": self.summary, "exit_code": code})
         return 128 + self.signal if self.signal else int(code)
@@ -68,6 +74,8 @@ def study_on_server(server: Server, route: str, request: Json) -> Ending:
     path = f"{route}/{server.post(route, request, key=new_id('request'))['id']}"
     note(f"Running on the server: {server.url}/{path}")
     with Display(1, keeps_stdout_clear=True) as display:
-        signal = follow(server, path, lambda state: display.progress(state["trials_done"], state["trial_count"]))
+        signal = follow(
+            server, path, lambda state: display.progress(state["trials_done"], state["trial_count"])
+        )
     state = server.get(path)
     return Ending(state["result"], state["summary"], signal)

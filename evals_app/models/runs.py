@@ -93,7 +93,10 @@ class Run(Owned, Totals):
     class Meta:
         indexes = [
             models.Index(fields=["org", "-created_at", "-id"]),
-            *(models.Index(fields=[name, "org", "-created_at", "-id"]) for name in ("status", "purpose", "git_branch")),
+            *(
+                models.Index(fields=[name, "org", "-created_at", "-id"])
+                for name in ("status", "purpose", "git_branch")
+            ),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -43,7 +43,9 @@ class Study(Owned):
         verbose_name_plural = "comparisons and explanations"
         indexes = [models.Index(fields=["org", "kind", "-id"])]
         constraints = [
-            models.UniqueConstraint(fields=["org", "request_key"], condition=~Q(request_key=""), name="one_study_per_key")
+            models.UniqueConstraint(
+                fields=["org", "request_key"], condition=~Q(request_key=""), name="one_study_per_key"
+            )
         ]
 
     def __str__(self) -> str:

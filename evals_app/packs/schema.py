@@ -33,7 +33,7 @@ def _backend_name(name: Any) -> Any:
 
 def _as_rate(written: Any) -> Any:
     text = written if isinstance(written, str) else ""
-    if (match := re.fullmatch(r"\s*([0-9]{1,9})\s*(?:/|of|out of)\s*([1-9][0-9]{0,8})\s*", text)):
+    if match := re.fullmatch(r"\s*([0-9]{1,9})\s*(?:/|of|out of)\s*([1-9][0-9]{0,8})\s*", text):
         return int(match[1]) / int(match[2])
     if match := re.fullmatch(r"\s*([0-9]{1,3}(\.[0-9]+)?)\s*%\s*", text):
         return float(match[1]) / 100
@@ -41,7 +41,9 @@ def _as_rate(written: Any) -> Any:
 
 
 Rate = Annotated[
-    float, Field(gt=0, le=1, allow_inf_nan=False), BeforeValidator(_as_rate, json_schema_input_type=float | str)
+    float,
+    Field(gt=0, le=1, allow_inf_nan=False),
+    BeforeValidator(_as_rate, json_schema_input_type=float | str),
 ]
 _RATE = 'The share of each case\'s repeats that must pass: 0.8, "80%" or "8 of 10".'
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]

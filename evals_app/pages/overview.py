@@ -56,9 +56,10 @@ class Overview(Page):
     def get(self, request: HttpRequest) -> HttpResponse:
         page = page_at(all_packs(self.org_id), self.query(Offset).offset)
         troubled = case_stats(self.org_id).exclude(trouble="").order_by(BY_TROUBLE, "-last_at")
-        active = list(
-            with_packs(Run.objects.filter(org=self.org_id, status__in=ACTIVE).order_by("-created_at"))[:10]
-        )
+        # Sorted here: asked to sort them, SQLite would walk every run instead of the few that are active.
+        active = sorted(
+            with_packs(Run.objects.filter(org=self.org_id, status__in=ACTIVE))[:100], key=lambda run: run.pk
+        )[:10]
         has_workers = is_any_worker_alive()
         return self.show(
             "overview.html",

@@ -38,11 +38,19 @@ ANSWER_CHARACTERS = 4000
 
 def _progress(study: Study) -> Json:
     done, total = progress_of(study)
-    return {"study": study, "done": done, "total": total, "waiting": why_waiting(study, has_workers=is_any_worker_alive())}
+    return {
+        "study": study,
+        "done": done,
+        "total": total,
+        "waiting": why_waiting(study, has_workers=is_any_worker_alive()),
+    }
 
 
 def _marked(changes: list[Json]) -> list[Json]:
-    return [change | {"sides": side_by_side(change["before"] or "", change["after"] or "")} for change in changes[:CHANGES_SHOWN]]
+    return [
+        change | {"sides": side_by_side(change["before"] or "", change["after"] or "")}
+        for change in changes[:CHANGES_SHOWN]
+    ]
 
 
 class Comparisons(RunFormPage):
@@ -61,11 +69,17 @@ class Comparisons(RunFormPage):
         )
 
     def do_start(self) -> HttpResponse:
-        given = {name: text for name in ("pack", "baseline", "candidate") if (text := self.typed.get(name, "").strip())}
+        given = {
+            name: text
+            for name in ("pack", "baseline", "candidate")
+            if (text := self.typed.get(name, "").strip())
+        }
         wanted = parse(ComparisonRequest, self.run_fields() | given)
 
         def start(marks: Json) -> Study:
-            return starting.start_comparison(self.actor, starting.admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **marks)
+            return starting.start_comparison(
+                self.actor, starting.admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **marks
+            )
 
         study, _ = once(Study, self.actor, self.form_key(wanted), wanted, start)
         return self.done(to=f"/comparisons/{study.pk}")
@@ -92,7 +106,11 @@ class OneComparison(StudyPage):
             return self.show("studies/brief.html", **_progress(self.study))
         context = _progress(self.study) | {"explanation": self._explanation()}
         if result := self.study.result:
-            context |= {"sections": self._sections(result), "figures": wording.figures(result), "remarks": wording.remarks(result)}
+            context |= {
+                "sections": self._sections(result),
+                "figures": wording.figures(result),
+                "remarks": wording.remarks(result),
+            }
             context["changes"] = _marked(self._changes())
         return self.show("studies/comparison.html", **context)
 
@@ -105,26 +123,46 @@ class OneComparison(StudyPage):
         return self.done(to=f"/explanations/{explanation.pk}")
 
     def _explanation(self) -> Study | None:
-        same = Study.objects.filter(baseline_run=self.study.baseline_run_id, candidate_run=self.study.candidate_run_id)
+        same = Study.objects.filter(
+            baseline_run=self.study.baseline_run_id, candidate_run=self.study.candidate_run_id
+        )
         return same.filter(kind=Study.Kind.EXPLANATION).defer("result").order_by("-pk").first()
 
     def _sections(self, result: Json) -> list[Json]:
         moved = [c for c in result["cases"] if (c["is_blocking"] or c["state"] == "fixed")][:ANSWERS_SHOWN]
         ids = [case[f"{side}_trial_id"] for case in moved for side in ("baseline", "candidate")]
-        details = TrialDetail.objects.filter(pk__in=[int(each.removeprefix("trial_"), 16) for each in ids if each])
-        texts = {trial_id(pk): text for pk, text in details.values_list("pk", Substr("answer", 1, ANSWER_CHARACTERS))}
+        details = TrialDetail.objects.filter(
+            pk__in=[int(each.removeprefix("trial_"), 16) for each in ids if each]
+        )
+        texts = {
+            trial_id(pk): text
+            for pk, text in details.values_list("pk", Substr("answer", 1, ANSWER_CHARACTERS))
+        }
         for case in moved:
-            case["answers"] = side_by_side(*(texts.get(case[f"{side}_trial_id"], "") for side in ("baseline", "candidate")))
+            case["answers"] = side_by_side(
+                *(texts.get(case[f"{side}_trial_id"], "") for side in ("baseline", "candidate"))
+            )
         return [
-            {"title": title, "count": len(cases), "cases": [case | {"words": wording.case_in_words(case)} for case in cases[:CASES_SHOWN]]}
+            {
+                "title": title,
+                "count": len(cases),
+                "cases": [case | {"words": wording.case_in_words(case)} for case in cases[:CASES_SHOWN]],
+            }
             for title, cases in wording.sections(result)
         ]
 
     def _changes(self) -> list[Json]:
         baseline, candidate = sides_of(self.study)
-        pairs = [(baseline[agent].snapshot, tested.snapshot) for agent, tested in candidate.items() if agent in baseline]
+        pairs = [
+            (baseline[agent].snapshot, tested.snapshot)
+            for agent, tested in candidate.items()
+            if agent in baseline
+        ]
         known = (pair for pair in pairs if all(snapshot.check_digests is None for snapshot in pair))
-        return [change.as_json() for change in dict.fromkeys(c for pair in known for c in Differences(*pair).changes)]
+        return [
+            change.as_json()
+            for change in dict.fromkeys(c for pair in known for c in Differences(*pair).changes)
+        ]
 
 
 class OneExplanation(StudyPage):
@@ -133,7 +171,10 @@ class OneExplanation(StudyPage):
     def get(self, request: HttpRequest, explanation_id: str) -> HttpResponse:
         context = _progress(self.study)
         if result := self.study.result:
-            context["causes"] = [(_marked(group), wording.evidence_in_words(group[0])) for group in wording.cause_groups(result)]
+            context["causes"] = [
+                (_marked(group), wording.evidence_in_words(group[0]))
+                for group in wording.cause_groups(result)
+            ]
             context |= {"changes": _marked(result["changes"]), "remarks": wording.remarks(result)}
         return self.show("studies/explanation.html", **context)
 
@@ -142,7 +183,9 @@ class DraftTest(DefinitionPage):
     def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
         row = self.row
         try:
-            wanted = parse(RunFields, {"pack": self.typed.get("test_pack"), "repeat": self.typed.get("test_repeat") or 3})
+            wanted = parse(
+                RunFields, {"pack": self.typed.get("test_pack"), "repeat": self.typed.get("test_repeat") or 3}
+            )
             proposal = propose_draft(self.actor, row, draft_layers(self.actor, row, self.draft()), wanted)
             study = starting.start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
         except UserError as error:

@@ -80,6 +80,13 @@ def setups(pack_runs: Iterable[PackRun]) -> list[str]:
     return list(dict.fromkeys(f"{each.model} · {each.harness}" for each in pack_runs))
 
 
+@register.filter
+def packs_to_test(row: Harness | Agent) -> list[str]:
+    """A harness can be tried under any pack. Those that use it come first."""
+    others = all_packs(row.org_id) if isinstance(row, Harness) else ()
+    return list(dict.fromkeys(pack.agent_id for pack in (*packs_using(row), *others) if pack.can_run))
+
+
 @register.simple_tag
 def run_badge(run: Run) -> SafeString:
     return badge(run.result if run.status == Run.Status.FINISHED else run.status)
@@ -130,7 +137,7 @@ def sparkline(points: Sequence[PackRun]) -> SafeString | str:
 @register.filter
 def harness_address(harness: str) -> str:
     name, _, number = harness.partition("@")
-    return f"/harnesses/{quote(name, safe='')}/revisions?number={quote(number)}"
+    return f"/harnesses/{quote(name, safe='')}/revisions" + (f"?number={number}" if number.isdigit() else "")
 
 
 @register.simple_tag

@@ -14,7 +14,10 @@ urlpatterns = [
     path("comparisons", studies.Comparisons.as_view()),
     path("comparisons/<str:comparison_id>", studies.OneComparison.as_view()),
     path("explanations/<str:explanation_id>", studies.OneExplanation.as_view()),
-    *(path(f"{kind}/<str:ref>/test", studies.DraftTest.as_view(section=kind)) for kind in ("harnesses", "agents")),
+    *(
+        path(f"{kind}/<str:ref>/test", studies.DraftTest.as_view(section=kind))
+        for kind in ("harnesses", "agents")
+    ),
     path("history", trials.History.as_view()),
     path("answers", trials.Answers.as_view()),
     path("stats", stats.Stats.as_view()),

@@ -46,7 +46,9 @@ class PackReporter:
         self.snapshot = Snapshot.model_validate(pack_run.snapshot)
         self._options = RunOptions.model_validate(run.options)
         self._cases: list[Case] = self.pack.cases()
-        self._checks_digest = cache(lambda at: self.snapshot.checks_digest(self._cases[at], use_judge=self._options.use_judge))
+        self._checks_digest = cache(
+            lambda at: self.snapshot.checks_digest(self._cases[at], use_judge=self._options.use_judge)
+        )
 
     def of_result(self, result: Result) -> Json:
         claim = result.claim
@@ -163,7 +165,11 @@ def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> 
         "skipped": outcomes["skip"],
         "errors": outcomes["error"],
         "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
-        "exit_code": FAILED if outcomes["fail"] > relaxed["min_pass_rate"] else INCOMPLETE if is_incomplete else PASSED,
+        "exit_code": FAILED
+        if outcomes["fail"] > relaxed["min_pass_rate"]
+        else INCOMPLETE
+        if is_incomplete
+        else PASSED,
         "run_id": run.pk,
         "run_status": run.status,
         "purpose": run.purpose,

@@ -36,7 +36,11 @@ def comparison_download(study: Study, wanted: ReportFormat) -> HttpResponse:
     return _download(study.pk, study.result, wanted, junit=comparison_junit, markdown=comparison_markdown)
 
 
-def _download(name: str, report: Json, wanted: ReportFormat, **writers: Callable[[Json], str]) -> HttpResponse:
+def _download(
+    name: str, report: Json, wanted: ReportFormat, **writers: Callable[[Json], str]
+) -> HttpResponse:
     content = writers[wanted.format](report) if wanted.format in writers else to_json(report)
     content_type, suffix = _KINDS[wanted.format]
-    return HttpResponse(content, content_type, headers={"Content-Disposition": f'attachment; filename="{name}.{suffix}"'})
+    return HttpResponse(
+        content, content_type, headers={"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
+    )

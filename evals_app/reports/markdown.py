@@ -2,7 +2,15 @@
 
 import re
 
-from evals_app.reports.wording import VERDICTS, WORST_FIRST, pass_rates, spending, totals, trial_name, trial_warnings
+from evals_app.reports.wording import (
+    VERDICTS,
+    WORST_FIRST,
+    pass_rates,
+    spending,
+    totals,
+    trial_name,
+    trial_warnings,
+)
 from harnesses_app.runtime.text import Json, clip
 
 # GitHub refuses a comment of more than 65,536 characters.

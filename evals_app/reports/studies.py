@@ -26,7 +26,10 @@ MOST_LISTED = 25
 
 
 def sections(result: Json) -> list[tuple[str, list[Json]]]:
-    found = ((title, [case for case in result["cases"] if LISTS[case["state"]] == name]) for name, title in TITLES.items())
+    found = (
+        (title, [case for case in result["cases"] if LISTS[case["state"]] == name])
+        for name, title in TITLES.items()
+    )
     return [(title, cases) for title, cases in found if cases]
 
 
@@ -37,7 +40,9 @@ def case_in_words(case: Json) -> str:
 
     words = " → ".join(filter(None, [tally(case["baseline"]), tally(case["candidate"])]))
     if case["baseline_recheck"] or case["candidate_recheck"]:
-        words += ", then " + " → ".join(tally(case[f"{side}_recheck"] or case[side]) for side in ("baseline", "candidate"))
+        words += ", then " + " → ".join(
+            tally(case[f"{side}_recheck"] or case[side]) for side in ("baseline", "candidate")
+        )
     words += f" ({p_in_words(case['p_value'])})" if case["p_value"] is not None else ""
     return words + (f", {case['state']}" if LISTS[case["state"]] == "suspect" else "")
 
@@ -47,7 +52,14 @@ def figures(result: Json) -> list[tuple[str, str, str, str]]:
     rows, sides = [], (result["baseline"], result["candidate"])
     if result["compared"]:
         rates = [rate_in_words(side["pass_rate"], *side["interval"]) for side in sides]
-        rows.append(("Pass rate", rates[0], rates[1], f"{100 * (sides[1]['pass_rate'] - sides[0]['pass_rate']):+.0f} points"))
+        rows.append(
+            (
+                "Pass rate",
+                rates[0],
+                rates[1],
+                f"{100 * (sides[1]['pass_rate'] - sides[0]['pass_rate']):+.0f} points",
+            )
+        )
     measures: list[tuple[str, str, Callable[[float], str]]] = [
         ("Cost of 100 trials", "cost_per_trial_usd", lambda cost: dollars(100 * cost)),
         ("Median time", "median_ms", lambda ms: f"{ms:,.0f} ms"),
@@ -55,7 +67,14 @@ def figures(result: Json) -> list[tuple[str, str, str, str]]:
     for title, key, show in measures if result["compared"] else ():
         before, after = (side[key] for side in sides)
         change = f"{after / before - 1:+.0%}" if before and after is not None else ""
-        rows.append((title, "unknown" if before is None else show(before), "unknown" if after is None else show(after), change))
+        rows.append(
+            (
+                title,
+                "unknown" if before is None else show(before),
+                "unknown" if after is None else show(after),
+                change,
+            )
+        )
     return rows
 
 
@@ -65,7 +84,9 @@ def side_in_words(side: Json) -> str:
 
 def remarks(result: Json) -> list[str]:
     """All that qualifies the verdict, but for what its own sentence has said."""
-    return [f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]] + result.get("notes", [])
+    return [
+        f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]
+    ] + result.get("notes", [])
 
 
 def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
@@ -75,31 +96,71 @@ def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
         lines += ["", f"{title}:"]
         for case in shown:
             lines.append(f"  {case['name']}  {case_in_words(case)}")
-            lines += [f"      {clip(case['reason'], 300)}"] if case["reason"] and (verbose or case["is_blocking"]) else []
+            lines += (
+                [f"      {clip(case['reason'], 300)}"]
+                if case["reason"] and (verbose or case["is_blocking"])
+                else []
+            )
         lines += [f"  … and {len(cases) - len(shown):,} more"] if len(shown) < len(cases) else []
-    lines += ["", *(f"{title}: {before} → {after}" + (change and f", {change}") for title, before, after, change in figures(result))]
-    return lines + [f"{name.title()}: {side_in_words(result[name])}, {result[f'{name}_run_id']}" for name in ("baseline", "candidate")]
+    lines += [
+        "",
+        *(
+            f"{title}: {before} → {after}" + (change and f", {change}")
+            for title, before, after, change in figures(result)
+        ),
+    ]
+    return lines + [
+        f"{name.title()}: {side_in_words(result[name])}, {result[f'{name}_run_id']}"
+        for name in ("baseline", "candidate")
+    ]
 
 
 def comparison_markdown(result: Json) -> str:
     lines = [f"## Tackroom: {result['verdict'].replace('_', ' ')}", "", f"**{plain(result['summary'])}**", ""]
     lines += [f"- {plain(remark)}" for remark in remarks(result)]
     for title, cases in sections(result):
-        rows = [f"| {code(c['name'])} | {case_in_words(c)} | {code(clip(c['reason'] or '', 200))} |" for c in cases[:MOST_LISTED]]
+        rows = [
+            f"| {code(c['name'])} | {case_in_words(c)} | {code(clip(c['reason'] or '', 200))} |"
+            for c in cases[:MOST_LISTED]
+        ]
         if sum(map(len, lines + rows)) > MAX_TABLE_CHARACTERS:
             rows = []
-        lines += ["", f"### {title} ({len(cases):,})", "", "| Case | Baseline → candidate | Reason |", "|---|---|---|", *rows]
-        lines += ["", f"… and {len(cases) - len(rows):,} more, in the JSON report."] if len(rows) < len(cases) else []
+        lines += [
+            "",
+            f"### {title} ({len(cases):,})",
+            "",
+            "| Case | Baseline → candidate | Reason |",
+            "|---|---|---|",
+            *rows,
+        ]
+        lines += (
+            ["", f"… and {len(cases) - len(rows):,} more, in the JSON report."]
+            if len(rows) < len(cases)
+            else []
+        )
     lines += ["", "| | Baseline | Candidate | Change |", "|---|---|---|---|"]
-    lines.append("| Side | {} | {} | |".format(*(code(side_in_words(result[name])) for name in ("baseline", "candidate"))))
+    lines.append(
+        "| Side | {} | {} | |".format(
+            *(code(side_in_words(result[name])) for name in ("baseline", "candidate"))
+        )
+    )
     lines += [f"| {' | '.join(row)} |" for row in figures(result)]
-    return "\n".join([*lines, "", f"Runs `{result['baseline_run_id']}` and `{result['candidate_run_id']}`", ""])
+    return "\n".join(
+        [*lines, "", f"Runs `{result['baseline_run_id']}` and `{result['candidate_run_id']}`", ""]
+    )
 
 
 def plain(text: str) -> str:
     """A sentence with names in it, as text. The zero-width space stops mentions and bare links."""
-    escaped = "".join(f"\\{c}" if c in "\\`*_[]<>&|~$!" else c if c.isprintable() else " " for c in clip(text, 1000))
-    return escaped.replace("@", "@\u200b").replace("#", "#\u200b").replace("://", ":\u200b//").replace("www.", "www\u200b.")
+    escaped = "".join(
+        f"\\{c}" if c in "\\`*_[]<>&|~$!" else c if c.isprintable() else " " for c in clip(text, 1000)
+    )
+    return (
+        escaped.replace("@", "@\u200b")
+        .replace("#", "#\u200b")
+        .replace("://", ":\u200b//")
+        .replace("www.", "www\u200b.")
+    )
 
 
 def comparison_junit(result: Json) -> str:
@@ -107,13 +168,22 @@ def comparison_junit(result: Json) -> str:
     suite = Element("testsuite", name="comparison")
     verdict = SubElement(suite, "testcase", classname="comparison", name="verdict")
     tag = {"worse": "failure", "incomplete": "error"}.get(result["verdict"])
-    said = SubElement(verdict, tag, message=result["summary"], type=result["verdict"]) if tag else SubElement(verdict, "system-out")
+    said = (
+        SubElement(verdict, tag, message=result["summary"], type=result["verdict"])
+        if tag
+        else SubElement(verdict, "system-out")
+    )
     said.text = "\n".join([result["summary"], *comparison_lines(result)])
     for case in result["cases"]:
         test = SubElement(suite, "testcase", classname=case["pack"], name=case["case"])
         message = f"{case['state'].replace('_', ' ')}: {case_in_words(case)}"
         if case["is_blocking"]:
-            SubElement(test, "failure" if case["state"] == "regressed" else "error", message=message, type=case["state"]).text = case["reason"]
+            SubElement(
+                test,
+                "failure" if case["state"] == "regressed" else "error",
+                message=message,
+                type=case["state"],
+            ).text = case["reason"]
         elif case["state"] in ("still_failing", "removed", "ungraded"):
             SubElement(test, "skipped", message=message)
     counted_tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -123,7 +193,9 @@ def comparison_junit(result: Json) -> str:
 
 
 def evidence_in_words(cause: Json) -> str:
-    without, with_it, others = ("{passes} of {trials}".format(**cause["evidence"][name]) for name in ("without", "with", "all_others"))
+    without, with_it, others = (
+        "{passes} of {trials}".format(**cause["evidence"][name]) for name in ("without", "with", "all_others")
+    )
     return (
         f"On fresh trials, {', '.join(cause['cases'])} passed {without} as in the good run, {with_it} with only this "
         f"({p_in_words(cause['evidence']['p_value'])}), and {others} with only the other changes."
@@ -138,7 +210,11 @@ def cause_groups(result: Json) -> list[list[Json]]:
 
 
 def change_lines(changes: list[Json]) -> list[str]:
-    return ["", f"{counted(len(changes), 'change')} between the runs:", *(f"  - {in_words(c)}" for c in changes)] if changes else []
+    return (
+        ["", f"{counted(len(changes), 'change')} between the runs:", *(f"  - {in_words(c)}" for c in changes)]
+        if changes
+        else []
+    )
 
 
 def explanation_lines(result: Json) -> list[str]:
@@ -150,7 +226,12 @@ def explanation_lines(result: Json) -> list[str]:
             for sign, text in (("-", cause["before"]), ("+", cause["after"])):
                 lines += [f"    {sign} {line}" for line in clip(text or "", 2000).splitlines()]
         lines.append(f"  {evidence_in_words(group[0])}")
-    return [*lines, *change_lines(result["changes"]), "", f"{counted(result['trials'], 'trial')} were run to find out."]
+    return [
+        *lines,
+        *change_lines(result["changes"]),
+        "",
+        f"{counted(result['trials'], 'trial')} were run to find out.",
+    ]
 
 
 def estimate_lines(estimate: Json) -> list[str]:
@@ -160,7 +241,9 @@ def estimate_lines(estimate: Json) -> list[str]:
         + (f" going by {pack['basis']}" if pack["cost_usd"] else "")
         for pack in estimate["packs"]
     ]
-    cost, seconds = estimate["cost_usd"], estimate["seconds"]
-    took = f", about {seconds / 60:,.0f} min" if seconds and seconds >= 120 else f", about {seconds:.0f} s" if seconds and seconds >= 1 else ""
-    lines.append(f"{counted(estimate['trials'], 'trial')} planned: {'about ' if cost and cost >= 0.00005 else ''}{dollars(cost)}{took}. Nothing was run.")
+    seconds = estimate["seconds"] or 0
+    took = f", {seconds / 60:,.0f} min" if seconds >= 120 else f", {seconds:.0f} s" if seconds >= 1 else ""
+    lines.append(
+        f"{counted(estimate['trials'], 'trial')} planned, and none run. Estimate: {dollars(estimate['cost_usd'])}{took}."
+    )
     return [*lines, *estimate["notes"], *change_lines(estimate.get("changes", []))]

@@ -58,7 +58,10 @@ def pass_rates(report: Json, name: Callable[[str], str] = str) -> list[str]:
     for pack in (pack for pack in report["packs"][:20] if pack["interval"]):
         k, chance = list(pack["pass_hat_k"].items())[-1]
         rate = rate_in_words(pack["pass_rate"], *pack["interval"])
-        lines.append(f"Pass rate of {name(pack['agent_provider_id'])}: {rate}" + (f", pass^{k} {chance:.0%}" if k != "1" else ""))
+        lines.append(
+            f"Pass rate of {name(pack['agent_provider_id'])}: {rate}"
+            + (f", pass^{k} {chance:.0%}" if k != "1" else "")
+        )
     shaky = [case for case in report["cases"] if report["repeat"] > 1 and case["passes"] < case["trials"]]
     for case in sorted(shaky, key=lambda case: case["passes"] / case["trials"])[:20]:
         rate = rate_in_words(case["passes"] / case["trials"], *case["interval"])

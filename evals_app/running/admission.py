@@ -64,7 +64,9 @@ class Admission:
             raise UserError("Two of the packs are for the same agent. Give each once.", field="packs")
 
     def plan(self, options: RunOptions | None = None, subjects: Sequence[Subject] = ()) -> Plan:
-        plan = plan_run(self.registry, subjects or self.subjects, with_environment(options or self._request.options))
+        plan = plan_run(
+            self.registry, subjects or self.subjects, with_environment(options or self._request.options)
+        )
         theirs = {name: digest for each in self._submissions for name, digest in each.mcp_digests.items()}
         for name, server in (item for planned in plan.packs for item in planned.servers.items()):
             if theirs.get(name, mcp_digest(server)) != mcp_digest(server):

@@ -34,7 +34,9 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             harness=planned.snapshot.harness,
             agent_digest=planned.snapshot.agent_digest,
             created_at=run.created_at,
-            min_pass_rates={c.name: rate for _, c in planned.cases if (rate := c.settings.get("min_pass_rate"))},
+            min_pass_rates={
+                c.name: rate for _, c in planned.cases if (rate := c.settings.get("min_pass_rate"))
+            },
             snapshot=planned.snapshot.model_dump(),
             sealed_servers=seal_servers(planned.servers),
             trial_count=sum(counts),

@@ -21,7 +21,10 @@ def seal_servers(servers: Mapping[str, McpServer]) -> str:
 
 
 def unseal_servers(sealed: str) -> dict[str, McpServer]:
-    return {name: McpServer.model_validate(entry) for name, entry in (from_json(unseal(sealed)) if sealed else {}).items()}
+    return {
+        name: McpServer.model_validate(entry)
+        for name, entry in (from_json(unseal(sealed)) if sealed else {}).items()
+    }
 
 
 class FrozenPack:

@@ -86,6 +86,10 @@ class Ledger:
                 run = lock_run(self._run_id)
                 pending(run).filter(lease=self._lease_id).update(lease=None)
                 Lease.objects.filter(pk=self._lease_id).delete()
+                # Another run of its study may have used up their budget since this one last asked.
+                if not run.stop_reason and pending(run).exists() and (reason := _reason_to_stop(run, [])):
+                    run.stop_reason = reason
+                    run.save(update_fields=["stop_reason"])
                 settle(run)
         finally:
             liveness.let_go(self._lease_id, self._lock)
@@ -142,7 +146,9 @@ class Ledgers:
         done, self._exchanged = self._exchanged, []
         claims = [claim for turn in zip_longest(*(each.claims for each in done)) for claim in turn if claim]
         reasons = sorted((each.stop_reason for each in done if each.stop_reason), key=ABRUPT.__contains__)
-        return Exchange([result for each in done for result in each.stored], claims, reasons[-1] if reasons else "")
+        return Exchange(
+            [result for each in done for result in each.stored], claims, reasons[-1] if reasons else ""
+        )
 
     def close(self) -> None:
         for run_id in list(self._opened):
@@ -155,7 +161,9 @@ def _reason_to_stop(run: Run, stored: Sequence[Result]) -> str:
         return "fail_fast"
     if limit := run.options.get("max_cost"):
         # The runs of a study share one budget.
-        others = Run.objects.filter(study=run.study_id).exclude(pk=run.pk) if run.study_id else Run.objects.none()
+        others = (
+            Run.objects.filter(study=run.study_id).exclude(pk=run.pk) if run.study_id else Run.objects.none()
+        )
         return "max_cost" if run.spent_usd + sum(others.values_list("spent_usd", flat=True)) >= limit else ""
     return ""
 

@@ -34,7 +34,11 @@ STOP_REASONS = {
 def find_run(org_id: str, reference: str) -> Run:
     """By id, or `last` for the newest."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
-    run = runs.exclude(purpose=Run.Purpose.EXPLAIN).first() if reference == "last" else runs.filter(pk=reference).first()
+    run = (
+        runs.exclude(purpose=Run.Purpose.EXPLAIN).first()
+        if reference == "last"
+        else runs.filter(pk=reference).first()
+    )
     if run is None and reference == "last":
         raise NotFound("There are no runs yet. Start one with `tackroom run`.")
     if run is None:
@@ -150,7 +154,9 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
 def make_ready(run: Run) -> None:
     """Skip the trials past its limit, and call the workers if it is theirs."""
     limit = None if run.is_history else run.options.get("max_trials")
-    if limit is not None and (beyond := pending(run).order_by("pk").values_list("pk", flat=True)[limit:].first()):
+    if limit is not None and (
+        beyond := pending(run).order_by("pk").values_list("pk", flat=True)[limit:].first()
+    ):
         _skip(pending(run).filter(pk__gte=beyond), "max_trials")
         recount(run) if limit else settle(run)
     if run.is_active and run.worked_by == Run.WorkedBy.WORKERS:

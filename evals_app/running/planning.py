@@ -96,7 +96,10 @@ def check_prices(plan: Plan) -> None:
         for model in (snapshot.model, *(snapshot.judges.values() if plan.options.use_judge else ())):
             if model.price is None:
                 advice = "Set one with `tackroom models add`, or limit the trials instead."
-                raise UserError(f"The cost cannot be limited, because {model.label} has no known price. {advice}", field="max_cost")
+                raise UserError(
+                    f"The cost cannot be limited, because {model.label} has no known price. {advice}",
+                    field="max_cost",
+                )
 
 
 def check_runnable_here(plan: Plan) -> None:

@@ -44,7 +44,9 @@ def record(run: Run, results: Sequence[Result]) -> None:
         by_pack_run[result.claim.pack_run].append(result)
     changes = _increments(results)
     if limit := run.options.get("max_cost"):
-        run.spent_usd = changes["spent_usd"] = run.spent_usd + sum(result.cost(if_unknown=limit) for result in results)
+        run.spent_usd = changes["spent_usd"] = run.spent_usd + sum(
+            result.cost(if_unknown=limit) for result in results
+        )
     Run.objects.filter(pk=run.pk).update(**changes)
     for pack_run, found in by_pack_run.items():
         PackRun.objects.filter(pk=pack_run).update(**_increments(found))

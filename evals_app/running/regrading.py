@@ -44,7 +44,14 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
             layer=snapshot.layers[-1], provider=model.provider, base_url=model.base_url, api=model.api
         )
         judges = choose_judges(plan, registry, agent, model, cases)
-        plan.packs.append(PlannedPack(pack, snapshot.model_copy(update={"judges": judges}), cases, unseal_servers(pack_run.sealed_servers)))
+        plan.packs.append(
+            PlannedPack(
+                pack,
+                snapshot.model_copy(update={"judges": judges}),
+                cases,
+                unseal_servers(pack_run.sealed_servers),
+            )
+        )
     with transaction.atomic():
         # The limit on trials waits until it is known which have an answer to grade.
         unlimited = replace(plan, options=options.model_copy(update={"max_trials": None}))

@@ -81,7 +81,10 @@ class Result:
     is_tolerable: bool = False
 
     def cost(self, if_unknown: float) -> float:
-        return sum(if_unknown if usage.cost_usd is None else usage.cost_usd for usage in (self.usage, self.judge_usage))
+        return sum(
+            if_unknown if usage.cost_usd is None else usage.cost_usd
+            for usage in (self.usage, self.judge_usage)
+        )
 
     def end(self, outcome: str, reason: str = "", error_code: str = "") -> "Result":
         self.outcome, self.reason, self.error_code = outcome, reason, error_code

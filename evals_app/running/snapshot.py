@@ -1,5 +1,6 @@
 """What a run freezes, so that later edits cannot rewrite it. It never holds a secret."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -77,12 +78,23 @@ class Snapshot(Frozen):
         rubric, judging = case.scenario.rubric if use_judge else None, None
         # A score that cannot fail the case decides nothing.
         if rubric and rubric.min_score and (judge := self.judges.get(rubric.model or "")):
-            judging = [rubric.text, rubric.min_score, judge.label, sorted(judge.parameters.items()), self.domain_context]
+            judging = [
+                rubric.text,
+                rubric.min_score,
+                judge.label,
+                sorted(judge.parameters.items()),
+                self.domain_context,
+            ]
         checks = sorted(map(to_json, case.scenario.assertions))
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:
         return options.backend or case_settings.get("execution_backend") or self.default_backend
+
+
+def names_digest(check_names: Iterable[str]) -> str:
+    """For a report from the original runner, which says no more of its checks. The mark tells it from a real digest."""
+    return "?" + ",".join(sorted(check_names))
 
 
 def read_parameter(text: str) -> tuple[str, Any]:

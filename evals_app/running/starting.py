@@ -27,14 +27,18 @@ def start_run(actor: Actor, request: RunRequest, key: str = "", **fields: Any) -
         if admission.edited:
             fields["purpose"] = Run.Purpose.DRAFT
             names = ", ".join(admission.edited)
-            plan.warn(f"The files of {names} differ from the console's, so this run is a draft: it is in no trend.")
+            plan.warn(
+                f"The files of {names} differ from the console's, so this run is a draft: it is in no trend."
+            )
         origin = request.provenance.model_dump()
         return create_run(plan, Run.WorkedBy.WORKERS, created_by=actor.name, **fields | marks | origin)
 
     return once(Run, actor, key, request, start)
 
 
-def once(kind: type[Started], actor: Actor, key: str, request: BaseModel, start: Callable[[Json], Started]) -> tuple[Started, bool]:
+def once(
+    kind: type[Started], actor: Actor, key: str, request: BaseModel, start: Callable[[Json], Started]
+) -> tuple[Started, bool]:
     """A request that comes again with the same key gets what the first one started."""
     if not key:
         return start({}), True

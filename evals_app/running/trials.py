@@ -48,7 +48,9 @@ class Slot:
 class TrialRunner:
     def __init__(self, run: Run, pool: ClientPool, may_start: Callable[[], bool]) -> None:
         """Made before the event loop starts, since it reads the database."""
-        self.packs = {pack_run.pk: FrozenPack(pack_run) for pack_run in run.pack_runs.select_related("version")}
+        self.packs = {
+            pack_run.pk: FrozenPack(pack_run) for pack_run in run.pack_runs.select_related("version")
+        }
         self._options = RunOptions.model_validate(run.options)
         self._pool = pool
         self._may_start = may_start
@@ -117,7 +119,9 @@ class TrialRunner:
             result.relaxed.append("judge_off")
         elif rubric and answer.text and answer.stop is not Stop.REFUSED:
             judge_error = await self._judge(result, frozen.snapshot, rubric, task, slot, timeout_s)
-        if decide(result, case, judge_error).outcome == "fail" and (rate := case.settings.get("min_pass_rate")):
+        if decide(result, case, judge_error).outcome == "fail" and (
+            rate := case.settings.get("min_pass_rate")
+        ):
             self._failures[key := (result.claim.pack_run, case.name)] += 1
             result.is_tolerable = self._failures[key] <= failures_allowed(self._options.repeat, rate)
         return result.masked()

@@ -33,7 +33,10 @@ def p_worse(pairs: Iterable[tuple[Score, Score]]) -> float:
         if baseline.trials and candidate.trials and 0 < passes < trials:
             margins[trials, passes, candidate.trials] += 1
             observed += candidate.passes
-    parts = sorted((_power(_hypergeometric(*margin), count) for margin, count in margins.items()), key=lambda d: len(d.chances))
+    parts = sorted(
+        (_power(_hypergeometric(*margin), count) for margin, count in margins.items()),
+        key=lambda d: len(d.chances),
+    )
     total = reduce(_convolve, parts, _Distribution(0, [1.0]))
     return fsum(total.chances[: max(observed - total.least + 1, 0)]) / fsum(total.chances)
 
@@ -75,7 +78,9 @@ def _convolve(first: _Distribution, second: _Distribution) -> _Distribution:
     short, long = sorted((first.chances, second.chances), key=len)
     edge, backwards = [0.0] * (len(short) - 1), short[::-1]
     padded = edge + long + edge
-    sums = [sum(map(mul, backwards, padded[start : start + len(short)])) for start in range(len(long) + len(edge))]
+    sums = [
+        sum(map(mul, backwards, padded[start : start + len(short)])) for start in range(len(long) + len(edge))
+    ]
     return _trimmed(first.least + second.least, sums)
 
 

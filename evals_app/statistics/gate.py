@@ -62,27 +62,46 @@ class Gate(Generic[Key]):
 
     @cached_property
     def suspects(self) -> list[Key]:
-        return self._moved(+1)[: MOST_RECHECKED_WHEN_DECIDED if is_significant(self.p_worse, LEVEL) else MOST_RECHECKED]
+        return self._moved(+1)[
+            : MOST_RECHECKED_WHEN_DECIDED if is_significant(self.p_worse, LEVEL) else MOST_RECHECKED
+        ]
 
     @cached_property
     def hopefuls(self) -> list[Key]:
         return self._moved(-1)[:MOST_RECHECKED_WHEN_DECIDED]
 
-    def decide(self, fresh_baseline: Mapping[Key, Score], fresh_candidate: Mapping[Key, Score], *, is_baseline_old: bool) -> Decision[Key]:
+    def decide(
+        self,
+        fresh_baseline: Mapping[Key, Score],
+        fresh_candidate: Mapping[Key, Score],
+        *,
+        is_baseline_old: bool,
+    ) -> Decision[Key]:
         """A side that could not be run again lacks the case, and is represented by its first trials."""
         again = {
-            key: Pair(fresh_baseline.get(key, self.pairs[key].baseline), fresh_candidate.get(key, self.pairs[key].candidate))
+            key: Pair(
+                fresh_baseline.get(key, self.pairs[key].baseline),
+                fresh_candidate.get(key, self.pairs[key].candidate),
+            )
             for key in (*self.suspects, *self.hopefuls)
         }
         worse = {key: p_worse([again[key]]) for key in self.suspects}
         better = {key: p_worse([again[key].mirrored]) for key in self.hopefuls}
-        since = {key: Pair(self.pairs[key].baseline, fresh_baseline[key]) for key in worse if is_baseline_old and key in fresh_baseline}
+        since = {
+            key: Pair(self.pairs[key].baseline, fresh_baseline[key])
+            for key in worse
+            if is_baseline_old and key in fresh_baseline
+        }
         states = {key: _first_state(pair) for key, pair in self.pairs.items()}
         for key in worse:
-            is_fresh = key in fresh_baseline and key in fresh_candidate and all(side.trials for side in again[key])
+            is_fresh = (
+                key in fresh_baseline and key in fresh_candidate and all(side.trials for side in again[key])
+            )
             is_down = again[key].drop >= SUSPECT_DROP or not all(side.trials for side in again[key])
             # Too few old trials can never show drift, but both sides failing now clears nobody.
-            has_collapsed = key in since and is_fresh and max(side.rate for side in again[key]) <= COLLAPSED_RATE
+            has_collapsed = (
+                key in since and is_fresh and max(side.rate for side in again[key]) <= COLLAPSED_RATE
+            )
             states[key] = "unconfirmed" if (is_down and not is_fresh) or has_collapsed else "cleared"
         states |= dict.fromkeys(holm({key: p_worse([pair]) for key, pair in since.items()}, LEVEL), "drifted")
         states |= dict.fromkeys(holm(worse, LEVEL), "regressed") | dict.fromkeys(holm(better, LEVEL), "fixed")
@@ -96,7 +115,9 @@ class Gate(Generic[Key]):
             return "worse"
         if has_gaps or decision.is_collapsed or states & {"unconfirmed", "drifted"}:
             return "incomplete"
-        return "better" if is_significant(self.p_better, LEVEL) or "fixed" in states else "no_difference_found"
+        return (
+            "better" if is_significant(self.p_better, LEVEL) or "fixed" in states else "no_difference_found"
+        )
 
     def missable_drop(self) -> float:
         """A fall of the pass rate, spread over all cases, that the pack test would catch only four times in five."""
@@ -105,7 +126,9 @@ class Gate(Generic[Key]):
             for a, b in self.pairs.values()
         )
         mean_rate = sum(rate * count for (_, rate), count in kinds.items()) / len(self.pairs)
-        return mean_rate * next((share / 200 for share in range(1, 200) if _would_catch(kinds, share / 200)), 1)
+        return mean_rate * next(
+            (share / 200 for share in range(1, 200) if _would_catch(kinds, share / 200)), 1
+        )
 
     def _moved(self, direction: int) -> list[Key]:
         moves = {key: direction * pair.drop for key, pair in self.pairs.items()}

@@ -16,4 +16,6 @@ def forgiven_failures(outcomes: Iterable[tuple[str, str]], rates: Mapping[str, f
     for case, outcome in outcomes if rates else ():
         trials[case] += 1
         failures[case] += outcome == "fail"
-    return {case: n for case, n in failures.items() if 0 < n <= failures_allowed(trials[case], rates.get(case, 1))}
+    return {
+        case: n for case, n in failures.items() if 0 < n <= failures_allowed(trials[case], rates.get(case, 1))
+    }

@@ -15,7 +15,11 @@ from harnesses_app.runtime.text import Json, quoted
 
 
 def all_packs(org_id: str) -> QuerySet[StoredPack]:
-    packs = StoredPack.objects.filter(org=org_id).select_related("current").defer("current__content")
+    packs = (
+        StoredPack.objects.filter(org=org_id)
+        .select_related("current", "baseline")
+        .defer("current__content", "baseline__snapshot", "baseline__min_pass_rates")
+    )
     return packs.order_by("agent_id")
 
 

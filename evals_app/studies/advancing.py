@@ -37,8 +37,19 @@ def start_round(study: Study, plans: Sequence[Plan], **fields: Any) -> list[Run]
     runs, wanted = [], sum(plan.trial_count for plan in plans)
     for plan in plans:
         share = None if left is None else max(left, 0) * plan.trial_count // wanted
-        limited = replace(plan, options=plan.options.model_copy(update={"max_trials": share, "fail_fast": False}))
-        runs.append(create_run(limited, Run.WorkedBy(study.worked_by), purpose=purpose, study=study, created_by=study.created_by, **fields))
+        limited = replace(
+            plan, options=plan.options.model_copy(update={"max_trials": share, "fail_fast": False})
+        )
+        runs.append(
+            create_run(
+                limited,
+                Run.WorkedBy(study.worked_by),
+                purpose=purpose,
+                study=study,
+                created_by=study.created_by,
+                **fields,
+            )
+        )
     return runs
 
 
@@ -82,7 +93,10 @@ def _go_on(study: Study, runs: dict[str, Run]) -> bool:
 def advance_all() -> None:
     """A command advances its own study. Here it is only noticed if that command has died."""
     for study_id, worked_by in Study.objects.filter(status__in=ACTIVE).values_list("pk", "worked_by"):
-        if worked_by == Run.WorkedBy.WORKERS or Run.objects.filter(study=study_id, status=Run.Status.INTERRUPTED).exists():
+        if (
+            worked_by == Run.WorkedBy.WORKERS
+            or Run.objects.filter(study=study_id, status=Run.Status.INTERRUPTED).exists()
+        ):
             advance(study_id)
 
 

@@ -12,7 +12,9 @@ def comparable_pairs(baseline: dict[str, Tested], candidate: dict[str, Tested]) 
         (agent, name): Pair(baseline[agent].scores[name], score)
         for agent, tested in candidate.items()
         for name, score in tested.scores.items()
-        if agent in baseline and name in baseline[agent].scores and tested.is_checked_like(baseline[agent], name)
+        if agent in baseline
+        and name in baseline[agent].scores
+        and tested.is_checked_like(baseline[agent], name)
     }
 
 
@@ -22,17 +24,27 @@ def compare(study: Study) -> Procedure:
     wanted: dict[str, list[str]] = {}
     for agent, name in (*gate.suspects, *gate.hopefuls):
         wanted.setdefault(agent, []).append(name)
-    asked = [(index, side[agent], names) for agent, names in wanted.items() for index, side in enumerate(sides)]
+    asked = [
+        (index, side[agent], names) for agent, names in wanted.items() for index, side in enumerate(sides)
+    ]
     asked = [(index, tested, names) for index, tested, names in asked if tested.can_run_again]
     runs: list[Run] = []
     if asked:
-        runs = yield [plan_again(study, tested, tested.planned(names), FRESH_TRIALS) for _, tested, names in asked]
+        runs = yield [
+            plan_again(study, tested, tested.planned(names), FRESH_TRIALS) for _, tested, names in asked
+        ]
     rechecks: tuple[dict[str, Tested], dict[str, Tested]] = ({}, {})
     for (index, _, _), run in zip(asked, runs, strict=True):
         rechecks[index].update(tested_by_agent(run.pack_runs.values_list("pk", flat=True)))
     fresh_baseline, fresh_candidate = (
-        {(agent, name): tested.scores.get(name, Score(0, 0)) for agent, tested in side.items() for name in tested.attempts}
+        {
+            (agent, name): tested.scores.get(name, Score(0, 0))
+            for agent, tested in side.items()
+            for name in tested.attempts
+        }
         for side in rechecks
     )
-    decision = gate.decide(fresh_baseline, fresh_candidate, is_baseline_old=not study.sides["baseline"]["is_live"])
+    decision = gate.decide(
+        fresh_baseline, fresh_candidate, is_baseline_old=not study.sides["baseline"]["is_live"]
+    )
     return Conclusion(study, sides, rechecks, gate, decision).as_json()

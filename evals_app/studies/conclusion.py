@@ -46,13 +46,19 @@ class Conclusion:
         gaps = self._gaps()
         verdict = self.gate.verdict(self.decision, has_gaps=bool(gaps))
         reasons = [*gaps, *self._doubts()]
-        names = {title: [case["name"] for case in self._cases if LISTS[case["state"]] == title] for title in LISTS.values() if title}
+        names = {
+            title: [case["name"] for case in self._cases if LISTS[case["state"]] == title]
+            for title in LISTS.values()
+            if title
+        }
         baseline, candidate = (self._side(index) for index in (0, 1))
         missable = self.gate.missable_drop() if self.gate.pairs else None
         return {
             "comparison_id": self.study.pk,
             "verdict": verdict,
-            "summary": self._summary(verdict, names, reasons, (baseline["pass_rate"], candidate["pass_rate"]), missable),
+            "summary": self._summary(
+                verdict, names, reasons, (baseline["pass_rate"], candidate["pass_rate"]), missable
+            ),
             "exit_code": EXIT_CODES.get(verdict, 0),
             "p_worse": self.gate.p_worse,
             "p_better": self.gate.p_better,
@@ -72,7 +78,11 @@ class Conclusion:
 
     @cached_property
     def _cases(self) -> list[Json]:
-        keys = list(dict.fromkeys((agent, name) for side in self.sides[::-1] for agent in side for name in side[agent].attempts))
+        keys = list(
+            dict.fromkeys(
+                (agent, name) for side in self.sides[::-1] for agent in side for name in side[agent].attempts
+            )
+        )
         uses = Counter(name for _, name in keys)
         cases = [self._case(key) | {"name": key[1] if uses[key[1]] == 1 else "/".join(key)} for key in keys]
         return sorted(cases, key=lambda case: (list(LISTS).index(case["state"]), not case["is_blocking"]))
@@ -88,10 +98,17 @@ class Conclusion:
             "pack": key[0],
             "case": key[1],
             "state": state,
-            "is_blocking": state in ("regressed", "drifted", "unconfirmed") or self._fails_unseen(key, state, after),
+            "is_blocking": state in ("regressed", "drifted", "unconfirmed")
+            or self._fails_unseen(key, state, after),
             **{side: _tally(found) for side, found in zip(_SIDES, (before, after), strict=True)},
-            **{f"{side}_recheck": _tally(_attempts(fresh, key)) for side, fresh in zip(_SIDES, self.rechecks, strict=True)},
-            **{f"{side}_trial_id": each and trial_id(each.pk) for side, each in zip(_SIDES, examples, strict=True)},
+            **{
+                f"{side}_recheck": _tally(_attempts(fresh, key))
+                for side, fresh in zip(_SIDES, self.rechecks, strict=True)
+            },
+            **{
+                f"{side}_trial_id": each and trial_id(each.pk)
+                for side, each in zip(_SIDES, examples, strict=True)
+            },
             "p_value": evidence[1] if evidence else None,
             "reason": next((each.reason for each in examples[::-1] if each and each.reason), None),
         }
@@ -114,21 +131,39 @@ class Conclusion:
         for name, side, fresh in zip(_SIDES, self.sides, self.rechecks, strict=True):
             keys = [(agent, case) for agent, tested in self.sides[1].items() for case in tested.attempts]
             found = [attempt for key in keys for attempt in _attempts(side, key) + _attempts(fresh, key)]
-            codes = Counter(each.error_code or "not_run" for each in found if each.outcome not in ("pass", "fail"))
+            codes = Counter(
+                each.error_code or "not_run" for each in found if each.outcome not in ("pass", "fail")
+            )
             if self.study.options["allow_skips"]:
                 del codes["no_credentials"]
             for code, count in codes.most_common(5):
                 cause = f"because of {LIMITS[code]}" if code in LIMITS else f"({code})"
                 gaps.append(f"{counted(count, 'trial')} of the {name} could not be graded {cause}")
-        if unseen := [case["name"] for case in self._cases if case["is_blocking"] and case["state"] in ("new", "checks_changed", "ungraded")]:
+        if unseen := [
+            case["name"]
+            for case in self._cases
+            if case["is_blocking"] and case["state"] in ("new", "checks_changed", "ungraded")
+        ]:
             gaps.append(f"{_some(unseen)} failed and could not be compared with the baseline")
-        return gaps if self.gate.pairs or gaps else ["the checks or the judge of every shared case differ between the sides"]
+        return (
+            gaps
+            if self.gate.pairs or gaps
+            else ["the checks or the judge of every shared case differ between the sides"]
+        )
 
     def _doubts(self) -> list[str]:
-        drifted, unconfirmed = ([c["name"] for c in self._cases if c["state"] == state] for state in ("drifted", "unconfirmed"))
-        doubts = [f"the baseline now fails {_some(drifted)} too, so the provider has drifted"] if drifted else []
-        doubts += [f"{_some(unconfirmed)} fell, and could be neither confirmed nor cleared"] if unconfirmed else []
-        return doubts + (["the candidate passed no trial at all"] if self.decision.is_collapsed and self.gate.pairs else [])
+        drifted, unconfirmed = (
+            [c["name"] for c in self._cases if c["state"] == state] for state in ("drifted", "unconfirmed")
+        )
+        doubts = (
+            [f"the baseline now fails {_some(drifted)} too, so the provider has drifted"] if drifted else []
+        )
+        doubts += (
+            [f"{_some(unconfirmed)} fell, and could be neither confirmed nor cleared"] if unconfirmed else []
+        )
+        return doubts + (
+            ["the candidate passed no trial at all"] if self.decision.is_collapsed and self.gate.pairs else []
+        )
 
     def _notes(self) -> list[str]:
         notes = [
@@ -147,14 +182,28 @@ class Conclusion:
         notes += [f"The task or fixtures of {_some(reworded)} differ between the sides."] if reworded else []
         if not all(tested.options.use_judge or not tested.snapshot.judges for tested in candidate.values()):
             notes.append("Relaxed: the judge was off, so no rubric was applied.")
-        if any(attempt.error_code == "no_credentials" for t in candidate.values() for found in t.attempts.values() for attempt in found):
-            notes += ["Relaxed: --allow-skips forgave trials that had no credentials."] if self.study.options["allow_skips"] else []
+        if any(
+            attempt.error_code == "no_credentials"
+            for t in candidate.values()
+            for found in t.attempts.values()
+            for attempt in found
+        ):
+            notes += (
+                ["Relaxed: --allow-skips forgave trials that had no credentials."]
+                if self.study.options["allow_skips"]
+                else []
+            )
         return notes
 
     def _side(self, index: int) -> Json:
         """Over the cases that were compared, so that both sides' figures mean the same."""
         side = self.sides[index]
-        graded = [each for key in self.gate.pairs for each in _attempts(side, key) if each.outcome in ("pass", "fail")]
+        graded = [
+            each
+            for key in self.gate.pairs
+            for each in _attempts(side, key)
+            if each.outcome in ("pass", "fail")
+        ]
         costs = [each.cost_usd for each in graded if each.cost_usd is not None]
         interval = pack_interval([pair[index] for pair in self.gate.pairs.values()])
         return {
@@ -167,7 +216,14 @@ class Conclusion:
             "cost_per_trial_usd": sum(costs) / len(costs) if graded and len(costs) == len(graded) else None,
         }
 
-    def _summary(self, verdict: str, names: Json, reasons: list[str], rates: tuple[float, float], missable: float | None) -> str:
+    def _summary(
+        self,
+        verdict: str,
+        names: Json,
+        reasons: list[str],
+        rates: tuple[float, float],
+        missable: float | None,
+    ) -> str:
         if verdict == "incomplete":
             return f"No verdict could be reached: {reasons[0]}."
         moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
@@ -180,8 +236,16 @@ class Conclusion:
             else (self.gate.p_better, names["fixed"], "got fixed", "rose")
         )
         found = [f"{_some(cases)} {did}"] if cases else []
-        found += [f"the pass rate {fell} {moved} ({p_in_words(p_value)})"] if is_significant(p_value, LEVEL) else []
-        drift = ", though the provider has drifted under both sides" if "drifted" in self.decision.states.values() else ""
+        found += (
+            [f"the pass rate {fell} {moved} ({p_in_words(p_value)})"]
+            if is_significant(p_value, LEVEL)
+            else []
+        )
+        drift = (
+            ", though the provider has drifted under both sides"
+            if "drifted" in self.decision.states.values()
+            else ""
+        )
         return f"The candidate is {verdict}: {', and '.join(found)}{drift}."
 
 

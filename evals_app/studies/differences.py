@@ -43,18 +43,30 @@ class Differences:
         before, after = good.model, bad.model
         self._model = self.choice("model", "the model", before, after, show=_model_text)
         self._parameters = {
-            name: self.choice("parameter", name, before.parameters.get(name), after.parameters.get(name), lambda v, n=name: f"{n}={_text(v)}")
+            name: self.choice(
+                "parameter",
+                name,
+                before.parameters.get(name),
+                after.parameters.get(name),
+                lambda v, n=name: f"{n}={_text(v)}",
+            )
             for name in before.parameters | after.parameters
         }
         harnesses = _aligned(good.layers[:-1], bad.layers[:-1], lambda layer: layer.name, lambda *_: True)
         self._layers = [self._layer(*pair) for pair in (*harnesses, (good.layers[-1], bad.layers[-1]))]
 
     def mixture(self, applied: Collection[int]) -> Snapshot:
-        parameters = {name: value for name, pick in self._parameters.items() if (value := pick(applied)) is not None}
+        parameters = {
+            name: value for name, pick in self._parameters.items() if (value := pick(applied)) is not None
+        }
         model = self._model(applied).model_copy(update={"parameters": parameters})
-        return self._bad.model_copy(update={"model": model, "layers": [pick(applied) for pick in self._layers]})
+        return self._bad.model_copy(
+            update={"model": model, "layers": [pick(applied) for pick in self._layers]}
+        )
 
-    def choice(self, kind: str, where: str, before: Any, after: Any, show: Callable[..., str] | None = None) -> Choice:
+    def choice(
+        self, kind: str, where: str, before: Any, after: Any, show: Callable[..., str] | None = None
+    ) -> Choice:
         """Lists the change, if there is one. None stands for absent."""
         texts = [None if value is None else (show or _text)(value) for value in (before, after)]
         if texts[0] == texts[1]:
@@ -70,10 +82,16 @@ class Differences:
         where = f"the {either.kind} {either.name}"
         uses = [
             self.choice("capability", where, *pair, show=_capability_text)
-            for pair in _aligned(before.capabilities, after.capabilities, lambda use: use.ref, lambda *_: False)
+            for pair in _aligned(
+                before.capabilities, after.capabilities, lambda use: use.ref, lambda *_: False
+            )
         ]
         fields = {
-            name: self.choice(f"{either.kind}_field", f"{name} of {where}", *(_set(getattr(each, name)) for each in (before, after)))
+            name: self.choice(
+                f"{either.kind}_field",
+                f"{name} of {where}",
+                *(_set(getattr(each, name)) for each in (before, after)),
+            )
             for name in _FIELDS
         }
         prompt = self._prompt(where, before.system_prompt, after.system_prompt)
@@ -88,7 +106,9 @@ class Differences:
     def _prompt(self, where: str, before: str, after: str) -> Choice:
         first, paragraphs = len(self.changes), []
         for old, new in _aligned(_paragraphs(before), _paragraphs(after), lambda each: each[1], _are_alike):
-            field = _CATALOG_FIELD.match((new or old or ("", ""))[1]) if where.startswith("the agent") else None
+            field = (
+                _CATALOG_FIELD.match((new or old or ("", ""))[1]) if where.startswith("the agent") else None
+            )
             kind, place = ("agent_field", f"{field[1]} of {where}") if field else ("prompt", where)
             paragraphs.append(self.choice(kind, place, old, new, show=lambda each: each[1]))
         own = set(range(first, len(self.changes)))
@@ -117,7 +137,10 @@ def _are_alike(old: tuple[str, str], new: tuple[str, str]) -> bool:
 
 
 def _aligned(
-    before: Sequence[Item], after: Sequence[Item], key: Callable[[Item], str], are_alike: Callable[[Item, Item], bool]
+    before: Sequence[Item],
+    after: Sequence[Item],
+    key: Callable[[Item], str],
+    are_alike: Callable[[Item, Item], bool],
 ) -> list[tuple[Item | None, Item | None]]:
     pairs: list[tuple[Item | None, Item | None]] = []
     matcher = SequenceMatcher(None, list(map(key, before)), list(map(key, after)), autojunk=False)
@@ -139,12 +162,22 @@ def _set(value: Any) -> Any:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True, default=dict)
+    return (
+        value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False, sort_keys=True, default=dict)
+    )
 
 
 def _model_text(model: Any) -> str:
-    return " ".join(filter(None, [model.label, model.base_url and f"at {model.base_url}", model.api and f"by {model.api}"]))
+    return " ".join(
+        filter(
+            None, [model.label, model.base_url and f"at {model.base_url}", model.api and f"by {model.api}"]
+        )
+    )
 
 
 def _capability_text(use: CapabilityUse) -> str:
-    return use.ref + (f" {_text(use.config)}" if use.config else "") + (f": {use.prompt}" if use.prompt else "")
+    return (
+        use.ref + (f" {_text(use.config)}" if use.config else "") + (f": {use.prompt}" if use.prompt else "")
+    )

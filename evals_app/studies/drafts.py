@@ -20,7 +20,9 @@ def propose_draft(actor: Actor, row: Harness | Agent, draft: list[Layer], reques
     # The draft's model was checked when its layers were made.
     admission.registry.trusted.update(layer.model.label for layer in draft if layer.model)
     (subject,) = admission.subjects
-    subjects = _with_harness(subject, row, draft) if isinstance(row, Harness) else _with_agent(subject, row, draft)
+    subjects = (
+        _with_harness(subject, row, draft) if isinstance(row, Harness) else _with_agent(subject, row, draft)
+    )
     saved, unsaved = (admission.plan(subjects=[each]) for each in subjects)
     share_judges(saved, unsaved)
     return Proposal(saved.options, Side(f"{row.name}@{row.revision}", saved), Side("the draft", unsaved))
@@ -31,7 +33,9 @@ def _with_harness(subject: Subject, harness: Harness, draft: list[Layer]) -> tup
     usual = harness_of(harness.org_id, subject)
     names = [layer.name for layer in usual]
     above = usual[names.index(harness.name) + 1 :] if harness.name in names else []
-    return replace(subject, harness_layers=[*layers_at(harness), *above]), replace(subject, harness_layers=[*draft, *above])
+    return replace(subject, harness_layers=[*layers_at(harness), *above]), replace(
+        subject, harness_layers=[*draft, *above]
+    )
 
 
 def _with_agent(subject: Subject, agent: Agent, draft: list[Layer]) -> tuple[Subject, Subject]:

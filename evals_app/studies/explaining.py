@@ -77,10 +77,17 @@ class Search:
 
     def __post_init__(self) -> None:
         self._differences = Differences(self.good.snapshot, self.bad.snapshot)
-        tasks = ("\n\n".join(side.cases[name][1].task().message for name in self.cases) for side in (self.good, self.bad))
+        tasks = (
+            "\n\n".join(side.cases[name][1].task().message for name in self.cases)
+            for side in (self.good, self.bad)
+        )
         old, new = tasks
         self._pack_of = self._differences.choice(
-            "task", "the cases' tasks and fixtures", (self.good, old), (self.bad, new), show=lambda each: each[1]
+            "task",
+            "the cases' tasks and fixtures",
+            (self.good, old),
+            (self.bad, new),
+            show=lambda each: each[1],
         )
         self._everything = tuple(range(len(self._differences.changes)))
         self._mixtures_run = 0
@@ -92,7 +99,11 @@ class Search:
         return [self._change(index) for index in self._everything if is_known]
 
     def first_round(self) -> list[Plan]:
-        return [self._plan(subset, self.cases, FRESH_TRIALS) for subset in ((), self._everything)] if self.cases else []
+        return (
+            [self._plan(subset, self.cases, FRESH_TRIALS) for subset in ((), self._everything)]
+            if self.cases
+            else []
+        )
 
     def run(self) -> Generator[list[Plan], list[Run], None]:
         if not self.cases:
@@ -100,7 +111,9 @@ class Search:
         if not (self.good.can_run_again and self.bad.can_run_again):
             raise _CannotTell("a published or imported run is history only, so its cases cannot be run again")
         if not self._everything:
-            raise _CannotTell("nothing differs between the runs, so the provider has drifted, or the drop was noise")
+            raise _CannotTell(
+                "nothing differs between the runs, so the provider has drifted, or the drop was noise"
+            )
         before, after = yield from self._measure([(), self._everything], self.cases, FRESH_TRIALS)
         open_cases = _worse_cases(before, after)
         if not open_cases:
@@ -110,18 +123,24 @@ class Search:
         suspects = self._everything
         for _ in range(MOST_CAUSES):
             followed = open_cases if is_faint else open_cases[:1]
-            cause = yield from self._isolate(suspects, followed, _pooled(before, followed), _pooled(after, followed))
+            cause = yield from self._isolate(
+                suspects, followed, _pooled(before, followed), _pooled(after, followed)
+            )
             rest = without(suspects, cause)
             before, alone, after = yield from self._measure([(), cause, rest], open_cases, FRESH_TRIALS)
             if not (explained := _worse_cases(before, alone)):
                 raise _CannotTell(f"no set of changes made {', '.join(followed)} fail reliably enough")
-            self._add_cause(cause, explained, [_pooled(scores, explained) for scores in (before, alone, after)])
+            self._add_cause(
+                cause, explained, [_pooled(scores, explained) for scores in (before, alone, after)]
+            )
             # Cases that fail without it too have another cause.
             suspects, open_cases = rest, _worse_cases(before, after)
             if not (suspects and open_cases):
                 return
 
-    def _isolate(self, suspects: Subset, cases: list[str], good: Score, bad: Score) -> Generator[list[Plan], list[Run], Subset]:
+    def _isolate(
+        self, suspects: Subset, cases: list[str], good: Score, bad: Score
+    ) -> Generator[list[Plan], list[Run], Subset]:
         middle, gap = (good.rate + bad.rate) / 2, max(good.rate - bad.rate, 0.1)
         # Enough trials that a mixture seldom lands on the wrong side of the middle.
         repeat = min(max(ceil(4 / gap**2 / len(cases)), 2), 30)
@@ -129,14 +148,18 @@ class Search:
 
         def which_fail(subsets: list[Subset]) -> Generator[list[Plan], list[Run], list[Subset]]:
             if untried := [subset for subset in dict.fromkeys(subsets) if subset not in fails]:
-                for subset, scores in zip(untried, (yield from self._measure(untried, cases, repeat)), strict=True):
+                for subset, scores in zip(
+                    untried, (yield from self._measure(untried, cases, repeat)), strict=True
+                ):
                     score = _pooled(scores, cases)
                     fails[subset] = score.trials > 0 and score.rate <= middle
             return [subset for subset in subsets if fails[subset]]
 
         return (yield from smallest_cause(suspects, which_fail))
 
-    def _measure(self, subsets: Sequence[Subset], cases: list[str], repeat: int) -> Generator[list[Plan], list[Run], list[Scores]]:
+    def _measure(
+        self, subsets: Sequence[Subset], cases: list[str], repeat: int
+    ) -> Generator[list[Plan], list[Run], list[Scores]]:
         self._mixtures_run += len(subsets)
         if self._mixtures_run > MOST_MIXTURES:
             raise _CannotTell(f"{MOST_MIXTURES} mixtures of the changes were not enough")
@@ -151,7 +174,11 @@ class Search:
 
     def _plan(self, applied: Subset, cases: list[str], repeat: int) -> Plan:
         planned = self._pack_of(applied)[0].planned(cases, self._differences.mixture(applied))
-        servers = {name: server for side in (self.good, self.bad) for name, server in unseal_servers(side.pack_run.sealed_servers).items()}
+        servers = {
+            name: server
+            for side in (self.good, self.bad)
+            for name, server in unseal_servers(side.pack_run.sealed_servers).items()
+        }
         return plan_again(self.study, self.bad, replace(planned, servers=servers), repeat)
 
     def _why_not_reproduced(self, before: Scores, after: Scores) -> str:
@@ -163,7 +190,9 @@ class Search:
         return f"the drop did not come back ({good.passes} of {good.trials} against {bad.passes} of {bad.trials}), so it was probably noise"
 
     def _add_cause(self, cause: Subset, cases: list[str], scores: list[Score]) -> None:
-        evidence = dict(zip(("without", "with", "all_others"), (score._asdict() for score in scores), strict=True))
+        evidence = dict(
+            zip(("without", "with", "all_others"), (score._asdict() for score in scores), strict=True)
+        )
         shared = {"cases": cases, "evidence": evidence | {"p_value": p_worse([(scores[0], scores[1])])}}
         group = 1 + max((each["group"] for each in self.causes), default=0)
         self.causes += [self._change(index) | shared | {"group": group} for index in cause]
@@ -185,14 +214,21 @@ def _each_worse(before: Scores, after: Scores) -> list[str]:
 def _worse_cases(before: Scores, after: Scores) -> list[str]:
     """Those that are worse each on its own, the clearest first. Failing that, those that fell, if together they are."""
     pairs = {name: Pair(before[name], after[name]) for name in sorted(before) if name in after}
-    together = [name for name in pairs if pairs[name].drop > 0] if is_significant(p_worse(pairs.values()), LEVEL) else []
+    together = (
+        [name for name in pairs if pairs[name].drop > 0]
+        if is_significant(p_worse(pairs.values()), LEVEL)
+        else []
+    )
     return _each_worse(before, after) or together
 
 
 def in_words(change: Json) -> str:
     text = quoted(change["text"], 120)
     if change["kind"] in ("prompt", "capability"):
-        noun, place = "paragraph" if change["kind"] == "prompt" else "capability", {"added": "to", "removed": "from", "changed": "in"}
+        noun, place = (
+            "paragraph" if change["kind"] == "prompt" else "capability",
+            {"added": "to", "removed": "from", "changed": "in"},
+        )
         return f"the {noun} {text}, {change['action']} {place[change['action']]} {change['where']}"
     if change["kind"] == "task":
         return "the change to the cases' tasks or fixtures"

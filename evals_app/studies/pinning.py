@@ -11,7 +11,9 @@ def pin_run(run: Run) -> str:
         raise Conflict(f"{run.pk} is {run.status}. Only a finished run can be a baseline.")
     if ungraded := run.errors + run.skipped:
         advice = "" if run.is_history else " Retry it first."
-        raise Conflict(f"{run.pk} has {counted(ungraded, 'ungraded trial')}, which would leave every comparison incomplete.{advice}")
+        raise Conflict(
+            f"{run.pk} has {counted(ungraded, 'ungraded trial')}, which would leave every comparison incomplete.{advice}"
+        )
     pack_runs = list(run.pack_runs.values_list("pk", "pack", "pack__agent_id"))
     for pack_run, pack, _ in pack_runs:
         StoredPack.objects.filter(pk=pack).update(baseline=pack_run)

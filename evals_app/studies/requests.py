@@ -52,7 +52,9 @@ def parse_side(text: str, name: str) -> SideChoice:
             except ValueError as error:
                 raise UserError(f"In the {name}, {error}.", field=name) from None
         elif key not in _SETTINGS:
-            raise UserError(f'The {name} has no setting "{key}". {suggest(key, [*_SETTINGS, f"param.{key}"])}', field=name)
+            raise UserError(
+                f'The {name} has no setting "{key}". {suggest(key, [*_SETTINGS, f"param.{key}"])}', field=name
+            )
         elif not value or key in settings:
             raise UserError(f"In the {name}, give {key} once, with a value.", field=name)
         else:

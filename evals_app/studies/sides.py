@@ -9,7 +9,7 @@ from evals_app.packs.pack import Case, Pack
 from evals_app.running.frozen_pack import unseal_servers
 from evals_app.running.planning import Plan, PlannedPack
 from evals_app.running.selection import matches
-from evals_app.running.snapshot import RunOptions, Snapshot
+from evals_app.running.snapshot import RunOptions, Snapshot, names_digest
 from evals_app.statistics.intervals import Score, case_scores
 from harnesses_app.runtime.text import Json
 
@@ -47,34 +47,49 @@ class Tested:
     @cached_property
     def attempts(self) -> dict[str, list[Attempt]]:
         found: dict[str, list[Attempt]] = {}
-        for case, *row in self.pack_run.trials.order_by("position", "repeat").values_list("case", *Attempt._fields):
+        for case, *row in self.pack_run.trials.order_by("position", "repeat").values_list(
+            "case", *Attempt._fields
+        ):
             found.setdefault(case, []).append(Attempt._make(row))
-        return {name: rows for name, rows in found.items() if not self._globs or any(matches(self.cases[name][1], g) for g in self._globs)}
+        return {
+            name: rows
+            for name, rows in found.items()
+            if not self._globs or any(matches(self.cases[name][1], g) for g in self._globs)
+        }
 
     @cached_property
     def scores(self) -> dict[str, Score]:
-        return case_scores((case, attempt.outcome) for case, found in self.attempts.items() for attempt in found)
+        return case_scores(
+            (case, attempt.outcome) for case, found in self.attempts.items() for attempt in found
+        )
 
     def is_checked_like(self, other: "Tested", name: str) -> bool:
-        digests = [side.snapshot.checks_digest(side.cases[name][1], use_judge=side.options.use_judge) for side in (self, other)]
+        digests = [
+            side.snapshot.checks_digest(side.cases[name][1], use_judge=side.options.use_judge)
+            for side in (self, other)
+        ]
         if any(not digest or digest.startswith("?") for digest in digests):
             return self._check_names(name) == other._check_names(name)
         return digests[0] == digests[1]
 
     def _check_names(self, name: str) -> str:
         """All that a report from the original runner says of its checks."""
-        if self.snapshot.check_digests is not None and (known := self.snapshot.check_digests.get(name, "")).startswith("?"):
+        if self.snapshot.check_digests is not None and (
+            known := self.snapshot.check_digests.get(name, "")
+        ).startswith("?"):
             return known
-        findings = self.pack_run.trials.filter(case=name, outcome__in=["pass", "fail"]).values_list("detail__findings", flat=True).first()
+        findings = (
+            self.pack_run.trials.filter(case=name, outcome__in=["pass", "fail"])
+            .values_list("detail__findings", flat=True)
+            .first()
+        )
         return names_digest(check["name"] for check in (findings or {}).get("checks", ()))
 
     def planned(self, names: Iterable[str], snapshot: Snapshot | None = None) -> PlannedPack:
         servers = unseal_servers(self.pack_run.sealed_servers)
-        return PlannedPack(self.pack, snapshot or self.snapshot, [self.cases[name] for name in names], servers)
-
-
-def names_digest(check_names: Iterable[str]) -> str:
-    return "?" + ",".join(sorted(check_names))
+        return PlannedPack(
+            self.pack, snapshot or self.snapshot, [self.cases[name] for name in names], servers
+        )
 
 
 def tested_by_agent(pack_runs: Iterable[int], globs: Sequence[str] = ()) -> dict[str, Tested]:
@@ -83,7 +98,10 @@ def tested_by_agent(pack_runs: Iterable[int], globs: Sequence[str] = ()) -> dict
 
 
 def sides_of(study: Study) -> tuple[dict[str, Tested], dict[str, Tested]]:
-    baseline, candidate = (tested_by_agent(study.sides[side]["pack_runs"], study.options["scenarios"]) for side in ("baseline", "candidate"))
+    baseline, candidate = (
+        tested_by_agent(study.sides[side]["pack_runs"], study.options["scenarios"])
+        for side in ("baseline", "candidate")
+    )
     return baseline, candidate
 
 
@@ -91,9 +109,14 @@ def plan_again(study: Study, like: Tested, planned: PlannedPack, repeat: int) ->
     """Graded and run as `like` was, at the study's pace and within its limits."""
     own = {name: getattr(like.options, name) for name in ("use_judge", "backend")}
     own["timeout_s"] = study.options["timeout_s"] or like.options.timeout_s
-    return Plan(study.org_id, RunOptions(**study.options | own | {"repeat": repeat, "scenarios": []}), [planned])
+    return Plan(
+        study.org_id, RunOptions(**study.options | own | {"repeat": repeat, "scenarios": []}), [planned]
+    )
 
 
 def limit_reached(runs: Iterable[Run]) -> str | None:
-    codes = (run.trials.filter(outcome="skip", error_code__in=LIMITS).values_list("error_code", flat=True).first() for run in runs)
+    codes = (
+        run.trials.filter(outcome="skip", error_code__in=LIMITS).values_list("error_code", flat=True).first()
+        for run in runs
+    )
     return next((LIMITS[code] for code in codes if code), None)

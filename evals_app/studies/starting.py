@@ -35,7 +35,9 @@ class Side:
     @property
     def case_keys(self) -> set[tuple[str, str]]:
         if self.plan:
-            return {(planned.pack.agent_id, case.name) for planned in self.plan.packs for _, case in planned.cases}
+            return {
+                (planned.pack.agent_id, case.name) for planned in self.plan.packs for _, case in planned.cases
+            }
         return {(agent, name) for agent, tested in self.stored.items() for name in tested.attempts}
 
 
@@ -49,9 +51,15 @@ class Proposal:
 
     def __post_init__(self) -> None:
         if self.baseline.case_keys.isdisjoint(self.candidate.case_keys):
-            packs = [", ".join(sorted({agent for agent, _ in side.case_keys})) or "nothing" for side in self.sides]
-            raise UserError("The sides have no case in common. The baseline ran {}, and the candidate {}.".format(*packs))
-        for tested in (tested for side in self.sides for tested in side.stored.values() if tested.can_run_again):
+            packs = [
+                ", ".join(sorted({agent for agent, _ in side.case_keys})) or "nothing" for side in self.sides
+            ]
+            raise UserError(
+                "The sides have no case in common. The baseline ran {}, and the candidate {}.".format(*packs)
+            )
+        for tested in (
+            tested for side in self.sides for tested in side.stored.values() if tested.can_run_again
+        ):
             check_prices(Plan("", self.options, [tested.planned([])]))
 
     @property
@@ -63,18 +71,27 @@ class Proposal:
         return [side.plan for side in self.sides if side.plan]
 
     def estimate(self) -> Json:
-        return estimate(self.plans, [f"Each case that moves by half or more then gets {FRESH_TRIALS} more trials on each side."])
+        return estimate(
+            self.plans,
+            [f"Each case that moves by half or more then gets {FRESH_TRIALS} more trials on each side."],
+        )
 
 
 def propose(
-    org_id: str, choices: Sequence[SideChoice], options: RunOptions, agent_ids: Sequence[str], plan: Callable[[RunOptions], Plan] | None
+    org_id: str,
+    choices: Sequence[SideChoice],
+    options: RunOptions,
+    agent_ids: Sequence[str],
+    plan: Callable[[RunOptions], Plan] | None,
 ) -> Proposal:
     """`agent_ids` are the packs to compare, or none for all that the stored sides have. `plan` plans a live side."""
     sides = [Side(choice.label) for choice in choices]
     # A pin is found by pack, so the other side comes first and may say which.
     for side, choice in sorted(zip(sides, choices, strict=True), key=lambda pair: pair[1].stored == PINNED):
         if choice.stored:
-            wanted = agent_ids or [agent for each in sides if choice.stored == PINNED for agent in each.stored]
+            wanted = agent_ids or [
+                agent for each in sides if choice.stored == PINNED for agent in each.stored
+            ]
             side.stored = tested_by_agent(stored_pack_runs(org_id, choice.stored, wanted), options.scenarios)
     judges = [tested.snapshot.judges.get("") for side in sides for tested in side.stored.values()]
     for side, choice in zip(sides, choices, strict=True):
@@ -104,7 +121,10 @@ def stored_pack_runs(org_id: str, reference: str, agent_ids: Sequence[str]) -> l
     packs = all_packs(org_id).filter(agent_id__in=agent_ids) if agent_ids else all_packs(org_id)
     if pinned := list(packs.exclude(baseline=None).values_list("baseline", flat=True)):
         return pinned
-    raise NotFound("No run is pinned for these packs. Pin one with `tackroom runs pin RUN`, or on its page.", field="baseline")
+    raise NotFound(
+        "No run is pinned for these packs. Pin one with `tackroom runs pin RUN`, or on its page.",
+        field="baseline",
+    )
 
 
 def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
@@ -112,20 +132,35 @@ def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
     choices = [parse_side(request.baseline, "baseline"), parse_side(request.candidate, "candidate")]
     names = [*request.agent_ids, *(each.pack.agent_id for each in request.submissions)]
     if not names and not all(choice.stored for choice in choices):
-        stored = [pk for choice in choices if choice.stored for pk in stored_pack_runs(actor.org_id, choice.stored, [])]
-        if not (names := list(PackRun.objects.filter(pk__in=stored).values_list("pack__agent_id", flat=True))):
+        stored = [
+            pk
+            for choice in choices
+            if choice.stored
+            for pk in stored_pack_runs(actor.org_id, choice.stored, [])
+        ]
+        if not (
+            names := list(PackRun.objects.filter(pk__in=stored).values_list("pack__agent_id", flat=True))
+        ):
             raise UserError("Give `pack`, an agent's id, or a list of them as `packs`.", field="pack")
         request = request.model_copy(update={"packs": names})
-    return propose(actor.org_id, choices, request.options, names, lambda options: Admission(actor, request).plan(options))
+    return propose(
+        actor.org_id, choices, request.options, names, lambda options: Admission(actor, request).plan(options)
+    )
 
 
 @transaction.atomic
-def start_comparison(actor: Actor, proposal: Proposal, worked_by: Run.WorkedBy, origin: Json | None = None, **fields: Any) -> Study:
+def start_comparison(
+    actor: Actor, proposal: Proposal, worked_by: Run.WorkedBy, origin: Json | None = None, **fields: Any
+) -> Study:
     study = _new_study(Study.Kind.COMPARISON, actor, proposal.options, worked_by, **fields)
     study.save()
     live = iter(start_round(study, proposal.plans, **origin or {}))
     for name, side in zip(("baseline", "candidate"), proposal.sides, strict=True):
-        pack_runs = list(next(live).pack_runs.select_related("pack")) if side.plan else [each.pack_run for each in side.stored.values()]
+        pack_runs = (
+            list(next(live).pack_runs.select_related("pack"))
+            if side.plan
+            else [each.pack_run for each in side.stored.values()]
+        )
         _set_side(study, name, side.label, pack_runs, is_live=bool(side.plan))
     study.save()
     return study
@@ -137,7 +172,13 @@ def compare_with_pinned(actor: Actor, run: Run) -> Study | None:
     if not pack_runs:
         return None
     study = _new_study(Study.Kind.COMPARISON, actor, RunOptions(**run.options), Run.WorkedBy.WORKERS)
-    _set_side(study, "baseline", PINNED, [each.pack.baseline for each in pack_runs if each.pack.baseline], is_live=False)
+    _set_side(
+        study,
+        "baseline",
+        PINNED,
+        [each.pack.baseline for each in pack_runs if each.pack.baseline],
+        is_live=False,
+    )
     _set_side(study, "candidate", "the scheduled run", pack_runs, is_live=True)
     study.save()
     Run.objects.filter(pk=run.pk).update(study=study)
@@ -145,14 +186,18 @@ def compare_with_pinned(actor: Actor, run: Run) -> Study | None:
     return study
 
 
-def prepare_explanation(actor: Actor, request: ExplanationRequest, worked_by: Run.WorkedBy, **fields: Any) -> Study:
+def prepare_explanation(
+    actor: Actor, request: ExplanationRequest, worked_by: Run.WorkedBy, **fields: Any
+) -> Study:
     """Saving it starts it."""
     options = RunOptions(**request.model_dump(include=set(RunOptions.model_fields)))
     choices = [SideChoice(reference, reference) for reference in (request.good_run_id, request.bad_run_id)]
     proposal = propose(actor.org_id, choices, options, [], None)
     study = _new_study(Study.Kind.EXPLANATION, actor, options, worked_by, **fields)
     for name, side in zip(("baseline", "candidate"), proposal.sides, strict=True):
-        _set_side(study, name, side.label, [tested.pack_run for tested in side.stored.values()], is_live=False)
+        _set_side(
+            study, name, side.label, [tested.pack_run for tested in side.stored.values()], is_live=False
+        )
     return study
 
 
@@ -160,10 +205,14 @@ def estimate_explanation(study: Study) -> Json:
     searches = searches_of(study)
     note = "That is the first round. Finding one change among n takes about 2 log2(n) mixtures more, of at least 4 trials each."
     plans = [plan for search in searches for plan in search.first_round()]
-    return estimate(plans, [note]) | {"changes": [change for search in searches for change in search.listed_changes]}
+    return estimate(plans, [note]) | {
+        "changes": [change for search in searches for change in search.listed_changes]
+    }
 
 
-def _new_study(kind: Study.Kind, actor: Actor, options: RunOptions, worked_by: Run.WorkedBy, **fields: Any) -> Study:
+def _new_study(
+    kind: Study.Kind, actor: Actor, options: RunOptions, worked_by: Run.WorkedBy, **fields: Any
+) -> Study:
     own = {"kind": kind, "worked_by": worked_by, "options": options.model_dump(), "created_by": actor.name}
     return Study(pk=new_id(kind.value), org_id=actor.org_id, **own, **fields)
 

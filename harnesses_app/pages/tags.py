@@ -23,10 +23,10 @@ register.filter("unified_diff", diffs.unified)
 
 # A sign and a word go with every colour.
 TONES = {
-    "good": ("✓", "pass passed finished delivered active better fixed ready"),
+    "good": ("✓", "pass passed finished delivered active better fixed no_difference_found explained"),
     "bad": ("✕", "fail failed failing newly_failing broken worse regressed"),
-    "odd": ("!", "error erroring incomplete interrupted"),
-    "warn": ("~", "flaky warning suspect unconfirmed drifted"),
+    "odd": ("!", "error erroring incomplete interrupted could_not_tell ungraded"),
+    "warn": ("~", "flaky warning suspect unconfirmed drifted new checks_changed"),
     "busy": ("◔", "running queued pending"),
     "plain": ("-", ""),
 }
@@ -36,9 +36,18 @@ _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 @register.simple_tag
 def badge(word: str, label: object = "") -> SafeString:
-    tone = TONE_OF.get(word, "plain")
     html = '<span class="badge {}"><i aria-hidden="true">{}</i>{}</span>'
-    return format_html(html, tone, TONES[tone][0], label or word.replace("_", " "))
+    return format_html(html, tone(word), TONES[tone(word)][0], label or words_of(word))
+
+
+@register.filter
+def tone(word: str) -> str:
+    return TONE_OF.get(word, "plain")
+
+
+@register.filter
+def words_of(name: str) -> str:
+    return name.replace("_", " ")
 
 
 @register.filter

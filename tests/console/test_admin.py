@@ -1,5 +1,4 @@
 import http.cookiejar
-import os
 import re
 import urllib.request
 
@@ -102,10 +101,14 @@ def test_solo_mode_prints_a_link_to_the_admin_that_works_once(serve):
 
 
 def test_the_demo_runs_the_support_example_and_invents_nothing(serve, model):
-    os.environ.pop("TACKROOM_MODEL", None)
+    model.agent = lambda request: "A month. Monday." if "as a word" in request.system else "30 days. Monday."
     server = serve("--demo", "--model", "openai/tested")
     run = server.ended(re.search(r"/runs/\w+", server.process.stderr.readline())[0])
-    assert run["trial_count"] == 6 == len(model.requests) and len(server.get("/runs")["data"]) == 1
+    comparison = server.ended(
+        re.search(r"/comparisons/\w+", [server.process.stderr.readline() for _ in range(2)][1])[0]
+    )
+    assert comparison["regressed"] == ["return_window"] and run["trial_count"] == 6
+    assert sum(each["trial_count"] for each in server.get("/runs")["data"]) == len(model.requests)
     assert {"support_desk", "gpt_research"} <= {
         pack["id"] for pack in server.get("/packs")["data"] if pack["can_run"]
     }

@@ -10,7 +10,7 @@ from django.conf import settings
 
 from console.accounts.access import LOOPBACK_NAMES
 from console.accounts.first_steps import way_in
-from console.demo import start_demo, with_examples
+from console.demo import Demo, with_examples
 from console.worker import polling, working
 from evals_app.management import flags
 from evals_app.stored_packs.watching import FileWatcher
@@ -66,15 +66,19 @@ class Command(ProductCommand):
             timeout_graceful_shutdown=5,
         )
         config.load()
-        demo = start_demo(org_id, options.model) if options.demo else None
-        with listener, nullcontext() if options.no_worker else working(), polling(watcher.sync_files):
+        demo = Demo(org_id, options.model, address) if options.demo else None
+        with (
+            listener,
+            nullcontext() if options.no_worker else working(),
+            polling(watcher.sync_files, *([demo.go_on] if demo else [])),
+        ):
             mode = (
                 "Solo mode: no login." if settings.TACKROOM_SOLO else "Team mode: a login or token is needed."
             )
             note(f"Tackroom is at {address}  {mode}")
             for line in filter(
                 None,
-                [demo and f"Watch the demo at {address}{demo}", way_in(settings.TACKROOM_URL or address)],
+                [demo.invitation if demo else None, way_in(settings.TACKROOM_URL or address)],
             ):
                 note(line)
             _Server(config).run([listener])

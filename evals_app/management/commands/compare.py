@@ -26,7 +26,7 @@ from harnesses_app.actor import Actor
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
 from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import counted
+from harnesses_app.runtime.text import Json, counted
 from harnesses_app.storage import prepare_database
 
 _SIDE = "a run's id, `pinned`, a report file, or settings such as model=openai/x,harness=support@3,param.temperature=0"
@@ -39,7 +39,12 @@ class Command(ProductCommand):
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         add = parser.add_argument_group("the two sides").add_argument
         add("--baseline", required=True, metavar="SIDE", help=_SIDE)
-        add("--candidate", default=CURRENT, metavar="SIDE", help="the same (default: the packs as they are now)")
+        add(
+            "--candidate",
+            default=CURRENT,
+            metavar="SIDE",
+            help="the same (default: the packs as they are now)",
+        )
         flags.add_source_flags(parser)
         flags.add_selection_flags(parser)
         flags.add_subject_flags(parser, DEFAULT_REPEAT)
@@ -49,7 +54,9 @@ class Command(ProductCommand):
         flags.add_server_flag(parser, "compare on a team's workers, with its runs and pins")
 
     def run(self, options: argparse.Namespace) -> int:
-        run_options = with_environment(RunOptions(**{"repeat": DEFAULT_REPEAT} | flags.given_options(options)))
+        run_options = with_environment(
+            RunOptions(**{"repeat": DEFAULT_REPEAT} | flags.given_options(options))
+        )
         check_report_paths(options)
         sides = [_side(getattr(options, name), name) for name in ("baseline", "candidate")]
         return (_on_server if options.server else _here)(options, run_options, sides)
@@ -82,18 +89,20 @@ def _here(options: argparse.Namespace, run_options: RunOptions, sides: Sides) ->
         return print_estimate(proposal.estimate(), options)
     study = start_comparison(actor, proposal, Run.WorkedBy.CLI, local_provenance().model_dump())
     trials = sum(plan.trial_count for plan in proposal.plans)
-    note(f"Comparing {choices[1].label} with {choices[0].label}" + (f", in {counted(trials, 'trial')} to begin with" if trials else ""))
+    note(
+        f"Comparing {choices[1].label} with {choices[0].label}"
+        + (f", in {counted(trials, 'trial')} to begin with" if trials else "")
+    )
     ending = work_study(study)
     if ending.result and proposal.candidate.plan:
-        # So that this job's candidate can be the next one's baseline.
-        note(f"(user-harness) report: {shown(files.write_json_report(build_report(Run.objects.get(pk=ending.result['candidate_run_id']))))}")
+        _keep_as_next_baseline(build_report(Run.objects.get(pk=ending.result["candidate_run_id"])))
     return _deliver(ending, options)
 
 
 def _on_server(options: argparse.Namespace, run_options: RunOptions, sides: Sides) -> int:
-    server = Server(options.server)
+    server, doubts = Server(options.server), list[str]()
     if all(choice.stored for choice, _ in sides):
-        request, doubts = run_options.model_dump(exclude_defaults=True) | {"packs": flags.agent_ids(options)}, []
+        request = run_options.model_dump(exclude_defaults=True) | {"packs": flags.agent_ids(options)}
     else:
         request, doubts = request_from_files(options, run_options)
     for line in doubts:
@@ -105,8 +114,12 @@ def _on_server(options: argparse.Namespace, run_options: RunOptions, sides: Side
         return print_estimate(server.post("comparisons", request | {"dry_run": True}), options)
     ending = study_on_server(server, "comparisons", request)
     if ending.result and not sides[1][0].stored:
-        note(f"(user-harness) report: {shown(files.write_json_report(server.get('runs/' + ending.result['candidate_run_id'] + '/report')))}")
+        _keep_as_next_baseline(server.get(f"runs/{ending.result['candidate_run_id']}/report"))
     return _deliver(ending, options)
+
+
+def _keep_as_next_baseline(report: Json) -> None:
+    note(f"(user-harness) report: {shown(files.write_json_report(report))}")
 
 
 def _deliver(ending: Ending, options: argparse.Namespace) -> int:
@@ -119,5 +132,7 @@ def _deliver(ending: Ending, options: argparse.Namespace) -> int:
     lines = comparison_lines(result, verbose=options.verbose)
     if result["verdict"] == "worse" and result["can_explain"]:
         server = f" --server {options.server}" if options.server else ""
-        lines.append(f"To find the cause: tackroom explain {result['baseline_run_id']} {result['candidate_run_id']}{server}")
+        lines.append(
+            f"To find the cause: tackroom explain {result['baseline_run_id']} {result['candidate_run_id']}{server}"
+        )
     return ending.report(lines, options)

@@ -24,13 +24,26 @@ class Command(ProductCommand):
         parser.usage = "%(prog)s GOOD_RUN BAD_RUN [options]"
         parser.add_argument("good_run_id", metavar="GOOD_RUN", help="a run's id, or `pinned`")
         parser.add_argument("bad_run_id", metavar="BAD_RUN", help="a run's id, or `last`")
-        parser.add_argument("--scenario", dest="scenarios", action="append", metavar="GLOB", help="only these cases; repeatable")
-        parser.add_argument("--json", "--harness-json", action="store_true", help="print the result as JSON, and nothing else, on stdout")
+        parser.add_argument(
+            "--scenario",
+            dest="scenarios",
+            action="append",
+            metavar="GLOB",
+            help="only these cases; repeatable",
+        )
+        parser.add_argument(
+            "--json",
+            "--harness-json",
+            action="store_true",
+            help="print the result as JSON, and nothing else, on stdout",
+        )
         flags.add_work_flags(parser, without=["fail_fast", "allow_skips"])
         flags.add_server_flag(parser, "explain two of a team's runs, on its workers")
 
     def run(self, options: argparse.Namespace) -> int:
-        request = parse(ExplanationRequest, {name: getattr(options, name) for name in ExplanationRequest.model_fields})
+        request = parse(
+            ExplanationRequest, {name: getattr(options, name) for name in ExplanationRequest.model_fields}
+        )
         if options.server:
             server, body = Server(options.server), request.model_dump(exclude_defaults=True)
             if request.dry_run:
@@ -38,7 +51,9 @@ class Command(ProductCommand):
             ending = study_on_server(server, "explanations", body)
         else:
             prepare_database()
-            study = prepare_explanation(Actor.operator(settings.DEFAULT_ORGANISATION_ID), request, Run.WorkedBy.CLI)
+            study = prepare_explanation(
+                Actor.operator(settings.DEFAULT_ORGANISATION_ID), request, Run.WorkedBy.CLI
+            )
             if request.dry_run:
                 return print_estimate(estimate_explanation(study), options)
             study.save()

@@ -1,23 +1,16 @@
 import argparse
 
-from django.conf import settings
-
 from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, print_estimate, work_and_report
 from evals_app.management.local import LocalPacks
-from evals_app.running.estimating import estimate
 from evals_app.models import Run
-from evals_app.packs.discovery import discover
-from evals_app.packs.problems import listing
 from evals_app.running.creation import create_run
-from evals_app.running.planning import check_runnable_here, plan_run, with_environment
+from evals_app.running.estimating import estimate
+from evals_app.running.planning import with_environment
 from evals_app.running.provenance import local_provenance
-from evals_app.running.selection import select_packs
 from evals_app.running.snapshot import RunOptions
 from harnesses_app.actor import Actor
 from harnesses_app.management.base import ProductCommand
-from harnesses_app.management.terminal import note
-from harnesses_app.registry import Registry
 from harnesses_app.storage import prepare_database
 
 

@@ -9,7 +9,6 @@ from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
 from evals_app.management.history import add_history_actions
 from evals_app.management.server import Server
-from evals_app.studies.pinning import pin_run, unpin_run
 from evals_app.models import PackRun, Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.loading import MANIFEST, load_pack
@@ -22,6 +21,7 @@ from evals_app.running.lifecycle import cancel_run, find_run, refuse_history, re
 from evals_app.running.planning import judge_is_on, with_environment
 from evals_app.running.regrading import create_regrade
 from evals_app.running.snapshot import RunOptions
+from evals_app.studies.pinning import pin_run, unpin_run
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.runtime.errors import NotFound

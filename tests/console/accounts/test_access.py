@@ -54,7 +54,11 @@ ROUTES = {
     **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report")},
     **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry", "/pin", "/unpin")},
     **dict.fromkeys(["/comparisons", "/explanations"], LIST),
-    **{f"/{kind}s/<{kind}_id>{rest}": roles for kind in STUDIES for rest, roles in (("", READ), ("/cancel", WRITE))},
+    **{
+        f"/{kind}s/<{kind}_id>{rest}": roles
+        for kind in STUDIES
+        for rest, roles in (("", READ), ("/cancel", WRITE))
+    },
     "/comparisons/<comparison_id>/report": READ,
     **dict.fromkeys(["/published-runs", "/published-runs/<run_id>/trials"], WRITE),
     **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),

@@ -2,7 +2,9 @@ import base64
 import hmac
 import json
 import os
+import sqlite3
 import threading
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -14,6 +16,7 @@ from evals_app.automation.delivering import send_due_deliveries
 from evals_app.automation.schedules import fire_due_schedules
 from evals_app.models import Delivery, Schedule, Webhook
 from tests.support.model_server import fails
+from tests.support.waiting import wait_for
 
 PAST = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -124,3 +127,30 @@ def test_a_schedule_that_cannot_start_says_so(synced, files, receiver):
 def test_a_wrong_schedule_is_refused_when_it_is_saved(synced, fields):
     status, answer = synced.call("POST", "/schedules", {"pack": "clerk", "cron": "@daily"} | fields)
     assert status in (400, 404) and answer["error"]["field"] in fields
+
+
+def test_a_scheduled_run_is_compared_with_the_baseline_and_its_notice_has_the_verdict(
+    serve, processes, model, receiver
+):
+    processes.matrix(2)
+    server = serve()
+    server.ended(baseline := server.run(repeat=3))
+    server.expect(200, "POST", f"{baseline}/pin")
+    server.create("/webhooks", url=receiver.url, events=["run.finished", "comparison.finished"])
+    model.agent = lambda request: (
+        "no" if request.body["model"] == "new" and "Task 0" in request.last else "yes"
+    )
+    server.create("/schedules", pack="clerk", cron="@daily", model="openai/new")
+    with closing(
+        sqlite3.connect(f"{os.environ['TACKROOM_HOME']}/tackroom.sqlite3", isolation_level=None)
+    ) as database:
+        database.execute("UPDATE evals_app_schedule SET next_at = '2020-01-01'")
+    wait_for(lambda: len(receiver.received) == 2)
+    told = {(body := json.loads(raw))["type"]: body for _, raw in receiver.received}
+    assert {(each["data"]["verdict"], *each["data"]["regressed"]) for each in told.values()} == {
+        ("worse", "ask[v0]")
+    }
+    assert (
+        "ask[v0] regressed" in told["run.finished"]["text"]
+        and told["run.finished"]["data"]["purpose"] == "scheduled"
+    )

@@ -23,19 +23,24 @@ def test_the_vectors():
     assert (effective_size(A), all_pass_chance(A, 3)) == pytest.approx((16.5, 0.70))
     assert pack_interval(A)[1:] == pytest.approx((0.6498, 0.9666), abs=5e-5)
     assert p_worse(zip(A, B, strict=True)) == pytest.approx(0.011724, abs=5e-7)
-    assert [p_worse([pair]) for pair in zip(A, B, strict=True)] == pytest.approx([1, 0.0833, 0.5, 0.0238, 0.7381], abs=5e-5)
+    assert [p_worse([pair]) for pair in zip(A, B, strict=True)] == pytest.approx(
+        [1, 0.0833, 0.5, 0.0238, 0.7381], abs=5e-5
+    )
 
 
 @given(SCORES, SCORES)
 def test_one_case_agrees_with_scipy(a, b):
     table = [[side.passes, side.trials - side.passes] for side in (a, b)]
     assert p_worse([(a, b)]) == pytest.approx(stats.fisher_exact(table, "greater").pvalue, rel=1e-9)
-    assert wilson(a.rate, a.trials)[1:] == pytest.approx(tuple(stats.binomtest(*a).proportion_ci(method="wilson")), abs=1e-4)
+    assert wilson(a.rate, a.trials)[1:] == pytest.approx(
+        tuple(stats.binomtest(*a).proportion_ci(method="wilson")), abs=1e-4
+    )
 
 
 def convolved_by_scipy(pairs):
     chances = {
-        (a, b): stats.hypergeom.pmf(range(b.trials + 1), a.trials + b.trials, a.passes + b.passes, b.trials) for a, b in set(pairs)
+        (a, b): stats.hypergeom.pmf(range(b.trials + 1), a.trials + b.trials, a.passes + b.passes, b.trials)
+        for a, b in set(pairs)
     }
     return reduce(numpy.convolve, map(chances.get, pairs))[: sum(b.passes for _, b in pairs) + 1].sum()
 
@@ -62,8 +67,16 @@ def test_holm_stops_at_the_first_that_fails():
 
 
 def simulated(chance, before, after, repeat=3):
-    gate = Gate({n: Pair(draw(chance, a, repeat), draw(chance, b, repeat)) for n, (a, b) in enumerate(zip(before, after, strict=True))})
-    fresh = [{n: draw(chance, side[n], FRESH_TRIALS) for n in gate.suspects + gate.hopefuls} for side in (before, after)]
+    gate = Gate(
+        {
+            n: Pair(draw(chance, a, repeat), draw(chance, b, repeat))
+            for n, (a, b) in enumerate(zip(before, after, strict=True))
+        }
+    )
+    fresh = [
+        {n: draw(chance, side[n], FRESH_TRIALS) for n in gate.suspects + gate.hopefuls}
+        for side in (before, after)
+    ]
     return gate.verdict(gate.decide(*fresh, is_baseline_old=False), has_gaps=False)
 
 
@@ -81,20 +94,31 @@ def test_false_alarms_are_rare_and_one_broken_case_is_caught():
 def test_a_drop_of_the_size_that_could_be_missed_is_caught_about_four_times_in_five():
     chance = random.Random(3)
     rates = [chance.betavariate(2, 0.5) for _ in range(50)]
-    missable = Gate({n: Pair(draw(chance, rate, 3), draw(chance, rate, 3)) for n, rate in enumerate(rates)}).missable_drop()
+    missable = Gate(
+        {n: Pair(draw(chance, rate, 3), draw(chance, rate, 3)) for n, rate in enumerate(rates)}
+    ).missable_drop()
     lower = [rate * (1 - missable * len(rates) / sum(rates)) for rate in rates]
     assert 0.65 <= [simulated(chance, rates, lower) for _ in range(300)].count("worse") / 300 <= 0.95
 
 
 @given(st.integers(1, 30), st.integers(1, 5), st.booleans(), st.booleans(), st.booleans(), st.booleans())
-def test_a_total_collapse_never_passes(cases, repeat, is_old, can_rerun_baseline, can_rerun_candidate, has_drifted):
+def test_a_total_collapse_never_passes(
+    cases, repeat, is_old, can_rerun_baseline, can_rerun_candidate, has_drifted
+):
     gate = Gate(dict.fromkeys(range(cases), Pair(Score(repeat, repeat), Score(0, repeat))))
     baseline = dict.fromkeys(gate.suspects if can_rerun_baseline else (), Score(0 if has_drifted else 10, 10))
     candidate = dict.fromkeys(gate.suspects if can_rerun_candidate else (), Score(0, 10))
-    assert gate.verdict(gate.decide(baseline, candidate, is_baseline_old=is_old), has_gaps=False) in ("worse", "incomplete")
+    assert gate.verdict(gate.decide(baseline, candidate, is_baseline_old=is_old), has_gaps=False) in (
+        "worse",
+        "incomplete",
+    )
 
 
-@given(st.integers(1, 20).flatmap(lambda n: st.tuples(st.just(n), st.sets(st.integers(0, n - 1), min_size=1, max_size=3))))
+@given(
+    st.integers(1, 20).flatmap(
+        lambda n: st.tuples(st.just(n), st.sets(st.integers(0, n - 1), min_size=1, max_size=3))
+    )
+)
 def test_the_smallest_cause_is_found(problem):
     count, cause = problem
 
@@ -108,4 +132,6 @@ def test_the_smallest_cause_is_found(problem):
 
 
 def test_rounding_does_not_move_a_pass_rate():
-    assert all(failures_allowed(n, passes / n) == n - passes for n in range(1, 101) for passes in range(1, n + 1))
+    assert all(
+        failures_allowed(n, passes / n) == n - passes for n in range(1, 101) for passes in range(1, n + 1)
+    )

@@ -17,7 +17,9 @@ def failing(*tasks, on="new"):
     """An agent that gets these tasks wrong on one model, or on any."""
 
     def reply(request):
-        is_wrong = on in (None, request.body["model"]) and any(f"Task {task}" in request.last for task in tasks)
+        is_wrong = on in (None, request.body["model"]) and any(
+            f"Task {task}" in request.last for task in tasks
+        )
         return "no" if is_wrong else "yes"
 
     return reply
@@ -32,14 +34,28 @@ def test_a_regression_is_confirmed_on_fresh_trials_and_a_known_failure_does_not_
         project.scenario(name)
     wrong = {"new": failing("broken", "known"), "tested": failing("mended", "known", on="tested")}
     model.agent = lambda request: wrong[request.body["model"]](request)
-    outcome = compare(project, "current", "--candidate", NEW, "--concurrency", 1, "--junit", "j.xml", "--markdown", "m.md")
+    outcome = compare(
+        project, "current", "--candidate", NEW, "--concurrency", 1, "--junit", "j.xml", "--markdown", "m.md"
+    )
     found = outcome.json
-    assert (outcome.code, found["verdict"], found["regressed"], found["fixed"]) == (1, "worse", ["broken"], ["mended"])
+    assert (outcome.code, found["verdict"], found["regressed"], found["fixed"]) == (
+        1,
+        "worse",
+        ["broken"],
+        ["mended"],
+    )
     assert found["still_failing"] == ["known"] and "The candidate is worse: broken regressed." in outcome.err
     assert [request.body["model"] for request in model.requests] == ["tested", "new"] * (4 * 3 + 2 * 10)
-    red = [case.get("name") for case in ElementTree.parse("j.xml").iter("testcase") if case.find("failure") is not None]
+    red = [
+        case.get("name")
+        for case in ElementTree.parse("j.xml").iter("testcase")
+        if case.find("failure") is not None
+    ]
     assert red == ["verdict", "broken"] and "### Regressed (1)" in (project.folder / "m.md").read_text()
-    assert project.tackroom("runs", "show", found["candidate_run_id"], "--json").json["packs"][0]["model"] == "openai/new"
+    assert (
+        project.tackroom("runs", "show", found["candidate_run_id"], "--json").json["packs"][0]["model"]
+        == "openai/new"
+    )
     assert not CaseStats.objects.exists()
     plain = project.tackroom("compare", "--baseline", NEW, "--scenario", "broken", "--scenario", "steady")
     assert plain.code == 0 and plain.out.startswith("The candidate is better: broken got fixed.")
@@ -50,7 +66,11 @@ def test_a_case_that_only_had_bad_luck_is_cleared(project, model):
     unlucky = iter(["no"] * 3)
     model.agent = lambda request: next(unlucky, "yes") if failing(0)(request) == "no" else "yes"
     outcome = compare(project, "current", "--candidate", NEW)
-    assert (outcome.code, outcome.json["verdict"], outcome.json["cleared"]) == (0, "no_difference_found", ["ask[v0]"])
+    assert (outcome.code, outcome.json["verdict"], outcome.json["cleared"]) == (
+        0,
+        "no_difference_found",
+        ["ask[v0]"],
+    )
     assert "could have been missed" in outcome.json["summary"]
 
 
@@ -60,7 +80,11 @@ def test_a_collapse_against_a_report_file_never_passes(project, model, repeat, c
     report = project.run("--repeat", repeat).json["report_path"]
     model.agent, model.requests[:] = "no", []
     outcome = compare(project, report)
-    assert outcome.code == code and "evidence is weaker" in outcome.json["notes"][0] and len(model.requests) == 13
+    assert (
+        outcome.code == code
+        and "evidence is weaker" in outcome.json["notes"][0]
+        and len(model.requests) == 13
+    )
 
 
 @pytest.mark.parametrize(("repeat", "reason"), [(1, "neither confirmed nor cleared"), (3, "has drifted")])
@@ -89,7 +113,13 @@ def test_cases_that_cannot_be_compared_never_pass_unseen(project, model):
     project.scenario("added")
     project.scenario("stricter", assertions=[{"type": "max_chars", "value": 5}])
     found = compare(project, baseline).json
-    assert [found[name] for name in ("exit_code", "compared", "new", "removed", "checks_changed")] == [0, 1, ["added"], ["gone"], ["stricter"]]
+    assert [found[name] for name in ("exit_code", "compared", "new", "removed", "checks_changed")] == [
+        0,
+        1,
+        ["added"],
+        ["gone"],
+        ["stricter"],
+    ]
     for task in ("added", "stricter"):
         model.agent = lambda request, task=task: "no, never" if task in request.last else "yes"
         assert f"{task} failed and could not be compared" in compare(project, baseline).json["summary"]
@@ -101,7 +131,10 @@ def test_cases_that_cannot_be_compared_never_pass_unseen(project, model):
 def test_a_report_of_the_original_runner_is_matched_by_its_checks_names(project, model):
     project.matrix(2)
     kept = ("agent_provider_id", "scenario_id", "variant_id", "status", "timestamp", "assertion_results")
-    project.write("old.json", json.dumps({"results": [{key: entry[key] for key in kept} for entry in project.run().results]}))
+    project.write(
+        "old.json",
+        json.dumps({"results": [{key: entry[key] for key in kept} for entry in project.run().results]}),
+    )
     assert compare(project, "old.json").json["compared"] == 2
     project.matrix(2, assertions=[{"type": "min_chars", "value": 1}])
     assert compare(project, "old.json").code == 3
@@ -114,7 +147,9 @@ def test_the_sides_share_one_judge(project, model):
     for baseline in ("model=openai/old", stored):
         assert compare(project, baseline, "--candidate", NEW).json["compared"] == 1
     assert {request.body["model"] for request in model.judged} == {"old"}
-    assert compare(project, stored, "--candidate", NEW, "--judge-model", "openai/other").json["checks_changed"] == ["ask"]
+    assert compare(project, stored, "--candidate", NEW, "--judge-model", "openai/other").json[
+        "checks_changed"
+    ] == ["ask"]
 
 
 def test_an_error_or_a_limit_leaves_it_incomplete(project, model):
@@ -125,7 +160,11 @@ def test_an_error_or_a_limit_leaves_it_incomplete(project, model):
     for flags, most in ((["--max-trials", 8], 8), (["--max-cost", 0.35, "--concurrency", 1], 4)):
         model.requests.clear()
         outcome = compare(project, "current", *flags)
-        assert outcome.code == 3 and "because of the limit" in outcome.json["summary"] and len(model.requests) == most
+        assert (
+            outcome.code == 3
+            and "because of the limit" in outcome.json["summary"]
+            and len(model.requests) == most
+        )
     model.requests.clear()
     assert compare(project, "current", "--dry-run").json["trials"] == 60 and not model.requests
 

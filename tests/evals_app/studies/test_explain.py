@@ -24,7 +24,13 @@ def explain(project, model):
         project.agent(backstory="\n\n".join(KEPT))
         good = project.run("--repeat", 3).json["run_id"]
         backstory = "\n\n".join([ADDED[0], *KEPT[:2], *ADDED[1:]])
-        project.agent(backstory=backstory, goal="Sell.", model="new", parameters={"temperature": 1}, capabilities=["current_time"])
+        project.agent(
+            backstory=backstory,
+            goal="Sell.",
+            model="new",
+            parameters={"temperature": 1},
+            capabilities=["current_time"],
+        )
         bad = project.run("--repeat", 3).json["run_id"]
         model.requests.clear()
         return project.tackroom("explain", good, bad, "--json", *flags)
@@ -44,13 +50,20 @@ def test_one_paragraph_is_named_among_eight_changes(explain):
 
 
 def test_a_cause_that_needs_two_changes_together(explain):
-    outcome = explain(lambda request: "newsletter" not in request.system and request.body.get("temperature") == 1)
-    assert causes(outcome) == [("parameter", "temperature=1"), ("prompt", KEPT[2])] and "together with" in outcome.err
+    outcome = explain(
+        lambda request: "newsletter" not in request.system and request.body.get("temperature") == 1
+    )
+    assert (
+        causes(outcome) == [("parameter", "temperature=1"), ("prompt", KEPT[2])]
+        and "together with" in outcome.err
+    )
 
 
 def test_two_cases_with_a_cause_each(explain):
     def is_wrong(request):
-        return ("Task 0" in request.last and "tools" in request.body) or ("Task 1" in request.last and "Sell." in request.system)
+        return ("Task 0" in request.last and "tools" in request.body) or (
+            "Task 1" in request.last and "Sell." in request.system
+        )
 
     found = {cause["kind"]: cause["cases"] for cause in explain(is_wrong).json["causes"]}
     assert found == {"capability": ["ask[v0]"], "agent_field": ["ask[v1]"]}
@@ -58,7 +71,11 @@ def test_two_cases_with_a_cause_each(explain):
 
 def test_a_cause_that_shows_only_most_of_the_time(explain):
     chance = random.Random(2)
-    outcome = explain(lambda request: chance.random() < (0.85 if request.body["model"] == "new" else 0.05), "--concurrency", 1)
+    outcome = explain(
+        lambda request: chance.random() < (0.85 if request.body["model"] == "new" else 0.05),
+        "--concurrency",
+        1,
+    )
     assert causes(outcome) == [("model", "openai/new")]
 
 
@@ -72,11 +89,16 @@ def test_it_says_when_it_cannot_tell(explain, is_wrong_later, reason):
 def test_limits_and_a_dry_run(explain, model):
     outcome = explain(lambda request: "rhyme" in request.system, "--max-trials", 64)
     assert outcome.code == 3 and "limit on trials" in outcome.json["summary"] and len(model.requests) <= 64
-    assert len(explain(lambda request: "rhyme" in request.system, "--dry-run").json["changes"]) == 8 and not model.requests
+    assert (
+        len(explain(lambda request: "rhyme" in request.system, "--dry-run").json["changes"]) == 8
+        and not model.requests
+    )
 
 
 def layers(kind, names):
-    paragraphs = st.lists(st.sampled_from([*KEPT, *ADDED, "Your role: x\nYour goal: y", "Use short plain words."]), max_size=4)
+    paragraphs = st.lists(
+        st.sampled_from([*KEPT, *ADDED, "Your role: x\nYour goal: y", "Use short plain words."]), max_size=4
+    )
     uses = st.lists(st.sampled_from(["skills", "current_time", "session"]), unique=True, max_size=3)
     return st.builds(
         Layer,
@@ -89,8 +111,12 @@ def layers(kind, names):
 
 
 SNAPSHOTS = st.builds(
-    lambda harnesses, agent, name, parameters: Snapshot(layers=[*harnesses, agent], model=ModelChoice(provider="openai", name=name, parameters=parameters)),
-    st.lists(layers("harness", st.sampled_from("abc")), min_size=1, max_size=3, unique_by=lambda layer: layer.name),
+    lambda harnesses, agent, name, parameters: Snapshot(
+        layers=[*harnesses, agent], model=ModelChoice(provider="openai", name=name, parameters=parameters)
+    ),
+    st.lists(
+        layers("harness", st.sampled_from("abc")), min_size=1, max_size=3, unique_by=lambda layer: layer.name
+    ),
     layers("agent", st.just("clerk")),
     st.sampled_from("xy"),
     st.dictionaries(st.sampled_from(["temperature", "seed"]), st.integers(0, 1)),
@@ -101,7 +127,12 @@ SNAPSHOTS = st.builds(
 def test_no_change_is_the_good_request_and_every_change_the_bad_one(good, bad):
     def sent(snapshot):
         setup = merge(snapshot.layers)
-        return setup.system_prompt(setup.new_workspace()), list(setup.builtin_tools), setup.max_iterations, snapshot.model
+        return (
+            setup.system_prompt(setup.new_workspace()),
+            list(setup.builtin_tools),
+            setup.max_iterations,
+            snapshot.model,
+        )
 
     differences = Differences(good, bad)
     assert sent(differences.mixture(())) == sent(good)
