@@ -59,7 +59,7 @@ def announce_run(run: Run, comparison: Json | None = None) -> None:
     if not (finished or failing):
         return
     pack_runs = list(run.pack_runs.select_related("pack").defer("snapshot"))
-    data = _run_json(run, pack_runs) | (comparison or {"verdict": None})
+    data: Json = _run_json(run, pack_runs) | (comparison or {"verdict": None})
     link = " ".join(filter(None, [data.get("summary"), data["url"] or run.pk]))
     queue_notice(
         finished, "run.finished", f"{', '.join(data['packs'])} {data['result']}: {_totals(run)}. {link}", data

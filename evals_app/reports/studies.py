@@ -84,9 +84,8 @@ def side_in_words(side: Json) -> str:
 
 def remarks(result: Json) -> list[str]:
     """All that qualifies the verdict, but for what its own sentence has said."""
-    return [
-        f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]
-    ] + result.get("notes", [])
+    others = [f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]]
+    return [*others, *result.get("notes", ())]
 
 
 def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:

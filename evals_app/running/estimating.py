@@ -46,6 +46,7 @@ def _of_pack(plan: Plan, planned: PlannedPack) -> Json:
         .defer("snapshot")
         .first()
     )
+    each: float | None
     if measured and measured.cost_usd is not None:
         each, basis = measured.cost_usd / measured.trial_count, "its last run"
     else:

@@ -228,8 +228,8 @@ class Conclusion:
             return f"No verdict could be reached: {reasons[0]}."
         moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
         if verdict == "no_difference_found":
-            points = f"{100 * (missable or 0):.0f} points"
-            return f"No difference was found: the pass rate went {moved}, and a general drop of under {points} could have been missed."
+            caveat = f"a general drop of under {100 * (missable or 0):.0f} points could have been missed"
+            return f"No difference was found: the pass rate went {moved}, and {caveat}."
         p_value, cases, did, fell = (
             (self.gate.p_worse, names["regressed"], "regressed", "fell")
             if verdict == "worse"

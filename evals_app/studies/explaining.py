@@ -187,7 +187,8 @@ class Search:
             return f"every trial of the {'bad' if good.trials else 'good'} run's setup ended in an error"
         if Pair(then, good).drop >= SUSPECT_DROP:
             return f"the good run's setup now passes only {good.passes} of {good.trials}, so the provider has drifted"
-        return f"the drop did not come back ({good.passes} of {good.trials} against {bad.passes} of {bad.trials}), so it was probably noise"
+        tallies = f"{good.passes} of {good.trials} against {bad.passes} of {bad.trials}"
+        return f"the drop did not come back ({tallies}), so it was probably noise"
 
     def _add_cause(self, cause: Subset, cases: list[str], scores: list[Score]) -> None:
         evidence = dict(

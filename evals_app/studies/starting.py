@@ -203,7 +203,9 @@ def prepare_explanation(
 
 def estimate_explanation(study: Study) -> Json:
     searches = searches_of(study)
-    note = "That is the first round. Finding one change among n takes about 2 log2(n) mixtures more, of at least 4 trials each."
+    note = (
+        "That is the first round. Each cause then takes a few dozen trials to find, and 30 a case to confirm."
+    )
     plans = [plan for search in searches for plan in search.first_round()]
     return estimate(plans, [note]) | {
         "changes": [change for search in searches for change in search.listed_changes]
