@@ -166,31 +166,34 @@ def _relay(log):
 
 
 @pytest.mark.slow
-def test_schemathesis_finds_no_server_error(serve):
+def test_schemathesis_finds_no_server_error(serve, processes):
+    processes.scenario()
     server = serve()
-    known = {"session_id": server.session().rpartition("/")[2], "ref": "mine", "number": 1}
+    server.ended(run := server.run())
+    known = {
+        "session_id": server.session().rpartition("/")[2],
+        "ref": "mine",
+        "number": 1,
+        "agent_id": "clerk",
+        "run_id": run.rpartition("/")[2],
+        "trial_id": server.get(f"{run}/trials")["data"][0]["id"],
+        "schedule_id": server.create("/schedules", pack="clerk", cron="@monthly")["id"],
+    }
     for kind in ("harnesses", "agents"):
         server.create(f"/{kind}", name="mine", system_prompt="x")
     # A full pipe would stall the server. The reader has a descriptor of its own, which outlives the test.
     log = os.fdopen(os.dup(server.process.stderr.fileno()))
     threading.Thread(target=_relay, args=[log], daemon=True).start()
-    command = [
-        Path(sys.executable).with_name("schemathesis"),
-        "run",
-        f"{server.url}/api/v1/schema",
-        "--max-examples",
-        "25",
-    ]
-    command += [
-        "--checks",
-        "not_a_server_error",
-        "--exclude-path-regex",
-        "/sse$",
-        "--phases",
-        "coverage,fuzzing",
-        "--seed",
-        "1",
-    ]
+    # Saving a webhook looks up its address, and a generated one could be anybody's. The routes are taken
+    # out of the schema, because two --exclude patterns would leave out only what matches both.
+    paths = (schema := server.get("/schema"))["paths"]
+    del paths["/api/v1/webhooks"]["post"], paths["/api/v1/webhooks/{webhook_id}"]["patch"]
+    del paths["/api/v1/sessions/{session_id}/sse"]
+    Path("schema.json").write_text(json.dumps(schema))
+    command = [Path(sys.executable).with_name("schemathesis"), "run", "schema.json", "--url", server.url]
+    command += ["--max-examples", "25", "--checks", "not_a_server_error", "--phases", "coverage,fuzzing"]
+    # The body of a published run is larger than Hypothesis likes to generate.
+    command += ["--seed", "1", "--suppress-health-check", "data_too_large,too_slow"]
     # First on rows that exist, so that bodies are reached; then on any address at all.
     Path("schemathesis.toml").write_text(
         "[parameters]\n" + "".join(f'"path.{k}" = {json.dumps(v)}\n' for k, v in known.items())
