@@ -104,11 +104,11 @@ def _totals(run: Run) -> str:
 
 
 def _starts_to_fail(pack_run: PackRun) -> bool:
-    """Runs that were only incomplete are passed over, so that an outage does not hide the change."""
+    """Incomplete runs, and passes of only some cases, are passed over: they do not say how the pack stood."""
     if not (pack_run.is_in_trends and pack_run.result == "failed"):
         return False
     earlier = PackRun.objects.filter(
-        Q(failed__gt=0) | Q(passed=F("trial_count")),
+        Q(failed__gt=0) | Q(passed=F("trial_count"), is_partial=False),
         pack=pack_run.pack_id,
         model=pack_run.model,
         is_in_trends=True,

@@ -137,6 +137,8 @@ class PackRun(Totals):
     created_at = models.DateTimeField()
     # Set when a run that feeds statistics finishes.
     is_in_trends = models.BooleanField(default=False)
+    # It has only some of the pack's cases, so its figures say little about the pack.
+    is_partial = models.BooleanField(default=False)
 
     # Worked out when the run stops. The rate is the mean over cases, with its 95% interval.
     pass_rate = models.FloatField(null=True, blank=True)

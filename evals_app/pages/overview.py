@@ -32,8 +32,6 @@ def pack_rows(page: Slice) -> list[Json]:
     recent = latest_runs(packs, SPARKLINE_RUNS)
     sums = CaseStats.objects.filter(pack__in=packs).values_list("pack", "model")
     rolling = {(row[0], row[1]): row[2:] for row in sums.annotate(Sum("rolling_passes"), Sum("rolling_runs"))}
-    newest = Run.objects.filter(pk__in=[points[-1].run_id for points in recent.values() if points])
-    partial = {pk for pk, options in newest.values_list("pk", "options") if options.get("scenarios")}
     rows = []
     for pack in packs:
         latest = recent[pack.pk][-1] if recent[pack.pk] else None
@@ -42,8 +40,7 @@ def pack_rows(page: Slice) -> list[Json]:
             {
                 "pack": pack,
                 "latest": latest,
-                "is_partial": latest and latest.run_id in partial,
-                "points": recent[pack.pk],
+                "points": [point for point in recent[pack.pk] if not point.is_partial],
                 "rate": passes / runs if runs else None,
             }
         )

@@ -79,7 +79,8 @@ class OnePack(RunFormPage):
 
     def _trends(self, view: View) -> Json:
         points, run_count = points_in(self.pack, view.model, view.days)
-        changes, drawn = changes_along(points), list(dict.fromkeys(point.model for point in reversed(points)))
+        whole = [point for point in points if not point.is_partial]
+        changes, drawn = changes_along(whole), list(dict.fromkeys(point.model for point in reversed(points)))
         known = self.pack.stats.order_by("model").values_list("model", flat=True).distinct()
         page, columns = page_at(self._worst_cases(view, points), view.offset, HEAT_CASES), points[-HEAT_RUNS:]
         cells = cells_of(columns, page.rows)
@@ -88,11 +89,9 @@ class OnePack(RunFormPage):
         return {
             "points": points,
             "run_count": run_count,
-            "charts": [
-                (measure, charts.draw(measure, points, drawn, changes)) for measure in charts.MEASURES
-            ],
+            "charts": [(measure, charts.draw(measure, whole, drawn, changes)) for measure in charts.MEASURES],
             "legend": list(legend.values()),
-            "changes": [(points[index], found) for index, found in reversed(changes.items())][:8],
+            "changes": [(whole[index], found) for index, found in reversed(changes.items())][:8],
             "page": page,
             "columns": [(column, legend[column.model][1] if len(legend) > 1 else "") for column in columns],
             "heat": [(case, charts.heat_cells(row)) for case, row in rows if any(row)],

@@ -41,8 +41,15 @@ class NewRun(RunFormPage):
 
     def get(self, request: HttpRequest) -> HttpResponse:
         packs = [pack.agent_id for pack in all_packs(self.org_id) if pack.can_run]
+        values = request.GET.dict()
+        cannot_run = values.pop("pack") if values.get("pack", "") not in ("", *packs) else None
         return self.show(
-            "runs/new.html", packs=packs, values=request.GET.dict(), key=new_id("form"), **self.run_choices()
+            "runs/new.html",
+            packs=packs,
+            values=values,
+            cannot_run=cannot_run,
+            key=new_id("form"),
+            **self.run_choices(),
         )
 
     def do_start(self) -> HttpResponse:

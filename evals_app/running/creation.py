@@ -34,6 +34,7 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             harness=planned.snapshot.harness,
             agent_digest=planned.snapshot.agent_digest,
             created_at=run.created_at,
+            is_partial=len(planned.cases) < version.case_count,
             min_pass_rates={
                 c.name: rate for _, c in planned.cases if (rate := c.settings.get("min_pass_rate"))
             },

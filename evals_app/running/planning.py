@@ -168,7 +168,7 @@ def choose_judges(
         if not plan.options.use_judge:
             continue
         if not named and judge.label == tested.label:
-            plan.warn(f"{judge.label} is judging its own answers. Choose another judge with --judge-model.")
+            plan.warn(f"{judge.label} is judging its own answers. Choose another judge (--judge-model).")
         if judge.provider == "local":
             plan.warn(
                 f"The judge {judge.label} runs locally. A small model's scores prove the path, not quality."

@@ -78,6 +78,16 @@ def test_a_pack_is_said_to_start_failing_once_even_after_an_outage(synced, recei
     assert "&lt;!channel&gt;" in told[3]["text"] and told[3]["data"]["failing_cases"] == ["<!channel>"]
 
 
+def test_passing_some_scenarios_does_not_make_a_failing_pack_news_again(synced, receiver, model, files):
+    files.scenario("other", assertions=[{"type": "min_chars", "value": 1}])
+    synced.sync()
+    synced.create("/webhooks", url=receiver.url, events=["pack.failing"])
+    model.agent = "no"
+    for scenarios in ([], ["other"], []):
+        synced.finish(synced.run(scenarios=scenarios))
+    assert notices(receiver) == {}
+
+
 def test_a_delivery_is_retried_then_given_up_and_always_guarded(api, receiver):
     webhook = "/webhooks/" + api.create("/webhooks", url=receiver.url)["id"]
     api.expect(202, "POST", f"{webhook}/test")
