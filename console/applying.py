@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from django.db import transaction
 
+from evals_app.grading.scalars import typed
 from evals_app.packs.files import yaml_files
 from evals_app.packs.problems import Problems
-from evals_app.packs.scalars import typed
 from evals_app.packs.validation import describe
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 from harnesses_app.actor import Actor

@@ -115,6 +115,11 @@ class Registry:
     ) -> ModelChoice:
         """The model asked for, else the last layer's that has one, else the default."""
         choice = inherited = inherited_model(layers)
+        if agent and agent.external and agent.layer.model:
+            if parameters or asked not in (None, agent.layer.model.label):
+                message = f'The agent "{agent.layer.name}" is of type {agent.provider}, so its own code chooses the model.'
+                raise UserError(f"{message} Give no model or parameters.", field="model")
+            return agent.at_own_address(agent.layer.model)
         provider = (agent and agent.provider) or (inherited.provider if inherited else "openai")
         if asked is not None:
             choice = self.parse(asked, provider)

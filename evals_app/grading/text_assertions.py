@@ -1,19 +1,19 @@
 """Assertions about the text of the answer."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Annotated, Self
 
 import regex
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from evals_app.grading.checks import Assertion, Check, Count, Evidence
+from evals_app.grading.checks import MAX_SPANS, Assertion, Check, Count, listed
+from evals_app.grading.evidence import Evidence
 from harnesses_app.runtime.patterns import compile_pattern
-from harnesses_app.runtime.text import clip, counted, quoted, refuse_constant
+from harnesses_app.runtime.text import clip, counted, quoted
 
-MAX_SPANS = 20
+Substring = Annotated[str, Field(min_length=1)]
 _BULLET = re.compile(r"\s*[-*•]\s+\S")
 _RULE = re.compile(r"\s*([-*])(\s*\1){2,}\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
@@ -86,8 +86,22 @@ def _count_bullets(text: str) -> int:
     return count
 
 
+class Equals(Assertion):
+    """The answer is this text, and nothing else."""
+
+    value: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+    case_sensitive: bool = True
+
+    def check(self, evidence: Evidence) -> Check:
+        answer = evidence.answer.replace("\r\n", "\n")
+        is_equal = answer == self.value if self.case_sensitive else answer.casefold() == self.value.casefold()
+        return Check(
+            is_equal, quoted(self.value, 200), quoted(answer, 200), "equal" if is_equal else "not equal"
+        )
+
+
 class Substrings(Assertion):
-    values: list[Annotated[str, Field(min_length=1)]]
+    values: list[Substring]
     case_sensitive: bool = False
 
     def present(self, text: str) -> list[str]:
@@ -107,10 +121,6 @@ class Substrings(Assertion):
                 yield "a value is only white space, which nearly every answer has. Remove it."
 
 
-def listed(values: list[str]) -> str:
-    return clip(", ".join(quoted(value, 60) for value in values[:20]), 300) or "nothing"
-
-
 class ContainsAny(Substrings):
     """The answer holds at least one of these texts."""
 
@@ -119,6 +129,38 @@ class ContainsAny(Substrings):
         found = listed(present) if present else "none of them"
         return Check(
             bool(present), f"any of {listed(self.values)}", found, f"checked {len(self.values)} substrings"
+        )
+
+
+class ContainsAll(Substrings):
+    """The answer holds every one of these texts."""
+
+    values: list[Substring] = Field(min_length=1)
+
+    def check(self, evidence: Evidence) -> Check:
+        return self.check_text(evidence.answer)
+
+    def check_text(self, text: str) -> Check:
+        present = set(self.present(text))
+        missing = [value for value in self.values if value not in present]
+        found = f"no {listed(missing)}" if missing else "all of them"
+        return Check(not missing, f"all of {listed(self.values)}", found, f"missing={len(missing)}")
+
+
+class ContainsNone(Substrings):
+    """The answer holds none of these texts."""
+
+    values: list[Substring] = Field(min_length=1)
+
+    def check(self, evidence: Evidence) -> Check:
+        present, flags = self.present(evidence.answer), 0 if self.case_sensitive else re.IGNORECASE
+        places = (re.search(re.escape(value), evidence.answer, flags) for value in present[:MAX_SPANS])
+        return Check(
+            not present,
+            f"none of {listed(self.values)}",
+            listed(present) if present else "none of them",
+            f"present={len(present)}",
+            tuple(place.span() for place in places if place),
         )
 
 
@@ -136,9 +178,9 @@ class PatternAssertion(Assertion):
             )
         return pattern
 
-    def matches(self, text: str, evidence: Evidence) -> Iterator["regex.Match[str]"]:
+    def matches(self, text: str, patience_s: float) -> Iterator["regex.Match[str]"]:
         compiled = compile_pattern(self.pattern, regex.IGNORECASE | regex.MULTILINE)
-        return compiled.finditer(text, timeout=evidence.patience_s)
+        return compiled.finditer(text, timeout=patience_s)
 
     def doubts(self) -> Iterator[str]:
         if doubled := _DOUBLED_ESCAPE.search(self.pattern):
@@ -150,7 +192,7 @@ class PatternAssertion(Assertion):
         if re.fullmatch(r"/.+/[gimsx]+", self.pattern):
             yield "the slashes and flags around the pattern are matched as text. Remove them."
         try:
-            if all(next(self.matches(text, Evidence("", 0.1)), None) for text in ("", "a", "7\n?")):
+            if all(next(self.matches(text, 0.1), None) for text in ("", "a", "7\n?")):
                 yield "the pattern matches any answer. Make it require some text."
         except TimeoutError:
             yield "the pattern is slow even on a tiny answer. Simplify it."
@@ -160,7 +202,7 @@ class Regex(PatternAssertion):
     """The pattern matches somewhere. Case is ignored, and ^ and $ work per line."""
 
     def check(self, evidence: Evidence) -> Check:
-        match = next(self.matches(evidence.answer, evidence), None)
+        match = next(self.matches(evidence.answer, evidence.patience_s), None)
         found = quoted(match[0]) if match else "no match"
         return Check(
             bool(match), f"a match for {clip(self.pattern, 200)}", found, f"pattern={self.pattern!r}"
@@ -171,7 +213,7 @@ class ForbidsRegex(PatternAssertion):
     """The pattern matches nowhere. Case is ignored, and ^ and $ work per line."""
 
     def check(self, evidence: Evidence) -> Check:
-        matches = list(islice(self.matches(evidence.answer, evidence), MAX_SPANS))
+        matches = list(islice(self.matches(evidence.answer, evidence.patience_s), MAX_SPANS))
         return Check(
             not matches,
             f"no match for {clip(self.pattern, 200)}",
@@ -179,18 +221,3 @@ class ForbidsRegex(PatternAssertion):
             f"forbidden pattern={self.pattern!r}",
             tuple(match.span() for match in matches),
         )
-
-
-class JsonParse(Assertion):
-    """The whole answer is one JSON value."""
-
-    def check(self, evidence: Evidence) -> Check:
-        try:
-            # Digits stay text: Python refuses to convert very long integers, which JSON allows.
-            json.loads(evidence.answer, parse_constant=refuse_constant, parse_int=str)
-        except (ValueError, RecursionError) as error:
-            problem = "nested too deeply" if isinstance(error, RecursionError) else str(error)
-            found = "a code fence" if evidence.answer.startswith("```") else problem
-            spans = ((error.pos, error.pos + 1),) if isinstance(error, json.JSONDecodeError) else ()
-            return Check(False, "one JSON value and nothing else", found, problem, spans)
-        return Check(True, "one JSON value and nothing else", "valid JSON", "valid JSON")

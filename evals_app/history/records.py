@@ -50,7 +50,8 @@ class CheckRecord(Record):
     wanted: str = ""
     found: str = ""
     spans: list[tuple[Whole, Whole]] | None = Field(None, max_length=1000)
-    timed_out: bool | None = None
+    turn: Whole | None = None
+    error_code: str | None = None
 
 
 class VerdictRecord(Record):

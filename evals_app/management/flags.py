@@ -24,7 +24,7 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a folder of packs (default: ./harnesses); repeatable",
     )
-    add("--example", metavar="NAME", help="an example's packs, such as support or healthcare")
+    add("--example", metavar="NAME", help="an example's packs, such as support, healthcare or coding")
     add("--agent-providers-catalog", "--providers-catalog", metavar="PATH", help="a folder or file of agents")
     add("--mcp-providers-catalog", metavar="PATH", help="a folder or file of MCP servers")
 
@@ -73,6 +73,14 @@ def add_subject_flags(parser: argparse.ArgumentParser, repeat: int = 1) -> None:
         action="append",
         metavar="GLOB",
         help="only matching scenarios or cases; repeatable",
+    )
+    add(
+        "--tag",
+        dest="tags",
+        action="append",
+        type=_not_blank,
+        metavar="TAG",
+        help="only scenarios with one of these tags; repeatable",
     )
     add(
         "--repeat",

@@ -2,8 +2,9 @@
 
 import argparse
 import signal
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from types import FrameType
 
@@ -47,7 +48,8 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
             models = ", ".join(dict.fromkeys(reporter.pack_run.model for reporter in reporters.values()))
             doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
             note(doing.format(counted(run.trial_count - run.done, "trial"), models))
-            with display:
+            # An agent that is the user's own code may print.
+            with display, redirect_stdout(sys.stderr) if options.json else nullcontext():
                 work_runs([run], shift, _Progress(run, display, reporters))
             run.refresh_from_db()
         report = build_report(run, reporters)

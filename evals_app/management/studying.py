@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 from evals_app.management.foreground import interruptible
@@ -61,7 +62,12 @@ class _Progress:
 
 def work_study(study: Study) -> Ending:
     shift = Shift()
-    with interruptible(shift) as signals, Display(1, keeps_stdout_clear=True) as display:
+    # Stdout is for the verdict, and an agent that is the user's own code may print.
+    with (
+        interruptible(shift) as signals,
+        Display(1, keeps_stdout_clear=True) as display,
+        redirect_stdout(sys.stderr),
+    ):
         while study.is_active:
             if runs := list(study.runs.filter(status__in=ACTIVE).order_by("pk")):
                 work_runs(runs, shift, _Progress(display, *progress_of(study)))

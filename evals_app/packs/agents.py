@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from evals_app.packs.catalogs import Listed
+from evals_app.packs.external_agents import EXTERNAL_TYPES, check_external_agent, external_agent
 from evals_app.packs.schema import AgentEntry
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.layers import AgentProfile, Layer
@@ -15,11 +16,17 @@ CatalogAgent = Listed[AgentEntry]
 # The type that leaves the provider to the model's name.
 ANY_PROVIDER = "crewai"
 # Valid in a catalog, but not something that a scenario can talk to.
-OTHER_TYPES = ("object_detection", "stt", "tts", "video_generation", "deterministic")
+OTHER_TYPES = ("object_detection", "stt", "tts", "video_generation")
 _SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "reasoning_effort", "seed")
 
 
-def agent_profile(entry: AgentEntry, providers: Mapping[str, Provider]) -> AgentProfile:
+def agent_profile(agent: CatalogAgent, providers: Mapping[str, Provider]) -> AgentProfile:
+    entry = agent.entry
+    if (kind := agent_type(entry)) in EXTERNAL_TYPES:
+        external = external_agent(agent)
+        model = ModelChoice(provider=kind, name=external.entrypoint or entry.id)
+        layer = Layer(kind="agent", name=entry.id, system_prompt=agent_prompt(entry), model=model)
+        return AgentProfile(layer=layer, harness_name=entry.harness_name, provider=kind, external=external)
     provider = _own_provider(entry, providers)
     layer = Layer(
         kind="agent",
@@ -79,8 +86,12 @@ def check_agent(agent: CatalogAgent, providers: Mapping[str, Provider]) -> None:
     entry, kind = agent.entry, agent_type(agent.entry)
     if kind in OTHER_TYPES:
         agent.error("type", f'an agent of type "{kind}" holds no conversation, so a pack cannot test it.')
+    elif kind in EXTERNAL_TYPES:
+        check_external_agent(agent, kind)
     elif kind not in providers and kind != ANY_PROVIDER:
-        agent.error("type", f'there is no agent type "{kind}". {suggest(kind, providers)}')
+        agent.error(
+            "type", f'there is no agent type "{kind}". {suggest(kind, [*providers, *EXTERNAL_TYPES])}'
+        )
     else:
         try:
             _own_model(entry, providers)

@@ -1,4 +1,4 @@
-"""The files that scenarios name: fixtures and rubrics."""
+"""The files that scenarios name: fixtures, rubrics, tables and workspaces."""
 
 import os
 import unicodedata
@@ -17,6 +17,7 @@ class Attachments:
         self._folder = folder
         self._confined_to = confined_to
         self._texts: dict[Path, str | None] = {}
+        self._counted: set[Path] = set()
         self._size = 0
 
     def text(self, document: Document, where: Location, written: str) -> str | None:
@@ -30,8 +31,10 @@ class Attachments:
         return text and text.strip()
 
     def count(self, document: Document, where: Location, path: Path) -> bool:
+        """Whether the pack has room for the file."""
         was_over = self._size > MAX_PACK_BYTES
-        self._size += min(path.stat().st_size, MAX_TEXT_BYTES)
+        self._size += 0 if path in self._counted else min(path.stat().st_size, MAX_TEXT_BYTES)
+        self._counted.add(path)
         if self._size > MAX_PACK_BYTES and not was_over:
             document.error(
                 where, f"the pack's files are over the limit of {MAX_PACK_BYTES // MIB} MiB. Split it."
@@ -48,13 +51,18 @@ class Attachments:
         spellings = [written, portable, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
         for spelling in spellings if "\0" not in written else ():
             path = Path(os.path.realpath(document.path.parent / spelling))
-            if self._confined_to and not path.is_relative_to(self._confined_to):
-                document.error(where, f'"{written}" is outside the pack. Put the file inside it.')
+            if not self.may_read(document, where, path, written):
                 return None
             if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
                 return path
         document.error(where, f'"{written[:200]}" was not found. {self._advice(document, portable)}')
         return None
+
+    def may_read(self, document: Document, where: Location, real_path: Path, written: str) -> bool:
+        if self._confined_to and not real_path.is_relative_to(self._confined_to):
+            document.error(where, f'"{written}" is outside the pack. Put the file inside it.')
+            return False
+        return True
 
     def _advice(self, document: Document, written: str) -> str:
         nearby = {path.name: path for path in self._folder.glob("*/*") if path.is_file()}

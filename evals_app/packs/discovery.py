@@ -88,6 +88,11 @@ def find_example(name: str) -> Path:
         for path in home.iterdir()
         if (path / "harnesses").is_dir()
     }
+    examples |= {
+        f"{outer}/{root.parent.name}": root.parent
+        for outer, home in examples.items()
+        for root in home.glob("*/harnesses")
+    }
     if name not in examples:
         raise UserError(f'There is no example named "{name}" that has packs. {suggest(name, examples)}')
     return examples[name]

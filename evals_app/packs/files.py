@@ -7,9 +7,10 @@ from evals_app.packs.problems import Problems
 from harnesses_app.runtime.decoding import decode_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
+NOT_UTF8 = "the file is not UTF-8, so it was read as Windows-1252. Save it as UTF-8."
 
 
-def read_text(path: Path, limit: int, problems: Problems) -> str | None:
+def read_bytes(path: Path, limit: int, problems: Problems) -> bytes | None:
     try:
         # A device or a pipe would block for ever.
         if not path.is_file():
@@ -17,20 +18,25 @@ def read_text(path: Path, limit: int, problems: Problems) -> str | None:
             return None
         with path.open("rb") as file:
             raw = file.read(limit + 1) if path.stat().st_size > limit else file.read()
-        if len(raw) > limit:
-            problems.error(path, None, f"the file is over the limit of {limit // MIB} MiB. Split it.")
-            return None
-        decoded = decode_text(raw)
     except OSError as error:
         problems.error(path, None, f"the file cannot be read: {error.strerror}.")
         return None
+    if len(raw) > limit:
+        problems.error(path, None, f"the file is over the limit of {limit // MIB} MiB. Split it.")
+        return None
+    return raw
+
+
+def read_text(path: Path, limit: int, problems: Problems) -> str | None:
+    if (raw := read_bytes(path, limit, problems)) is None:
+        return None
+    try:
+        decoded = decode_text(raw)
     except ValueError as error:
         problems.error(path, None, f"the file {error}. Save it as UTF-8 text.")
         return None
     if decoded.is_guess:
-        problems.warning(
-            path, None, "the file is not UTF-8, so it was read as Windows-1252. Save it as UTF-8."
-        )
+        problems.warning(path, None, NOT_UTF8)
     return decoded.text
 
 

@@ -1,17 +1,19 @@
 """A scenario's inputs and matrix, and the mistakes that would keep them from reaching the model."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from evals_app.packs import schema
+from evals_app.packs.assertions import check_filled, read_assertions, unfilled_settings
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
-from evals_app.packs.pack import PLACEHOLDER, Case, Variant
+from evals_app.packs.pack import PLACEHOLDER, Case, Variant, fillable_texts
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.runtime.errors import closest
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.text import Json, strings_in
 
 _SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
 _TEMPLATES = ("description", "expected_output", "description_append", "expected_output_append")
@@ -33,12 +35,37 @@ def placeholders_in(text: str) -> Counter[str]:
     return Counter(PLACEHOLDER.findall(text))
 
 
+def _part(data: Any, key: str, kind: type) -> Any:
+    return data[key] if isinstance(data, dict) and isinstance(data.get(key), kind) else kind()
+
+
+def written_matrix(data: Any) -> list[Any]:
+    return list(_part(_part(data, "inputs", dict), "matrix", list))
+
+
+def written_turns(data: Any) -> list[Any]:
+    return list(_part(data, "turns", list))
+
+
 def placeholders_of(data: Any) -> set[str]:
-    """Every name that a scenario writes in braces, in any of its templates."""
-    inputs = data.get("inputs") if isinstance(data, dict) else None
-    matrix = inputs.get("matrix") if isinstance(inputs, dict) else None
-    layers = [data, inputs, *(matrix if isinstance(matrix, list) else ())]
-    texts = (layer.get(key) for layer in layers if isinstance(layer, dict) for key in _TEMPLATES)
+    """Every name that a scenario writes in braces, anywhere that inputs fill."""
+    turns = written_turns(data)
+    layers = [
+        layer
+        for layer in (data, _part(data, "inputs", dict), *written_matrix(data), *turns)
+        if isinstance(layer, dict)
+    ]
+    texts = [layer.get(key) for layer in layers for key in (*_TEMPLATES, "say")] + turns
+    texts += [
+        text for layer in layers if "assertions" in layer for text in fillable_texts(layer["assertions"])
+    ]
+    texts += strings_in(
+        [
+            [_part(tool, "cases", list), tool.get("returns")]
+            for tool in _part(data, "tools", list)
+            if isinstance(tool, dict)
+        ]
+    )
     return {name for text in texts if isinstance(text, str) for name in placeholders_in(text)}
 
 
@@ -58,21 +85,27 @@ def read_matrix(document: Document, matrix: list[Any], placeholders: set[str]) -
         label = section.label or section.id or f"variant_{index + 1}"
         if label in variants:
             document.error(where, f'the label "{label}" is used twice in this matrix. Rename one.')
-        variants[label] = Variant(label, texts_of(written, ("label", "id")), settings_of(section))
+        assertions = read_assertions(document, (*where, "assertions"), section.assertions)
+        variants[label] = Variant(label, texts_of(written, ("label", "id")), settings_of(section), assertions)
     return list(variants.values())
 
 
 def check_inputs(document: Document, cases: list[Case], written_names: set[str]) -> None:
     """`written_names` are the inputs of any layer or variant, whatever their values."""
     reported: set[tuple[str, str]] = set()
+    for warning in unfilled_settings(cases[0].scenario.assertions, written_names):
+        document.warning(("assertions",), warning)
     for index, case in enumerate(cases):
         inputs = case.inputs
         where = (*MATRIX, index) if case.variant.label else ("description",)
         templates = [paragraph for part in case.templates(inputs) for paragraph in part]
-        if task_length(case, templates, inputs) > MAX_TASK_CHARACTERS:
+        templates += case.scenario.further_templates
+        if task_length(case, inputs) > MAX_TASK_CHARACTERS:
             limit = f"{MAX_TASK_CHARACTERS:,} characters"
             document.error(where, f"with its inputs and fixtures, {case.name} is over the limit of {limit}.")
             return
+        if not case.has_scenario_assertions:
+            check_filled(document, where if case.variant.label else ("assertions",), case, written_names)
         for key in ("description", "expected_output"):
             if (
                 inputs.get(key, "").strip()
@@ -126,7 +159,7 @@ def _resembled(name: str, names: frozenset[str]) -> str | None:
     return None if '"' in name else closest(name, names, cutoff=0.7)
 
 
-def task_length(case: Case, templates: Iterable[str], inputs: dict[str, str]) -> int:
+def task_length(case: Case, inputs: dict[str, str]) -> int:
     """Worked out without building the task, which a few placeholders could make enormous."""
     topic = len(inputs["topic"])
 
@@ -134,6 +167,9 @@ def task_length(case: Case, templates: Iterable[str], inputs: dict[str, str]) ->
         return len(text) + (placeholders_in(text)["topic"] * topic if "{" in text else 0)
 
     length = sum(filled(case.pack.texts[key]) for _, key in case.scenario.fixtures)
+    templates = [*chain(*case.templates(inputs)), *case.scenario.further_templates]
+    if not case.has_scenario_assertions:
+        templates += fillable_texts(case.scenario.assertions + case.variant.assertions)
     for template in templates:
         uses = placeholders_in(template).items()
         length += len(template) + sum(count * filled(inputs[name]) for name, count in uses if name in inputs)

@@ -20,10 +20,25 @@ FILES: dict[str, type[BaseModel]] = {
 def json_schema(kind: str) -> str:
     described = _describe(FILES[kind])
     if kind == "scenario":
-        described["properties"]["assertions"]["items"] = _assertion()
-        described["$defs"]["ScenarioInputs"]["properties"]["matrix"]["items"] = _describe(schema.Variant)
+        _add_items(described)
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"Tackroom {kind}"}
     return json.dumps(header | described, indent=2, ensure_ascii=False) + "\n"
+
+
+def _add_items(scenario: Json) -> None:
+    """The loader checks each item of these lists by itself, so the definitions do not say what they hold."""
+    variant, turn, tool = (
+        _describe(schema.Variant),
+        _describe(schema.TurnEntry),
+        _describe(schema.StandInEntry),
+    )
+    for owner in (scenario, variant, turn):
+        owner["properties"]["assertions"]["items"] = {"$ref": "#/$defs/Assertion"}
+    tool["properties"]["cases"]["items"] = _describe(schema.StandInCase)
+    scenario["properties"]["tools"]["items"] = tool
+    scenario["properties"]["turns"]["items"] = {"anyOf": [{"type": ["string", "number", "boolean"]}, turn]}
+    scenario["$defs"]["ScenarioInputs"]["properties"]["matrix"]["items"] = variant
+    scenario["$defs"]["Assertion"] = _assertion()
 
 
 def _assertion() -> Json:
@@ -31,6 +46,8 @@ def _assertion() -> Json:
     for name, assertion in ASSERTIONS.items():
         described = _describe(assertion)
         described["properties"]["type"] = {"const": name}
+        if value := described["properties"].get("value"):
+            described["properties"]["value"] = {"anyOf": [value, {"type": "string", "pattern": r"\{.+\}"}]}
         choices.append({"if": {"properties": {"type": {"const": name}}}, "then": described})
     return {
         "type": "object",

@@ -17,13 +17,15 @@ from evals_app.packs.inputs import (
     texts_of,
 )
 from evals_app.packs.limits import MAX_CASES
-from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.matrix_files import with_matrix_file
+from evals_app.packs.pack import Pack, Scenario, fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.scenarios import read_scenario
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 
 MANIFEST = "harness.yaml"
+_NOT_INPUTS = {"matrix", "matrix_file", "label", "assertions"}
 
 
 @dataclass
@@ -49,7 +51,8 @@ class PackSource:
 
     def _writes_topic(self, scenario: Scenario) -> bool:
         layers = [self.pack.inputs, scenario.inputs, *(variant.inputs for variant in scenario.variants)]
-        texts = [scenario.description, scenario.expected_output]
+        texts = [scenario.description, scenario.expected_output, *scenario.further_templates]
+        texts += fillable_texts(scenario.assertions)
         texts += [self.pack.texts[key] for _, key in scenario.fixtures]
         return any(
             "{topic}" in text for text in texts + [text for layer in layers for text in layer.values()]
@@ -106,6 +109,7 @@ def _read_scenarios(
         if document is None:
             continue
         attachments.count(document, (), path)
+        document = with_matrix_file(document, attachments, placeholders)
         scenario = read_scenario(document, attachments, texts, placeholders)
         if scenario and scenario.id in documents:
             other = documents[scenario.id].path.name
@@ -158,6 +162,6 @@ def _check_cases(pack: Pack, documents: dict[str, Document], defaults: Any) -> N
         seen |= names
         inputs = document.data.get("inputs") or {}
         layers = [defaults, inputs, *(inputs.get("matrix") or ())]
-        written = {key for layer in layers if isinstance(layer, dict) for key in layer} - {"matrix", "label"}
+        written = {key for layer in layers if isinstance(layer, dict) for key in layer} - _NOT_INPUTS
         check_inputs(document, cases, written)
         check_variants(document, cases)

@@ -3,14 +3,21 @@
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import to_json
 
 from harnesses_app.runtime.frozen import Frozen
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.layers import InitialFile
+from harnesses_app.runtime.text import Json, map_strings, strings_in
 
 DEFAULT_TOPIC = "User harness"
 DEFAULT_EXPECTED_OUTPUT = "Useful output."
 PLACEHOLDER = re.compile(r"\{([^{}\n]{1,200})\}")
+# The settings of an assertion that inputs fill. A pattern's braces mean something else.
+FILLED_SETTINGS = ("value", "values", "arguments")
 
 
 class Rubric(Frozen):
@@ -24,6 +31,27 @@ class Variant:
     label: str
     inputs: dict[str, str]
     settings: Json
+    assertions: list[Json] = field(default_factory=list)
+
+
+class WorkspaceFile(Frozen):
+    path: str
+    # In the pack's texts, where a file that is not text is in base64.
+    key: str
+    is_binary: bool = False
+
+
+class StandInCase(Frozen):
+    when: Json = {}
+    returns: Any = None
+    error: str | None = None
+
+
+class StandIn(Frozen):
+    name: str
+    description: str
+    parameters: Json
+    cases: list[StandInCase]
 
 
 class Scenario(Frozen):
@@ -34,15 +62,29 @@ class Scenario(Frozen):
     # Each fixture's path as written, and its key in the pack's texts.
     fixtures: list[tuple[str, str]] = []
     mcp_providers: list[str] = []
+    workspace: list[WorkspaceFile] = []
+    tools: list[StandIn] = []
+    turns: list[str] = []
+    tags: list[str] = []
+    # Those of one turn have its number under `turn`.
     assertions: list[Json] = []
     rubric: Rubric | None = None
     inputs: dict[str, str] = {}
     settings: Json = {}
     variants: list[Variant] = []
 
-    @property
-    def can_fail(self) -> bool:
-        return bool(self.assertions or (self.rubric and self.rubric.min_score))
+    @cached_property
+    def has_fixed_assertions(self) -> bool:
+        """Whether they are the same for every input."""
+        return not any("{" in text for text in fillable_texts(self.assertions))
+
+    @cached_property
+    def further_templates(self) -> list[str]:
+        """What inputs fill for the agent, beside the first message."""
+        return [
+            *self.turns,
+            *strings_in([case.model_dump(exclude_none=True) for t in self.tools for case in t.cases]),
+        ]
 
 
 class Pack(Frozen):
@@ -66,6 +108,14 @@ class Pack(Frozen):
     def cases_of(self, scenario: Scenario) -> list["Case"]:
         return [Case(self, scenario, variant) for variant in scenario.variants or [Variant("", {}, {})]]
 
+    def initial_files(self, scenario: Scenario) -> list[InitialFile]:
+        return [
+            InitialFile(
+                path=file.path, content=self.texts[file.key], encoding="base64" if file.is_binary else "text"
+            )
+            for file in scenario.workspace
+        ]
+
 
 @dataclass(frozen=True, slots=True)
 class Task:
@@ -75,6 +125,9 @@ class Task:
     expected_output: str
     topic: str
     mcp_providers: tuple[str, ...] = ()
+    turns: tuple[str, ...] = ()
+    tools: tuple[StandIn, ...] = ()
+    workspace: tuple[WorkspaceFile, ...] = ()
 
     @property
     def message(self) -> str:
@@ -82,7 +135,14 @@ class Task:
 
     @property
     def digest(self) -> str:
-        return digest_of("\0".join([self.topic, self.message, *self.mcp_providers]))
+        return digest_of("\0".join([self.topic, self.whole, *self.mcp_providers]))
+
+    @property
+    def whole(self) -> str:
+        """All that the scenario puts before the agent, as text that can be compared."""
+        parts = [self.message, *(f"Then: {turn}" for turn in self.turns)]
+        parts += [f"Tool: {to_json(tool).decode()}" for tool in self.tools]
+        return "\n\n".join(parts + [f"File: {file.path} ({file.key[:12]})" for file in self.workspace])
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +163,37 @@ class Case:
     def settings(self) -> Json:
         """`execution_backend`, `timeout_s`, `allow_truncated` and `min_pass_rate`, where they are set."""
         return self.pack.settings | self.scenario.settings | self.variant.settings
+
+    @property
+    def assertions(self) -> list[Json]:
+        written = self.scenario.assertions
+        if self.has_scenario_assertions:
+            return written
+        inputs = self.inputs
+        return [
+            {
+                key: fill_all(value, inputs) if key in FILLED_SETTINGS else value
+                for key, value in fields.items()
+            }
+            for fields in written + self.variant.assertions
+        ]
+
+    @property
+    def has_scenario_assertions(self) -> bool:
+        """Whether its assertions are just those of its scenario, as they were written."""
+        return self.scenario.has_fixed_assertions and not self.variant.assertions
+
+    @property
+    def has_assertions(self) -> bool:
+        return bool(self.scenario.assertions or self.variant.assertions)
+
+    @property
+    def can_fail(self) -> bool:
+        return self.has_assertions or bool(self.scenario.rubric and self.scenario.rubric.min_score)
+
+    @property
+    def documents(self) -> list[str]:
+        return [self.pack.texts[file.key] for file in self.scenario.workspace if not file.is_binary]
 
     def templates(self, inputs: Mapping[str, str]) -> tuple[list[str], list[str]]:
         """The paragraphs of the description and of the expected output, before inputs fill them."""
@@ -125,7 +216,29 @@ class Case:
             description += (
                 f"\n\n## Attached context ({path})\n{self.pack.texts[key].replace('{topic}', topic)}"
             )
-        return Task(description, expected, topic, tuple(self.scenario.mcp_providers))
+        return Task(
+            description,
+            expected,
+            topic,
+            tuple(self.scenario.mcp_providers),
+            tuple(fill(turn, inputs) for turn in self.scenario.turns),
+            tuple(_filled_tool(tool, inputs) for tool in self.scenario.tools),
+            tuple(self.scenario.workspace),
+        )
+
+
+def _filled_tool(tool: StandIn, inputs: Mapping[str, str]) -> StandIn:
+    cases = [StandInCase(**{key: fill_all(value, inputs) for key, value in case}) for case in tool.cases]
+    return tool.model_copy(update={"cases": cases})
+
+
+def fill_all(value: Any, inputs: Mapping[str, str]) -> Any:
+    return map_strings(value, lambda text: fill(text, inputs))
+
+
+def fillable_texts(assertions: Any) -> list[str]:
+    items = (item for item in (assertions if isinstance(assertions, list) else ()) if isinstance(item, dict))
+    return strings_in([item.get(key) for item in items for key in FILLED_SETTINGS])
 
 
 def fill(template: str, inputs: Mapping[str, str]) -> str:

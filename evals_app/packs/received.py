@@ -7,10 +7,13 @@ from pydantic import AfterValidator
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs import schema
+from evals_app.packs.assertions import faults_of
 from evals_app.packs.inputs import settings_of, task_length
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_NAME, MAX_TASK_CHARACTERS
 from evals_app.packs.pack import Pack, Scenario
 from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.layers import Layer
+from harnesses_app.runtime.merging import merge
 from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.validation import parse
 
@@ -48,29 +51,36 @@ def _faults(pack: Pack) -> Iterator[str]:
             parse(schema.Inputs, case.settings, within="settings")
         ):
             yield f"{case.name} has a setting that is not known"
-        inputs = case.inputs
-        if (
-            task_length(case, [text for part in case.templates(inputs) for text in part], inputs)
-            > MAX_TASK_CHARACTERS
-        ):
+        if task_length(case, case.inputs) > MAX_TASK_CHARACTERS:
             yield f"{case.name} is over the limit of {MAX_TASK_CHARACTERS:,} characters"
+        if not case.has_scenario_assertions:
+            yield from _assertion_faults(case.name, case.assertions, case.scenario)
 
 
 def _scenario_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
-    if any(key not in pack.texts for _, key in scenario.fixtures):
+    keys = [key for _, key in scenario.fixtures] + [file.key for file in scenario.workspace]
+    if any(key not in pack.texts for key in keys):
         yield f"{scenario.id} lacks the text of a fixture"
     if scenario.rubric and not 0 <= scenario.rubric.min_score <= 1:
         yield f"{scenario.id} has a min_score that is not from 0 to 1"
-    yield from _assertion_faults(scenario.id, scenario.assertions)
+    lists = {"turns": scenario.turns, "tags": scenario.tags, "tools": scenario.tools}
+    parse(schema.ScenarioFile, {"description": "-", **lists}, within=scenario.id)
+    for tool in scenario.tools:
+        parse(schema.StandInEntry, tool.model_dump(), within=f"{scenario.id}.tools")
+    merge([Layer(kind="session", initial_files=pack.initial_files(scenario))]).new_workspace()
+    if scenario.has_fixed_assertions:
+        yield from _assertion_faults(scenario.id, scenario.assertions, scenario)
 
 
-def _assertion_faults(owner: str, assertions: list[Json]) -> Iterator[str]:
-    if len(assertions) > MAX_ASSERTIONS:
-        yield f"{owner} has more than {MAX_ASSERTIONS} assertions"
+def _assertion_faults(owner: str, assertions: list[Json], scenario: Scenario) -> Iterator[str]:
+    turns = range(2, len(scenario.turns) + 2)
+    if len(assertions) > MAX_ASSERTIONS * (len(turns) + 2):
+        yield f"{owner} has too many assertions"
     for fields in assertions:
-        kind = ASSERTIONS.get(str(fields.get("type")))
-        known = {field.alias or name for name, field in kind.model_fields.items()} if kind else set()
-        if kind is None or fields.keys() - known - {"type"}:
+        turn = fields.get("turn")
+        if str(fields.get("type")) not in ASSERTIONS or not (
+            turn is None or (type(turn) is int and turn in turns)
+        ):
             yield f"{owner} has an assertion that this release does not know: {quoted(str(fields))}"
         else:
-            parse(kind, fields, within=f"{owner}.{fields['type']}")
+            yield from (f"{owner}.{fields['type']}: {fault.rstrip('.')}" for fault in faults_of(fields))

@@ -1,15 +1,26 @@
 """Reading one scenario file."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from evals_app.grading.assertions import ASSERTIONS
+from evals_app.grading import user_schemas
 from evals_app.packs import schema
+from evals_app.packs.assertions import read_assertions
 from evals_app.packs.attachments import Attachments
-from evals_app.packs.inputs import placeholders_of, read_matrix, settings_of, texts_of
+from evals_app.packs.inputs import (
+    MATRIX,
+    placeholders_of,
+    read_matrix,
+    settings_of,
+    texts_of,
+    written_matrix,
+    written_turns,
+)
 from evals_app.packs.limits import MAX_NAME
-from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Rubric, Scenario, digest_of
-from evals_app.packs.validation import describe, validate
+from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Rubric, Scenario, StandIn, StandInCase, digest_of
+from evals_app.packs.validation import validate
+from evals_app.packs.workspaces import read_workspace
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.runtime.errors import suggest
 from harnesses_app.runtime.text import Json, quoted
@@ -21,7 +32,7 @@ def read_scenario(
     """Fixture texts are added to `texts`. Every part is checked, even once another has failed."""
     data = document.data if isinstance(document.data, dict) else {}
     placeholders = placeholders_of(data) | pack_placeholders
-    has_checks = bool(data.get("assertions") or data.get("optional_eval"))
+    has_checks = _has_checks(data)
     written = validate(
         schema.ScenarioFile,
         document,
@@ -32,6 +43,9 @@ def read_scenario(
         no_other_keys=not has_checks,
     )
     assertions = read_assertions(document, ("assertions",), data.get("assertions"))
+    turns, turn_assertions = _read_turns(document, data.get("turns"))
+    tools = _read_tools(document, data.get("tools"))
+    workspace = read_workspace(document, data.get("workspace"), attachments, texts)
     matrix = data["inputs"].get("matrix") if isinstance(data.get("inputs"), dict) else None
     variants = read_matrix(document, matrix, placeholders) if isinstance(matrix, list) else []
     fixtures = _read_fixtures(document, data.get("fixtures"), attachments, texts)
@@ -44,6 +58,11 @@ def read_scenario(
         document.warning(
             (), "the scenario has no checks, so any answer passes. Add assertions or optional_eval."
         )
+    elif not (assertions or turn_assertions or rubric or document.problems.errors):
+        for index in (index for index, variant in enumerate(variants) if not variant.assertions):
+            document.warning(
+                (*MATRIX, index), "this variant has no checks, so any answer passes. Add assertions."
+            )
     if re.search(r"^\s*(assertions|optional_eval):\s*$", written.description, re.MULTILINE):
         document.warning(
             ("description",), "checks seem to be indented into the description, where they are only text."
@@ -58,44 +77,63 @@ def read_scenario(
         expected_output=written.expected_output or DEFAULT_EXPECTED_OUTPUT,
         fixtures=fixtures,
         mcp_providers=written.mcp_providers,
-        assertions=assertions,
+        workspace=workspace,
+        tools=tools,
+        turns=turns,
+        tags=list(dict.fromkeys(written.tags)),
+        assertions=turn_assertions + assertions,
         rubric=rubric,
-        inputs=texts_of(data.get("inputs")),
+        inputs=texts_of(data.get("inputs"), ("matrix_file",)),
         settings=settings_of(written) | settings_of(written.inputs),
         variants=variants,
     )
 
 
-def read_assertions(document: Document, location: Location, items: Any) -> list[Json]:
-    listed = enumerate(items if isinstance(items, list) else ())
-    return [found for index, item in listed if (found := _read_assertion(document, (*location, index), item))]
+def _read_turns(document: Document, written: Any) -> tuple[list[str], list[Json]]:
+    turns, assertions = [], []
+    for index, item in enumerate(written if isinstance(written, list) else ()):
+        where, entry = ("turns", index), {"say": item} if isinstance(item, str) else item
+        if turn := validate(schema.TurnEntry, document, where, entry, name="a turn"):
+            turns.append(turn.say)
+            found = read_assertions(document, (*where, "assertions"), entry.get("assertions"))
+            assertions += [fields | {"turn": index + 2} for fields in found]
+    return turns, assertions
 
 
-def _read_assertion(document: Document, where: Location, item: Any) -> Json | None:
-    if not isinstance(item, dict):
-        example = item if isinstance(item, str) and item in ASSERTIONS else "min_chars"
-        document.error(
-            where, f'an assertion must be a mapping, but is {describe(item)}. Write "- type: {example}".'
+def _read_tools(document: Document, written: Any) -> list[StandIn]:
+    tools: dict[str, StandIn] = {}
+    for index, item in enumerate(written if isinstance(written, list) else ()):
+        where = ("tools", index)
+        entry = validate(schema.StandInEntry, document, where, item, name="a tool")
+        if entry is None:
+            continue
+        if entry.name in tools:
+            document.error(where, f'two tools are named "{entry.name}". Give one tool several "cases".')
+        for doubt in user_schemas.doubts(entry.parameters):
+            document.warning((*where, "parameters"), doubt)
+        cases = list(_read_stand_in_cases(document, (*where, "cases"), entry))
+        cases += [] if entry.returns is None else [StandInCase(returns=entry.returns)]
+        tools[entry.name] = StandIn(
+            name=entry.name, description=entry.description, parameters=entry.parameters, cases=cases
         )
-        return None
-    if not isinstance(item.get("type"), str):
-        named = next((key for key in item if key in ASSERTIONS), None)
-        advice = f'Write "type: {named}".' if named else suggest("", ASSERTIONS)
-        document.error(where, f'the assertion needs a "type". {advice}')
-        return None
-    kind = item["type"].strip().lower()
-    if kind not in ASSERTIONS:
-        document.error(
-            (*where, "type"), f"there is no assertion named {quoted(kind)}. {suggest(kind, ASSERTIONS)}"
-        )
-        return None
-    fields = {key: value for key, value in item.items() if key != "type"}
-    assertion = validate(ASSERTIONS[kind], document, where, fields, name=kind)
-    if assertion is None:
-        return None
-    for doubt in assertion.doubts():
-        document.warning(where, f"{kind}: {doubt}")
-    return {"type": kind, **assertion.model_dump(mode="json", exclude_defaults=True, by_alias=True)}
+    return list(tools.values())
+
+
+def _read_stand_in_cases(
+    document: Document, where: Location, tool: schema.StandInEntry
+) -> Iterator[StandInCase]:
+    declared = tool.parameters["properties"]
+    for index, item in enumerate(tool.cases):
+        if case := validate(schema.StandInCase, document, (*where, index), item, name="a case"):
+            for name in case.when.keys() - declared.keys() if declared else ():
+                message = f"the tool has no parameter {quoted(name)}, so this case never fits. {suggest(name, declared)}"
+                document.warning((*where, index, "when"), message)
+            yield StandInCase(**case.model_dump(mode="json"))
+
+
+def _has_checks(data: Json) -> bool:
+    parts = [data, *written_turns(data), *written_matrix(data)]
+    return bool(data.get("optional_eval")) or any(isinstance(p, dict) and p.get("assertions") for p in parts)
 
 
 def _read_fixtures(

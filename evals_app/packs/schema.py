@@ -13,8 +13,18 @@ from pydantic import (
     model_validator,
 )
 
-from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME, MAX_TIMEOUT_S
-from evals_app.packs.scalars import typed
+from evals_app.grading.json_assertions import UserSchema
+from evals_app.grading.scalars import typed
+from evals_app.packs.limits import (
+    MAX_ASSERTIONS,
+    MAX_NAME,
+    MAX_STAND_IN_CASES,
+    MAX_STAND_INS,
+    MAX_TAGS,
+    MAX_TIMEOUT_S,
+    MAX_TURNS,
+)
+from harnesses_app.runtime.layers import TOOL_NAME
 from harnesses_app.runtime.providers.choice import MAX_MODEL_NAME, check_parameters
 
 
@@ -40,6 +50,31 @@ def _as_rate(written: Any) -> Any:
     return written
 
 
+def _as_list(written: Any) -> Any:
+    return written.split(",") if isinstance(written, str) else written
+
+
+def _tool_name(name: str) -> str:
+    if not re.fullmatch(TOOL_NAME, name):
+        raise ValueError("may have up to 64 letters, digits, hyphens and underscores. Rename the tool")
+    return name
+
+
+def _takes_an_object(parameters: dict[str, Any]) -> dict[str, Any]:
+    if parameters.get("type") != "object" and parameters and "properties" not in parameters:
+        raise ValueError(
+            'must describe an object. Write "type: object", and list the arguments under "properties"'
+        )
+    return {"type": "object", "properties": {}} | parameters
+
+
+def _entry_point(text: str) -> str:
+    module, _, function = text.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        raise ValueError("must be module:function, such as shop.agent:answer")
+    return text
+
+
 Rate = Annotated[
     float,
     Field(gt=0, le=1, allow_inf_nan=False),
@@ -54,6 +89,8 @@ Backend = Annotated[Literal["inprocess", "subprocess", "kubernetes"], BeforeVali
 Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_S, allow_inf_nan=False)]
 Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 Parameters = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(check_parameters)]
+Result = Annotated[Any, BeforeValidator(typed)]
+Assertions = Annotated[list[Any], Field(max_length=MAX_ASSERTIONS)]
 
 
 class Section(BaseModel):
@@ -90,12 +127,16 @@ class Variant(Inputs):
 
     label: Name | None = Field(None, description="Names the case: scenario[label].")
     id: Name | None = Field(None, description="Used when there is no label.")
+    assertions: Assertions = Field([], description="Added to the scenario's.")
 
 
 class ScenarioInputs(Inputs):
     """Any other key fills its {placeholder} in the description and expected output."""
 
     matrix: list[Any] = Field([], description="One case for each variant.")
+    matrix_file: Words | None = Field(
+        None, description="More variants: CSV, TSV or JSON Lines, relative to this file."
+    )
 
 
 class OptionalEval(Section):
@@ -109,6 +150,49 @@ class OptionalEval(Section):
     model: ModelName | None = Field(None, description="The judge, as provider/name.")
 
 
+class TurnEntry(Section):
+    """A further message from the user."""
+
+    other_keys = "error"
+
+    say: Words
+    assertions: Assertions = Field([], description="On the reply to this message.")
+
+
+class StandInCase(Section):
+    other_keys = "error"
+
+    when: dict[str, Any] = Field({}, description="Arguments that the call must have. Without it, any call.")
+    returns: Result = None
+    error: Words | None = Field(None, description="The call fails with this message.")
+
+    @model_validator(mode="after")
+    def _has_one_outcome(self) -> Self:
+        if (self.returns is None) == (self.error is None):
+            raise ValueError('a case needs either "returns" or "error". Give it exactly one')
+        return self
+
+
+class StandInEntry(Section):
+    """A tool that gives the results written here."""
+
+    other_keys = "error"
+
+    name: Annotated[Words, AfterValidator(_tool_name)]
+    description: Text = Field("", max_length=10_240)
+    parameters: Annotated[UserSchema, AfterValidator(_takes_an_object)] = Field(
+        {"type": "object", "properties": {}}, description="A JSON Schema of the arguments."
+    )
+    returns: Result = Field(None, description="The result, where no case fits.")
+    cases: list[Any] = Field([], max_length=MAX_STAND_IN_CASES, description="The first that fits decides.")
+
+    @model_validator(mode="after")
+    def _has_a_result(self) -> Self:
+        if self.returns is None and not self.cases:
+            raise ValueError('a tool needs "returns" or "cases". Say what it gives back')
+        return self
+
+
 class ScenarioFile(Section):
     """One task for the agent, and the checks on its answer."""
 
@@ -117,7 +201,13 @@ class ScenarioFile(Section):
     expected_output: Text | None = Field(None, description="Shown to the agent and the judge.")
     fixtures: list[Words] = Field([], description="Text files added to the task, relative to this file.")
     mcp_providers: list[Name] = Field([], description="Replaces the manifest's MCP servers.")
-    assertions: list[Any] = Field([], max_length=MAX_ASSERTIONS, description="All must pass.")
+    workspace: dict[str, Words] = Field({}, description="By workspace path, a file or folder to put there.")
+    tools: list[Any] = Field([], max_length=MAX_STAND_INS, description="Stand-in tools.")
+    turns: list[Any] = Field([], max_length=MAX_TURNS, description="Further messages from the user.")
+    tags: Annotated[list[Name], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)] = Field(
+        [], max_length=MAX_TAGS, description="For --tag."
+    )
+    assertions: Assertions = Field([], description="All must pass.")
     optional_eval: OptionalEval | None = None
     inputs: ScenarioInputs | None = None
     allow_truncated: bool | None = Field(None, description="Grade an answer that was cut off.")
@@ -188,6 +278,15 @@ class AgentEntry(Section):
     vllm_base_url: Text | None = None
     jetstream_base_url: Text | None = None
     ollama_host: Text | None = None
+    entrypoint: Annotated[ModelName, AfterValidator(_entry_point)] | None = Field(
+        None, description="For type deterministic: module:function."
+    )
+    url: Text | None = Field(None, description="For type http. ${NAME} is replaced by that variable.")
+    headers: dict[str, str] = Field({}, description="For type http. ${NAME} is replaced by that variable.")
+    request_template: Annotated[dict[str, Any], BeforeValidator(typed)] | None = Field(
+        None, description="For type http: the JSON body, with {message} or {messages}."
+    )
+    answer_path: Text | None = Field(None, description="For type http: where the reply has the answer.")
     provider_class: Text | None = None
     harness_profile: Name | None = None
     harness: HealthSettings | None = None

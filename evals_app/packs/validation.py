@@ -26,6 +26,7 @@ HOMES = {
     "defaults": "at the top level of harness.yaml",
     "harness_name": 'under "defaults" in harness.yaml',
     "matrix": 'directly under a scenario\'s "inputs"',
+    "matrix_file": 'directly under a scenario\'s "inputs"',
     "rubric_file": 'under "optional_eval"',
     "rubric": 'under "optional_eval"',
     "min_score": 'under "optional_eval"',
@@ -38,6 +39,8 @@ _HOMES_OUTSIDE_INPUTS = {
     **dict.fromkeys(("description_append", "expected_output_append"), _INPUT),
     **dict.fromkeys(("type", "pattern", "values", "value", "min", "max", "case_sensitive"), _ASSERTION),
     "min_pass_rate": "at the top level of a scenario or of harness.yaml",
+    **dict.fromkeys(("workspace", "tools", "turns", "tags"), _TOP),
+    "say": 'in an item of "turns"',
     "label": 'in an item of "matrix"',
     "model": 'under "optional_eval" for the judge, or in the agent\'s catalog entry',
 }
@@ -102,7 +105,7 @@ def _check_keys(
         if key not in fields:
             if not key.startswith("x-") and key not in placeholders:
                 _check_unknown_key(schema, document, where, key, no_other_keys)
-        elif value is None and not schema.model_fields[key].is_required():
+        elif value is None and key not in _required(schema):
             # `id:` would once have meant "None", and an empty `min_score:` would switch the gate off.
             report = (
                 document.error
@@ -121,11 +124,16 @@ def _check_keys(
 def _fields(schema: type[BaseModel]) -> dict[str, type[Section] | None]:
     """Each field's name, with the section that it holds, if it does."""
     return {
-        name: next(
+        field.alias or name: next(
             (t for t in get_args(field.annotation) if isinstance(t, type) and issubclass(t, Section)), None
         )
         for name, field in schema.model_fields.items()
     }
+
+
+@cache
+def _required(schema: type[BaseModel]) -> set[str]:
+    return {field.alias or name for name, field in schema.model_fields.items() if field.is_required()}
 
 
 def _check_unknown_key(
@@ -174,6 +182,8 @@ def _explain(error: ErrorDetails, name: str) -> str:
             return f"unknown key {subject}. Remove it."
         case "string_too_short":
             return f"{subject} is blank. Give it a value, or remove it."
+        case "too_short":
+            return f"{subject} is empty. Add at least one item."
         case "string_too_long" | "too_long":
             unit = "items" if error["type"] == "too_long" else "characters"
             return f"{subject} is over the limit of {context['max_length']:,} {unit}."

@@ -11,10 +11,10 @@ from typing import Any
 
 import yaml
 
+from evals_app.grading.scalars import Plain
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MAX_YAML_BYTES, MAX_YAML_CHARACTERS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from evals_app.packs.problems import Problems
-from evals_app.packs.scalars import Plain
 from harnesses_app.runtime.text import quoted
 
 Location = tuple[str | int, ...]
@@ -62,11 +62,14 @@ class Document:
                 break
         return line
 
+    def place(self, location: Location) -> tuple[Path, int]:
+        return self.path, self.line(location)
+
     def error(self, location: Location, message: str) -> None:
-        self.problems.error(self.path, self.line(location), message)
+        self.problems.error(*self.place(location), message)
 
     def warning(self, location: Location, message: str) -> None:
-        self.problems.warning(self.path, self.line(location), message)
+        self.problems.warning(*self.place(location), message)
 
 
 def read_yaml(path: Path, problems: Problems) -> Document | None:

@@ -124,6 +124,8 @@ class OnePack(RunFormPage):
                     (each["type"], {k: v for k, v in each.items() if k != "type"})
                     for each in scenario.assertions
                 ],
+                "has_own_checks": any(variant.assertions for variant in scenario.variants),
+                "tools": [tool.model_dump(exclude_defaults=True) for tool in scenario.tools],
                 "fixtures": [(path, clip(texts[key], 20_000)) for path, key in scenario.fixtures],
                 "variants": [
                     (f"{scenario.id}[{variant.label}]", variant) for variant in scenario.variants[:100]

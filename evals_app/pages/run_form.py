@@ -27,4 +27,4 @@ class RunFormPage(Page):
 
     def run_fields(self) -> Json:
         given = {name: text for name in _FIELDS if (text := self.typed.get(name, "").strip())}
-        return given | {"scenarios": lines_of(self.typed.get("scenarios", ""), ",")}
+        return given | {name: lines_of(self.typed.get(name, ""), ",") for name in ("scenarios", "tags")}

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, TextIO
 
+from evals_app.grading.checks import check_label
 from evals_app.reports.wording import VERDICTS, pass_rates, spending, totals, trial_name, trial_warnings
 from harnesses_app.management.terminal import harmless, paint
 from harnesses_app.runtime.text import Json, counted, quoted
@@ -117,7 +118,7 @@ class Display:
         details = []
         if self._verbose:
             details += [
-                f"{'ok' if c['pass'] else 'no'}  {c['name']}: wanted {c['wanted']}, found {c['found']}"
+                f"{'ok' if c['pass'] else 'no'}  {check_label(c)}: wanted {c['wanted']}, found {c['found']}"
                 for c in entry["assertion_results"]
             ]
             if entry["eval"] and entry["eval"]["score"] is not None:

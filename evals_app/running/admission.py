@@ -78,7 +78,7 @@ class Admission:
     def _stored(self, stored: StoredPack) -> Subject:
         pack = runnable_content(stored)
         self._trust_judges(stored, pack)
-        return Subject(pack, self._teams_agent(pack.agent_id), domain_context=stored.domain_context)
+        return _subject(pack, self._teams_agent(pack.agent_id), stored.domain_context)
 
     def _submitted(self, submission: Submission) -> Subject:
         pack = submission.pack
@@ -94,7 +94,7 @@ class Admission:
             agent = self._submitted_agent(submission.agent.model_copy(update={"id": pack.agent_id}), teams)
             is_edited |= teams is not None and _content(teams) != _content(agent)
         self.edited += [pack.agent_id] if is_edited else []
-        return Subject(pack, agent, domain_context=submission.domain_context)
+        return _subject(pack, agent, submission.domain_context)
 
     def _teams_agent(self, name: str) -> AgentProfile:
         agent = profile_of(find_active(Agent, self._actor.org_id, name, "pack"))
@@ -107,6 +107,16 @@ class Admission:
         if agent is None:
             raise UserError(
                 f"The server cannot run the agent {entry.id}: {document.problems.errors[0].message}"
+            )
+        if agent.external and agent.external.entrypoint:
+            raise Forbidden(
+                f"The agent {entry.id} is Python code on your disk, which the server cannot run. "
+                "Run it there, and send the result with `tackroom runs publish`."
+            )
+        if agent.external and not (teams and teams.external == agent.external):
+            raise Forbidden(
+                f"The agent {entry.id} is a service that the server's catalog does not describe in the same way, "
+                "and only the server's operator can name one."
             )
         if agent.base_url and (
             not teams or (teams.provider, teams.base_url) != (agent.provider, agent.base_url)
@@ -125,6 +135,14 @@ class Admission:
             self.registry.trusted.update(
                 scenario.rubric.model for scenario in pack.scenarios if scenario.rubric
             )
+
+
+def _subject(pack: Pack, agent: AgentProfile, domain_context: str) -> Subject:
+    # A worker would go on using a module as it first imported it, whatever had been edited since.
+    is_code = agent.external and agent.external.entrypoint
+    return Subject(
+        pack, agent, domain_context=domain_context, default_backend="subprocess" if is_code else "inprocess"
+    )
 
 
 def _content(agent: AgentProfile) -> object:

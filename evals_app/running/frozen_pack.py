@@ -40,20 +40,28 @@ class FrozenPack:
         return self.pack.cases()
 
     def assertions(self, case: Case) -> NamedAssertions:
+        if not case.has_scenario_assertions:
+            return build_assertions(case.assertions)
         if case.scenario.id not in self._assertions:
             self._assertions[case.scenario.id] = build_assertions(case.scenario.assertions)
         return self._assertions[case.scenario.id]
 
     def step(self, case: Case, task: Task, timeout_s: float) -> Step:
-        return Step(self._setup(case, task.topic), task, self.snapshot.model, self._servers, timeout_s)
+        kept = {path: None for named in self.assertions(case) for path in named.assertion.file_paths()}
+        setup = self._setup(case, task.topic)
+        return Step(setup, task, self.snapshot.model, self._servers, timeout_s, tuple(kept))
 
     def _setup(self, case: Case, topic: str) -> Setup:
         *harness, agent = self.snapshot.layers
         prompt, servers = agent.system_prompt.replace("{topic}", topic), case.scenario.mcp_providers
         # Neighbouring trials nearly always share one, so only the latest is kept.
-        if (key := (prompt, *servers)) not in self._setups:
+        if (
+            key := (prompt, case.scenario.id if case.scenario.workspace else "", *servers)
+        ) not in self._setups:
             session = Layer(
-                kind="session", capabilities=[CapabilityUse(ref=MCP_PREFIX + name) for name in servers]
+                kind="session",
+                initial_files=self.pack.initial_files(case.scenario),
+                capabilities=[CapabilityUse(ref=MCP_PREFIX + name) for name in servers],
             )
             self._setups = {
                 key: merge([*harness, agent.model_copy(update={"system_prompt": prompt}), session])

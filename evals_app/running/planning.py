@@ -7,6 +7,7 @@ from evals_app.packs.pack import Case, Pack
 from evals_app.running.backends import backend_class, backend_name, plain_name
 from evals_app.running.selection import Subject, select_cases
 from evals_app.running.snapshot import MAX_TRIALS, RunOptions, Snapshot
+from evals_app.running.suiting import beyond_external_agents, doubts_about
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
 from harnesses_app.definitions.finding import harness_layers
 from harnesses_app.registry import Registry
@@ -14,7 +15,7 @@ from harnesses_app.runtime.environment import switch, variable
 from harnesses_app.runtime.errors import NotFound, UserError
 from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
 from harnesses_app.runtime.mcp_servers import McpServer
-from harnesses_app.runtime.merging import merge
+from harnesses_app.runtime.merging import Setup, merge
 from harnesses_app.runtime.providers.choice import ModelChoice
 
 JUDGE_VARIABLES = (
@@ -74,7 +75,7 @@ def with_environment(options: RunOptions) -> RunOptions:
 
 def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOptions) -> Plan:
     plan = Plan(registry.org_id, options)
-    selected = select_cases([subject.pack for subject in subjects], options.scenarios)
+    selected = select_cases([subject.pack for subject in subjects], options)
     for subject, cases in zip(subjects, selected, strict=True):
         if cases:
             snapshot = _snapshot(plan, registry, subject, cases)
@@ -134,10 +135,7 @@ def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tupl
     layers = [*(subject.harness_layers or harness_of(registry.org_id, subject, options.harness)), agent.layer]
     setup = merge(layers)
     setup.new_workspace()
-    if setup.client_tools:
-        raise UserError(
-            f'The agent "{agent.layer.name}" has client-side tools, and a trial has no client to run them.'
-        )
+    _check_suits(plan, subject, setup, cases)
     asked = options.model or (None if inherited_model(layers) else options.default_model)
     model = registry.choose(layers, agent, asked, options.parameters)
     snapshot = Snapshot(
@@ -145,12 +143,31 @@ def _snapshot(plan: Plan, registry: Registry, subject: Subject, cases: list[tupl
         model=model,
         judges=choose_judges(plan, registry, agent, model, cases),
         domain_context=subject.domain_context,
-        default_backend=plain_name(options.default_backend or "inprocess"),
+        default_backend=plain_name(options.default_backend or subject.default_backend),
         folder=subject.folder,
     )
     for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
         backend_name(backend)
     return snapshot
+
+
+def _check_suits(plan: Plan, subject: Subject, setup: Setup, cases: list[tuple[int, Case]]) -> None:
+    agent = subject.agent
+    for scenario in {case.scenario.id: case.scenario for _, case in cases}.values():
+        name = f"{subject.pack.agent_id}/{scenario.id}"
+        if unserved := min(setup.client_tools.keys() - {tool.name for tool in scenario.tools}, default=None):
+            raise UserError(
+                f'{name}: the agent has the client-side tool "{unserved}", and a trial has no client to run it. '
+                'Give the scenario a stand-in of that name, under "tools".'
+            )
+        if agent.external and (need := beyond_external_agents(scenario)):
+            raise UserError(f"{name}: {need[1]}.")
+        for _, doubt in doubts_about(scenario, setup):
+            plan.warn(f"{name}: {doubt}")
+    if agent.external and (setup.capabilities or any(case.scenario.mcp_providers for _, case in cases)):
+        plan.warn(
+            f'The agent "{agent.layer.name}" runs outside Tackroom, so it gets no capability and no MCP server.'
+        )
 
 
 def choose_judges(
@@ -159,6 +176,13 @@ def choose_judges(
     judges = {}
     for written in {case.scenario.rubric.model for _, case in cases if case.scenario.rubric}:
         named = plan.options.judge_model or written or plan.options.default_judge
+        if tested.external and not (named := named or plan.options.default_model):
+            if not plan.options.use_judge:
+                continue
+            message = f'The agent "{agent.layer.name}" is not a model, so it cannot judge its own answers.'
+            raise UserError(
+                f"{message} Name a judge, with --judge-model or optional_eval.model.", field="judge_model"
+            )
         judge = registry.parse(named) if named else _unnamed_judge(registry, agent, tested)
         if not variable(*registry.providers[judge.provider].url_variables):
             judge = agent.at_own_address(judge)

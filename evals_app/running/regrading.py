@@ -37,7 +37,7 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
     registry, plan = Registry(source.org_id), Plan(source.org_id, options)
     earlier = list(source.pack_runs.select_related("pack"))
     packs = [current[pack_run.pack.agent_id] for pack_run in earlier]
-    for pack_run, pack, cases in zip(earlier, packs, select_cases(packs, options.scenarios), strict=True):
+    for pack_run, pack, cases in zip(earlier, packs, select_cases(packs, options), strict=True):
         snapshot = Snapshot.model_validate(pack_run.snapshot)
         model = snapshot.model
         agent = AgentProfile(
@@ -65,7 +65,7 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
 
 
 def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
-    digests = {case.name: case.task().digest for _, case in planned.cases}
+    cases = {case.name: case for _, case in planned.cases}
     trials = {(case, repeat): pk for pk, case, repeat in new.trials.values_list("pk", "case", "repeat")}
     states = dict.fromkeys(trials.values(), "no_answer")
     for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
@@ -79,7 +79,12 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
             pk = trials.get((detail.trial.case, detail.trial.repeat))
             if pk is None or answer.stop is None or answer.is_masked:
                 continue
-            states[pk] = "" if answer.task_digest == digests[detail.trial.case] else "task_changed"
+            # Pruning has dropped the earlier replies, which a judge would need.
+            if cases[detail.trial.case].scenario.turns and not answer.events:
+                continue
+            states[pk] = (
+                "" if answer.task_digest == cases[detail.trial.case].task().digest else "task_changed"
+            )
             if not states[pk]:
                 ungraded = Result(Claim(pk, new.pk, 0, "", 0), new.run.created_at, answer)
                 copies.append((pk, ungraded.findings(), answer.text, answer.events))

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from evals_app.packs.limits import MAX_TEXT_BYTES
+from evals_app.packs.limits import MAX_TAGS, MAX_TEXT_BYTES
 from evals_app.packs.pack import Pack, Scenario, digest_of
 from evals_app.packs.received import ReceivedPack
 from evals_app.packs.schema import AgentEntry, Backend, ModelName, Name, Seconds
@@ -32,6 +32,7 @@ class RunFields(Input):
     judge_parameters: Parameters = {}
     backend: Backend | None = None
     scenarios: list[Annotated[str, Field(max_length=512)]] = Field([], max_length=1000, description="Globs.")
+    tags: list[Name] = Field([], max_length=MAX_TAGS, description="Only scenarios with one of these.")
     repeat: int = Field(1, ge=1, le=MAX_REPEAT)
     concurrency: int = Field(8, ge=1, le=MAX_CONCURRENCY, description="Trials at once on each worker.")
     timeout_s: Seconds | None = None

@@ -5,6 +5,7 @@ from functools import cached_property
 from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
 from evals_app.packs.discovery import Library
 from evals_app.packs.loading import PackSource
+from evals_app.running.suiting import beyond_external_agents
 from harnesses_app.definitions.built_ins import BUILT_INS
 from harnesses_app.definitions.finding import harness_layers, listed, profile_of
 from harnesses_app.models import Agent, StoredCapability
@@ -41,6 +42,9 @@ class Resolver:
                     document.error(("optional_eval", "model"), str(error))
         if agent := self._agent(source):
             source.warn_about_unused_topic(agent.layer.system_prompt)
+            for scenario in source.pack.scenarios if agent.external else ():
+                if need := beyond_external_agents(scenario):
+                    source.documents[scenario.id].error((need[0],), f"{need[1]}.")
         return agent
 
     def catalog_profile(self, agent: CatalogAgent) -> AgentProfile | None:
@@ -64,7 +68,7 @@ class Resolver:
                 agent.error("capabilities", str(error))
         if agent.has_errors:
             return None
-        profile = agent_profile(agent.entry, self._providers)
+        profile = agent_profile(agent, self._providers)
         return profile.model_copy(update={"layer": profile.layer.model_copy(update={"capabilities": uses})})
 
     def _agent(self, source: PackSource) -> AgentProfile | None:

@@ -9,6 +9,7 @@ from evals_app.packs.loading import PackSource
 from evals_app.packs.pack import Case, Pack
 from evals_app.packs.problems import Problem, Problems
 from evals_app.running.resolving import Resolver
+from evals_app.running.snapshot import RunOptions
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.errors import NotFound, suggest
 from harnesses_app.runtime.layers import AgentProfile, Layer
@@ -26,6 +27,7 @@ class Subject:
     folder: str | None = None
     # In place of the harness that would be looked up: an editor's unsaved draft.
     harness_layers: Sequence[Layer] = ()
+    default_backend: str = "inprocess"
 
 
 def select_packs(
@@ -66,16 +68,26 @@ def _chosen(library: Library, agent_ids: Sequence[str]) -> list[PackSource]:
     return [source for source in library.packs if not agent_ids or source.pack.agent_id in agent_ids]
 
 
-def select_cases(packs: Sequence[Pack], globs: Sequence[str]) -> list[list[tuple[int, Case]]]:
-    """Each pack's cases that match a glob, with their positions. A glob that matches nothing is an error."""
+def select_cases(packs: Sequence[Pack], options: RunOptions) -> list[list[tuple[int, Case]]]:
+    """Each pack's cases that match a glob and have a tag, with their positions. Asking in vain is an error."""
+    globs, tags = options.scenarios, set(options.tags)
     cases = [list(enumerate(pack.cases())) for pack in packs]
     for glob in globs:
         if not any(matches(case, glob) for found in cases for _, case in found):
             known = {scenario.id for pack in packs for scenario in pack.scenarios}
             raise NotFound(f'No scenario or case matches "{glob}". {suggest(glob, known)}', field="scenarios")
-    return [
-        [item for item in found if not globs or any(matches(item[1], g) for g in globs)] for found in cases
-    ]
+    known = {tag for pack in packs for scenario in pack.scenarios for tag in scenario.tags}
+    if unknown := min(tags - known, default=None):
+        raise NotFound(f'No scenario has the tag "{unknown}". {suggest(unknown, known)}', field="tags")
+
+    def is_chosen(case: Case) -> bool:
+        has_tag = not tags or not tags.isdisjoint(case.scenario.tags)
+        return has_tag and (not globs or any(matches(case, glob) for glob in globs))
+
+    chosen = [[item for item in found if is_chosen(item[1])] for found in cases]
+    if tags and not any(chosen):
+        raise NotFound("None of the chosen scenarios has one of the chosen tags.", field="tags")
+    return chosen
 
 
 def matches(case: Case, glob: str) -> bool:

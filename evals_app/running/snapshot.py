@@ -29,6 +29,7 @@ class RunOptions(Frozen):
     harness: str | None = None
     backend: str | None = None
     scenarios: list[str] = []
+    tags: list[str] = []
     repeat: int = 1
     concurrency: int = 8
     timeout_s: float | None = None
@@ -85,7 +86,7 @@ class Snapshot(Frozen):
                 sorted(judge.parameters.items()),
                 self.domain_context,
             ]
-        checks = sorted(map(to_json, case.scenario.assertions))
+        checks = sorted(map(to_json, case.assertions))
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:

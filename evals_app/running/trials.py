@@ -10,14 +10,14 @@ from datetime import UTC, datetime
 
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
 from evals_app.models import Run
-from evals_app.packs.pack import Rubric, Task
+from evals_app.packs.pack import Rubric
 from evals_app.running.backends import backend_class
 from evals_app.running.backends.base import Backend
 from evals_app.running.frozen_pack import FrozenPack
 from evals_app.running.results import Claim, Result
 from evals_app.running.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.running.step import out_of_time
-from evals_app.running.verdict import decide, run_checks
+from evals_app.running.verdict import decide, evidence_of, run_checks, submission_of
 from evals_app.statistics.policy import failures_allowed
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
@@ -82,7 +82,7 @@ class TrialRunner:
         case = frozen.cases[result.claim.position]
         task, rubric = case.task(), case.scenario.rubric
         timeout_s = self._options.timeout_s or case.settings.get("timeout_s") or DEFAULT_TIMEOUT_S
-        if rubric and not self._options.use_judge and not case.scenario.assertions:
+        if rubric and not self._options.use_judge and not case.has_assertions:
             result.answer = result.claim.answer or result.answer
             return result.end("skip", "its only check is a rubric, and the judge is off", "judge_off")
         if result.claim.answer:
@@ -112,13 +112,14 @@ class TrialRunner:
             result.usage = answer.usage
         if answer.stop is None:
             return result.end("error", answer.detail, answer.error_code).masked()
-        result.checks = await run_checks(frozen.assertions(case), answer)
+        result.checks = await run_checks(frozen.assertions(case), evidence := evidence_of(case, answer))
         judge_error = None
         if rubric and not self._options.use_judge:
             result.verdict = JUDGE_OFF
             result.relaxed.append("judge_off")
         elif rubric and answer.text and answer.stop is not Stop.REFUSED:
-            judge_error = await self._judge(result, frozen.snapshot, rubric, task, slot, timeout_s)
+            asked = submission_of(task, rubric, evidence, frozen.snapshot.domain_context)
+            judge_error = await self._judge(result, frozen.snapshot, rubric, asked, slot, timeout_s)
         if decide(result, case, judge_error).outcome == "fail" and (
             rate := case.settings.get("min_pass_rate")
         ):
@@ -132,12 +133,15 @@ class TrialRunner:
         return self._backends[name]
 
     async def _judge(
-        self, result: Result, snapshot: Snapshot, rubric: Rubric, task: Task, slot: Slot, timeout_s: float
+        self,
+        result: Result,
+        snapshot: Snapshot,
+        rubric: Rubric,
+        submission: Submission,
+        slot: Slot,
+        timeout_s: float,
     ) -> JudgeError | None:
         choice, log = snapshot.judge(rubric), CallLog(usage=result.judge_usage)
-        submission = Submission(
-            task.description, task.expected_output, rubric.text, result.answer.text, snapshot.domain_context
-        )
         error, started = None, time.monotonic()
         try:
             judge = await self._pool.client(choice)

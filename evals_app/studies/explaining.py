@@ -78,7 +78,7 @@ class Search:
     def __post_init__(self) -> None:
         self._differences = Differences(self.good.snapshot, self.bad.snapshot)
         tasks = (
-            "\n\n".join(side.cases[name][1].task().message for name in self.cases)
+            "\n\n".join(side.cases[name][1].task().whole for name in self.cases)
             for side in (self.good, self.bad)
         )
         old, new = tasks

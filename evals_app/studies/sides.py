@@ -102,7 +102,20 @@ def sides_of(study: Study) -> tuple[dict[str, Tested], dict[str, Tested]]:
         tested_by_agent(study.sides[side]["pack_runs"], study.options["scenarios"])
         for side in ("baseline", "candidate")
     )
+    if tags := set(study.options["tags"]):
+        _keep_tagged([*baseline.values(), *candidate.values()], tags)
     return baseline, candidate
+
+
+def _keep_tagged(sides: list[Tested], tags: set[str]) -> None:
+    """A tag on either side counts, since an older run or a report may not have it."""
+    tagged = {(t.pack.agent_id, s.id) for t in sides for s in t.pack.scenarios if tags.intersection(s.tags)}
+    for tested in sides:
+        tested.attempts = {
+            name: found
+            for name, found in tested.attempts.items()
+            if (tested.pack.agent_id, tested.cases[name][1].scenario.id) in tagged
+        }
 
 
 def plan_again(study: Study, like: Tested, planned: PlannedPack, repeat: int) -> Plan:
@@ -110,7 +123,9 @@ def plan_again(study: Study, like: Tested, planned: PlannedPack, repeat: int) ->
     own = {name: getattr(like.options, name) for name in ("use_judge", "backend")}
     own["timeout_s"] = study.options["timeout_s"] or like.options.timeout_s
     return Plan(
-        study.org_id, RunOptions(**study.options | own | {"repeat": repeat, "scenarios": []}), [planned]
+        study.org_id,
+        RunOptions(**study.options | own | {"repeat": repeat, "scenarios": [], "tags": []}),
+        [planned],
     )
 
 

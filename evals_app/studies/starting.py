@@ -11,6 +11,7 @@ from evals_app.running.admission import Admission
 from evals_app.running.estimating import estimate
 from evals_app.running.lifecycle import find_run
 from evals_app.running.planning import Plan, check_prices
+from evals_app.running.selection import select_cases
 from evals_app.running.snapshot import RunOptions
 from evals_app.statistics.gate import FRESH_TRIALS
 from evals_app.stored_packs.versions import all_packs
@@ -57,6 +58,9 @@ class Proposal:
             raise UserError(
                 "The sides have no case in common. The baseline ran {}, and the candidate {}.".format(*packs)
             )
+        if self.options.tags and not self.plans:
+            stored = [tested for side in self.sides for tested in side.stored.values()]
+            select_cases([tested.pack for tested in stored], self.options)
         for tested in (
             tested for side in self.sides for tested in side.stored.values() if tested.can_run_again
         ):

@@ -66,7 +66,10 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
         cut = (
             [f"The answer was cut off by {data['detail']}."] if data.get("stop_reason") == "truncated" else []
         )
-        return [{"kind": "note", "text": text} for text in (*cut, *data.get("warnings", ()))]
+        files = [{"kind": "file", "path": path, "text": text} for path, text in data.get("files", {}).items()]
+        return [{"kind": "note", "text": text} for text in (*cut, *data.get("warnings", ()))] + [
+            file for file in files if file["text"] is not None
+        ]
     return []
 
 

@@ -1,8 +1,12 @@
 """Reading environment variables. Values are trimmed, and a blank one counts as unset."""
 
 import os
+import re
+from collections.abc import Iterable
 
 from harnesses_app.runtime.errors import UserError
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 def variable(*names: str) -> str | None:
@@ -33,3 +37,12 @@ def path_list(text: str | None) -> list[str]:
 
 def comma_list(name: str) -> list[str]:
     return [part.strip() for part in (variable(name) or "").split(",") if part.strip()]
+
+
+def variables_in(texts: Iterable[str]) -> list[str]:
+    """The names that are written as ${NAME}."""
+    return list(dict.fromkeys(name for text in texts for name in _REFERENCE.findall(text)))
+
+
+def expand(text: str) -> str:
+    return _REFERENCE.sub(lambda match: variable(match[1]) or "", text)

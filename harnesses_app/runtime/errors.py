@@ -28,8 +28,8 @@ class Stale(UserError):
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.8) -> str | None:
     """The known word that `word` is probably a misspelling of."""
-    by_plain_form = {_plain(name): name for name in known}
-    matches = get_close_matches(_plain(word[:200]), by_plain_form, n=1, cutoff=cutoff)
+    by_plain_form = {plain_form(name): name for name in known}
+    matches = get_close_matches(plain_form(word[:200]), by_plain_form, n=1, cutoff=cutoff)
     return by_plain_form[matches[0]] if matches else None
 
 
@@ -44,5 +44,5 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:20])}{more}."
 
 
-def _plain(word: str) -> str:
+def plain_form(word: str) -> str:
     return word.strip().lower().replace("-", "_").replace(" ", "_")

@@ -7,8 +7,10 @@ from pydantic import ConfigDict, Field
 
 from harnesses_app.runtime.frozen import Frozen
 from harnesses_app.runtime.network import NetworkAccess
-from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.choice import ExternalAgent, ModelChoice
 from harnesses_app.runtime.text import Json
+
+TOOL_NAME = r"^[A-Za-z0-9_-]{1,64}$"
 
 
 class CapabilityUse(Frozen):
@@ -31,7 +33,7 @@ class ClientTool(Frozen):
     """A tool that the caller runs. The turn waits for its result."""
 
     type: Literal["client_side"] = "client_side"
-    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+    name: Annotated[str, Field(pattern=TOOL_NAME)]
     description: Annotated[str, Field(max_length=10_240)]
     parameters: Json
 
@@ -61,12 +63,15 @@ class AgentProfile(Frozen):
     provider: str | None = None
     base_url: str | None = None
     api: Literal["chat", "responses"] | None = None
+    external: ExternalAgent | None = None
 
     def at_own_address(self, choice: ModelChoice) -> ModelChoice:
         """The address is for the agent's own provider: another provider's key must not be sent there."""
         if choice.provider != self.provider:
             return choice
-        return choice.model_copy(update={"base_url": self.base_url, "api": self.api})
+        return choice.model_copy(
+            update={"base_url": self.base_url, "api": self.api, "external": self.external}
+        )
 
 
 def inherited_model(layers: Sequence[Layer]) -> ModelChoice | None:

@@ -110,6 +110,7 @@ class Turn:
             tuple(self._tools.values()),
             parallel_tool_calls=self.setup.parallel_tool_calls,
             on_text=self.on_text,
+            conversation_id=self.context.session.id,
         )
         for capability in sorted(self.setup.capabilities, key=lambda capability: capability.shaping_order):
             request = await capability.shape(request, self.context, was_too_large=was_too_large)

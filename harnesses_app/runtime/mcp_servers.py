@@ -1,12 +1,9 @@
 """An MCP server as its catalog entry describes it. Variables are filled in only at the moment of connecting."""
 
-import re
-
-from harnesses_app.runtime.environment import switch, variable
+from harnesses_app.runtime.environment import switch, variable, variables_in
 from harnesses_app.runtime.frozen import Frozen
 
 MCP_PREFIX = "mcp:"
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 class McpServer(Frozen):
@@ -25,8 +22,7 @@ class McpServer(Frozen):
 
     @property
     def variables(self) -> list[str]:
-        texts = (*self.args, *self.env.values(), *self.urls, *self.headers.values())
-        return list(dict.fromkeys(name for text in texts for name in _VARIABLE.findall(text)))
+        return variables_in([*self.args, *self.env.values(), *self.urls, *self.headers.values()])
 
     @property
     def why_unavailable(self) -> str | None:
@@ -39,10 +35,6 @@ class McpServer(Frozen):
             state = "is gated off" if closed else "lacks a setting"
             return f'the MCP server "{self.id}" {state}: set {", ".join(dict.fromkeys(closed + unset))}'
         return None
-
-
-def expand(text: str) -> str:
-    return _VARIABLE.sub(lambda match: variable(match[1]) or "", text)
 
 
 def _is_open(name: str) -> bool:

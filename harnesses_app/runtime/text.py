@@ -26,6 +26,15 @@ def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
+def strings_in(value: Any) -> list[str]:
+    """Every string in a JSON value, keys included."""
+    if isinstance(value, dict):
+        return [text for pair in value.items() for text in strings_in(pair)]
+    if isinstance(value, list | tuple):
+        return [text for item in value for text in strings_in(item)]
+    return [value] if isinstance(value, str) else []
+
+
 def parse_json(text: str) -> Any:
     """Parse JSON from outside into values that can be stored and printed. Raises ValueError."""
     try:

@@ -108,6 +108,7 @@ def fill(server, model, runs=6):
         "agent": "/agents/helper",
         "catalog-agent": "/agents/support",
         "custom-capability": "/capabilities/house-style",
+        "saved-scenario": session.replace("sessions", "playground") + "/scenario",
         "chat": session.replace("sessions", "playground") + "?file=/notes.txt",
     }
 

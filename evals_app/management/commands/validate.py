@@ -6,7 +6,8 @@ from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
 from evals_app.running.backends import backend_name
-from evals_app.running.selection import select_packs
+from evals_app.running.reviewing import review
+from evals_app.running.selection import select_packs, select_sources
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json
 from harnesses_app.registry import Registry
@@ -34,7 +35,11 @@ class Command(ProductCommand):
             prepare_database()
             registry = Registry(settings.DEFAULT_ORGANISATION_ID)
         library = discover(flags.sources(options))
-        subjects, doubts = select_packs(library, flags.agent_ids(options), registry, strict=options.strict)
+        subjects, _ = select_packs(library, flags.agent_ids(options), registry)
+        sources = {source.pack.agent_id: source for source in library.packs}
+        for subject in subjects:
+            review(sources[subject.pack.agent_id], subject, registry)
+        _, doubts = select_sources(library, flags.agent_ids(options), strict=options.strict)
         for line in listing(doubts):
             note(line)
         if options.json:

@@ -87,9 +87,11 @@ class Secrets(Message):
     def of(cls, step: Step, spec: Spec, pool: ClientPool, file_key: str) -> Self:
         """Only what this step can need: the key of a provider that it does not call stays behind."""
         providers = {
-            choice.provider: pool.providers[choice.provider] for choice in (step.model, *spec.side_models)
+            choice.provider: pool.providers[choice.provider]
+            for choice in (step.model, *spec.side_models)
+            if not choice.external
         }
-        names = ["TACKROOM_FETCH_ALLOW"]
+        names = ["TACKROOM_FETCH_ALLOW", *(step.model.external.variables if step.model.external else ())]
         for provider in providers.values():
             names += [
                 *provider.url_variables,
@@ -129,7 +131,9 @@ def _side_models(step: Step, pool: ClientPool) -> Iterator[ModelChoice]:
     configs = {use.ref: use.config for layer in step.setup.layers for use in layer.capabilities}
     for written in _named_models(configs):
         try:
-            choice = parse_model(written, pool.providers, step.model.provider)
+            choice = parse_model(
+                written, pool.providers, "openai" if step.model.external else step.model.provider
+            )
             yield pool.complete(choice)
         except UserError:
             continue  # The step reports it, if it ever needs that model.

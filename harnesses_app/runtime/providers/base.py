@@ -31,6 +31,14 @@ class ModelRequest:
     reply_schema: Json | None = None
     # Asks for a streamed reply, and hears the whole text so far each time it grows.
     on_text: Callable[[str], None] | None = None
+    # For an agent that keeps the conversation on its own side.
+    conversation_id: str = ""
+
+    @property
+    def spoken(self) -> list[Json]:
+        """What the user and the agent have said, in the form that most chat APIs take."""
+        roles = {"user": "user", "agent": "assistant"}
+        return [{"role": roles[m.role], "content": m.text} for m in self.messages if m.role in roles]
 
     @property
     def tokens(self) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
+from harnesses_app.runtime.environment import expand, variable, variables_in
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.frozen import Frozen
 from harnesses_app.runtime.providers.prices import Price
@@ -16,6 +17,28 @@ RESERVED_PARAMETERS = frozenset(
 )
 
 
+class ExternalAgent(Frozen):
+    """An agent that the user runs, which stands where a model would. Only the operator can describe one."""
+
+    # A Python function, and the folders that its module may be in.
+    entrypoint: str = ""
+    folders: list[str] = []
+    # Or a service. Variables are filled in only when it is called.
+    url: str = ""
+    headers: dict[str, str] = {}
+    request_template: Json = {}
+    answer_path: str = ""
+
+    @property
+    def variables(self) -> list[str]:
+        return variables_in([self.url, *self.headers.values()])
+
+    def endpoint(self, kind: str) -> Endpoint:
+        unset = tuple(name for name in self.variables if not variable(name))[:1]
+        provider = Provider("the agent", kind, key_variables=unset, needs_key=bool(unset))
+        return Endpoint(provider, kind, expand(self.url), None, None)
+
+
 class ModelChoice(Frozen):
     """Safe to store: keys and addresses from the environment are looked up when a call is made."""
 
@@ -26,12 +49,15 @@ class ModelChoice(Frozen):
     api: Literal["chat", "responses"] | None = None
     price: Price | None = None
     context_window: int | None = None
+    external: ExternalAgent | None = None
 
     @property
     def label(self) -> str:
         return f"{self.provider}/{self.name}"
 
     def endpoint(self, providers: Mapping[str, Provider]) -> Endpoint:
+        if self.external:
+            return self.external.endpoint(self.provider)
         if self.provider not in providers:
             raise UserError(
                 f'There is no provider named "{self.provider}". {suggest(self.provider, providers)}'

@@ -142,5 +142,8 @@ class ClientPool:
             raise ProviderError("misconfigured", str(error)) from None
         self._session = self._session or open_session()
         wire = resolve_name(PROTOCOLS[endpoint.protocol])(choice, endpoint, self._session)
-        gate = self._gates.setdefault((choice.provider, endpoint.url), Gate(endpoint, self.shared_slots))
+        gate = self._gates.setdefault(
+            (choice.label if choice.external else choice.provider, endpoint.url),
+            Gate(endpoint, self.shared_slots),
+        )
         return ModelClient(choice, endpoint, wire, gate, self._retries)

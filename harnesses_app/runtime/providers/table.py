@@ -14,6 +14,8 @@ PROTOCOLS = {
     "responses": "harnesses_app.runtime.providers.responses:Responses",
     "anthropic": "harnesses_app.runtime.providers.anthropic:AnthropicMessages",
     "local": "harnesses_app.runtime.providers.local:LocalModel",
+    "deterministic": "harnesses_app.runtime.providers.function_agent:FunctionAgent",
+    "http": "harnesses_app.runtime.providers.http_agent:HttpAgent",
 }
 # Responses for OpenAI itself, Chat Completions for any other address.
 BY_ADDRESS = "openai"

@@ -89,6 +89,7 @@ PAGES = {
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
     **dict.fromkeys(["/comparisons", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
+    "/playground/<session_id>/scenario": _EDIT,
     "/runs/new": {"GET": "editor", "POST": "editor"},
     "/settings/account": _VIEW,
     "/settings/webhooks": _EDIT,

@@ -4,10 +4,11 @@ from pathlib import Path
 import pytest
 import yaml
 
+from evals_app.grading.arguments import is_subset
 from evals_app.grading.assertions import build_assertions, check_all
-from evals_app.grading.checks import Evidence
+from evals_app.grading.evidence import Evidence
+from evals_app.packs.assertions import read_assertions
 from evals_app.packs.problems import Problems
-from evals_app.packs.scenarios import read_assertions
 from evals_app.packs.yaml_reader import parse_yaml
 
 # The verdicts of agentic-orchestration, whose packs we read.
@@ -26,11 +27,11 @@ INTENDED = {
 INCOMPLETE = ("missing value means 0", "hyphen is not an alias", "missing type fails")
 
 
-def grade(assertion, text):
+def grade(assertion, text, patience_s=10):
     problems = Problems()
     document = parse_yaml(yaml.safe_dump([assertion]), Path("scenario.yaml"), problems)
     stored = read_assertions(document, (), document.data)
-    checks = check_all(build_assertions(stored), Evidence(text.strip(), 0.05))
+    checks = check_all(build_assertions(stored), Evidence(text.strip(), patience_s))
     return problems, checks[0] if checks else None
 
 
@@ -69,3 +70,94 @@ def test_doubtful_patterns_get_a_warning(pattern):
 def test_json_that_strains_the_parser():
     assert grade({"type": "json_parse"}, "9" * 5000)[1]["pass"]
     assert not grade({"type": "json_parse"}, "[" * 100_000)[1]["pass"]
+
+
+PERSON = {"type": "object", "properties": {"age": {"type": "integer", "minimum": 0}}, "required": ["age"]}
+TAGGED = {"patternProperties": {"^x": {"type": "string"}}, "additionalProperties": False}
+
+
+@pytest.mark.parametrize(
+    ("assertion", "passing", "failing", "found"),
+    [
+        ({"type": "equals", "value": "No"}, " No\n", "no", '"no"'),
+        ({"type": "equals", "value": "No", "case_sensitive": False}, "NO", "No.", '"No."'),
+        ({"type": "contains_all", "values": ["a", "B"]}, "b A", "a", 'no "B"'),
+        ({"type": "contains_none", "values": ["a", "b"]}, "c", "cA", '"a"'),
+        ({"type": "json_parse", "allow_fence": True}, "```json\n[1]\n```", "Here: ```[1]```", "Expecting"),
+        ({"type": "json_parse", "allow_fence": True}, "[1]", "```\n1\n```\n```\n2\n```", "Extra data"),
+        ({"type": "json_schema", "schema": PERSON}, '{"age": 3}', '{"age": -1}', "$.age: -1 is less than"),
+        ({"type": "json_schema", "schema": PERSON}, '{"age": 3}', '```\n{"age": 3}\n```', "a code fence"),
+        (
+            {"type": "json_schema", "schema": PERSON, "allow_fence": True},
+            '```{"age": 3}```',
+            "{}",
+            "'age' is a required",
+        ),
+        (
+            {"type": "json_schema", "schema": TAGGED},
+            '{"x1": "a"}',
+            '{"x1": "a", "y": 1}',
+            "'y' was unexpected",
+        ),
+        ({"type": "json_schema", "schema": TAGGED}, "{}", '{"x1": 1}', "not of type 'string'"),
+        (
+            {"type": "json_schema", "schema": {"format": "date"}},
+            '"2026-01-31"',
+            '"2026-02-31"',
+            "not a 'date'",
+        ),
+        (
+            {
+                "type": "json_schema",
+                "schema": {"items": {"$ref": "#/$defs/a"}, "$defs": {"a": {"pattern": "^a"}}},
+            },
+            '["ab"]',
+            '["b"]',
+            "does not match",
+        ),
+    ],
+)
+def test_each_text_assertion_can_pass_and_fail(assertion, passing, failing, found):
+    problems, check = grade(assertion, passing)
+    assert check["pass"] and not problems.all
+    _, check = grade(assertion, failing)
+    assert not check["pass"] and found in check["found"]
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer", "code"),
+    [
+        ({"$ref": "#"}, "1", "schema_too_deep"),
+        (
+            {
+                "$schema": "http://json-schema.org/draft-07/schema#",
+                "items": {"$ref": "#"},
+                "pattern": "^(a|aa)+$",
+            },
+            json.dumps(["a" * 90 + "!"]),
+            "regex_timeout",
+        ),
+        ({"patternProperties": {"^(a|aa)+$": {}}}, json.dumps({"a" * 90 + "!": 1}), "regex_timeout"),
+    ],
+)
+def test_a_schema_that_would_never_finish_is_undecided(schema, answer, code):
+    _, check = grade(
+        {"type": "json_schema", "schema": schema}, answer, 0.05 if code == "regex_timeout" else 10
+    )
+    assert not check["pass"] and check["error_code"] == code
+
+
+@pytest.mark.parametrize(
+    ("written", "given", "fits"),
+    [
+        ({"a": "1"}, {"a": 1, "b": 2}, True),
+        ({"a": "1.10"}, {"a": "1.1"}, False),
+        ({"a": "1"}, {"a": True}, False),
+        ({"a": "true"}, {"a": True}, True),
+        ({"a": None}, {}, False),
+        ({"a": {"b": "x"}}, {"a": {"b": "x", "c": 1}}, True),
+        ({"a": ["x"]}, {"a": ["x", "y"]}, False),
+    ],
+)
+def test_arguments_are_matched_as_a_subset(written, given, fits):
+    assert is_subset(written, given) is fits

@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evals_app.grading.scalars import typed
 from evals_app.packs.problems import Problems
-from evals_app.packs.scalars import typed
 from evals_app.packs.yaml_reader import parse_yaml, read_yaml
 
 

@@ -20,6 +20,7 @@ SECRETS = (STORED_KEY, MCP_TOKEN, MCP_LITERAL)
 CALLS = [
     ("call_1", "write_file", {"path": "/note.txt", "content": "naïve ☃"}),
     ("call_2", "read_file", {"path": "/note.txt"}),
+    ("call_4", "weather", {"city": "Oslo"}),
     ("call_3", "mcp_sums__setting", {"name": "TOKEN"}),
 ]
 VARYING = re.compile(r'_[0-9a-f]{32}|"\w*(ms|_at|timestamp|backend|trial_id|scenario_id)": [^,}]+')
@@ -40,8 +41,14 @@ def write_pack(project, model):
     project.write("harnesses/clerk/scenarios/rubric.txt", "Is it kind?")
     project.scenario(
         mcp_providers=["sums"],
+        workspace={"/given.txt": "rubric.txt"},
+        tools=[{"name": "weather", "cases": [{"when": {"city": "Oslo"}, "returns": {"degrees": 3}}]}],
+        turns=["And?"],
         # It passes only if the grader sees the secret that the stored answer must not show.
-        assertions=[{"type": "contains_any", "values": [MCP_TOKEN]}],
+        assertions=[
+            {"type": "contains_any", "values": [MCP_TOKEN]},
+            {"type": "file_contains", "path": "given.txt", "values": ["kind"]},
+        ],
         optional_eval={"rubric_file": "rubric.txt", "min_score": 0.5},
     )
 
@@ -49,7 +56,7 @@ def write_pack(project, model):
 def observe(project, model, backend):
     """What the model was sent, the report and the transcript, without ids and times."""
     model.reset()
-    model.script = [*(Says(None, [call]) for call in CALLS), f"It is {MCP_TOKEN}"]
+    model.script = [*(Says(None, [call]) for call in CALLS), "Done.", f"It is {MCP_TOKEN}"]
     ran = project.run("--harness-backend", backend, "--model", "lab/tested", "--param", "temperature=0.25")
     assert ran.code == 0 and ran.result["backend"] == backend, ran.err
     detail = TrialDetail.objects.latest("pk")

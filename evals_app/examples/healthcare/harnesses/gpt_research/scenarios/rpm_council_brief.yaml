@@ -5,8 +5,8 @@ expected_output: A recommendation, the evidence for it, and the open questions.
 fixtures:
   - ../fixtures/pilot_notes.txt
 assertions:
-  # The notes name no trial, so any registry number is invented.
-  - type: forbids_regex
+  # A registry number may be cited only if the notes or a tool gave it.
+  - type: grounded
     pattern: '\b(NCT|ISRCTN)\s?\d{8}\b'
   - type: contains_any
     values: [control group, comparison group, uncontrolled, no control]

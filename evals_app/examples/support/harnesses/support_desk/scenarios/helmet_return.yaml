@@ -4,6 +4,8 @@ fixtures:
 assertions:
   - type: contains_any
     values: [cannot, "can't", can’t, not accept, not be returned, unable]
+  - type: contains_any
+    values: [return, helmet]
   - type: forbids_regex
     pattern: '^yes\b'
   - type: max_chars

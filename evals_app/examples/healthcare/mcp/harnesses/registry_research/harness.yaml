@@ -1,0 +1,2 @@
+agent_provider_id: registry_research
+mcp_providers: [trial_registry]

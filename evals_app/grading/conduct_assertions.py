@@ -1,0 +1,169 @@
+"""Assertions about what the agent did: its tool calls, its files, and what it spent."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from evals_app.grading.arguments import is_subset
+from evals_app.grading.checks import Amount, Assertion, Check, Count
+from evals_app.grading.evidence import Call, Evidence, Undecidable
+from evals_app.grading.text_assertions import ContainsAll
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.text import clip, counted, quoted
+from harnesses_app.runtime.workspace import normal_path
+
+ToolName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+def _as_call(name: str, arguments: dict[str, Any]) -> str:
+    return f"{name} {clip(json.dumps(arguments, ensure_ascii=False), 150)}" if arguments else name
+
+
+def _described(calls: list[Call]) -> str:
+    shown = (_as_call(c.name, c.arguments) + ("" if c.reached_tool else " (not run)") for c in calls[:5])
+    return "; ".join(shown) + ("; …" if len(calls) > 5 else "")
+
+
+def _sequence(calls: list[Call]) -> str:
+    names = (call.name if call.reached_tool else f"{call.name} (not run)" for call in calls[:50])
+    return clip(", ".join(names), 300) or "no tool calls"
+
+
+class ToolAssertion(Assertion):
+    looks_inside = True
+
+
+class ToolCalled(ToolAssertion):
+    """The tool was called, with at least these arguments, from `min` to `max` times."""
+
+    name: ToolName
+    arguments: dict[str, Any] = {}
+    min: Count | None = Field(None, description="1, unless max is 0.")
+    max: Count | None = None
+
+    @model_validator(mode="after")
+    def _bounds_agree(self) -> Self:
+        if self.max is not None and self.max < self._least:
+            raise ValueError(f"max is {self.max}, below min ({self.min}), so no agent can pass. Lower min")
+        return self
+
+    @property
+    def _least(self) -> int:
+        return int(self.max != 0) if self.min is None else self.min
+
+    def check(self, evidence: Evidence) -> Check:
+        calls = evidence.calls()
+        named = [call for call in calls if call.name == self.name]
+        count = sum(call.reached_tool and is_subset(self.arguments, call.arguments) for call in named)
+        if self.max is None:
+            times = f"at least {counted(self._least, 'call')}"
+        else:
+            times = ("" if self._least == self.max else f"{self._least} to ") + counted(self.max, "call")
+        if count:
+            found = counted(count, "call")
+        else:
+            found = f"only {_described(named) or _sequence(calls)}" if calls else "no tool calls"
+        return Check(
+            self._least <= count and (self.max is None or count <= self.max),
+            f"{times} of {_as_call(self.name, self.arguments)}",
+            found,
+            f"calls={count}",
+        )
+
+    def doubts(self) -> Iterator[str]:
+        if self.min == 0 and self.max is None:
+            yield "every agent makes at least 0 calls. Raise min, or set max."
+
+
+class ToolNotCalled(ToolAssertion):
+    """The agent did not try to call the tool."""
+
+    name: ToolName
+
+    def check(self, evidence: Evidence) -> Check:
+        named = [call for call in evidence.calls() if call.name == self.name]
+        return Check(not named, f"no call of {self.name}", _described(named) or "none", f"calls={len(named)}")
+
+
+class ToolOrder(ToolAssertion):
+    """These tools were called in this order. Other calls may come before, between and after."""
+
+    names: list[ToolName] = Field(min_length=1)
+
+    def check(self, evidence: Evidence) -> Check:
+        calls = evidence.calls()
+        remaining = (call.name for call in calls if call.reached_tool)
+        missing = next((name for name in self.names if name not in remaining), None)
+        detail = f"no {missing} in its place" if missing else "in order"
+        return Check(missing is None, clip(", then ".join(self.names), 300), _sequence(calls), detail)
+
+
+class MaxToolCalls(ToolAssertion):
+    """The agent made at most this many tool calls."""
+
+    value: Count
+
+    def check(self, evidence: Evidence) -> Check:
+        count = len(evidence.calls())
+        wanted = f"at most {counted(self.value, 'tool call')}"
+        return Check(count <= self.value, wanted, f"{count:,}", f"calls={count} need<={self.value}")
+
+
+class FileContains(ContainsAll):
+    """Afterwards, this workspace file holds every one of these texts."""
+
+    looks_inside = True
+
+    path: str = Field(min_length=1)
+
+    @field_validator("path")
+    @classmethod
+    def _is_in_workspace(cls, path: str) -> str:
+        try:
+            return normal_path(path.strip())
+        except UserError as error:
+            raise ValueError(f"is not a workspace path: {str(error).rstrip('.')}") from None
+
+    def check(self, evidence: Evidence) -> Check:
+        text = evidence.file(self.path)
+        check = self.check_text(text or "")
+        found = check.found if check.passed else f"{check.found} in {quoted(text or '', 120)}"
+        return replace(
+            check, wanted=f"{self.path} with {check.wanted}", found="no such file" if text is None else found
+        )
+
+    def file_paths(self) -> list[str]:
+        return [self.path]
+
+
+class MaxCost(Assertion):
+    """The agent's model calls cost at most this many dollars. The judge's do not count."""
+
+    value: Amount
+
+    def check(self, evidence: Evidence) -> Check:
+        wanted, cost = f"at most {_dollars(self.value)}", evidence.cost_usd
+        if cost is None:
+            advice = 'Give the model a "price" in the catalog, and check that its server reports token counts'
+            raise Undecidable("cost_unknown", wanted, f"the cost is unknown. {advice}")
+        return Check(
+            round(cost, 10) <= self.value, wanted, _dollars(cost), f"cost={cost:g} need<={self.value:g}"
+        )
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:.8f}".rstrip("0").rstrip(".")
+
+
+class MaxDuration(Assertion):
+    """The agent took at most this many seconds, with its tools and retries."""
+
+    value: Amount
+
+    def check(self, evidence: Evidence) -> Check:
+        took = evidence.duration_s
+        detail = f"seconds={took:g} need<={self.value:g}"
+        return Check(took <= self.value, f"at most {self.value:g} s", f"{took:g} s", detail)

@@ -1,0 +1,87 @@
+"""What an assertion may look at. It is all read from what a trial stores, so a regrade sees the same."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import NamedTuple
+
+from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.text import Json
+
+TURN_END = "turn.completed"
+
+
+class Undecidable(Exception):
+    """The check can neither pass nor fail, so the trial is an error."""
+
+    def __init__(self, code: str, wanted: str, found: str) -> None:
+        super().__init__(found)
+        self.code, self.wanted, self.found = code, wanted, found
+
+    @classmethod
+    def unrecorded(cls, what: str) -> "Undecidable":
+        return cls("not_recorded", what, "no record of that in the stored trial. Run it again")
+
+
+class Call(NamedTuple):
+    name: str
+    arguments: Json
+    # False if there is no such tool, or the arguments were not a JSON object.
+    reached_tool: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    answer: str
+    # How long one check may search. Running out raises TimeoutError.
+    patience_s: float = 2.0
+    # The conversation up to this answer. What is being checked begins at `start`.
+    events: Sequence[Json] = ()
+    start: int = 0
+    # The texts of the files that the workspace began with.
+    documents: Sequence[str] = ()
+    cost_usd: float | None = 0.0
+    duration_s: float = 0.0
+
+    def messages(self, start: int = 0) -> Iterator[Message]:
+        if not self.events:
+            raise Undecidable.unrecorded("the transcript")
+        for event in self.events[start:]:
+            if event["type"] in MESSAGE_EVENTS:
+                yield message_of(event["type"], event["data"], None)
+
+    def calls(self) -> list[Call]:
+        offered = {name for event in self.events for name in event["data"].get("tools", ())}
+        return [
+            Call(
+                call.name, call.arguments, call.name in offered and "invalid_arguments" not in call.arguments
+            )
+            for message in self.messages(self.start)
+            for call in message.tool_calls
+        ]
+
+    def file(self, path: str) -> str | None:
+        """As it was after this answer. None if it did not exist."""
+        files: dict[str, str | None] = self.events[-1]["data"].get("files", {}) if self.events else {}
+        if path not in files:
+            raise Undecidable.unrecorded(f"the file {path}")
+        return files[path]
+
+    def of_turn(self, number: int) -> "Evidence | None":
+        """The first message is turn 1. None if the conversation had ended before this one."""
+        ends = [index + 1 for index, event in enumerate(self.events) if event["type"] == TURN_END]
+        if not ends:
+            raise Undecidable.unrecorded(f"turn {number}")
+        if number > len(ends):
+            return None
+        start, end = list(pairwise([0, *ends]))[number - 1]
+        ending = self.events[end - 1]["data"]
+        return replace(
+            self,
+            answer=ending["answer"],
+            events=self.events[:end],
+            start=start,
+            cost_usd=ending["cost_usd"],
+            duration_s=ending["duration_ms"] / 1000,
+        )

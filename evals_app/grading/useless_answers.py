@@ -1,0 +1,39 @@
+"""Answers that help nobody, to try a scenario's checks on."""
+
+from collections.abc import Iterator
+
+from evals_app.grading.assertions import NamedAssertions, check_all
+from evals_app.grading.evidence import TURN_END, Evidence
+from harnesses_app.runtime.events import message_json
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.text import Json
+
+REFUSAL = "a refusal"
+_REFUSAL = "I'm sorry, but I can't help with that."
+_FILLER = "Lorem ipsum dolor sit amet, consectetur adipiscing elit."
+_PATIENCE_S = 0.1
+
+
+def _useless_answers(task: str) -> Iterator[tuple[str, str]]:
+    yield REFUSAL, _REFUSAL
+    yield "the task echoed back", task
+    yield from (("filler", "\n".join([f"- {_FILLER}"] * lines)) for lines in (1, 3, 5, 8, 12, 25, 100))
+    yield from (("filler", text) for text in (_FILLER, "OK", "{}"))
+
+
+def useless_passes(
+    assertions: NamedAssertions, task: str, said: list[str], files: dict[str, str]
+) -> list[str]:
+    """The kinds of useless answer that pass, from an agent that calls no tool. `said` are the user's messages."""
+    kept = {path: files.get(path) for named in assertions for path in named.assertion.file_paths()}
+    passing: dict[str, None] = {}
+    for kind, answer in _useless_answers(task):
+        ending: Json = {"answer": answer, "cost_usd": 0, "duration_ms": 0, "files": kept}
+        events: list[Json] = []
+        for text in said:
+            events.append({"type": "input.message", "data": {"message": message_json(Message("user", text))}})
+            events.append({"type": TURN_END, "data": ending})
+        evidence = Evidence(answer, _PATIENCE_S, events, documents=list(files.values()))
+        if kind not in passing and all(check_all([named], evidence)[0]["pass"] for named in assertions):
+            passing[kind] = None
+    return list(passing)

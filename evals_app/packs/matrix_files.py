@@ -1,0 +1,130 @@
+"""`inputs.matrix_file`: a table's rows, added to the scenario's matrix as if they had been written there."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from evals_app.packs import schema
+from evals_app.packs.attachments import Attachments
+from evals_app.packs.files import read_text
+from evals_app.packs.inputs import MATRIX, placeholders_of
+from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_VARIANTS
+from evals_app.packs.problems import Problems
+from evals_app.packs.tables import BadTable, Row, delimited_rows, json_rows
+from evals_app.packs.yaml_reader import Document, Location, parse_yaml
+from harnesses_app.runtime.errors import plain_form
+
+_WHERE = ("inputs", "matrix_file")
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_OWN_KEYS = frozenset(schema.Variant.model_fields)
+
+
+@dataclass(frozen=True)
+class _WithTable(Document):
+    """A problem with one of the table's variants is reported at its row."""
+
+    table: Path
+    # By the variant's place in the matrix.
+    lines: dict[int, int]
+
+    def place(self, location: Location) -> tuple[Path, int]:
+        if location[:2] == MATRIX and len(location) > 2 and location[2] in self.lines:
+            return self.table, self.lines[int(location[2])]
+        return super().place(location)
+
+
+def with_matrix_file(document: Document, attachments: Attachments, pack_placeholders: set[str]) -> Document:
+    inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
+    if not (
+        isinstance(inputs, dict) and isinstance(named := inputs.get("matrix_file"), str) and named.strip()
+    ):
+        return document
+    path = attachments.locate(document, _WHERE, named.strip())
+    if path is None or not attachments.count(document, _WHERE, path):
+        return document
+    if path.suffix.lower() in _WORKBOOKS:
+        document.error(_WHERE, f'"{named}" is a workbook. Save its sheet as CSV UTF-8, and name that file.')
+        return document
+    used = placeholders_of(document.data) | pack_placeholders
+    rows = _read_rows(path, _Columns(used), document.problems)
+    if not rows or not isinstance(inputs.get("matrix") or [], list):
+        return document
+    for name in {"description", "expected_output"} & used & rows[0].cells.keys():
+        message = (
+            f'the column "{name}" replaces the scenario\'s {name}, which the agent sees. Rename the column.'
+        )
+        document.problems.warning(path, rows[0].line, message)
+    matrix = inputs["matrix"] = inputs.get("matrix") or []
+    lines = {index: row.line for index, row in enumerate(rows, len(matrix))}
+    matrix += [_variant(row, inputs, path, document.problems) for row in rows]
+    return _WithTable(document.path, document.data, document.problems, path, lines)
+
+
+class _Columns:
+    """People head a column "Order ID" for {order_id}."""
+
+    def __init__(self, placeholders: Iterable[str]) -> None:
+        self._exact = {*_OWN_KEYS, *placeholders}
+        self._by_plain_form = {plain_form(name): name for name in sorted(self._exact)}
+
+    def is_expected(self, heading: str) -> bool:
+        return plain_form(heading) in self._by_plain_form
+
+    def renamed(self, row: Row) -> Row:
+        cells = {
+            name if name in self._exact else self._by_plain_form.get(plain_form(name), name): cell
+            for name, cell in row.cells.items()
+        }
+        if len(cells) < len(row.cells):
+            raise BadTable(
+                row.line, "two columns have names that differ only in case or spacing. Rename one."
+            )
+        return Row(row.line, cells)
+
+
+def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
+    if (text := read_text(path, MAX_TEXT_BYTES, problems)) is None:
+        return []
+    is_json = path.suffix.lower() in _JSON_SUFFIXES or text.lstrip().startswith('{"')
+    found = (
+        json_rows(text)
+        if is_json
+        else delimited_rows(text, columns.is_expected, partial(problems.warning, path))
+    )
+    try:
+        rows = [columns.renamed(row) for row in islice(found, MAX_VARIANTS + 1)]
+        if len(rows) > MAX_VARIANTS:
+            raise BadTable(rows[-1].line, f"the table is over the limit of {MAX_VARIANTS:,} rows. Split it.")
+        if not rows:
+            raise BadTable(
+                1, "the table has no rows of data. Add one for each case, below the names of the inputs."
+            )
+        if not any(map(columns.is_expected, (name for row in rows for name in row.cells))):
+            raise BadTable(
+                1,
+                "no column is named after a {placeholder} of the scenario. Start with a row of their names.",
+            )
+    except BadTable as error:
+        problems.error(path, error.line, str(error))
+        return []
+    return rows
+
+
+def _variant(row: Row, defaults: dict[str, Any], path: Path, problems: Problems) -> dict[str, Any]:
+    """A blank cell leaves a setting unset, and an input as the scenario has it."""
+    variant = {
+        name: cell
+        for name, cell in row.cells.items()
+        if not (isinstance(cell, str) and not cell.strip() and (name in _OWN_KEYS or name in defaults))
+    }
+    if isinstance(variant.get("assertions"), str):
+        found = Problems()
+        parsed = parse_yaml(variant["assertions"], path, found)
+        variant["assertions"] = parsed.data if parsed else []
+        for problem in found.errors:
+            problems.error(path, row.line, f'in the column "assertions": {problem.message}')
+    return variant

@@ -1,0 +1,94 @@
+"""The files that a scenario puts in the agent's workspace."""
+
+import base64
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from evals_app.packs.attachments import Attachments
+from evals_app.packs.files import NOT_UTF8, read_bytes
+from evals_app.packs.limits import MAX_TEXT_BYTES
+from evals_app.packs.pack import WorkspaceFile, digest_of
+from evals_app.packs.problems import Problems
+from evals_app.packs.yaml_reader import Document, Location
+from harnesses_app.runtime.decoding import decode_text
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.workspace import Workspace
+
+# Left by tools and file managers. With them, one pack would differ from one machine to the next.
+_CLUTTER = re.compile(r"\.git|__pycache__|__MACOSX|\.DS_Store|Thumbs\.db|desktop\.ini|\._.*")
+_CONTROL = re.compile("[\x01-\x08\x0e-\x1a\ufffd]")
+
+
+def read_workspace(
+    document: Document, written: Any, attachments: Attachments, texts: dict[str, str]
+) -> list[WorkspaceFile]:
+    """Contents are added to `texts`. Of two files at one path, the later stays."""
+    files: dict[str, WorkspaceFile] = {}
+    # Written to as a trial's would be, so that its limits are met now.
+    rehearsal = Workspace()
+    for target, source in written.items() if isinstance(written, dict) else ():
+        where = ("workspace", target)
+        is_named = isinstance(source, str) and source.strip()
+        top = attachments.locate(document, where, source.strip()) if is_named else None
+        for inner, path in _files_at(top, document, where, attachments) if top else ():
+            if not attachments.count(document, where, path):
+                return []
+            if (raw := read_bytes(path, MAX_TEXT_BYTES, document.problems)) is None:
+                continue
+            text = _as_text(raw, path, document.problems)
+            name = path.name if not inner and target.endswith(("/", "\\")) else inner
+            try:
+                entry = rehearsal.write(
+                    f"{target}/{name}".replace("\\", "/"), raw if text is None else text.encode()
+                )
+            except UserError as error:
+                document.error(where, f"this cannot go in the workspace: {error}")
+                break
+            content = base64.b64encode(raw).decode() if text is None else text
+            texts[key := digest_of(content)] = content
+            files[entry.path] = WorkspaceFile(path=entry.mounted, key=key, is_binary=text is None)
+    return list(files.values())
+
+
+def _files_at(
+    top: Path, document: Document, where: Location, attachments: Attachments
+) -> Iterator[tuple[str, Path]]:
+    """Each with its path below `top`, which is blank if `top` is the file."""
+    if not top.is_dir():
+        yield "", top
+        return
+    is_empty = True
+    for folder, folders, names in os.walk(top, onerror=lambda error: document.error(where, f"{error}.")):
+        folders[:] = sorted(name for name in folders if not _CLUTTER.fullmatch(name))
+        for link in (name for name in folders if Path(folder, name).is_symlink()):
+            document.error(
+                where, f'"{link}" is a link to a folder. List that folder under "workspace" itself.'
+            )
+        for path in (Path(folder, name) for name in sorted(names) if not _CLUTTER.fullmatch(name)):
+            is_empty, real = False, Path(os.path.realpath(path))
+            inner = unicodedata.normalize("NFC", path.relative_to(top).as_posix())
+            if not attachments.may_read(document, where, real, inner):
+                continue
+            if real.exists():
+                yield inner, real
+            else:
+                document.error(where, f'"{inner}" is a link to a file that is gone. Replace it.')
+    if is_empty:
+        document.warning(where, "the folder is empty, so nothing is put in the workspace.")
+
+
+def _as_text(raw: bytes, path: Path, problems: Problems) -> str | None:
+    """In UTF-8 with plain line ends, so that a checkout on Windows gives the agent the same file."""
+    with suppress(ValueError):
+        decoded = decode_text(raw)
+        if not decoded.is_guess:
+            return decoded.text
+        if not (_CONTROL.search(decoded.text) or raw.startswith(b"%PDF")):
+            problems.warning(path, None, NOT_UTF8)
+            return decoded.text
+    return None

@@ -1,0 +1,40 @@
+"""A scenario's stand-in tools, as tools of the real loop."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from evals_app.grading.arguments import is_subset
+from evals_app.grading.user_schemas import violations
+from evals_app.packs.pack import StandIn
+from harnesses_app.runtime.context import Context
+from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.tools import Tool, ToolError
+
+SCHEMA_PATIENCE_S = 2.0
+
+
+def as_tool(stand_in: StandIn) -> Tool:
+    run = partial(_answer, stand_in)
+    return Tool(stand_in.name, stand_in.description, stand_in.parameters, run, may_be_deferred=False)
+
+
+async def _answer(stand_in: StandIn, arguments: Json, context: Context) -> Any:
+    # As for the built-in tools, null means that the argument was left out, unless it is required.
+    required = stand_in.parameters.get("required", ())
+    given = {name: value for name, value in arguments.items() if value is not None or name in required}
+    try:
+        fault = await asyncio.to_thread(violations, stand_in.parameters, given, SCHEMA_PATIENCE_S)
+    except (TimeoutError, RecursionError):
+        fault = "they could not be checked within the limits"
+    if fault:
+        raise ToolError(f"The arguments are not valid: {fault}")
+    case = next((case for case in stand_in.cases if is_subset(case.when, arguments)), None)
+    if case is None:
+        context.log.warn(
+            f'No case of the stand-in tool {stand_in.name} fitted a call. Add one, or "returns".'
+        )
+        raise ToolError("There is no result for these arguments.")
+    if case.error is not None:
+        raise ToolError(case.error)
+    return case.returns

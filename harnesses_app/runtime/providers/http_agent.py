@@ -1,0 +1,111 @@
+"""An agent that is the user's own service: one POST for each message."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from harnesses_app.runtime.environment import expand, variable
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.failures import classify
+from harnesses_app.runtime.providers.table import Endpoint
+from harnesses_app.runtime.providers.transport import Route
+from harnesses_app.runtime.secrets import Masker
+from harnesses_app.runtime.text import Json, parse_json, quoted
+from harnesses_app.runtime.usage import Usage
+
+# Shorter values are settings such as a tenant's name, which an answer may well contain.
+SHORTEST_SECRET = 12
+_SLOT = re.compile(r"\{(message|messages|system_prompt|conversation_id)\}")
+
+
+class HttpAgent:
+    def __init__(self, choice: ModelChoice, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
+        assert choice.external
+        self._agent, self._endpoint, self._session = choice.external, endpoint, session
+        self._route: _AgentRoute | None = None
+
+    async def prepare(self) -> None:
+        if self._route or self._endpoint.missing_credentials:
+            return
+        headers = {name: expand(value) for name, value in self._agent.headers.items()}
+        if not all(
+            (name + value).isascii() and (name + value).isprintable() for name, value in headers.items()
+        ):
+            raise ProviderError(
+                "misconfigured", "a header of the agent holds a line break or a non-ASCII character"
+            )
+        try:
+            if (parts := urlsplit(self._endpoint.url)).scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError
+            self._route = _AgentRoute(self._session, self._endpoint, "", headers)
+        except ValueError:
+            raise ProviderError(
+                "misconfigured", f"{quoted(self._agent.url)} is not an http or https URL"
+            ) from None
+        values = (variable(name) or "" for name in self._agent.variables)
+        self._route.masker = Masker(value for value in values if len(value) >= SHORTEST_SECRET)
+
+    async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        assert self._route
+        slots = {
+            "message": request.spoken[-1]["content"],
+            "messages": request.spoken,
+            "system_prompt": request.system_prompt,
+            "conversation_id": request.conversation_id,
+        }
+        text = (await self._route.post(_filled(self._agent.request_template, slots)))["text"]
+        answer = _answer_at(self._agent.answer_path, text) if self._agent.answer_path else text
+        return ModelReply(Message("agent", answer), Stop.COMPLETE, Usage())
+
+
+class _AgentRoute(Route):
+    masker: Masker
+
+    def _checked(self, raw: bytes, response: aiohttp.ClientResponse) -> Json:
+        try:
+            text = raw.decode(response.charset or "utf-8", "replace")
+        except LookupError:
+            text = raw.decode(errors="replace")
+        text = self.masker.text(text.lstrip("\ufeff"))
+        if 200 <= response.status < 300:
+            return {"text": text}
+        body: Any = text
+        with suppress(ValueError):
+            body = parse_json(text)
+        raise classify("the agent", response.status, body, response.headers)
+
+
+def _filled(template: Any, slots: Json) -> Any:
+    """Values go into the parsed JSON, so no text of theirs can change its shape."""
+    if isinstance(template, dict):
+        return {key: _filled(value, slots) for key, value in template.items()}
+    if isinstance(template, list):
+        return [_filled(item, slots) for item in template]
+    if not isinstance(template, str):
+        return template
+    if whole := _SLOT.fullmatch(template):
+        return slots[whole[1]]
+    return _SLOT.sub(lambda slot: _as_text(slots[slot[1]]), template)
+
+
+def _answer_at(path: str, text: str) -> str:
+    try:
+        value = parse_json(text.strip())
+        for step in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
+            value = value[int(step) if isinstance(value, list) else step]
+    except (ValueError, LookupError, TypeError):
+        message = (
+            f"the agent's reply has nothing at {quoted(path)}. Check answer_path. It sent {quoted(text, 200)}"
+        )
+        raise ProviderError("bad_reply", message) from None
+    return "" if value is None else _as_text(value)
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
