@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Annotated, Self
+from unicodedata import normalize
 
 import regex
 from pydantic import Field, StringConstraints, field_validator, model_validator
@@ -86,6 +87,11 @@ def _count_bullets(text: str) -> int:
     return count
 
 
+def _comparable(text: str, case_sensitive: bool) -> str:
+    # An accent may be typed as part of its letter or after it. Nobody can see which.
+    return normalize("NFC", text if case_sensitive else text.lower())
+
+
 class Equals(Assertion):
     """The answer is this text, and nothing else."""
 
@@ -94,7 +100,7 @@ class Equals(Assertion):
 
     def check(self, evidence: Evidence) -> Check:
         answer = evidence.answer.replace("\r\n", "\n")
-        is_equal = answer == self.value if self.case_sensitive else answer.casefold() == self.value.casefold()
+        is_equal = _comparable(answer, self.case_sensitive) == _comparable(self.value, self.case_sensitive)
         return Check(
             is_equal, quoted(self.value, 200), quoted(answer, 200), "equal" if is_equal else "not equal"
         )
@@ -105,10 +111,8 @@ class Substrings(Assertion):
     case_sensitive: bool = False
 
     def present(self, text: str) -> list[str]:
-        if self.case_sensitive:
-            return [value for value in self.values if value in text]
-        lowered = text.lower()
-        return [value for value in self.values if value.lower() in lowered]
+        searched = _comparable(text, self.case_sensitive)
+        return [value for value in self.values if _comparable(value, self.case_sensitive) in searched]
 
     def doubts(self) -> Iterator[str]:
         if not self.values:

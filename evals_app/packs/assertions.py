@@ -63,6 +63,10 @@ def check_filled(document: Document, where: Location, case: Case, written_names:
     } - inputs.keys():
         if name in written_names:
             document.error(where, f'an assertion has {{{name}}}, but {case.name} has no "{name}". Set it.')
+        elif name.isidentifier() and has_table(document):
+            document.error(
+                ("assertions",), f"an assertion has {{{name}}}, but the table has no such column. Add it."
+            )
         elif '"' not in name and (meant := closest(name, written_names, cutoff=0.7)):
             document.warning(
                 ("assertions",),
@@ -72,6 +76,10 @@ def check_filled(document: Document, where: Location, case: Case, written_names:
         if template != filled or _has_placeholder(template.get("value")):
             for message in faults_of(filled):
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
+
+
+def has_table(document: Document) -> bool:
+    return "matrix_file" in (document.data.get("inputs") or ())
 
 
 def faults_of(fields: Json) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from evals_app.packs import schema
-from evals_app.packs.assertions import check_filled, read_assertions, unfilled_settings
+from evals_app.packs.assertions import check_filled, has_table, read_assertions, unfilled_settings
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
 from evals_app.packs.pack import PLACEHOLDER, Case, Variant, fillable_texts
 from evals_app.packs.validation import validate
@@ -116,7 +116,9 @@ def check_inputs(document: Document, cases: list[Case], written_names: set[str])
                 message = f'"{key}_append" is ignored for {case.name}, because "{key}" replaces the text. Join them.'
                 document.warning(where, message)
         for name in {name for template in templates for name in placeholders_in(template)}:
-            if ("placeholder", name) not in reported and (doubt := _doubt(name, case, inputs, written_names)):
+            if ("placeholder", name) not in reported and (
+                doubt := _doubt(name, case, inputs, written_names) or _missing_column(name, inputs, document)
+            ):
                 reported.add(("placeholder", name))
                 is_scenario_wide = name not in written_names and name in placeholders_in(
                     case.scenario.description
@@ -152,6 +154,13 @@ def _doubt(name: str, case: Case, inputs: dict[str, str], written_names: set[str
     if meant := _resembled(name, frozenset(written_names | {"topic"})):
         return f"{{{name}}} matches no input, so it is sent as it is. Did you mean {{{meant}}}?"
     return None
+
+
+def _missing_column(name: str, inputs: dict[str, str], document: Document) -> str | None:
+    is_missing = name not in inputs and name.isidentifier() and has_table(document)
+    return (
+        f"{{{name}}} is sent as it is, because the table has no such column. Add it." if is_missing else None
+    )
 
 
 @lru_cache(maxsize=1024)

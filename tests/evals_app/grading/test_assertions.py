@@ -82,6 +82,7 @@ TAGGED = {"patternProperties": {"^x": {"type": "string"}}, "additionalProperties
         ({"type": "equals", "value": "No"}, " No\n", "no", '"no"'),
         ({"type": "equals", "value": "No", "case_sensitive": False}, "NO", "No.", '"No."'),
         ({"type": "contains_all", "values": ["a", "B"]}, "b A", "a", 'no "B"'),
+        ({"type": "contains_none", "values": ["cafe\u0301"]}, "tea", "Caf\u00e9", "caf"),
         ({"type": "contains_none", "values": ["a", "b"]}, "c", "cA", '"a"'),
         ({"type": "json_parse", "allow_fence": True}, "```json\n[1]\n```", "Here: ```[1]```", "Expecting"),
         ({"type": "json_parse", "allow_fence": True}, "[1]", "```\n1\n```\n```\n2\n```", "Extra data"),

@@ -62,6 +62,14 @@ def test_a_bad_table_is_refused_at_its_own_line(files, content, line, said):
     assert (problem.file.name, problem.line) == ("rows.csv", line) and said in problem.message
 
 
+def test_a_missing_column_is_never_passed_over(files):
+    files.write("harnesses/clerk/rows.csv", "question\nWhy?")
+    checks = [{"type": "contains_none", "values": ["{secret}"]}]
+    files.scenario(description="{question} {tone}", assertions=checks, inputs={"matrix_file": "../rows.csv"})
+    problems = load_pack(files.folder / "harnesses/clerk").problems.all
+    assert [(p.is_error, "no such column" in p.message) for p in problems] == [(False, True), (True, True)]
+
+
 def test_rows_follow_the_written_variants_and_blank_cells_keep_defaults(files):
     table = 'order_id,note,assertions\n,,"[{type: equals, value: x}]"\n'
     first, second = load(files, table, note="usual", matrix=[{"order_id": "1"}]).pack.cases()
