@@ -1,5 +1,6 @@
 """The `tackroom` command."""
 
+import argparse
 import gc
 import io
 import os
@@ -11,10 +12,12 @@ from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.text import well_formed
 
 COMMANDS = {
-    "run": "Run packs against a model. Given only flags, tackroom means tackroom run.",
+    "run": "Run packs against a model. Given only its flags, tackroom means tackroom run.",
     "compare": "Tell whether a candidate is worse than a baseline, beyond noise.",
     "explain": "Find the change that made a run worse.",
     "validate": "Check packs and catalogs without calling a model.",
+    "health": "Check that agents are well defined, reachable and able to do a simple task.",
+    "plan": "Ask a model to split a goal into steps, each for one of your agents.",
     "init": "Write a small working pack and agent to start from.",
     "runs": "List, show, resume, retry, regrade, cancel, pin, publish, import or prune runs.",
     "stats": "Show lifetime and rolling results for each case.",
@@ -29,6 +32,15 @@ COMMANDS = {
     "users": "Add people to an organisation, or set their passwords.",
     "schema": "Print the JSON Schema of a YAML file, for editors.",
 }
+# With only flags, these choose `health`, and the others choose `run` even then. The original runner does the same.
+HEALTH_FLAGS = (
+    "--harness-batch",
+    "--harness-tier",
+    "--harness-filter",
+    "--harness-profile",
+    "--harness-max-agents",
+)
+PACK_FLAGS = ("--harness-dir", "--user-harness-run-all")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -62,7 +74,7 @@ def _dispatch(arguments: list[str]) -> int:
 
         return execute_step(arguments[1:])
     if arguments[0].startswith("-"):
-        arguments.insert(0, "run")
+        arguments = _with_command(arguments)
     _start_django()
 
     from django.core.management import ManagementUtility, get_commands
@@ -79,6 +91,23 @@ def _dispatch(arguments: list[str]) -> int:
         ) else prepare_home()
     ManagementUtility(["tackroom", *arguments]).execute()
     return 0
+
+
+def _with_command(flags: list[str]) -> list[str]:
+    names = {flag.partition("=")[0] for flag in flags}
+    if names.isdisjoint(HEALTH_FLAGS):
+        return ["run", *flags]
+    if names.isdisjoint(PACK_FLAGS):
+        return ["health", *flags]
+    ignored = argparse.ArgumentParser(add_help=False, allow_abbrev=False, prog="tackroom")
+    for name in HEALTH_FLAGS:
+        ignored.add_argument(name, nargs="?")
+    print(
+        f"warning: {min(names.intersection(PACK_FLAGS))} runs packs, which ignore "
+        f"{', '.join(sorted(names.intersection(HEALTH_FLAGS)))}. For the tiers, start with `tackroom health`.",
+        file=sys.stderr,
+    )
+    return ["run", *ignored.parse_known_args(flags)[1]]
 
 
 def _start_django() -> None:

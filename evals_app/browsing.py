@@ -46,7 +46,9 @@ class RunFilter(Cursor):
     pack: str | None = Field(None, description="An agent's id.")
     model: str | None = None
     status: Literal["queued", "running", "finished", "cancelled", "interrupted"] | None = None
-    purpose: Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain"] | None = None
+    purpose: (
+        Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain", "health"] | None
+    ) = None
     branch: str | None = None
     commit: str | None = Field(None, description="Or its first characters.")
     since: Moment | None = None

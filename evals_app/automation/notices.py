@@ -53,7 +53,7 @@ def announce_run(run: Run, comparison: Json | None = None) -> None:
     if run.study and run.study.is_active:
         return
     # Imported history is old news, and the runs behind a comparison are told of together.
-    if run.is_history or run.purpose in (Run.Purpose.COMPARISON, Run.Purpose.EXPLAIN):
+    if run.is_history or run.is_health_check or run.purpose in (Run.Purpose.COMPARISON, Run.Purpose.EXPLAIN):
         return
     finished, failing = listeners(run.org_id, "run.finished"), listeners(run.org_id, "pack.failing")
     if not (finished or failing):

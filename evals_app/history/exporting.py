@@ -7,6 +7,7 @@ from pydantic_core import to_json
 
 from evals_app.history.records import MAX_BATCH
 from evals_app.models import PackRun, Run, Trial
+from evals_app.running.lifecycle import refuse_health_check
 from evals_app.running.provenance import Provenance
 from harnesses_app.runtime.errors import Conflict
 from harnesses_app.runtime.text import Json
@@ -15,6 +16,7 @@ BATCH_BYTES = 4 * 2**20
 
 
 def run_record(run: Run) -> Json:
+    refuse_health_check(run, "published")
     if run.finished_at is None:
         raise Conflict(f"{run.pk} is {run.status}. Let it finish, resume it or cancel it first.")
     return {

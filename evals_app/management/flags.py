@@ -97,7 +97,7 @@ def add_judge_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_work_flags(parser: argparse.ArgumentParser, *, without: Collection[str] = ()) -> None:
-    """`without` names the switches that a command has no use for."""
+    """`without` names the switches that a command has no use for, or `limits` for those on trials and cost."""
     add = parser.add_argument_group("how it runs").add_argument
     add(
         "--concurrency",
@@ -113,13 +113,16 @@ def add_work_flags(parser: argparse.ArgumentParser, *, without: Collection[str] 
         help="seconds for one trial (default: the pack's timeout_s, else 300)",
     )
     add("--retries", type=whole_number(0, MAX_RETRIES), metavar="N", help="for each model call (default: 3)")
-    add("--max-trials", type=whole_number(1, 10**9), metavar="N", help="run no more than this, and exit 3")
-    add(
-        "--max-cost",
-        type=positive_number(10**9),
-        metavar="USD",
-        help="start nothing once this is spent, and exit 3",
-    )
+    if "limits" not in without:
+        add(
+            "--max-trials", type=whole_number(1, 10**9), metavar="N", help="run no more than this, and exit 3"
+        )
+        add(
+            "--max-cost",
+            type=positive_number(10**9),
+            metavar="USD",
+            help="start nothing once this is spent, and exit 3",
+        )
     switches = {
         "fail_fast": ("--harness-fail-fast", "start nothing more after a failure or error"),
         "allow_skips": ("--allow-skips", "forgive agents with no credentials, unless nothing ran"),
@@ -139,7 +142,7 @@ def given_options(options: argparse.Namespace) -> Json:
     return given | ({"backend": backend_name(given["backend"])} if "backend" in given else {})
 
 
-def add_report_flags(parser: argparse.ArgumentParser) -> None:
+def add_report_flags(parser: argparse.ArgumentParser, *, other_formats: bool = True) -> None:
     add = parser.add_argument_group("reports").add_argument
     add(
         "--harness-json",
@@ -148,8 +151,9 @@ def add_report_flags(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="print the report as JSON, and nothing else, on stdout",
     )
-    add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
-    add("--markdown", type=Path, metavar="FILE", help="write Markdown")
+    if other_formats:
+        add("--junit", type=Path, metavar="FILE", help="write JUnit XML")
+        add("--markdown", type=Path, metavar="FILE", help="write Markdown")
     add("--harness-verbose", dest="verbose", action="store_true", help="show every check and answer")
 
 

@@ -13,6 +13,8 @@ class StoredPack(Owned):
 
     agent_id = models.CharField(max_length=255)
     name = AnyTextField()
+    # It holds the tasks of the agent's health checks, and is in no list of packs.
+    is_for_health = models.BooleanField(default=False, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     # What the console runs. A pack that was only ever run from a command line has none.
     current = models.ForeignKey("PackVersion", models.SET_NULL, null=True, blank=True, related_name="+")
@@ -30,7 +32,9 @@ class StoredPack(Owned):
 
     class Meta:
         verbose_name = "pack"
-        constraints = [models.UniqueConstraint(fields=["org", "agent_id"], name="one_pack_per_agent")]
+        constraints = [
+            models.UniqueConstraint(fields=["org", "agent_id", "is_for_health"], name="one_pack_per_agent")
+        ]
 
     def __str__(self) -> str:
         return self.agent_id

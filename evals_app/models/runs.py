@@ -57,6 +57,7 @@ class Run(Owned, Totals):
         DRAFT = "draft"
         COMPARISON = "comparison"
         EXPLAIN = "explain"
+        HEALTH = "health"
 
     class WorkedBy(models.TextChoices):
         CLI = "cli"
@@ -110,6 +111,10 @@ class Run(Owned, Totals):
     @property
     def feeds_stats(self) -> bool:
         return self.purpose in (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
+
+    @property
+    def is_health_check(self) -> bool:
+        return self.purpose == Run.Purpose.HEALTH
 
     @property
     def is_active(self) -> bool:

@@ -1,14 +1,15 @@
 """Catalogs: a folder with one entry per file, or one file with a list of entries."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
 from evals_app.packs.files import yaml_files
-from evals_app.packs.problems import Problems, shown
+from evals_app.packs.limits import MAX_NAME
+from evals_app.packs.problems import Problem, Problems, shown
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 
@@ -38,13 +39,26 @@ class Listed(Generic[Entry]):
 
 
 def read_catalogs(
-    paths: Sequence[Path], schema: type[Entry], list_keys: tuple[str, ...], problems: Problems
+    paths: Sequence[Path],
+    schema: type[Entry],
+    list_keys: tuple[str, ...],
+    problems: Problems,
+    errors_by_id: dict[str, list[Problem]],
 ) -> dict[str, Listed[Entry]]:
-    """The entries by id. `list_keys` are the names that a file may give its list."""
+    """The entries by id. `list_keys` are the names that a file may give its list.
+
+    An error in an entry that has an id goes to `errors_by_id` as well as to `problems`.
+    """
     found: dict[str, Listed[Entry]] = {}
     for document in _documents(paths, problems):
         for location, written in _entries(document, list_keys):
-            entry = validate(schema, document, location, written, name="a catalog entry")
+            own = Problems()
+            entry = validate(
+                schema, replace(document, problems=own), location, written, name="a catalog entry"
+            )
+            problems.extend(own.all)
+            if own.errors and (name := _readable_id(written)):
+                errors_by_id.setdefault(name, []).extend(own.errors)
             if entry is None:
                 continue
             listed, name = Listed(entry, document, location), vars(entry)["id"]
@@ -54,6 +68,11 @@ def read_catalogs(
                 )
             found.setdefault(name, listed)
     return found
+
+
+def _readable_id(written: Any) -> str:
+    name = written.get("id") if isinstance(written, dict) else None
+    return name.strip() if isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME else ""
 
 
 def _documents(paths: Sequence[Path], problems: Problems) -> Iterator[Document]:

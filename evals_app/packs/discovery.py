@@ -10,7 +10,7 @@ from evals_app.packs.catalogs import Entry, Listed, read_catalogs
 from evals_app.packs.files import entries, read_text
 from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.loading import MANIFEST, PackSource, load_pack
-from evals_app.packs.problems import Problems, shown
+from evals_app.packs.problems import Problem, Problems, shown
 from evals_app.packs.schema import AgentEntry, McpEntry
 from harnesses_app.runtime.environment import path_list, variable
 from harnesses_app.runtime.errors import UserError, suggest
@@ -37,6 +37,8 @@ class Library:
     roots: list[Path] = field(default_factory=list)
     packs: list[PackSource] = field(default_factory=list)
     agents: dict[str, CatalogAgent] = field(default_factory=dict)
+    # Those of `problems` that lie in one agent's entry. Such an entry may be missing from `agents`.
+    agent_errors: dict[str, list[Problem]] = field(default_factory=dict)
     mcp_servers: dict[str, McpServer] = field(default_factory=dict)
     domain_context: str = ""
     problems: Problems = field(default_factory=Problems)
@@ -149,17 +151,25 @@ def _read_catalogs(library: Library, sources: Sources, roots: list[Path]) -> Non
         "AGENTIC_AGENT_PROVIDERS_CATALOG"
     )
     extra = _from_variable("AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS")
-    library.agents = _catalog("agent_providers", AgentEntry, main, extra, roots, library.problems)
+    library.agents = _catalog(
+        "agent_providers", AgentEntry, main, extra, roots, library.problems, library.agent_errors
+    )
     main, extra = (
         _existing(sources.mcp_catalog, "--mcp-providers-catalog"),
         _from_variable("AGENTIC_EXTRA_MCP_PROVIDERS_PATH"),
     )
-    servers = _catalog("mcp_providers", McpEntry, main, extra, roots, library.problems)
+    servers = _catalog("mcp_providers", McpEntry, main, extra, roots, library.problems, {})
     library.mcp_servers = {name: _mcp_server(listed) for name, listed in servers.items()}
 
 
 def _catalog(
-    name: str, schema: type[Entry], main: list[Path], extra: list[Path], roots: list[Path], problems: Problems
+    name: str,
+    schema: type[Entry],
+    main: list[Path],
+    extra: list[Path],
+    roots: list[Path],
+    problems: Problems,
+    errors_by_id: dict[str, list[Problem]],
 ) -> dict[str, Listed[Entry]]:
     named = _distinct((main or [path for path in [Path("config", name)] if path.exists()]) + extra)
     beside = [path for path in _beside(roots, name) if path not in named]
@@ -167,8 +177,13 @@ def _catalog(
     found: dict[str, Listed[Entry]] = {}
     # What the user named wins over what was found, and anything of theirs over an example's.
     for paths in (shipped, [path for path in beside if path not in shipped], named):
-        found |= read_catalogs(paths, schema, (name, "providers"), problems)
+        found |= read_catalogs(paths, schema, (name, "providers"), problems, errors_by_id)
     return found
+
+
+def usual_folders(library: Library, name: str) -> list[Path]:
+    """The folders of this name that are read without being named: in config/, and beside a root."""
+    return _distinct([*_beside(library.roots, name), *filter(Path.is_dir, [Path("config", name)])])
 
 
 def _mcp_server(listed: Listed[McpEntry]) -> McpServer:

@@ -74,7 +74,8 @@ class OneRun(Page):
             is_loading=run.is_active
             and not run.done
             and any(p.model.startswith("local/") for p in pack_runs.values()),
-            can_retry=not run.is_active and not run.is_history and run.passed + run.failed < run.trial_count,
+            can_retry=not (run.is_active or run.is_history or run.is_health_check)
+            and run.passed + run.failed < run.trial_count,
             is_pinned=any(each.pack.baseline_id == each.pk for each in pack_runs.values()),
             has_baseline=any(each.pack.baseline_id for each in pack_runs.values()),
             values=request.GET,

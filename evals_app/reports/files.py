@@ -27,10 +27,19 @@ def check_writable(*paths: Path | None) -> None:
 
 
 def write_json_report(report: Json, kind: str = "user_batch") -> Path:
+    return write_new_json(report, f"{kind}_{stamp_now()}")
+
+
+def stamp_now() -> str:
+    return datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
+
+
+def write_new_json(report: Json, name: str, subfolder: str = "") -> Path:
+    """A name that is taken gets a number, so that no report is overwritten."""
     make_ignored_folder(REPORTS_FOLDER)
+    (folder := REPORTS_FOLDER / subfolder).mkdir(exist_ok=True)
     content = to_json(report, indent=2) + b"\n"
-    stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
-    paths = (REPORTS_FOLDER / f"{kind}_{stamp}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
+    paths = (folder / f"{name}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
     path = next(path for path in paths if _create(path, content))
     return path.absolute()
 

@@ -106,10 +106,12 @@ class Display:
     def _out(self) -> TextIO:
         return sys.stderr if self._keeps_stdout_clear else sys.stdout
 
+    def _title(self, entry: Json) -> str:
+        return f"{entry['agent_provider_id']}/{trial_name(entry, self._repeats)} pack={entry['harness_pack']}"
+
     def _lines(self, entry: Json, stream: TextIO) -> str:
         mark, colour = _MARKS[entry["outcome"]]
-        name = f"{entry['agent_provider_id']}/{trial_name(entry, self._repeats)}"
-        line = f"{name} pack={entry['harness_pack']} ({entry['duration_ms']}ms)"
+        line = f"{self._title(entry)} ({entry['duration_ms']}ms)"
         if entry["error"]:
             line += (
                 " — " + (f"{entry['error_code']}: " if entry["outcome"] == "error" else "") + entry["error"]
@@ -130,11 +132,19 @@ class Display:
         )
 
     def summary(self, report: Json) -> None:
+        self._conclude(
+            report,
+            totals(report),
+            [*pass_rates(report), *spending(report), *_next_steps(report, self._server)],
+        )
+
+    def _conclude(self, report: Json, counts: str, details: list[str]) -> None:
         verdict = paint(VERDICTS[report["exit_code"]], _VERDICT_COLOURS[report["exit_code"]], self._out)
         lines = [f"Relaxed: {relaxation['detail']}." for relaxation in report["relaxations"]]
         lines += [f"Warning: {warning}" for warning in trial_warnings(report)]
-        lines += [*pass_rates(report), *spending(report), *_next_steps(report, self._server)]
-        print("", f"{verdict}: {totals(report)}", *map(harmless, lines), sep="\n", file=self._out, flush=True)
+        print(
+            "", f"{verdict}: {counts}", *map(harmless, lines + details), sep="\n", file=self._out, flush=True
+        )
 
 
 def _next_steps(report: Json, server: str) -> list[str]:
@@ -149,6 +159,6 @@ def _next_steps(report: Json, server: str) -> list[str]:
         lines.append(f"Not graded: {', '.join(f'{count:,} {code}' for code, count in codes.most_common())}.")
     if server:
         return [*lines, f"Run: {server}/runs/{run_id}"]
-    if codes.keys() - {"no_answer", "task_changed"}:
+    if codes.keys() - {"no_answer", "task_changed"} and report["purpose"] != "health":
         lines.append(f"To redo those: tackroom runs retry {run_id}")
     return lines or [f"Run: {run_id}"]

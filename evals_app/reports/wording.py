@@ -12,12 +12,12 @@ def trial_name(entry: Json, repeats: int) -> str:
     return str(entry["scenario_id"]) + (f" #{entry['repeat']}" if repeats > 1 else "")
 
 
-def totals(report: Json) -> str:
+def totals(report: Json, noun: str = "trial") -> str:
     outcomes = report["outcomes"]
     parts = [f"{outcomes['pass']:,} passed", f"{outcomes['fail']:,} failed"]
     parts += [counted(outcomes["error"], "error")] if outcomes["error"] else []
     parts += [f"{outcomes['skip']:,} skipped"] if outcomes["skip"] else []
-    return f"{', '.join(parts)} of {counted(report['count'], 'trial')}"
+    return f"{', '.join(parts)} of {counted(report['count'], noun)}"
 
 
 def dollars(cost: float | None) -> str:

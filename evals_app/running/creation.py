@@ -25,7 +25,7 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
     rows = []
     for planned in plan.packs:
         counts = planned.trial_counts(plan.options.repeat)
-        version = store_version(plan.org_id, planned.pack)
+        version = store_version(plan.org_id, planned.pack, is_for_health=run.is_health_check)
         pack_run = PackRun.objects.create(
             run=run,
             pack_id=version.pack_id,

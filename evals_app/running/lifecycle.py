@@ -35,7 +35,7 @@ def find_run(org_id: str, reference: str) -> Run:
     """By id, or `last` for the newest."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
     run = (
-        runs.exclude(purpose=Run.Purpose.EXPLAIN).first()
+        runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH]).first()
         if reference == "last"
         else runs.filter(pk=reference).first()
     )
@@ -117,6 +117,13 @@ def refuse_history(run: Run) -> None:
         raise Conflict(f"{run.pk} was published or imported, so it is history only. Start a new run.")
 
 
+def refuse_health_check(run: Run, doing: str) -> None:
+    if run.is_health_check:
+        raise Conflict(
+            f"{run.pk} is a health check, so it cannot be {doing}. `tackroom health` makes a new one."
+        )
+
+
 @transaction.atomic
 def cancel_run(run_id: str) -> Run:
     """Whoever is working the run notices within a second, and drops the trials in flight."""
@@ -134,6 +141,7 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
     """Make a run ready to be worked again. With `retry`, its errors and skips are pending again too."""
     run = lock_run(run_id)
     refuse_history(run)
+    refuse_health_check(run, "worked again")
     free_lapsed_leases(run)
     if lease := run.leases.first():
         raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")

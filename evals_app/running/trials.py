@@ -55,6 +55,7 @@ class TrialRunner:
         self._pool = pool
         self._may_start = may_start
         self._pays_for_answers = run.purpose != Run.Purpose.REGRADE
+        self._judges_failures = not run.is_health_check
         self._backends: dict[str, Backend] = {}
         self._failures: Counter[tuple[int, str]] = Counter()
 
@@ -114,6 +115,7 @@ class TrialRunner:
             return result.end("error", answer.detail, answer.error_code).masked()
         result.checks = await run_checks(frozen.assertions(case), answer)
         judge_error = None
+        rubric = rubric if self._judges_failures or all(check["pass"] for check in result.checks) else None
         if rubric and not self._options.use_judge:
             result.verdict = JUDGE_OFF
             result.relaxed.append("judge_off")

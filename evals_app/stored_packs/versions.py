@@ -16,7 +16,7 @@ from harnesses_app.runtime.text import Json, quoted
 
 def all_packs(org_id: str) -> QuerySet[StoredPack]:
     packs = (
-        StoredPack.objects.filter(org=org_id)
+        StoredPack.objects.filter(org=org_id, is_for_health=False)
         .select_related("current", "baseline")
         .defer("current__content", "baseline__snapshot", "baseline__min_pass_rates")
     )
@@ -43,16 +43,17 @@ def runnable_content(stored: StoredPack) -> Pack:
     return Pack.model_validate(stored.current.content)
 
 
-def stored_pack(org_id: str, pack: Pack) -> StoredPack:
+def stored_pack(org_id: str, pack: Pack, *, is_for_health: bool = False) -> StoredPack:
     return StoredPack.objects.get_or_create(
-        org_id=org_id, agent_id=pack.agent_id, defaults={"name": pack.name}
+        org_id=org_id, agent_id=pack.agent_id, is_for_health=is_for_health, defaults={"name": pack.name}
     )[0]
 
 
-def store_version(org_id: str, pack: Pack) -> PackVersion:
+def store_version(org_id: str, pack: Pack, *, is_for_health: bool = False) -> PackVersion:
     content = {"content": pack.model_dump, "case_count": sum(len(s.variants) or 1 for s in pack.scenarios)}
     versions = PackVersion.objects.defer("content")
-    return versions.get_or_create(pack=stored_pack(org_id, pack), digest=pack.digest, defaults=content)[0]
+    stored = stored_pack(org_id, pack, is_for_health=is_for_health)
+    return versions.get_or_create(pack=stored, digest=pack.digest, defaults=content)[0]
 
 
 def make_current(stored: StoredPack, pack: Pack, source: StoredPack.Source, problems: list[Json]) -> None:

@@ -1,12 +1,14 @@
 """A pack's baseline: what `pinned` means, and what its scheduled runs are compared with."""
 
 from evals_app.models import Run, StoredPack
+from evals_app.running.lifecycle import refuse_health_check
 from harnesses_app.runtime.errors import Conflict
 from harnesses_app.runtime.text import counted
 
 
 def pin_run(run: Run) -> str:
     """For each of its packs. Says what was done."""
+    refuse_health_check(run, "a baseline")
     if run.status != Run.Status.FINISHED:
         raise Conflict(f"{run.pk} is {run.status}. Only a finished run can be a baseline.")
     if ungraded := run.errors + run.skipped:

@@ -9,7 +9,7 @@ from django.db import transaction
 from evals_app.models import PackRun, Run, Study
 from evals_app.running.admission import Admission
 from evals_app.running.estimating import estimate
-from evals_app.running.lifecycle import find_run
+from evals_app.running.lifecycle import find_run, refuse_health_check
 from evals_app.running.planning import Plan, check_prices
 from evals_app.running.snapshot import RunOptions
 from evals_app.statistics.gate import FRESH_TRIALS
@@ -116,6 +116,7 @@ def stored_pack_runs(org_id: str, reference: str, agent_ids: Sequence[str]) -> l
     if reference != PINNED:
         if (run := find_run(org_id, reference)).is_active:
             raise Conflict(f"{run.pk} is still going. Wait for it to end.")
+        refuse_health_check(run, "compared")
         rows = run.pack_runs.filter(pack__agent_id__in=agent_ids) if agent_ids else run.pack_runs.all()
         return list(rows.values_list("pk", flat=True)) or list(run.pack_runs.values_list("pk", flat=True))
     packs = all_packs(org_id).filter(agent_id__in=agent_ids) if agent_ids else all_packs(org_id)

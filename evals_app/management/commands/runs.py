@@ -17,7 +17,14 @@ from evals_app.packs.problems import Problems, listing
 from evals_app.reports.document import build_report
 from evals_app.reports.files import check_writable
 from evals_app.reports.terminal import Display
-from evals_app.running.lifecycle import cancel_run, find_run, refuse_history, reopen_run, sweep_all
+from evals_app.running.lifecycle import (
+    cancel_run,
+    find_run,
+    refuse_health_check,
+    refuse_history,
+    reopen_run,
+    sweep_all,
+)
 from evals_app.running.planning import judge_is_on, with_environment
 from evals_app.running.regrading import create_regrade
 from evals_app.running.snapshot import RunOptions
@@ -141,6 +148,7 @@ def regrade(options: argparse.Namespace) -> int:
     """Apply the packs' current checks to a run's stored answers, as a new run. The agent is not called."""
     check_report_paths(options)
     refuse_history(source := _run(options))
+    refuse_health_check(source, "regraded")
     from_variables = {"use_judge": True, "default_judge": None, "max_trials": None, "max_cost": None}
     given = source.options | from_variables | flags.given_options(options)
     run_options = with_environment(RunOptions.model_validate(given))

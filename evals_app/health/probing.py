@@ -1,0 +1,128 @@
+"""L1: open each agent's model as a trial would, then ask a hosted one something cheap."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pkgutil import resolve_name
+
+import aiohttp
+
+from evals_app.health.targets import Target
+from evals_app.health.tiers import Finding
+from evals_app.running.snapshot import RunOptions
+from evals_app.running.working import Shift
+from harnesses_app.runtime.environment import switch
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.client import ClientPool, ModelClient
+from harnesses_app.runtime.providers.hosted import HostedModel
+from harnesses_app.runtime.providers.table import PROTOCOLS
+from harnesses_app.runtime.providers.transport import Route, open_session
+
+DEFAULT_TIMEOUT_S = 60.0
+# The least that OpenAI's Responses API takes.
+PING_TOKENS = 16
+POLL_S = 0.1
+
+
+class _ModelList(Route):
+    async def names(self) -> set[str]:
+        """Empty when the server cannot or will not say."""
+        with suppress(aiohttp.ClientError, OSError, ProviderError, LookupError, TypeError):
+            async with self._session.get(
+                self._url,
+                headers=self._headers,
+                proxy=self._proxy,
+                ssl=ssl.create_default_context(cafile=self._bundle) if self._bundle else True,
+                allow_redirects=False,
+            ) as response:
+                raw = b"".join([chunk async for chunk in self._chunks(response)])
+                return {str(model["id"]) for model in self._checked(raw, response)["data"]}
+        return set()
+
+
+@dataclass
+class Prober:
+    pool: ClientPool
+    options: RunOptions
+    shift: Shift
+    found: Callable[[Finding], None]
+
+    def __post_init__(self) -> None:
+        self._slots = asyncio.Semaphore(self.options.concurrency)
+        # Agents at one address share one request for its list.
+        self._lists: dict[tuple[str, str], asyncio.Task[set[str]]] = {}
+        self._is_stopping = False
+
+    async def probe_all(self, models: Sequence[tuple[Target, ModelChoice]]) -> None:
+        async with self.pool, open_session() as self._session:
+            tasks = [asyncio.create_task(self._probe(*each)) for each in models]
+            try:
+                while not (self.shift.is_interrupted or all(task.done() for task in tasks)):
+                    await asyncio.wait(tasks, timeout=POLL_S)
+                for task in filter(asyncio.Task.done, tasks):
+                    task.result()
+            finally:
+                for unfinished in (everything := [*tasks, *self._lists.values()]):
+                    unfinished.cancel()
+                await asyncio.gather(*everything, return_exceptions=True)
+
+    async def _probe(self, target: Target, model: ModelChoice) -> None:
+        async with self._slots:
+            if self._is_stopping:
+                return
+            finding, started = target.finding(), time.monotonic()
+            try:
+                await self._reach(target, model, finding)
+            except ProviderError as error:
+                # Whether the model can be reached is the very question here, so this is a failure.
+                finding.outcome, finding.reason, finding.error_code = "fail", str(error), error.code
+                self._is_stopping = self.options.fail_fast
+            finding.model, finding.duration_ms = model.label, round((time.monotonic() - started) * 1000)
+            self.found(finding)
+
+    async def _reach(self, target: Target, model: ModelChoice, finding: Finding) -> None:
+        endpoint = model.endpoint(self.pool.providers)
+        if endpoint.missing_credentials:
+            raise ProviderError("no_credentials", endpoint.missing_credentials)
+        is_hosted = issubclass(resolve_name(PROTOCOLS[endpoint.protocol]), HostedModel)
+        if not is_hosted and _stays_closed(target, endpoint.protocol):
+            finding.relaxed.append("not_opened")
+            return
+        # With no time limit, as in a run: a local model may have to be downloaded.
+        client = await self.pool.client(model)
+        if isinstance(client.wire, HostedModel):
+            async with client.gate.slot():
+                await self._ask(client, client.wire)
+
+    async def _ask(self, client: ModelClient, wire: HostedModel) -> None:
+        timeout_s, model = self.options.timeout_s or DEFAULT_TIMEOUT_S, client.choice
+        log = CallLog(deadline=asyncio.get_running_loop().time() + timeout_s)
+        try:
+            async with asyncio.timeout_at(log.deadline):
+                if {model.name, f"{model.name}:latest"} & await self._listed(client, wire):
+                    return
+                # Lists leave out aliases and deployments, and a key may be barred from them. A request settles it.
+                brief = await self.pool.client(
+                    model.model_copy(update={"parameters": {"max_tokens": PING_TOKENS}})
+                )
+                await brief.complete(ModelRequest("", [Message("user", "Say OK.")]), log)
+        except TimeoutError:
+            message = f"{model.label} did not answer within {timeout_s:g} s. Raise the limit with --timeout"
+            raise ProviderError("timeout", message) from None
+
+    async def _listed(self, client: ModelClient, wire: HostedModel) -> set[str]:
+        endpoint = client.endpoint
+        if (key := (endpoint.provider.name, endpoint.url)) not in self._lists:
+            route = _ModelList(self._session, endpoint, "/models", wire.headers(endpoint))
+            self._lists[key] = asyncio.create_task(route.names())
+        return await asyncio.shield(self._lists[key])
+
+
+def _stays_closed(target: Target, protocol: str) -> bool:
+    is_spared = protocol == "local" and switch("AGENTIC_HARNESS_SKIP_SELFCONTAINED_INIT", default=False)
+    return is_spared or target.settings.skip_connectivity_initialize
