@@ -20,7 +20,7 @@ COMMANDS = {
     "plan": "Ask a model to split a goal into steps, each for one of your agents.",
     "init": "Write a small working pack and agent to start from.",
     "runs": "List, show, resume, retry, regrade, cancel, pin, publish, import or prune runs.",
-    "stats": "Show lifetime and rolling results for each case.",
+    "stats": "Show lifetime and rolling results for each case, health checks, or the planner's hints.",
     "harnesses": "List, show, export, apply, diff or restore harnesses.",
     "agents": "The same for agents.",
     "sessions": "Create a session, and chat in it.",

@@ -15,7 +15,7 @@ from harnesses_app.runtime.text import Json
 @admin.register(models.StoredPack)
 class PackAdmin(ReadOnly):
     list_display = ["agent_id", "name", "source", "org", "created_at"]
-    list_filter = ["org", "source"]
+    list_filter = ["org", "source", "is_for_health"]
     search_fields = ["agent_id", "name"]
 
 
@@ -71,6 +71,20 @@ class StatsAdmin(ReadOnly):
     list_display = ["case", "pack", "model", "passes", "failures", "errors", "trouble", "last_at"]
     list_filter = ["pack", "trouble", "last_outcome"]
     search_fields = ["case", "model"]
+
+
+@admin.register(models.TierStats)
+class TierStatsAdmin(ReadOnly):
+    list_display = ["agent_id", "tier", "last_outcome", "is_failing", "passes", "failures", "last_at", "org"]
+    list_filter = ["org", "tier", "is_failing"]
+    search_fields = ["agent_id", "last_reason"]
+
+
+@admin.register(models.StoredPlan)
+class PlanAdmin(ReadOnly):
+    list_display = ["id", "model", "created_by", "created_at", "org"]
+    list_filter = ["org", "created_at"]
+    search_fields = ["id", "goal", "created_by"]
 
 
 @admin.register(models.Lease, models.Worker)

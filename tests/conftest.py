@@ -9,7 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from tests.support.api import Api, Server
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
-from tests.support.project import Project, spawn
+from tests.support.project import ROOT, Project, spawn
 from tests.support.redis import Redis
 from tests.support.team import Team
 
@@ -24,11 +24,23 @@ AMBIENT = re.compile(
     r"|KUBERNETES|GITHUB|GITLAB|CI|BUILDKITE|CIRCLE|BUILD|BRANCH|CHANGE)_.*|GIT_COMMIT|HF_TOKEN|KUBECONFIG|(HTTPS?|ALL|NO)_PROXY",
     re.IGNORECASE,
 )
+MARKED_FOLDERS = {
+    "user_harness": ("packs", "grading", "running", "reports", "planner"),
+    "agent_harness": ("health",),
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for a missing service")
     parser.addoption("--postgres", action="store_true", help="run the database tests on PostgreSQL")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker, folders in MARKED_FOLDERS.items():
+            if any(item.path.is_relative_to(ROOT / "tests/evals_app" / folder) for folder in folders):
+                item.add_marker(marker)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -26,6 +26,7 @@ NAVIGATION = [
             ("runs", "Runs", "/runs"),
             ("comparisons", "Comparisons", "/comparisons"),
             ("stats", "Statistics", "/stats"),
+            ("health", "Health", "/health"),
         ],
     ),
     (
@@ -35,6 +36,7 @@ NAVIGATION = [
             ("agents", "Agents", "/agents"),
             ("capabilities", "Capabilities", "/capabilities"),
             ("playground", "Playground", "/playground"),
+            ("plans", "Planner", "/plans"),
         ],
     ),
     ("Manage", [("settings", "Settings", "/settings/account"), ("api", "API docs", "/api/v1/docs")]),

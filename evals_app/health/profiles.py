@@ -106,11 +106,10 @@ def warn_about_placeholders(document: Document, where: Location, smoke: SmokeFie
 def _read_folders(folders: Sequence[Path], problems: Problems) -> dict[str, Profile]:
     found: dict[str, Profile] = {}
     for path in (path for folder in folders for path in yaml_files(folder, problems)):
-        if (document := read_yaml(path, problems)) and (profile := _read_profile(document)):
-            if (other := found.setdefault(profile.id, profile)) is not profile:
-                document.error(
-                    ("id",), f'the id "{profile.id}" is also used by {shown(other.path)}. Rename one.'
-                )
+        document = read_yaml(path, problems)
+        profile = document and _read_profile(document)
+        if document and profile and (other := found.setdefault(profile.id, profile)) is not profile:
+            document.error(("id",), f'the id "{profile.id}" is also used by {shown(other.path)}. Rename one.')
     return found
 
 

@@ -7,11 +7,17 @@ from django.conf import settings
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
+from evals_app.roster import Roster, local_roster
 from evals_app.running.planning import Plan, check_runnable_here, plan_run
 from evals_app.running.selection import select_packs
 from evals_app.running.snapshot import RunOptions
 from harnesses_app.management.terminal import note
 from harnesses_app.registry import Registry
+
+
+def roster_at_hand(options: argparse.Namespace) -> Roster:
+    library = discover(flags.sources(options), may_be_empty=True, with_packs=False)
+    return local_roster(library, Registry(settings.DEFAULT_ORGANISATION_ID))
 
 
 class LocalPacks:

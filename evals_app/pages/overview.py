@@ -2,6 +2,7 @@ from django.db.models import Case, QuerySet, Sum, When
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.browsing import with_packs
+from evals_app.health.stats import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
 from evals_app.running.sharing import is_any_worker_alive, why_waiting
@@ -34,6 +35,7 @@ def pack_rows(page: Slice) -> list[Json]:
     rolling = {(row[0], row[1]): row[2:] for row in sums.annotate(Sum("rolling_passes"), Sum("rolling_runs"))}
     newest = Run.objects.filter(pk__in=[points[-1].run_id for points in recent.values() if points])
     partial = {pk for pk, options in newest.values_list("pk", "options") if options.get("scenarios")}
+    health = by_agent(packs[0].org_id, [pack.agent_id for pack in packs]) if packs else {}
     rows = []
     for pack in packs:
         latest = recent[pack.pk][-1] if recent[pack.pk] else None
@@ -44,6 +46,7 @@ def pack_rows(page: Slice) -> list[Json]:
                 "latest": latest,
                 "is_partial": latest and latest.run_id in partial,
                 "points": recent[pack.pk],
+                "health": standing(health[pack.agent_id]) if pack.agent_id in health else None,
                 "rate": passes / runs if runs else None,
             }
         )

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from pydantic import ConfigDict, Field
 
 from evals_app.automation import schedules
+from evals_app.health.stats import by_agent, standing
 from evals_app.models import PackRun, StoredPack
 from evals_app.packs.pack import Pack
 from evals_app.pages import charts
@@ -61,7 +62,11 @@ class OnePack(RunFormPage):
         view = self.query(View)
         agent = existing(Agent, self.org_id).filter(name=agent_id).first()
         tab = {"trends": self._trends, "cases": self._cases, "schedules": self._schedules}[view.tab]
-        return self.show(f"packs/{view.tab}.html", pack=self.pack, agent=agent, tab=view.tab, **tab(view))
+        checks = by_agent(self.org_id, [agent_id]).get(agent_id)
+        health = checks and standing(checks)
+        return self.show(
+            f"packs/{view.tab}.html", pack=self.pack, agent=agent, health=health, tab=view.tab, **tab(view)
+        )
 
     def do_schedule(self, agent_id: str) -> HttpResponse:
         when = {name: self.typed.get(name, "").strip() or None for name in ("cron", "timezone")}

@@ -8,7 +8,8 @@ from django.db.models import Q, QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
-from evals_app.models import CaseStats, PackRun, Run, StoredPack
+from evals_app.health.tiers import Tier
+from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
 from evals_app.reports import wording
 from evals_app.stored_packs.versions import all_packs
@@ -26,7 +27,18 @@ _MARKS = {
 
 @register.filter
 def pack_address(pack: StoredPack) -> str:
-    return f"/packs/{quote(pack.agent_id)}"
+    return health_address(pack.agent_id) if pack.is_for_health else f"/packs/{quote(pack.agent_id)}"
+
+
+@register.filter
+def health_address(agent_id: str) -> str:
+    return "/health?" + urlencode({"search": agent_id[:200]})
+
+
+@register.simple_tag
+def health_badge(row: TierStats) -> SafeString:
+    outcome = "fail" if row.is_failing and row.last_outcome != "error" else row.last_outcome
+    return badge(outcome, f"L{Tier(row.tier).level} {outcome}")
 
 
 @register.filter
@@ -52,6 +64,8 @@ def case_name(case: str) -> SafeString:
 
 @register.simple_tag
 def history_address(pack: StoredPack, case: str, model: str = "") -> str:
+    if pack.is_for_health:
+        return health_address(pack.agent_id)
     return "/history?" + urlencode(
         {"pack": pack.agent_id, "case": case} | ({"model": model} if model else {})
     )

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from evals_app.pages import overview, packs, runs, stats, studies, trials, webhooks
+from evals_app.pages import health, overview, packs, plans, runs, stats, studies, trials, webhooks
 
 urlpatterns = [
     path("", overview.Overview.as_view()),
@@ -21,5 +21,8 @@ urlpatterns = [
     path("history", trials.History.as_view()),
     path("answers", trials.Answers.as_view()),
     path("stats", stats.Stats.as_view()),
+    path("health", health.Health.as_view()),
+    path("plans", plans.Plans.as_view()),
+    path("plans/<str:plan_id>", plans.OnePlan.as_view()),
     path("settings/webhooks", webhooks.Webhooks.as_view()),
 ]

@@ -20,7 +20,9 @@ CODES = {
     412: "stale_revision",
     413: "too_large",
     415: "unsupported_media_type",
+    422: "unusable_reply",
     429: "too_many_requests",
+    502: "provider_failed",
     503: "unavailable",
 }
 _STATUSES = {NotFound: 404, Conflict: 409, Forbidden: 403, Stale: 412}

@@ -135,6 +135,7 @@ class Api(Calls):
 
 class Server(Calls):
     def __init__(self, project, *flags, **variables):
+        self.project = project
         self.process = project.start("serve", "--port", 0, *flags, **variables)
         self.said = ""
         while not (address := re.search(r"http://\S+:(\d+)", self.said)):

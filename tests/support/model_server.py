@@ -46,6 +46,14 @@ def chat(finish_reason="stop", **message):
     return Raw({"choices": [{"message": {"role": "assistant"} | message, "finish_reason": finish_reason}]})
 
 
+def plans(*agents):
+    steps = [
+        {"agent_provider_id": agent, "description": f"Do part {number}.", "expected_output": "Notes."}
+        for number, agent in enumerate(agents, 1)
+    ]
+    return json.dumps({"steps": steps})
+
+
 def hangs():
     return Says("too late", gate=threading.Event())
 
@@ -93,6 +101,8 @@ class ModelServer:
         self.script, self.requests = [], []
         self.agent, self.judge = "yes", '{"score": 1, "verdict": "fine"}'
         self.in_flight, self.most_in_flight = [], 0
+        # What GET …/models answers: names, or a Raw. Those requests are kept apart, in `lookups`.
+        self.listed, self.lookups = ["tested"], []
 
     @property
     def environment(self):
@@ -127,12 +137,19 @@ class ModelServer:
     async def _start(self):
         application = web.Application(client_max_size=2**26)
         application.router.add_post("/{path:.*}", self._answer)
+        application.router.add_get("/{path:.*}/models", self._list_models)
         self._runner = web.AppRunner(
             application, handler_cancellation=True, shutdown_timeout=0.1, access_log=None
         )
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._ssl_context, backlog=1024).start()
         self.url = f"{'https' if self._ssl_context else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}"
+
+    async def _list_models(self, incoming):
+        self.lookups.append(Request(incoming.path_qs, dict(incoming.headers), {}))
+        if isinstance(self.listed, Raw):
+            return web.json_response(self.listed.body, status=self.listed.status)
+        return web.json_response({"data": [{"id": name} for name in self.listed]})
 
     async def _answer(self, incoming):
         request = Request(incoming.path_qs, dict(incoming.headers), await incoming.json())

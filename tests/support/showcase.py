@@ -2,7 +2,7 @@
 
 import random
 
-from tests.support.model_server import Says, calls, fails
+from tests.support.model_server import Says, calls, fails, plans
 
 HOSTILE = "<script>alert(1)</script> ![x](http://192.0.2.1/x.png) [go](javascript:alert(1))"
 TOPICS = [
@@ -89,7 +89,13 @@ def fill(server, model, runs=6):
     failing = next(trial["id"] for trial in trials if trial["case"] == "returns[helmet]")
     first = server.get("/runs")["data"][-1]["id"]
     passing = server.get(f"/runs/{first}/trials?case=returns[helmet]")["data"][0]["id"]
+    model.script = ["On Thursday: the scanners are being repaired."] * 6
+    for tier in ("connectivity", "smoke"):
+        server.project.process("health", "--harness-tier", tier, "--harness-filter", "[rs]*")
+    model.script = [plans("researcher", "support").replace("Do part 2.", HOSTILE)]
+    plan = server.create("/plans", goal="Find out why helmets are returned, and write to those customers.")
     return EMPTY_PAGES | {
+        "plan": f"/plans/{plan['id']}",
         "pack": "/packs/support",
         "pack-cases": "/packs/support?tab=cases",
         "pack-schedules": "/packs/support?tab=schedules",
@@ -119,6 +125,8 @@ EMPTY_PAGES = {
     "new-run": "/runs/new",
     "comparisons": "/comparisons",
     "stats": "/stats",
+    "health": "/health",
+    "plans": "/plans",
     "harnesses": "/harnesses",
     "built-in": "/harnesses/generic",
     "new-harness": "/harnesses/_new",

@@ -9,6 +9,9 @@ from django.urls import URLResolver, get_resolver
 from console.accounts.models import Membership, Token
 from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
+from evals_app.health.stats import record
+from evals_app.health.tiers import Finding, Tier
+from evals_app.models import StoredPlan
 from tests.support.api import Api, zipped
 
 READ, WRITE = {"GET": "viewer"}, {"POST": "editor"}
@@ -64,6 +67,8 @@ ROUTES = {
     **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),
     **dict.fromkeys(["/schedules/<schedule_id>", "/webhooks/<webhook_id>"], ITEM),
     "/webhooks/<webhook_id>/test": WRITE,
+    "/plans": LIST,
+    **dict.fromkeys(["/plans/<plan_id>", "/planner-hints", "/harness-stats"], READ),
     "/capabilities": LIST,
     "/capabilities/<ref>": READ | {"PATCH": "editor", "DELETE": "editor"},
     **dict.fromkeys(["/models", "/providers", "/me", "/schema", "/docs"], READ),
@@ -89,6 +94,7 @@ PAGES = {
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
     **dict.fromkeys(["/comparisons", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
+    **dict.fromkeys(["/health", "/plans", "/plans/<plan_id>"], _EDIT),
     "/runs/new": {"GET": "editor", "POST": "editor"},
     "/settings/account": _VIEW,
     "/settings/webhooks": _EDIT,
@@ -145,7 +151,11 @@ def things(owner):
     wanted = {"pack": "private", "model": "openai/tested"}
     run = owner.run(**wanted)
     owner.expect(200, "POST", f"{run}/cancel")
+    org_id = find_organisation(None).pk
+    record(org_id, [Finding("private", Tier.SMOKE, "general", "fail")])
+    plan = StoredPlan.objects.create(org_id=org_id, goal="private", steps=[], usage={"cost_usd": None})
     return {
+        "plan_id": plan.pk,
         "comparison_id": owner.create("/comparisons", baseline="last", **wanted)["id"],
         "explanation_id": owner.create("/explanations", good_run_id=run[6:], bad_run_id=run[6:])["id"],
         "agent_id": "private",
