@@ -89,9 +89,10 @@ def fill(server, model, runs=6):
     failing = next(trial["id"] for trial in trials if trial["case"] == "returns[helmet]")
     first = server.get("/runs")["data"][-1]["id"]
     passing = server.get(f"/runs/{first}/trials?case=returns[helmet]")["data"][0]["id"]
-    model.script = ["On Thursday: the scanners are being repaired."] * 6
+    usual, model.agent = model.agent, "On Thursday: the scanners are being repaired."
     for tier in ("connectivity", "smoke"):
         server.project.process("health", "--harness-tier", tier, "--harness-filter", "[rs]*")
+    model.agent = usual
     model.script = [plans("researcher", "support").replace("Do part 2.", HOSTILE)]
     plan = server.create("/plans", goal="Find out why helmets are returned, and write to those customers.")
     return EMPTY_PAGES | {

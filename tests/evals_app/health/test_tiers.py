@@ -127,6 +127,16 @@ def test_l2_is_a_trial_of_the_agent_on_its_harness(project, model):
     assert model.judged == []
 
 
+def test_l2_runs_on_the_backend_that_is_asked_for(processes, model):
+    processes.agent()
+    model.agent = GOOD
+    run = processes.process("--harness-tier", "l2", "--harness-backend", "subprocess", "--json").json[
+        "run_id"
+    ]
+    trial = processes.process("runs", "show", run, "--json").result
+    assert (trial["outcome"], trial["backend"]) == ("pass", "subprocess")
+
+
 def test_l3_asks_the_judge_only_after_the_assertions_pass(project, model):
     project.agent()
     model.script = [
