@@ -11,7 +11,7 @@ from pydantic import Field
 from evals_app.packs.files import yaml_files
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
 from evals_app.packs.problems import Problems, shown
-from evals_app.packs.scenarios import read_assertions
+from evals_app.packs.assertions import read_assertions
 from evals_app.packs.schema import Name, Section, Text, Words
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml

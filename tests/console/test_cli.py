@@ -33,7 +33,7 @@ def test_the_migrations_match_the_models(db):
 def test_a_crash_exits_3_with_its_traceback_in_a_file(project, monkeypatch, capsys, settings):
     from console.cli import main
 
-    monkeypatch.setattr("evals_app.management.commands.run.discover", lambda sources: 1 / 0)
+    monkeypatch.setattr("evals_app.management.local.discover", lambda sources: 1 / 0)
     assert main(["run"]) == 3 and "Traceback" not in capsys.readouterr().err
     assert "ZeroDivisionError" in (settings.TACKROOM_HOME / "crash.log").read_text()
 
