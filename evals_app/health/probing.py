@@ -1,4 +1,4 @@
-"""L1: open each agent's model as a trial would, then ask a hosted one something cheap."""
+"""L1: open each agent's model as a trial would, then try its address cheaply, if it has one."""
 
 import asyncio
 import ssl
@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pkgutil import resolve_name
 
 import aiohttp
 
@@ -20,7 +19,6 @@ from harnesses_app.runtime.providers.base import CallLog, ModelRequest, Provider
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool, ModelClient
 from harnesses_app.runtime.providers.hosted import HostedModel
-from harnesses_app.runtime.providers.table import PROTOCOLS
 from harnesses_app.runtime.providers.transport import Route, open_session
 
 DEFAULT_TIMEOUT_S = 60.0
@@ -29,20 +27,33 @@ PING_TOKENS = 16
 POLL_S = 0.1
 
 
-class _ModelList(Route):
-    async def names(self) -> set[str]:
+class _Lookup(Route):
+    """Requests that cost nothing and change nothing."""
+
+    async def model_names(self) -> set[str]:
         """Empty when the server cannot or will not say."""
         with suppress(aiohttp.ClientError, OSError, ProviderError, LookupError, TypeError):
-            async with self._session.get(
-                self._url,
-                headers=self._headers,
-                proxy=self._proxy,
-                ssl=ssl.create_default_context(cafile=self._bundle) if self._bundle else True,
-                allow_redirects=False,
-            ) as response:
+            async with await self._send("GET") as response:
                 raw = b"".join([chunk async for chunk in self._chunks(response)])
                 return {str(model["id"]) for model in self._checked(raw, response)["data"]}
         return set()
+
+    async def knock(self) -> None:
+        """Any answer shows that a service is there, but for a gateway's word that it is not."""
+        try:
+            async with await self._send("HEAD") as response:
+                if response.status not in (502, 503, 504):
+                    return
+                reason = f"HTTP {response.status}"
+        except (aiohttp.ClientError, OSError) as error:
+            reason = getattr(error, "strerror", None) or type(error).__name__
+        raise ProviderError("unreachable", f"could not reach {self._provider} at {self._address}: {reason}")
+
+    async def _send(self, method: str) -> aiohttp.ClientResponse:
+        trust = ssl.create_default_context(cafile=self._bundle) if self._bundle else True
+        return await self._session.request(
+            method, self._url, headers=self._headers, proxy=self._proxy, ssl=trust, allow_redirects=False
+        )
 
 
 @dataclass
@@ -89,37 +100,36 @@ class Prober:
         endpoint = model.endpoint(self.pool.providers)
         if endpoint.missing_credentials:
             raise ProviderError("no_credentials", endpoint.missing_credentials)
-        is_hosted = issubclass(resolve_name(PROTOCOLS[endpoint.protocol]), HostedModel)
-        if not is_hosted and _stays_closed(target, endpoint.protocol):
+        # What has an address costs nothing to open.
+        if not endpoint.url and _stays_closed(target, endpoint.protocol):
             finding.relaxed.append("not_opened")
             return
         # With no time limit, as in a run: a local model may have to be downloaded.
         client = await self.pool.client(model)
-        if isinstance(client.wire, HostedModel):
-            async with client.gate.slot():
-                await self._ask(client, client.wire)
-
-    async def _ask(self, client: ModelClient, wire: HostedModel) -> None:
-        timeout_s, model = self.options.timeout_s or DEFAULT_TIMEOUT_S, client.choice
-        log = CallLog(deadline=asyncio.get_running_loop().time() + timeout_s)
+        timeout_s = self.options.timeout_s or DEFAULT_TIMEOUT_S
         try:
-            async with asyncio.timeout_at(log.deadline):
-                if {model.name, f"{model.name}:latest"} & await self._listed(client, wire):
-                    return
-                # Lists leave out aliases and deployments, and a key may be barred from them. A request settles it.
-                brief = await self.pool.client(
-                    model.model_copy(update={"parameters": {"max_tokens": PING_TOKENS}})
-                )
-                await brief.complete(ModelRequest("", [Message("user", "Say OK.")]), log)
+            async with client.gate.slot(), asyncio.timeout(timeout_s) as limit:
+                if isinstance(client.wire, HostedModel):
+                    await self._ask(client, client.wire, CallLog(deadline=limit.when()))
+                elif endpoint.url:
+                    await _Lookup(self._session, endpoint, "", {}).knock()
         except TimeoutError:
             message = f"{model.label} did not answer within {timeout_s:g} s. Raise the limit with --timeout"
             raise ProviderError("timeout", message) from None
 
+    async def _ask(self, client: ModelClient, wire: HostedModel, log: CallLog) -> None:
+        model = client.choice
+        if {model.name, f"{model.name}:latest"} & await self._listed(client, wire):
+            return
+        # Lists leave out aliases and deployments, and a key may be barred from them. A request settles it.
+        brief = await self.pool.client(model.model_copy(update={"parameters": {"max_tokens": PING_TOKENS}}))
+        await brief.complete(ModelRequest("", [Message("user", "Say OK.")]), log)
+
     async def _listed(self, client: ModelClient, wire: HostedModel) -> set[str]:
         endpoint = client.endpoint
         if (key := (endpoint.provider.name, endpoint.url)) not in self._lists:
-            route = _ModelList(self._session, endpoint, "/models", wire.headers(endpoint))
-            self._lists[key] = asyncio.create_task(route.names())
+            route = _Lookup(self._session, endpoint, "/models", wire.headers(endpoint))
+            self._lists[key] = asyncio.create_task(route.model_names())
         return await asyncio.shield(self._lists[key])
 
 

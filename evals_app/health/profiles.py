@@ -8,10 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
+from evals_app.packs.assertions import faults_of, read_assertions
 from evals_app.packs.files import yaml_files
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
 from evals_app.packs.problems import Problems, shown
-from evals_app.packs.assertions import read_assertions
 from evals_app.packs.schema import Name, Section, Text, Words
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
@@ -23,7 +23,10 @@ _HOMES = {
     **dict.fromkeys(("rubric", "min_score"), 'It belongs under "capability": check the indentation.'),
     **dict.fromkeys(("topic", "expected_output"), 'It belongs under "smoke": check the indentation.'),
     **dict.fromkeys(("optional_eval", "rubric_file"), 'Write the rubric itself under "capability".'),
-    **dict.fromkeys(("fixtures", "inputs", "mcp_providers"), "Only a pack's scenario can have it."),
+    **dict.fromkeys(
+        ("fixtures", "inputs", "mcp_providers", "workspace", "tools", "turns", "tags"),
+        "Only a pack's scenario can have it.",
+    ),
 }
 # The first that fits: a profile, the words that choose it in an id, and those that do in a role.
 _RULES = (
@@ -121,6 +124,8 @@ def _read_profile(document: Document) -> Profile | None:
     has_checks = bool(data.get("assertions"))
     written = validate(ProfileFile, document, (), placed, name="a profile", no_other_keys=not has_checks)
     assertions = read_assertions(document, ("assertions",), data.get("assertions"))
+    for fault in (fault for fields in assertions for fault in faults_of(fields)):
+        document.error(("assertions",), f"{fault} A profile has no inputs to fill it.")
     if written is None:
         return None
     if written.smoke is None:

@@ -18,7 +18,7 @@ _RELAXATIONS = {
     "allow_skips": "--allow-skips forgave {} that could not be called",
     "judge_off": "the judge was off, so the rubric was not applied to {}",
     "no_checks": "{} passed with no check that could fail",
-    "not_opened": "the model of {} was not loaded",
+    "not_opened": "the model or function of {} was not loaded",
     "max_agents": "--harness-max-agents left out {}",
 }
 

@@ -79,6 +79,10 @@ def test_a_users_profile_replaces_a_shipped_one_and_an_entry_one_of_its_fields(p
         ("smoke: {description: Go.}\ncapability:\n  min_score: 7", ':3: "min_score" must be at most 1'),
         ("smoke: {topic: x}", ':1: a profile needs "description"'),
         ("assertions: [{type: json_parse}]", ':1: a profile needs "smoke"'),
+        (
+            "smoke: {description: Go.}\nassertions: [{type: min_chars, value: '{n}'}]",
+            ':2: "value" must be a whole',
+        ),
         ("- a list", ":1: a profile must be a mapping"),
         ("id: also\nsmoke: {description: Go.}", ':1: the id "also" is also used by'),
     ],

@@ -110,6 +110,18 @@ def test_l1_loads_a_local_model_unless_told_not_to(project):
     assert project.tackroom("stats", "--health", "--json").json["clerk"]["failing_tier"] == "connectivity"
 
 
+def test_l1_imports_a_function_and_finds_a_service_without_giving_either_work(project, model):
+    project.write("health_subject.py", f"def answer(text):\n    return {GOOD!r}")
+    for name, function in (("a_function", "answer"), ("b_missing", "nothing")):
+        project.agent(name, type="deterministic", model=None, entrypoint=f"health_subject:{function}")
+    for name, url in (("c_service", model.url), ("d_down", f"http://127.0.0.1:{free_port()}")):
+        project.agent(name, type="http", model=None, url=f"{url}/ask")
+    outcome = check(project, "l1")
+    assert [each["status"] for each in outcome.results] == ["pass", "fail", "pass", "fail"]
+    assert outcome.endings[3] == ("fail", "unreachable") and model.requests == []
+    assert check(project, "l3", "--harness-agent", "a_function", "--judge-model", "openai/judge").code == 0
+
+
 def test_l2_is_a_trial_of_the_agent_on_its_harness(project, model):
     project.agent(harness_name="generic", parameters={"temperature": 0})
     model.script = [GOOD, "On Friday.", fails(500)]
