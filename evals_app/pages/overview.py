@@ -2,6 +2,7 @@ from django.db.models import Case, QuerySet, Sum, When
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.browsing import with_packs
+from evals_app.health.stats import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
 from evals_app.running.sharing import is_any_worker_alive, why_waiting
@@ -32,6 +33,7 @@ def pack_rows(page: Slice) -> list[Json]:
     recent = latest_runs(packs, SPARKLINE_RUNS)
     sums = CaseStats.objects.filter(pack__in=packs).values_list("pack", "model")
     rolling = {(row[0], row[1]): row[2:] for row in sums.annotate(Sum("rolling_passes"), Sum("rolling_runs"))}
+    health = by_agent(packs[0].org_id, [pack.agent_id for pack in packs]) if packs else {}
     rows = []
     for pack in packs:
         latest = recent[pack.pk][-1] if recent[pack.pk] else None
@@ -41,6 +43,7 @@ def pack_rows(page: Slice) -> list[Json]:
                 "pack": pack,
                 "latest": latest,
                 "points": [point for point in recent[pack.pk] if not point.is_partial],
+                "health": standing(health[pack.agent_id]) if pack.agent_id in health else None,
                 "rate": passes / runs if runs else None,
             }
         )
