@@ -6,6 +6,7 @@ from django.utils.text import slugify
 
 from evals_app.packs.recording import scenario_from
 from harnesses_app.pages.base import Page
+from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
 from harnesses_app.sessions.creating import find_session, session_layers
 from harnesses_app.sessions.journal import events_of
@@ -21,7 +22,10 @@ class SavedScenario(Page):
         events = events_of(session.pk).filter(type__in=MESSAGE_EVENTS)[:MOST_MESSAGES]
         messages = [message_of(event.type, event.data, None) for event in events]
         tools = {tool.name: tool for layer in session_layers(session) for tool in layer.tools}
-        text = scenario_from(messages, tools)
+        try:
+            text = scenario_from(messages, tools)
+        except UserError as error:
+            return self.show("playground/scenario.html", session=session, obstacle=str(error))
         words = slugify(session.title or messages[0].text[:200]).split("-")[:6]
         name = f"{'_'.join(words)[:80].strip('_') or 'conversation'}.yaml"
         if "download" in request.GET:

@@ -55,7 +55,7 @@ def case_name(case: str) -> SafeString:
     """
     scenario, bracket, label = case.partition("[")
     return format_html(
-        '<span class="case" title="{}"><span>{}</span>{}</span>',
+        '<span class="case-name" title="{}"><span>{}</span>{}</span>',
         case,
         scenario,
         bracket and format_html("<span>[{}</span>", label),

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from evals_app.models import Run, Trial
-from evals_app.running.working import work_run
+from evals_app.running.working import work_runs
 from tests.evals_app.running.backends.queueing import queue_run
 from tests.support.waiting import free_port
 
@@ -73,7 +73,7 @@ def test_a_missing_extra_is_named(configured, monkeypatch):
 def test_a_worker_without_the_settings_gives_each_trial_the_reason(configured):
     run = queue_run(repeat=2)
     del os.environ["AGENTIC_K8S_RUN_STORE_PVC"]
-    work_run(run)
+    work_runs([run])
     endings = [
         (t.outcome, t.error_code, "AGENTIC_K8S_RUN_STORE_PVC" in t.reason) for t in Trial.objects.all()
     ]

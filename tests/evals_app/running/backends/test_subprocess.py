@@ -14,7 +14,7 @@ from evals_app.models import TrialDetail
 from evals_app.running.backends import messages, remote
 from evals_app.running.backends import subprocess as backend
 from evals_app.running.backends.run_store import TrialFolder, new_folder_name
-from evals_app.running.working import work_run
+from evals_app.running.working import work_runs
 from tests.evals_app.running.backends import parity
 from tests.evals_app.running.backends.queueing import queue_run
 from tests.support.model_server import Says, calls, fails, hangs
@@ -92,7 +92,7 @@ def test_a_step_keeps_its_own_limit_when_run_off_the_main_thread(project, model,
     model.agent = hangs()
     run = queue_run(timeout_s=0.5)
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(work_run, run).result()
+        thread.submit(work_runs, [run]).result()
         thread.submit(connections.close_all).result()
     detail = TrialDetail.objects.get()
     assert (detail.trial.error_code, detail.events[0]["type"]) == ("timeout", "input.message")
