@@ -1,6 +1,7 @@
 """The `tackroom` command."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -118,13 +119,17 @@ def _start_django() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
     _collect_garbage_rarely()
     import django
+    from django.apps import apps
 
-    django.setup()
+    if not apps.ready:
+        django.setup()
+        gc.freeze()
 
 
 def _collect_garbage_rarely() -> None:
-    # Imports make long-lived objects only, so collecting among them is wasted time.
+    # Imports make long-lived objects only, so collecting among them is wasted time, at exit too.
     gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
 
 
 def _overview() -> str:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from evals_app.health.checking import Checkup
 from evals_app.reports import files
-from evals_app.reports.document import FAILED, INCOMPLETE, PASSED
+from evals_app.reports.document import relaxations, standing
 from evals_app.reports.terminal import Display
 from evals_app.reports.wording import spending, totals
-from harnesses_app.runtime.text import Json, clip_bytes, counted
+from harnesses_app.runtime.text import Json, clip_bytes
 from harnesses_app.runtime.usage import Usage
 
 # The skips that --allow-skips forgives.
@@ -30,24 +30,13 @@ def health_report(checkup: Checkup) -> Json:
     relaxed["max_agents"] = checkup.selection.left_out
     if checkup.options.allow_skips and outcomes["skip"] < len(findings):
         relaxed["allow_skips"] = sum(f.outcome == "skip" and f.error_code in FORGIVABLE for f in findings)
-    is_incomplete = outcomes["error"] or outcomes["skip"] > relaxed["allow_skips"]
     return {
         "timestamp": checkup.started_at.isoformat(),
-        "count": len(findings),
-        "passed": outcomes["pass"],
-        "failed": outcomes["fail"] + outcomes["error"],
-        "skipped": outcomes["skip"],
-        "errors": outcomes["error"],
-        "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
-        "exit_code": FAILED if outcomes["fail"] else INCOMPLETE if is_incomplete else PASSED,
+        **standing(outcomes, relaxed),
         "tier": checkup.selection.tier.value,
         "run_id": run.get("run_id"),
         **{name: run.get(name, Usage().as_json()) for name in ("usage", "judge_usage")},
-        "relaxations": [
-            {"kind": kind, "count": count, "detail": _RELAXATIONS[kind].format(counted(count, "agent"))}
-            for kind, count in relaxed.items()
-            if count
-        ],
+        "relaxations": relaxations(relaxed, _RELAXATIONS, "agent"),
         "warnings": [*map(str, checkup.selection.doubts), *run.get("warnings", ())],
         "results": [finding.as_json() for finding in findings],
     }

@@ -2,9 +2,8 @@
 
 import argparse
 import signal
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
@@ -15,7 +14,7 @@ from evals_app.reports.document import PackReporter, build_report, pack_reporter
 from evals_app.reports.terminal import Display
 from evals_app.running.results import Result
 from evals_app.running.working import Shift, work_runs
-from harnesses_app.management.terminal import note, say, say_json
+from harnesses_app.management.terminal import note, say, say_json, stdout_reserved
 from harnesses_app.runtime.text import Json, counted
 
 
@@ -48,8 +47,7 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
             models = ", ".join(dict.fromkeys(reporter.pack_run.model for reporter in reporters.values()))
             doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
             note(doing.format(counted(run.trial_count - run.done, "trial"), models))
-            # An agent that is the user's own code may print.
-            with display, redirect_stdout(sys.stderr) if options.json else nullcontext():
+            with display, stdout_reserved(options.json):
                 work_runs([run], shift, _Progress(run, display, reporters))
             run.refresh_from_db()
         report = build_report(run, reporters)

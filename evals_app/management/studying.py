@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 from evals_app.management.foreground import interruptible
@@ -11,7 +10,7 @@ from evals_app.management.remote import follow
 from evals_app.management.server import Server
 from evals_app.models import Study
 from evals_app.models.runs import ACTIVE
-from evals_app.reports.terminal import Display
+from evals_app.reports.terminal import Display, stdout_reserved
 from evals_app.running.results import Result
 from evals_app.running.working import Shift, work_runs
 from evals_app.studies.advancing import advance, cancel_study, progress_of
@@ -62,11 +61,10 @@ class _Progress:
 
 def work_study(study: Study) -> Ending:
     shift = Shift()
-    # Stdout is for the verdict, and an agent that is the user's own code may print.
     with (
         interruptible(shift) as signals,
         Display(1, keeps_stdout_clear=True) as display,
-        redirect_stdout(sys.stderr),
+        stdout_reserved(True),
     ):
         while study.is_active:
             if runs := list(study.runs.filter(status__in=ACTIVE).order_by("pk")):

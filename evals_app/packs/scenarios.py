@@ -18,7 +18,15 @@ from evals_app.packs.inputs import (
     written_turns,
 )
 from evals_app.packs.limits import MAX_NAME
-from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Rubric, Scenario, StandIn, StandInCase, digest_of
+from evals_app.packs.pack import (
+    DEFAULT_EXPECTED_OUTPUT,
+    Rubric,
+    Scenario,
+    StandIn,
+    StandInCase,
+    Variant,
+    digest_of,
+)
 from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
 from evals_app.packs.yaml_reader import Document, Location
@@ -32,7 +40,6 @@ def read_scenario(
     """Fixture texts are added to `texts`. Every part is checked, even once another has failed."""
     data = document.data if isinstance(document.data, dict) else {}
     placeholders = placeholders_of(data) | pack_placeholders
-    has_checks = _has_checks(data)
     written = validate(
         schema.ScenarioFile,
         document,
@@ -40,7 +47,7 @@ def read_scenario(
         document.data,
         name="a scenario",
         placeholders=placeholders,
-        no_other_keys=not has_checks,
+        no_other_keys=not _has_checks(data),
     )
     assertions = read_assertions(document, ("assertions",), data.get("assertions"))
     turns, turn_assertions = _read_turns(document, data.get("turns"))
@@ -54,19 +61,8 @@ def read_scenario(
         return None
     if matrix == []:
         document.warning(("inputs", "matrix"), "the matrix is empty, so the scenario runs once without it.")
-    if not has_checks:
-        document.warning(
-            (), "the scenario has no checks, so any answer passes. Add assertions or optional_eval."
-        )
-    elif not (assertions or turn_assertions or rubric or document.problems.errors):
-        for index in (index for index, variant in enumerate(variants) if not variant.assertions):
-            document.warning(
-                (*MATRIX, index), "this variant has no checks, so any answer passes. Add assertions."
-            )
-    if re.search(r"^\s*(assertions|optional_eval):\s*$", written.description, re.MULTILINE):
-        document.warning(
-            ("description",), "checks seem to be indented into the description, where they are only text."
-        )
+    has_shared_checks = bool(assertions or turn_assertions or rubric)
+    _warn_about_missing_checks(document, written, [] if has_shared_checks else variants)
     name = written.id or document.path.stem.strip()
     if len(name) > MAX_NAME or not name.isprintable():
         document.error((), 'the file\'s name cannot serve as an id. Add "id".')
@@ -87,6 +83,25 @@ def read_scenario(
         settings=settings_of(written) | settings_of(written.inputs),
         variants=variants,
     )
+
+
+def _warn_about_missing_checks(
+    document: Document, written: schema.ScenarioFile, on_their_own: list[Variant]
+) -> None:
+    """`on_their_own` are the variants that get no check from the scenario."""
+    if not _has_checks(document.data):
+        document.warning(
+            (), "the scenario has no checks, so any answer passes. Add assertions or optional_eval."
+        )
+    elif not document.problems.errors:
+        for index in (index for index, variant in enumerate(on_their_own) if not variant.assertions):
+            document.warning(
+                (*MATRIX, index), "this variant has no checks, so any answer passes. Add assertions."
+            )
+    if re.search(r"^\s*(assertions|optional_eval):\s*$", written.description, re.MULTILINE):
+        document.warning(
+            ("description",), "checks seem to be indented into the description, where they are only text."
+        )
 
 
 def _read_turns(document: Document, written: Any) -> tuple[list[str], list[Json]]:

@@ -1,6 +1,6 @@
 """Charts, drawn on the server as SVG. Positions are percentages, so a chart fits any width and its text stays legible."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log10
 
@@ -63,61 +63,71 @@ def draw(
     values = {index: value for index, point in enumerate(points) if (value := measure.of(point)) is not None}
     if not values:
         return None
-    top = measure.ceiling or _round_up(max(values.values()))
-
-    def x(index: int) -> str:
-        return f"{100 * index / (len(points) - 1):.2f}" if len(points) > 1 else "50"
-
-    def y(value: float | None) -> str:
-        return f"{100 - 100 * (value or 0) / top:.2f}"
-
-    parts = [
-        f'<line x2="100%" y1="{y(tick)}%" y2="{y(tick)}%"/>'
-        f'<text x="-9" y="{y(tick)}%" dy="4" text-anchor="end">{measure.show(tick)}</text>'
-        for tick in (0, top / 2, top)
-    ]
-    for index, found in changes.items():
-        letters = "".join(change.kind[0].upper() for change in found)
-        parts.append(
-            f'<line class="change" x1="{x(index)}%" x2="{x(index)}%" y2="100%"/>'
-            f'<text x="{x(index)}%" y="-7" text-anchor="middle">{letters}</text>'
-        )
-    for index, anchor in {0: "start", len(points) - 1: "end" if len(points) > 1 else "middle"}.items():
-        moment = f"{points[index].created_at:%d %b %H:%M}".lstrip("0")
-        parts.append(f'<text x="{x(index)}%" y="100%" dy="18" text-anchor="{anchor}">{moment}</text>')
-    for number, model in enumerate(models):
-        own = [
-            (index, points[index], value) for index, value in values.items() if points[index].model == model
-        ]
-        line, band, shape = (
-            " ".join(f"{x(i)},{y(value)}" for i, _, value in own),
-            "",
-            SHAPES[number % len(SHAPES)],
-        )
-        parts.append(f'<g class="series-{number % len(SHAPES)}">')
-        if measure is PASS_RATE:
-            edges = [(x(i), y(point.pass_rate_low), y(point.pass_rate_high)) for i, point, _ in own]
-            band = " ".join(
-                [*(f"{at},{low}" for at, low, _ in edges), *(f"{at},{high}" for at, _, high in edges[::-1])]
-            )
-            lone = edges if len(edges) == 1 else []
-            parts += [
-                f'<line class="interval" x1="{at}%" x2="{at}%" y1="{low}%" y2="{high}%"/>'
-                for at, low, high in lone
-            ]
-        parts.append(
-            f'<svg viewBox="0 0 100 100" preserveAspectRatio="none">'
-            f'<polygon points="{band}"/><polyline points="{line}"/></svg>'
-        )
-        parts += [
-            f'<a href="/runs/{point.run_id}" tabindex="-1"><title>{_caption(measure, point, value)}</title>'
-            f'<text x="{x(index)}%" y="{y(value)}%">{shape}</text></a>'
-            for index, point, value in own
-        ]
-        parts.append("</g>")
+    plot = _Plot(measure, points, values, measure.ceiling or _round_up(max(values.values())))
+    parts = [*plot.axes(), *(plot.change(index, found) for index, found in changes.items())]
+    parts += [plot.series(number, model) for number, model in enumerate(models)]
     shown = list(values.values())
     label = f"{measure.title}: first {measure.show(shown[0])}, latest {measure.show(shown[-1])}"
     return mark_safe(f'<svg class="chart" role="group" aria-label="{label}">{"".join(parts)}</svg>')
+
+
+@dataclass(frozen=True)
+class _Plot:
+    measure: Measure
+    points: Sequence[PackRun]
+    # By index, for the points that have one.
+    values: Mapping[int, float]
+    top: float
+
+    def x(self, index: int) -> str:
+        return f"{100 * index / (len(self.points) - 1):.2f}" if len(self.points) > 1 else "50"
+
+    def y(self, value: float | None) -> str:
+        return f"{100 - 100 * (value or 0) / self.top:.2f}"
+
+    def axes(self) -> Iterator[str]:
+        for tick in (0, self.top / 2, self.top):
+            yield f'<line x2="100%" y1="{self.y(tick)}%" y2="{self.y(tick)}%"/>'
+            yield f'<text x="-9" y="{self.y(tick)}%" dy="4" text-anchor="end">{self.measure.show(tick)}</text>'
+        last = len(self.points) - 1
+        for index, anchor in {0: "start", last: "end" if last else "middle"}.items():
+            moment = f"{self.points[index].created_at:%d %b %H:%M}".lstrip("0")
+            yield f'<text x="{self.x(index)}%" y="100%" dy="18" text-anchor="{anchor}">{moment}</text>'
+
+    def change(self, index: int, found: list[Change]) -> str:
+        letters, x = "".join(change.kind[0].upper() for change in found), self.x(index)
+        return (
+            f'<line class="change" x1="{x}%" x2="{x}%" y2="100%"/>'
+            f'<text x="{x}%" y="-7" text-anchor="middle">{letters}</text>'
+        )
+
+    def series(self, number: int, model: str) -> str:
+        own = [index for index in self.values if self.points[index].model == model]
+        line = " ".join(f"{self.x(index)},{self.y(self.values[index])}" for index in own)
+        band, lone_interval = self._intervals(own if self.measure is PASS_RATE else [])
+        marks = "".join(self._mark(index, SHAPES[number % len(SHAPES)]) for index in own)
+        return (
+            f'<g class="series-{number % len(SHAPES)}">{lone_interval}'
+            '<svg viewBox="0 0 100 100" preserveAspectRatio="none">'
+            f'<polygon points="{band}"/><polyline points="{line}"/></svg>{marks}</g>'
+        )
+
+    def _intervals(self, indexes: list[int]) -> tuple[str, str]:
+        """The outline of the band, and a line in its place where one point gives it no width."""
+        lows = [(self.x(index), self.y(self.points[index].pass_rate_low)) for index in indexes]
+        highs = [(self.x(index), self.y(self.points[index].pass_rate_high)) for index in indexes]
+        band = " ".join(map(",".join, lows + highs[::-1]))
+        if len(indexes) != 1:
+            return band, ""
+        (x, low), (_, high) = *lows, *highs
+        return band, f'<line class="interval" x1="{x}%" x2="{x}%" y1="{low}%" y2="{high}%"/>'
+
+    def _mark(self, index: int, shape: str) -> str:
+        point, value = self.points[index], self.values[index]
+        return (
+            f'<a href="/runs/{point.run_id}" tabindex="-1"><title>{_caption(self.measure, point, value)}</title>'
+            f'<text x="{self.x(index)}%" y="{self.y(value)}%">{shape}</text></a>'
+        )
 
 
 def _caption(measure: Measure, point: PackRun, value: float) -> str:

@@ -1,7 +1,7 @@
 """The JSON report. Every other format is made from it, so they cannot disagree."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cache
 
@@ -154,22 +154,10 @@ def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> 
     relaxed = Counter(kind for entry in results for kind in entry["relaxed"])
     if run.options["allow_skips"] and outcomes["skip"] < len(results):
         relaxed["allow_skips"] = sum(entry["error_code"] == "no_credentials" for entry in results)
-    is_incomplete = outcomes["error"] or outcomes["skip"] > relaxed["allow_skips"] or not results
     return {
         "kind": "user",
         "timestamp": run.created_at.isoformat(),
-        "count": len(results),
-        "passed": outcomes["pass"],
-        # As in `status`, an error is a failure here. `outcomes` tells them apart.
-        "failed": outcomes["fail"] + outcomes["error"],
-        "skipped": outcomes["skip"],
-        "errors": outcomes["error"],
-        "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
-        "exit_code": FAILED
-        if outcomes["fail"] > relaxed["min_pass_rate"]
-        else INCOMPLETE
-        if is_incomplete
-        else PASSED,
+        **standing(outcomes, relaxed),
         "run_id": run.pk,
         "run_status": run.status,
         "purpose": run.purpose,
@@ -177,15 +165,39 @@ def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> 
         "packs": summaries,
         "usage": _total(results, "usage"),
         "judge_usage": _total(results, "judge_usage"),
-        "relaxations": [
-            {"kind": kind, "count": count, "detail": _RELAXATIONS[kind].format(counted(count, "trial"))}
-            for kind, count in relaxed.items()
-            if count
-        ],
+        "relaxations": relaxations(relaxed, _RELAXATIONS, "trial"),
         "warnings": run.warnings,
         "cases": cases,
         "results": results,
     }
+
+
+def standing(outcomes: Counter[str], relaxed: Counter[str]) -> Json:
+    """The totals and the exit code. `relaxed` counts what each relaxation forgave."""
+    if outcomes["fail"] > relaxed["min_pass_rate"]:
+        exit_code = FAILED
+    elif outcomes["error"] or outcomes["skip"] > relaxed["allow_skips"] or not outcomes.total():
+        exit_code = INCOMPLETE
+    else:
+        exit_code = PASSED
+    return {
+        "count": outcomes.total(),
+        "passed": outcomes["pass"],
+        # As in `status`, an error is a failure here. `outcomes` tells them apart.
+        "failed": outcomes["fail"] + outcomes["error"],
+        "skipped": outcomes["skip"],
+        "errors": outcomes["error"],
+        "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
+        "exit_code": exit_code,
+    }
+
+
+def relaxations(relaxed: Counter[str], wording: Mapping[str, str], noun: str) -> list[Json]:
+    return [
+        {"kind": kind, "count": count, "detail": wording[kind].format(counted(count, noun))}
+        for kind, count in relaxed.items()
+        if count
+    ]
 
 
 def _total(results: list[Json], key: str) -> Json:

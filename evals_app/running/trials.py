@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
 from evals_app.models import Run
-from evals_app.packs.pack import Rubric
+from evals_app.packs.pack import Case, Rubric, Task
 from evals_app.running.backends import backend_class
 from evals_app.running.backends.base import Backend
 from evals_app.running.frozen_pack import FrozenPack
 from evals_app.running.results import Claim, Result
-from evals_app.running.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
+from evals_app.running.snapshot import DEFAULT_TIMEOUT_S, RunOptions
 from evals_app.running.step import out_of_time
 from evals_app.running.verdict import decide, evidence_of, run_checks, submission_of
 from evals_app.statistics.policy import failures_allowed
@@ -43,6 +44,14 @@ class Slot:
 
     async def release(self) -> None:
         await self._held.aclose()
+
+
+class _Attempt(NamedTuple):
+    frozen: FrozenPack
+    case: Case
+    task: Task
+    timeout_s: float
+    slot: Slot
 
 
 class TrialRunner:
@@ -81,53 +90,62 @@ class TrialRunner:
     async def _attempt(self, result: Result, slot: Slot) -> Result | None:
         frozen = self.packs[result.claim.pack_run]
         case = frozen.cases[result.claim.position]
-        task, rubric = case.task(), case.scenario.rubric
         timeout_s = self._options.timeout_s or case.settings.get("timeout_s") or DEFAULT_TIMEOUT_S
-        if rubric and not self._options.use_judge and not case.has_assertions:
-            result.answer = result.claim.answer or result.answer
+        attempt = _Attempt(frozen, case, case.task(), timeout_s, slot)
+        result.answer = result.claim.answer or result.answer
+        if case.scenario.rubric and not self._options.use_judge and not case.has_assertions:
             return result.end("skip", "its only check is a rubric, and the judge is off", "judge_off")
-        if result.claim.answer:
-            result.answer = result.claim.answer
-        else:
-            try:
-                model = await self._pool.client(frozen.snapshot.model)
-            except ProviderError as error:
-                return result.end("error", str(error), error.code)
-            try:
-                backend = self._backend(frozen.snapshot.backend(self._options, case.settings))
-            except UserError as error:
-                return result.end("error", str(error), "backend_unavailable")
-            missing = model.endpoint.missing_credentials
-            if missing and not backend.has_own_keys:
-                return result.end("skip", missing, "no_credentials")
-            await slot.move_to(model.gate)
-            if not self._may_start():
-                return None
-            result.started_at = datetime.now(UTC)
-            result.answer = await backend.run(frozen.step(case, task, timeout_s))
-            if missing and result.answer.error_code == "no_credentials":
-                return result.end("skip", missing, "no_credentials")
+        if not result.claim.answer and not await self._ask(result, attempt):
+            return result if result.outcome else None
         answer = result.answer
         result.duration_ms = answer.duration_ms
         if self._pays_for_answers:
             result.usage = answer.usage
         if answer.stop is None:
             return result.end("error", answer.detail, answer.error_code).masked()
-        result.checks = await run_checks(frozen.assertions(case), evidence := evidence_of(case, answer))
-        judge_error = None
-        rubric = rubric if self._judges_failures or all(check["pass"] for check in result.checks) else None
+        await self._grade(result, attempt)
+        return result.masked()
+
+    async def _ask(self, result: Result, attempt: _Attempt) -> bool:
+        """Whether the agent was asked. If it cannot be, the result is ended with the reason."""
+        snapshot = attempt.frozen.snapshot
+        try:
+            model = await self._pool.client(snapshot.model)
+            backend = self._backend(snapshot.backend(self._options, attempt.case.settings))
+        except (ProviderError, UserError) as error:
+            result.end(
+                "error", str(error), error.code if isinstance(error, ProviderError) else "backend_unavailable"
+            )
+            return False
+        missing = model.endpoint.missing_credentials
+        if not missing or backend.has_own_keys:
+            await attempt.slot.move_to(model.gate)
+            if not self._may_start():
+                return False
+            result.started_at = datetime.now(UTC)
+            result.answer = await backend.run(
+                attempt.frozen.step(attempt.case, attempt.task, attempt.timeout_s)
+            )
+        if missing and (not backend.has_own_keys or result.answer.error_code == "no_credentials"):
+            result.end("skip", missing, "no_credentials")
+        return not result.outcome
+
+    async def _grade(self, result: Result, attempt: _Attempt) -> None:
+        case, answer, judge_error = attempt.case, result.answer, None
+        evidence = evidence_of(case, answer)
+        result.checks = await run_checks(attempt.frozen.assertions(case), evidence)
+        is_judged = self._judges_failures or all(check["pass"] for check in result.checks)
+        rubric = case.scenario.rubric if is_judged else None
         if rubric and not self._options.use_judge:
             result.verdict = JUDGE_OFF
             result.relaxed.append("judge_off")
         elif rubric and answer.text and answer.stop is not Stop.REFUSED:
-            asked = submission_of(task, rubric, evidence, frozen.snapshot.domain_context)
-            judge_error = await self._judge(result, frozen.snapshot, rubric, asked, slot, timeout_s)
-        if decide(result, case, judge_error).outcome == "fail" and (
-            rate := case.settings.get("min_pass_rate")
-        ):
+            asked = submission_of(attempt.task, rubric, evidence, attempt.frozen.snapshot.domain_context)
+            judge_error = await self._judge(result, attempt, rubric, asked)
+        decide(result, case, judge_error)
+        if result.outcome == "fail" and (rate := case.settings.get("min_pass_rate")):
             self._failures[key := (result.claim.pack_run, case.name)] += 1
             result.is_tolerable = self._failures[key] <= failures_allowed(self._options.repeat, rate)
-        return result.masked()
 
     def _backend(self, name: str) -> Backend:
         if name not in self._backends:
@@ -135,29 +153,23 @@ class TrialRunner:
         return self._backends[name]
 
     async def _judge(
-        self,
-        result: Result,
-        snapshot: Snapshot,
-        rubric: Rubric,
-        submission: Submission,
-        slot: Slot,
-        timeout_s: float,
+        self, result: Result, attempt: _Attempt, rubric: Rubric, submission: Submission
     ) -> JudgeError | None:
-        choice, log = snapshot.judge(rubric), CallLog(usage=result.judge_usage)
+        choice, log = attempt.frozen.snapshot.judge(rubric), CallLog(usage=result.judge_usage)
         error, started = None, time.monotonic()
         try:
             judge = await self._pool.client(choice)
-            await slot.move_to(judge.gate)
+            await attempt.slot.move_to(judge.gate)
             # Time spent waiting for a slot, or on an answer from an earlier attempt, is not counted.
             started = time.monotonic()
             spent_s = 0 if result.claim.answer else result.answer.duration_ms / 1000
-            log.deadline = asyncio.get_running_loop().time() + timeout_s - spent_s
+            log.deadline = asyncio.get_running_loop().time() + attempt.timeout_s - spent_s
             async with asyncio.timeout_at(log.deadline):
                 result.verdict = await ask_judge(judge, submission, log)
         except ProviderError as failure:
             error = JudgeError.unasked(failure)
         except TimeoutError:
-            error = JudgeError("judge_timeout", out_of_time("the judge", timeout_s, log))
+            error = JudgeError("judge_timeout", out_of_time("the judge", attempt.timeout_s, log))
         except JudgeError as failure:
             error = failure
         if error:

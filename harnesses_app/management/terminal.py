@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, redirect_stdout
 from typing import Any, TextIO
 
 from pydantic_core import to_json
@@ -38,6 +39,11 @@ def note(text: str) -> None:
 
 def say_json(value: Any) -> None:
     print(to_json(value, indent=2, ensure_ascii=True).decode(), flush=True)
+
+
+def stdout_reserved(is_reserved: bool) -> AbstractContextManager[object]:
+    """An agent that is the user's own code may print, which would spoil what a program is about to read."""
+    return redirect_stdout(sys.stderr) if is_reserved else nullcontext()
 
 
 def say_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

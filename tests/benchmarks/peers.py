@@ -22,7 +22,16 @@ def install(folder):
         _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder / name, *packages)
     node = folder / "node"
     _run("micromamba", "create", "-qy", "-p", node, "--override-channels", "-c", "conda-forge", "nodejs=22")
-    npm = [node / "bin/npm", "install", "--global", "--silent", "--prefix", node, "--ignore-scripts", PROMPTFOO]
+    npm = [
+        node / "bin/npm",
+        "install",
+        "--global",
+        "--silent",
+        "--prefix",
+        node,
+        "--ignore-scripts",
+        PROMPTFOO,
+    ]
     _run(*npm, env=os.environ | variables(folder))
 
 
@@ -53,9 +62,21 @@ def commands(folder, work, trials):
         "tests": [{"vars": {"number": number}} for number in range(trials)],
     }
     (work / "promptfoo.json").write_text(json.dumps(config))
-    flags = ["--no-cache", "--no-table", "--no-progress-bar", "--max-concurrency", "64", "--output", "peer.json"]
+    flags = [
+        "--no-cache",
+        "--no-table",
+        "--no-progress-bar",
+        "--max-concurrency",
+        "64",
+        "--output",
+        "peer.json",
+    ]
     return {
-        "pydantic-evals": [folder / "pydantic-evals/bin/python", HERE / "peer_pydantic_evals.py", str(trials)],
+        "pydantic-evals": [
+            folder / "pydantic-evals/bin/python",
+            HERE / "peer_pydantic_evals.py",
+            str(trials),
+        ],
         "Inspect": [folder / "Inspect/bin/python", HERE / "peer_inspect.py", str(trials)],
         "promptfoo": [folder / "node/bin/promptfoo", "eval", "--config", "promptfoo.json", *flags],
     }

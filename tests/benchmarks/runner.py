@@ -29,7 +29,9 @@ def compare(scratch):
                 "bare client": [sys.executable, peers.HERE / "bare_client.py", str(trials)],
                 **peers.commands(scratch / "peers", folder, trials),
             }
-            contenders = {name: partial(measure, commands[name], folder, variables) for name in names or commands}
+            contenders = {
+                name: partial(measure, commands[name], folder, variables) for name in names or commands
+            }
             # Once unmeasured, since two of them make a database the first time.
             for contender in contenders.values() if trials == 1 else ():
                 contender()

@@ -16,7 +16,7 @@ from evals_app.running.provenance import local_provenance
 from evals_app.running.snapshot import RunOptions
 from harnesses_app.actor import Actor
 from harnesses_app.management.base import ProductCommand, whole_number
-from harnesses_app.management.terminal import note, say_json
+from harnesses_app.management.terminal import note, say_json, stdout_reserved
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import variable
 from harnesses_app.runtime.text import counted
@@ -62,7 +62,7 @@ class Command(ProductCommand):
         note(f"Checking {counted(len(selection.targets), 'agent')} at {wanted.tier.label}")
         display = HealthDisplay(1, verbose=options.verbose, keeps_stdout_clear=options.json)
         checkup = Checkup(registry, selection, run_options, lambda found: display.trials([found.as_json()]))
-        with interruptible(checkup.shift) as signals:
+        with interruptible(checkup.shift) as signals, stdout_reserved(options.json):
             checkup.carry_out(
                 created_by=Actor.operator(registry.org_id).name, **local_provenance().model_dump()
             )
