@@ -161,6 +161,11 @@ def _check_cases(pack: Pack, documents: dict[str, Document], defaults: Any) -> N
             document.error(("id",), f'another scenario also has a case named "{min(repeated)}". Rename one.')
         seen |= names
         inputs = document.data.get("inputs") or {}
+        if "expected_output" in document.data and "expected_output" in pack.inputs.keys() - inputs.keys():
+            message = (
+                'the manifest\'s "defaults" replace this expected output. To keep it, move it under "inputs".'
+            )
+            document.warning(("expected_output",), message)
         layers = [defaults, inputs, *(inputs.get("matrix") or ())]
         written = {key for layer in layers if isinstance(layer, dict) for key in layer} - _NOT_INPUTS
         check_inputs(document, cases, written)

@@ -122,6 +122,7 @@ class OnePack(RunFormPage):
             each for each in (content.scenarios if content else ()) if view.search.lower() in each.id.lower()
         ]
         page, texts = page_at(found, view.offset, 25), content.texts if content else {}
+        defaults = content.inputs if content else {}
         scenarios = [
             {
                 "scenario": scenario,
@@ -129,6 +130,7 @@ class OnePack(RunFormPage):
                     (each["type"], {k: v for k, v in each.items() if k != "type"})
                     for each in scenario.assertions
                 ],
+                "expected": (defaults | scenario.inputs).get("expected_output") or scenario.expected_output,
                 "has_own_checks": any(variant.assertions for variant in scenario.variants),
                 "tools": [tool.model_dump(exclude_defaults=True) for tool in scenario.tools],
                 "fixtures": [(path, clip(texts[key], 20_000)) for path, key in scenario.fixtures],

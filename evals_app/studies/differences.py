@@ -113,7 +113,7 @@ class Differences:
             paragraphs.append(self.choice(kind, place, old, new, show=lambda each: each[1]))
         own = set(range(first, len(self.changes)))
         if not own:
-            return self.choice("prompt", f"spacing in {where}", before, after)
+            return self.choice("prompt", f"the spacing of {where}", before, after)
 
         def pick(applied: Collection[int]) -> str:
             if own.isdisjoint(applied) or own.issubset(applied):

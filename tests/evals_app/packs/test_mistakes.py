@@ -101,6 +101,13 @@ def test_errors(files, text, line, said):
     )
 
 
+def test_a_default_that_hides_a_scenarios_own_text_is_pointed_out(files):
+    files.write("harnesses/clerk/harness.yaml", "defaults: {expected_output: A line.}")
+    files.scenario(expected_output="A table.")
+    (doubt,) = load_pack(files.folder / "harnesses/clerk").problems.all
+    assert not doubt.is_error and "replace this expected output" in doubt.message
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

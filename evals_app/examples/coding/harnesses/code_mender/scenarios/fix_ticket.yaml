@@ -1,4 +1,5 @@
 description: Fix the bug in ticket SHOP-41.
+expected_output: One or two sentences that say what you did.
 tags: [edits]
 workspace:
   /: ../fixtures/project
