@@ -130,8 +130,8 @@ class Registry:
         if choice is None:
             whose = f'The agent "{agent.layer.name}" has' if agent else "There is"
             raise UserError(
-                f"{whose} no model. Give the agent or its harness one, name one for this run or session, or set "
-                "TACKROOM_MODEL. A model is written provider/name, such as openai/gpt-4o-mini.",
+                f"{whose} no model. Give the agent or its harness one, name one for this run or session "
+                "(--model), or set TACKROOM_MODEL. A model is written provider/name, such as openai/gpt-4o-mini.",
                 field="model",
             )
         if agent:

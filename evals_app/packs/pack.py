@@ -134,6 +134,11 @@ class Task:
         return f"{self.description}\n\nExpected output: {self.expected_output}"
 
     @property
+    def as_written(self) -> str:
+        """For the user's own agent, whose code may parse its input: no words that the scenario lacks."""
+        return self.description if self.expected_output == DEFAULT_EXPECTED_OUTPUT else self.message
+
+    @property
     def digest(self) -> str:
         return digest_of("\0".join([self.topic, self.whole, *self.mcp_providers]))
 

@@ -63,7 +63,8 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
 async def _converse(step: Step, context: Context) -> TurnResult:
     """The last reply. The conversation ends early at one that is no answer."""
     tools, cut_off = {tool.name: as_tool(tool) for tool in step.task.tools}, None
-    for text in (step.task.message, *step.task.turns):
+    first = step.task.as_written if step.model.external else step.task.message
+    for text in (first, *step.task.turns):
         started, spent = time.monotonic(), context.log.usage.cost_usd
         context.conversation.messages.append(question := Message("user", text))
         context.emit("input.message", {"message": message_json(question)})

@@ -20,6 +20,11 @@ def comparable_pairs(baseline: dict[str, Tested], candidate: dict[str, Tested]) 
 
 def compare(study: Study) -> Procedure:
     sides = sides_of(study)
+    for name, side in zip(("baseline", "candidate"), sides, strict=True):
+        for tested in side.values():
+            # No snapshot holds an own agent's code, so a stored side would be rechecked on today's.
+            if tested.snapshot.model.external and not study.sides[name]["is_live"]:
+                tested.can_run_again = False
     gate = Gate(comparable_pairs(*sides))
     wanted: dict[str, list[str]] = {}
     for agent, name in (*gate.suspects, *gate.hopefuls):

@@ -111,9 +111,12 @@ class Search:
         if not (self.good.can_run_again and self.bad.can_run_again):
             raise _CannotTell("a published or imported run is history only, so its cases cannot be run again")
         if not self._everything:
-            raise _CannotTell(
-                "nothing differs between the runs, so the provider has drifted, or the drop was noise"
+            moved = (
+                "the agent's own code changed"
+                if self.bad.snapshot.model.external
+                else "the provider has drifted"
             )
+            raise _CannotTell(f"nothing differs between the runs, so {moved}, or the drop was noise")
         before, after = yield from self._measure([(), self._everything], self.cases, FRESH_TRIALS)
         open_cases = _worse_cases(before, after)
         if not open_cases:

@@ -79,6 +79,33 @@ def test_a_function_hears_earlier_turns_and_needs_a_named_judge(project, functio
     )
 
 
+@pytest.mark.parametrize(
+    ("fields", "heard"),
+    [({}, "Task ask"), ({"expected_output": "A team."}, "Task ask\n\nExpected output: A team.")],
+)
+def test_a_function_hears_only_what_the_scenario_says(project, function, fields, heard):
+    function("def answer(text): return text", **fields)
+    assert project.run().result["output_excerpt"] == heard
+
+
+@pytest.mark.parametrize("passes_every", [5, 1000], ids=["now flaky", "now broken"])
+def test_a_stored_baseline_is_not_rechecked_on_the_changed_code(project, function, passes_every):
+    function("def answer(): return 'yes'", assertions=[{"type": "equals", "value": "yes"}])
+    good = project.run("--repeat", 10).json["run_id"]
+    del sys.modules["own_agent"]
+    function(
+        "from itertools import count\ncalls = count(1)\n"
+        f"def answer(): return 'no' if next(calls) % {passes_every} else 'yes'",
+        assertions=[{"type": "equals", "value": "yes"}],
+    )
+    compared = project.tackroom("compare", "--baseline", good, "--repeat", 1, "--json")
+    assert (compared.code, compared.json["regressed"]) == (1, ["ask"])
+    assert compared.json["cases"][0]["baseline_recheck"] is None
+    assert "The baseline cannot be run again" in compared.json["notes"][0]
+    explained = project.tackroom("explain", good, compared.json["candidate_run_id"])
+    assert explained.code == 3 and "the agent's own code changed" in explained.out
+
+
 def test_what_cannot_be_tested_from_outside_is_refused(project, function):
     function("def answer(): return 'yes'")
     assert "its own code chooses the model" in project.run("--model", "openai/other").err
