@@ -31,16 +31,20 @@ STOP_REASONS = {
 }
 
 
-def find_run(org_id: str, reference: str) -> Run:
+def find_run(org_id: str, reference: str, *, as_side: bool = False) -> Run:
     """By id, or `last` for the newest."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
+    if as_side and reference == "last":
+        # A comparison's newest run is the candidate's recheck, so a second one would compare it with itself.
+        runs = runs.exclude(purpose=Run.Purpose.COMPARISON)
     run = (
         runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH]).first()
         if reference == "last"
         else runs.filter(pk=reference).first()
     )
     if run is None and reference == "last":
-        raise NotFound("There are no runs yet. Start one with `tackroom run`.")
+        aside = ", those of comparisons aside" if as_side else ""
+        raise NotFound(f"There are no runs yet{aside}. Start one with `tackroom run`.")
     if run is None:
         raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')
     # Workers sweep their own runs. A command's has nobody else to notice that it died.

@@ -118,7 +118,7 @@ def share_judges(baseline: Plan, candidate: Plan) -> None:
 
 def stored_pack_runs(org_id: str, reference: str, agent_ids: Sequence[str]) -> list[int]:
     if reference != PINNED:
-        if (run := find_run(org_id, reference)).is_active:
+        if (run := find_run(org_id, reference, as_side=True)).is_active:
             raise Conflict(f"{run.pk} is still going. Wait for it to end.")
         refuse_health_check(run, "compared")
         rows = run.pack_runs.filter(pack__agent_id__in=agent_ids) if agent_ids else run.pack_runs.all()
