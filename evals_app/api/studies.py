@@ -105,14 +105,14 @@ class Pin(View):
     @endpoint(returns=shapes.Done)
     def post(self, run_id: str) -> Json:
         """Make a run its packs' baseline."""
-        return {"message": pin_run(find_run(self.org_id, run_id, as_side=True))}
+        return {"message": pin_run(find_run(self.org_id, run_id, as_baseline=True))}
 
 
 class Unpin(View):
     @endpoint(returns=shapes.Done)
     def post(self, run_id: str) -> Json:
         """Leave a run's packs without a baseline."""
-        return {"message": unpin_run(find_run(self.org_id, run_id, as_side=True))}
+        return {"message": unpin_run(find_run(self.org_id, run_id, as_baseline=True))}
 
 
 def _item_routes(kind: str) -> list[URLPattern]:

@@ -31,10 +31,10 @@ STOP_REASONS = {
 }
 
 
-def find_run(org_id: str, reference: str, *, as_side: bool = False) -> Run:
+def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
     """By id, or `last` for the newest."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
-    if as_side and reference == "last":
+    if as_baseline and reference == "last":
         # A comparison's newest run is the candidate's recheck, so a second one would compare it with itself.
         runs = runs.exclude(purpose=Run.Purpose.COMPARISON)
     run = (
@@ -43,7 +43,7 @@ def find_run(org_id: str, reference: str, *, as_side: bool = False) -> Run:
         else runs.filter(pk=reference).first()
     )
     if run is None and reference == "last":
-        aside = ", those of comparisons aside" if as_side else ""
+        aside = ", those of comparisons aside" if as_baseline else ""
         raise NotFound(f"There are no runs yet{aside}. Start one with `tackroom run`.")
     if run is None:
         raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')

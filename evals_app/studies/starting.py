@@ -96,7 +96,8 @@ def propose(
             wanted = agent_ids or [
                 agent for each in sides if choice.stored == PINNED for agent in each.stored
             ]
-            side.stored = tested_by_agent(stored_pack_runs(org_id, choice.stored, wanted), options.scenarios)
+            found = stored_pack_runs(org_id, choice.stored, wanted, as_baseline=side is sides[0])
+            side.stored = tested_by_agent(found, options.scenarios)
     judges = [tested.snapshot.judges.get("") for side in sides for tested in side.stored.values()]
     for side, choice in zip(sides, choices, strict=True):
         if plan and not choice.stored:
@@ -116,9 +117,11 @@ def share_judges(baseline: Plan, candidate: Plan) -> None:
     candidate.warnings = list(baseline.warnings)
 
 
-def stored_pack_runs(org_id: str, reference: str, agent_ids: Sequence[str]) -> list[int]:
+def stored_pack_runs(
+    org_id: str, reference: str, agent_ids: Sequence[str], *, as_baseline: bool
+) -> list[int]:
     if reference != PINNED:
-        if (run := find_run(org_id, reference, as_side=True)).is_active:
+        if (run := find_run(org_id, reference, as_baseline=as_baseline)).is_active:
             raise Conflict(f"{run.pk} is still going. Wait for it to end.")
         refuse_health_check(run, "compared")
         rows = run.pack_runs.filter(pack__agent_id__in=agent_ids) if agent_ids else run.pack_runs.all()
@@ -141,7 +144,7 @@ def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
             pk
             for choice in choices
             if choice.stored
-            for pk in stored_pack_runs(actor.org_id, choice.stored, [])
+            for pk in stored_pack_runs(actor.org_id, choice.stored, [], as_baseline=choice is choices[0])
         ]
         if not (
             names := list(PackRun.objects.filter(pk__in=stored).values_list("pack__agent_id", flat=True))

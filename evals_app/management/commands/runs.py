@@ -63,8 +63,8 @@ class Command(ProductCommand):
         add_history_actions(add)
 
 
-def _run(options: argparse.Namespace, *, as_side: bool = False) -> Run:
-    return find_run(settings.DEFAULT_ORGANISATION_ID, options.run, as_side=as_side)
+def _run(options: argparse.Namespace, *, as_baseline: bool = False) -> Run:
+    return find_run(settings.DEFAULT_ORGANISATION_ID, options.run, as_baseline=as_baseline)
 
 
 def list_runs(options: argparse.Namespace) -> None:
@@ -187,12 +187,12 @@ def cancel(options: argparse.Namespace) -> None:
 
 def pin(options: argparse.Namespace) -> None:
     """Make a run its packs' baseline: what `pinned` means, and what scheduled runs are compared with."""
-    say(_on_server(options, "pin") if options.server else pin_run(_run(options, as_side=True)))
+    say(_on_server(options, "pin") if options.server else pin_run(_run(options, as_baseline=True)))
 
 
 def unpin(options: argparse.Namespace) -> None:
     """Leave a run's packs without a baseline."""
-    say(_on_server(options, "unpin") if options.server else unpin_run(_run(options, as_side=True)))
+    say(_on_server(options, "unpin") if options.server else unpin_run(_run(options, as_baseline=True)))
 
 
 def _on_server(options: argparse.Namespace, action: str) -> str:

@@ -61,7 +61,7 @@ def test_a_regression_is_confirmed_on_fresh_trials_and_a_known_failure_does_not_
     assert plain.code == 0 and plain.out.startswith("The candidate is better: broken got fixed.")
 
 
-def test_last_is_never_the_run_of_an_earlier_comparison(project, model):
+def test_last_as_a_baseline_is_never_the_run_of_an_earlier_comparison(project, model):
     project.matrix(2)
     good = project.run("--repeat", 3).json["run_id"]
     model.agent = failing(0)
@@ -69,6 +69,7 @@ def test_last_is_never_the_run_of_an_earlier_comparison(project, model):
         found = compare(project, "last", "--candidate", NEW).json
         assert (found["baseline_run_id"], found["verdict"]) == (good, "worse")
     assert project.tackroom("runs", "pin", "last").out.startswith(good)
+    assert project.tackroom("explain", "pinned", "last", "--json").json["causes"][0]["kind"] == "model"
 
 
 def test_a_case_that_only_had_bad_luck_is_cleared(project, model):
