@@ -88,10 +88,10 @@ def test_a_function_hears_only_what_the_scenario_says(project, function, fields,
     assert project.run().result["output_excerpt"] == heard
 
 
-@pytest.mark.parametrize("passes_every", [5, 1000], ids=["now flaky", "now broken"])
-def test_a_stored_baseline_is_not_rechecked_on_the_changed_code(project, function, passes_every):
+@pytest.mark.parametrize(("passes_every", "code"), [(3, 3), (1000, 1)], ids=["now flaky", "now broken"])
+def test_a_stored_baseline_is_not_rechecked_on_the_changed_code(project, function, passes_every, code):
     function("def answer(): return 'yes'", assertions=[{"type": "equals", "value": "yes"}])
-    good = project.run("--repeat", 10).json["run_id"]
+    good = project.run("--repeat", 3).json["run_id"]
     del sys.modules["own_agent"]
     function(
         "from itertools import count\ncalls = count(1)\n"
@@ -99,7 +99,7 @@ def test_a_stored_baseline_is_not_rechecked_on_the_changed_code(project, functio
         assertions=[{"type": "equals", "value": "yes"}],
     )
     compared = project.tackroom("compare", "--baseline", good, "--repeat", 1, "--json")
-    assert (compared.code, compared.json["regressed"]) == (1, ["ask"])
+    assert (compared.code, compared.json["regressed"] + compared.json["suspect"]) == (code, ["ask"])
     assert compared.json["cases"][0]["baseline_recheck"] is None
     assert "The baseline cannot be run again" in compared.json["notes"][0]
     explained = project.tackroom("explain", good, compared.json["candidate_run_id"])
