@@ -157,7 +157,7 @@ def test_the_scenario_schema_catches_mistakes(files):
 def test_init_writes_a_pack_that_runs_and_overwrites_nothing(project, model):
     assert project.tackroom("init").code == 0
     assert project.tackroom("validate", "--strict").code == 0
-    assert "TACKROOM_MODEL" in project.run().err
+    assert "(--model), or set TACKROOM_MODEL" in project.run().err
     os.environ["TACKROOM_MODEL"] = "openai/default"
     model.agent = "21 days."
     assert project.run().result["model"] == "openai/default"
