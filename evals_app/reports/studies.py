@@ -221,7 +221,7 @@ def explanation_lines(result: Json) -> list[str]:
     for group in cause_groups(result):
         lines += ["", "Cause:" if len(group) == 1 else "Cause, only together:"]
         for cause in group:
-            lines.append(f"  {cause['kind'].replace('_', ' ')}, {cause['action']}: {cause['where']}")
+            lines.append(f"  {in_words(cause)}")
             for sign, text in (("-", cause["before"]), ("+", cause["after"])):
                 lines += [f"    {sign} {line}" for line in clip(text or "", 2000).splitlines()]
         lines.append(f"  {evidence_in_words(group[0])}")

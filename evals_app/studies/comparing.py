@@ -20,11 +20,6 @@ def comparable_pairs(baseline: dict[str, Tested], candidate: dict[str, Tested]) 
 
 def compare(study: Study) -> Procedure:
     sides = sides_of(study)
-    for name, side in zip(("baseline", "candidate"), sides, strict=True):
-        for tested in side.values():
-            # No snapshot holds an own agent's code, so a stored side would be rechecked on today's.
-            if tested.snapshot.model.external and not study.sides[name]["is_live"]:
-                tested.can_run_again = False
     gate = Gate(comparable_pairs(*sides))
     wanted: dict[str, list[str]] = {}
     for agent, name in (*gate.suspects, *gate.hopefuls):
@@ -32,7 +27,7 @@ def compare(study: Study) -> Procedure:
     asked = [
         (index, side[agent], names) for agent, names in wanted.items() for index, side in enumerate(sides)
     ]
-    asked = [(index, tested, names) for index, tested, names in asked if tested.can_run_again]
+    asked = [(index, tested, names) for index, tested, names in asked if tested.can_recheck]
     runs: list[Run] = []
     if asked:
         runs = yield [

@@ -169,7 +169,7 @@ class Conclusion:
         notes = [
             f"The {name} cannot be run again, so its stored trials stand in for fresh ones and the evidence is weaker."
             for name, side in zip(_SIDES, self.sides, strict=True)
-            if not all(tested.can_run_again for tested in side.values())
+            if not all(tested.can_recheck for tested in side.values())
         ]
         baseline, candidate = self.sides
         reworded = [

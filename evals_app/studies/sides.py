@@ -38,6 +38,14 @@ class Tested:
         self.snapshot = Snapshot.model_validate(pack_run.snapshot)
         self.options = RunOptions.model_validate(pack_run.run.options)
         self.can_run_again = not pack_run.run.is_history
+        # Whether it was run for the study at hand.
+        self.is_live = False
+
+    @property
+    def can_recheck(self) -> bool:
+        """No snapshot holds the code of an own agent or an MCP server, so an earlier run would meet today's."""
+        uses_outside_code = self.snapshot.model.external or self.pack_run.sealed_servers
+        return self.can_run_again and (self.is_live or not uses_outside_code)
 
     @cached_property
     def cases(self) -> dict[str, tuple[int, Case]]:
@@ -102,6 +110,9 @@ def sides_of(study: Study) -> tuple[dict[str, Tested], dict[str, Tested]]:
         tested_by_agent(study.sides[side]["pack_runs"], study.options["scenarios"])
         for side in ("baseline", "candidate")
     )
+    for name, side in (("baseline", baseline), ("candidate", candidate)):
+        for tested in side.values():
+            tested.is_live = study.sides[name]["is_live"]
     if tags := set(study.options["tags"]):
         _keep_tagged([*baseline.values(), *candidate.values()], tags)
     return baseline, candidate

@@ -1,11 +1,13 @@
 import json
 import signal
+import sys
 from itertools import cycle
 from xml.etree import ElementTree
 
 import pytest
 
 from evals_app.models import CaseStats
+from evals_app.packs.discovery import SHIPPED_EXAMPLES
 from tests.support.model_server import fails, hangs
 from tests.support.project import finish
 from tests.support.waiting import wait_for
@@ -70,6 +72,19 @@ def test_last_as_a_baseline_is_never_the_run_of_an_earlier_comparison(project, m
         assert (found["baseline_run_id"], found["verdict"]) == (good, "worse")
     assert project.tackroom("runs", "pin", "last").out.startswith(good)
     assert project.tackroom("explain", "pinned", "last", "--json").json["causes"][0]["kind"] == "model"
+
+
+def test_a_stored_baseline_is_not_rechecked_on_an_mcp_server_that_may_have_changed(project, model):
+    stdio = {
+        "command": sys.executable,
+        "args": [str(SHIPPED_EXAMPLES / "healthcare/mcp/mcp_providers/trial_registry.py")],
+    }
+    project.write("mcp_providers/registry.yaml", {"id": "registry", "stdio": stdio})
+    project.scenario(mcp_providers=["registry"])
+    good = project.run("--repeat", 3).json["run_id"]
+    model.agent = "no"
+    found = compare(project, good).json
+    assert found["verdict"] == "worse" and found["cases"][0]["baseline_recheck"] is None
 
 
 def test_a_case_that_only_had_bad_luck_is_cleared(project, model):
