@@ -90,14 +90,31 @@ def timings():
         "statistics": "/stats",
         **{
             name: f"/{name}"
-            for name in ("harnesses", "agents", "capabilities", "playground", "settings/webhooks")
+            for name in (
+                "harnesses",
+                "agents",
+                "capabilities",
+                "playground",
+                "settings/webhooks",
+                "comparisons",
+                "health",
+                "plans",
+            )
         },
         "editor": "/harnesses/generic",
         "revisions": "/harnesses/base/revisions",
         "used by": "/harnesses/base/usage",
         **{
             f"API {name}": f"/api/v1/{name}"
-            for name in ("packs", "runs", "user-harness-stats", "schedules", "sessions")
+            for name in (
+                "packs",
+                "runs",
+                "user-harness-stats",
+                "schedules",
+                "sessions",
+                "comparisons",
+                "planner-hints",
+            )
         },
         "API runs of a pack": "/api/v1/runs?pack=pack0",
         "API trials": f"/api/v1/runs/{run.pk}/trials",
