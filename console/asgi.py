@@ -8,11 +8,15 @@ from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 from console.dotenv import load_env_file
+from console.logs import log_as_service
 from console.queue import connect_to_queue
+from harnesses_app.activity import logger
+from harnesses_app.outages import UNAVAILABLE, is_outage
 
 load_env_file()
 os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
 _django = get_asgi_application()
+log_as_service()
 connect_to_queue()
 MAX_BODY_BYTES = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
 
@@ -33,16 +37,22 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
         await _refuse(send)
         return {"type": "http.disconnect"}
 
-    return await _django(scope, limited, send)
+    try:
+        return await _django(scope, limited, send)
+    except OSError as error:
+        if not is_outage(error):
+            raise
+        logger.exception("A request's body could not be kept in the temporary folder")
+        return await _answer(send, 503, "unavailable", UNAVAILABLE)
 
 
 async def _refuse(send: Any) -> None:
-    error = {
-        "code": "too_large",
-        "message": f"The body is over the limit of {MAX_BODY_BYTES // 2**20} MiB.",
-        "field": None,
-    }
+    await _answer(send, 413, "too_large", f"The body is over the limit of {MAX_BODY_BYTES // 2**20} MiB.")
+
+
+async def _answer(send: Any, status: int, code: str, message: str) -> None:
+    error = {"code": code, "message": message, "field": None}
     await send(
-        {"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"application/json")]}
+        {"type": "http.response.start", "status": status, "headers": [(b"content-type", b"application/json")]}
     )
     await send({"type": "http.response.body", "body": json.dumps({"error": error}).encode()})

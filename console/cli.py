@@ -30,6 +30,8 @@ COMMANDS = {
     "worker": "Work runs and chat turns for a team's server.",
     "tokens": "Create, list or revoke API tokens.",
     "users": "Add people to an organisation, or set their passwords.",
+    "backup": "Copy the SQLite database while it is in use.",
+    "reencrypt": "Encrypt stored secrets under a new key, so that the old one can be dropped.",
     "schema": "Print the JSON Schema of a YAML file, for editors.",
 }
 # With only flags, these choose `health`, and the others choose `run` even then. The original runner does the same.
@@ -57,6 +59,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 128 + signal.SIGINT
     except SystemExit as exit:
         return exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+    except Exception as error:
+        # Our own commands have said this already. Django's, such as createsuperuser, have not.
+        from harnesses_app.outages import describe_outage, is_outage
+
+        if not is_outage(error):
+            raise
+        print(f"error: {describe_outage(error)}", file=sys.stderr)
+        return 3
 
 
 def _dispatch(arguments: list[str]) -> int:

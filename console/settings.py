@@ -76,6 +76,7 @@ ROOT_URLCONF = "console.urls"
 APPEND_SLASH = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *comma_list("TACKROOM_ALLOWED_HOSTS")]
 MIDDLEWARE = [
+    "console.accounts.audit.log_requests",
     "console.accounts.access.front_door",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
@@ -99,6 +100,8 @@ if switch("TACKROOM_HTTPS", default=False):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
     SECURE_HSTS_SECONDS = 365 * 86_400
+    # HSTS for subdomains, and preloading, would bind hosts that are not ours. A proxy can add them.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 LOGIN_URL = "/login"
 LOGIN_REDIRECT_URL = "/"
@@ -165,9 +168,19 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"()": "console.logs.Formatter"}},
+    "filters": {
+        "has_exception": {"()": "django.utils.log.CallbackFilter", "callback": lambda record: record.exc_info}
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # The MCP client logs addresses that may hold a key, and its failures are reported with the trial.
-    "loggers": {"django": {"level": "ERROR"}, "mcp": {"level": "CRITICAL"}},
+    "loggers": {
+        "django": {"level": "ERROR"},
+        # console.accounts.audit already logs each 5xx.
+        "django.request": {"filters": ["has_exception"]},
+        # The MCP client logs addresses that may hold a key, and its failures are reported with the trial.
+        "mcp": {"level": "CRITICAL"},
+        # Silent, until console.logs.log_as_service gives it a level.
+        "tackroom": {"level": "CRITICAL"},
+    },
 }

@@ -1,3 +1,5 @@
+import sys
+
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
 from django.http import HttpRequest, HttpResponse
@@ -6,6 +8,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from console.accounts.login import Login
+from harnesses_app.outages import UNAVAILABLE, is_outage
 from harnesses_app.pages.base import refusal
 
 admin.autodiscover()
@@ -47,4 +50,6 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def handler500(request: HttpRequest) -> HttpResponse:
+    if is_outage(sys.exception()):
+        return refusal(request, 503, UNAVAILABLE)
     return refusal(request, 500, "Tackroom failed unexpectedly. The server's log has the details.")

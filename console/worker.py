@@ -13,6 +13,7 @@ from evals_app.automation.schedules import fire_due_schedules
 from evals_app.running.lifecycle import sweep_all
 from evals_app.studies.advancing import advance_all
 from evals_app.tasks import run_worker
+from harnesses_app.runtime.errors import UserError
 from harnesses_app.sessions.turns import sweep_turns
 from harnesses_app.waking import RUN_TASK, TURN_TASK, stopping
 
@@ -77,8 +78,15 @@ def _poll(chores: Sequence[Callable[[], None]]) -> None:
                 last_failure.pop(chore, None)
             except Exception as error:  # Whatever it was, the next poll tries again.
                 if last_failure.get(chore) != str(error):
-                    logger.warning("%s failed, and will be tried again: %s", chore.__name__, error)
+                    _log_failure(chore.__name__, error)
                 last_failure[chore] = str(error)
                 connections.close_all()
         stopping.wait(POLL_S)
     connections.close_all()
+
+
+def _log_failure(chore: str, error: Exception) -> None:
+    if isinstance(error, UserError):
+        logger.warning("%s failed, and will be tried again: %s", chore, error)
+    else:
+        logger.error("%s failed, and will be tried again", chore, exc_info=error)

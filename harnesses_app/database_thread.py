@@ -1,4 +1,5 @@
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ from typing import Self, TypeVar, TypeVarTuple
 
 from django.db import InterfaceError, OperationalError, connection, connections
 
+logger = logging.getLogger(__name__)
 PATIENCE_S = 60
 
 T = TypeVar("T")
@@ -36,11 +38,15 @@ class DatabaseThread:
 def patiently(work: Callable[[], T]) -> T:
     """Outlast a restart of the database server. SQLite has already waited for its lock."""
     give_up_at = time.monotonic() + PATIENCE_S
+    is_first = True
     while True:
         try:
             return work()
         except (OperationalError, InterfaceError):
             if connection.vendor == "sqlite" or time.monotonic() > give_up_at:
                 raise
+            if is_first:
+                logger.warning("Waiting up to %d s", PATIENCE_S, exc_info=True)
+            is_first = False
             connection.close()
             time.sleep(0.5)

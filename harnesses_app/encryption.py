@@ -28,9 +28,20 @@ def unseal(sealed: str) -> str:
         ) from None
 
 
-def _keys() -> "MultiFernet":
+def is_under_current_key(sealed: str) -> bool:
+    from cryptography.fernet import InvalidToken
+
+    try:
+        _keys(with_earlier=False).decrypt(sealed)
+    except InvalidToken:
+        return False
+    return True
+
+
+def _keys(*, with_earlier: bool = True) -> "MultiFernet":
     from cryptography.fernet import Fernet, MultiFernet
 
-    secrets = [str(secret).encode() for secret in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
+    earlier = settings.SECRET_KEY_FALLBACKS if with_earlier else []
+    secrets = [str(secret).encode() for secret in (settings.SECRET_KEY, *earlier)]
     derived = (hmac.digest(secret, b"tackroom secrets at rest", "sha256") for secret in secrets)
     return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in derived])

@@ -1,14 +1,16 @@
 """The data folder and the database, made ready on first use."""
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from django.apps import apps
 from django.conf import settings
-from django.db import connection
+from django.db import DatabaseError, connection
 from filelock import FileLock
 
 from harnesses_app.runtime.errors import UserError
@@ -20,7 +22,19 @@ def make_ignored_folder(folder: Path, mode: int = 0o777) -> None:
     """A folder that git leaves alone. One that already holds other things is not hidden."""
     folder.mkdir(mode=mode, parents=True, exist_ok=True)
     if not any(folder.iterdir()):
-        (folder / ".gitignore").write_text("*\n")
+        write_whole(folder / ".gitignore", b"*\n")
+
+
+def write_whole(path: Path, content: bytes, mode: str = "wb") -> None:
+    """A file that the disk has no room for is removed, since its start could be taken for all of it."""
+    file = path.open(mode)
+    try:
+        with file:
+            file.write(content)
+    except OSError as error:
+        if path.is_file() and not path.is_symlink():
+            path.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def prepare_home() -> None:
@@ -57,9 +71,27 @@ def _migrate(*, is_new: bool) -> None:
         connection.cursor().execute("PRAGMA journal_mode=WAL")
         if not is_new:
             stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%SZ")
-            with closing(sqlite3.connect(settings.TACKROOM_HOME / f"before-upgrade-{stamp}.sqlite3")) as copy:
-                connection.connection.backup(copy)
+            copy_database(settings.TACKROOM_HOME / f"before-upgrade-{stamp}.sqlite3")
     call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+def copy_database(path: Path) -> None:
+    """SQLite as of one commit, without holding up its writers. The file appears whole or not at all."""
+    # A source that cannot be read fails here, and so is not blamed on the copy.
+    _applied_migrations()
+    with TemporaryDirectory(prefix=".copying-", dir=path.parent) as scratch:
+        (draft := Path(scratch, path.name)).touch(0o600)
+        try:
+            with closing(sqlite3.connect(draft)) as copy:
+                connection.connection.backup(copy)
+                (verdict,) = copy.execute("PRAGMA quick_check(1)").fetchone()
+        except sqlite3.OperationalError as error:
+            raise OSError(errno.ENOSPC, str(error), str(path)) from None
+        except sqlite3.DatabaseError as error:
+            verdict = str(error)
+        if verdict != "ok":
+            raise DatabaseError(f"it is damaged ({verdict}), so no copy was kept")
+        draft.replace(path)
 
 
 def _shipped_migrations() -> set[tuple[str, str]]:

@@ -11,8 +11,10 @@ from django.middleware.csrf import CsrfViewMiddleware
 
 from console.accounts.models import Membership, Organisation
 from console.accounts.tokens import find_token
+from harnesses_app.activity import logger
 from harnesses_app.actor import Actor
 from harnesses_app.api.errors import error_response
+from harnesses_app.outages import UNAVAILABLE
 from harnesses_app.pages.base import refusal
 
 Next = Callable[[HttpRequest], HttpResponse]
@@ -55,6 +57,7 @@ def _health() -> HttpResponse:
     try:
         connection.cursor().execute("SELECT 1")
     except (DatabaseError, InterfaceError):
+        logger.exception("The health check failed")
         return error_response(503, "The database is not available.")
     return JsonResponse({"status": "ok"})
 
@@ -74,7 +77,8 @@ def identify(get_response: Next) -> Next:
                 response["WWW-Authenticate"] = "Bearer"
             return response
         except (DatabaseError, InterfaceError):
-            return refusal(request, 503, "The database is not available.")
+            logger.exception("A request failed")
+            return refusal(request, 503, UNAVAILABLE)
         return get_response(request)
 
     return middleware

@@ -2,8 +2,10 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 
+from django.db import OperationalError
 from django.utils import timezone
 
 from console.accounts.models import Token
@@ -25,7 +27,9 @@ def find_token(secret: str) -> Token | None:
     token, now = Token.objects.filter(digest=digest_of(secret)).first(), timezone.now()
     # Seldom enough that reading does not become writing.
     if token and (token.last_used_at is None or now - token.last_used_at > timedelta(minutes=5)):
-        Token.objects.filter(pk=token.pk).update(last_used_at=now)
+        # On a full disk, reading still works.
+        with suppress(OperationalError):
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
     return token
 
 

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from evals_app.automation.webhooks import SECRET_PREFIX
 from evals_app.models import Delivery
+from harnesses_app.activity import log_activity
 from harnesses_app.encryption import unseal
 from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.address_guard import guarded_request
@@ -35,6 +36,8 @@ def send_due_deliveries() -> None:
         return
     for delivery, problem in zip(mine, asyncio.run(_send_all(mine)), strict=True):
         will_retry = problem and delivery.attempts < len(RETRY_AFTER_S)
+        outcome = f"was not delivered: {problem}" if problem else "was delivered"
+        log_activity("%s for %s %s", delivery.pk, delivery.webhook.pk, outcome, is_failure=bool(problem))
         ended = Delivery.Status.FAILED if problem else Delivery.Status.DELIVERED
         Delivery.objects.filter(pk=delivery.pk).update(
             attempts=delivery.attempts + 1,

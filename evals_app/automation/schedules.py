@@ -17,6 +17,7 @@ from evals_app.running.admission import Admission
 from evals_app.running.requests import RunFields, RunRequest
 from evals_app.running.starting import start_run
 from evals_app.studies.starting import compare_with_pinned
+from harnesses_app.activity import log_activity
 from harnesses_app.actor import Actor
 from harnesses_app.runtime.errors import Conflict, NotFound, UserError, closest
 from harnesses_app.runtime.text import Json
@@ -121,6 +122,7 @@ def _fire(schedule_id: str) -> None:
             text, facts = f"The schedule for {schedule} started no run. {error}", {"schedule_id": schedule.pk}
             queue_notice(listeners(schedule.org_id, "schedule.failed"), "schedule.failed", text, facts)
         schedule.problem = str(error)
+        log_activity("%s started no run: %s", schedule.pk, error, is_failure=True)
     schedule.save()
 
 

@@ -16,6 +16,7 @@ from evals_app.reports.terminal import Display
 from evals_app.running.results import Result
 from evals_app.running.working import Shift, work_runs
 from harnesses_app.management.terminal import note, say, say_json
+from harnesses_app.outages import is_outage
 from harnesses_app.runtime.text import Json, counted
 
 
@@ -39,7 +40,7 @@ def check_report_paths(options: argparse.Namespace) -> None:
 def work_and_report(run: Run, options: argparse.Namespace) -> int:
     shift, reporters = Shift(), pack_reporters(run)
     display = Display(run.options["repeat"], verbose=options.verbose, keeps_stdout_clear=options.json)
-    with interruptible(shift) as signals:
+    with interruptible(shift) as signals, _resumable(run):
         if run.done:
             # What was already stored decides the exit code too, so its failures are shown.
             earlier = (entry for reporter in reporters.values() for entry in reporter.stored())
@@ -55,6 +56,16 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
         report = build_report(run, reporters)
         deliver(report, options, display)
     return 128 + signals[0] if signals else int(report["exit_code"])
+
+
+@contextmanager
+def _resumable(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if is_outage(error):
+            error.add_note(f"The stored results are safe: `tackroom runs resume {run.pk}` goes on from them.")
+        raise
 
 
 def deliver(report: Json, options: argparse.Namespace, display: Display) -> None:

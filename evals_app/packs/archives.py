@@ -1,5 +1,6 @@
 """Unpacking a zip that someone uploaded. Nothing in it is trusted: not its names, kinds or stated sizes."""
 
+import errno
 import re
 import stat
 import zipfile
@@ -97,4 +98,6 @@ def _write(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, path: Path) -> None
     except (FileExistsError, NotADirectoryError):
         raise UserError(f"The archive has two entries for {quoted(entry.filename)}. Zip it again.") from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # The server's trouble, not the archive's.
         raise UserError(f"{quoted(entry.filename)} cannot be unpacked: {error.strerror}.") from None

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.text import Json
-from harnesses_app.storage import make_ignored_folder
+from harnesses_app.storage import make_ignored_folder, write_whole
 
 REPORTS_FOLDER = Path("harness_runs")
 
@@ -46,16 +46,12 @@ def write_new_json(report: Json, name: str, subfolder: str = "") -> Path:
 
 def _create(path: Path, content: bytes) -> bool:
     try:
-        with path.open("xb") as file:
-            file.write(content)
+        write_whole(path, content, "xb")
     except FileExistsError:
         return False
-    except OSError:
-        path.unlink(missing_ok=True)
-        raise
     return True
 
 
 def write_text_report(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", newline="\n")
+    write_whole(path, text.encode())

@@ -10,6 +10,7 @@ from evals_app.running.frozen_pack import seal_servers
 from evals_app.running.lifecycle import make_ready
 from evals_app.running.planning import Plan
 from evals_app.stored_packs.versions import store_version
+from harnesses_app.activity import log_activity
 
 
 @transaction.atomic
@@ -47,5 +48,7 @@ def create_run(plan: Plan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
     # Every case once before any twice, so that a run that is stopped early has still seen them all.
     rows.sort(key=lambda row: row[-1])
     insert_rows(Trial, ("run", "pack_run", "case", "position", "repeat"), rows)
+    packs = ", ".join(f"{each.pack.agent_id} on {each.snapshot.model.label}" for each in plan.packs)
+    log_activity("%s was started by %s: %d trials of %s", run.pk, run.created_by, run.trial_count, packs)
     make_ready(run)
     return run

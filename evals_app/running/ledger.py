@@ -15,6 +15,7 @@ from evals_app.running.lifecycle import CLAIM_FIELDS, SUSPECT_LOSSES, free_lapse
 from evals_app.running.recording import lock_run, record
 from evals_app.running.results import Answer, Claim, Result
 from harnesses_app import liveness
+from harnesses_app.activity import log_activity
 from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.errors import Conflict
 from harnesses_app.runtime.ids import new_id
@@ -61,6 +62,7 @@ class Ledger:
             pk=self._lease_id, run=run, holder=this_process(), expires_at=in_seconds(LEASE_S)
         )
         Run.objects.filter(pk=run.pk, finished_at=None).update(status=Run.Status.RUNNING)
+        log_activity("%s is being worked here, with %d of %d trials done", run.pk, run.done, run.trial_count)
 
     def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
         """In one commit: renew the lease, store results and claim more. Safe to repeat after an error."""
@@ -91,8 +93,11 @@ class Ledger:
                     run.stop_reason = reason
                     run.save(update_fields=["stop_reason"])
                 settle(run)
-        finally:
-            liveness.let_go(self._lease_id, self._lock)
+        except BaseException:
+            # The marker stays, so that the lease is known to be dead without waiting for it to lapse.
+            self._lock.release()
+            raise
+        liveness.let_go(self._lease_id, self._lock)
 
     def _renew(self) -> bool:
         lease = Lease.objects.filter(pk=self._lease_id)

@@ -13,6 +13,7 @@ from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.models.runs import ACTIVE
 from evals_app.running.recording import lock_run, record, recount
 from evals_app.running.results import Claim, Result
+from harnesses_app.activity import log_activity
 from harnesses_app.liveness import is_known_dead
 from harnesses_app.runtime.errors import Conflict, NotFound
 from harnesses_app.runtime.text import Json
@@ -82,6 +83,7 @@ def free_lapsed_leases(run: Run) -> None:
             [Result(Claim(*row), datetime.now(UTC)).end("error", reason, "worker_lost") for row in guilty],
         )
         held.update(lease=None, losses=F("losses") + 1)
+        log_activity("%s lost %s, whose trials are free again", run.pk, lease.holder, is_failure=True)
         lease.delete()
 
 
@@ -99,8 +101,17 @@ def settle(run: Run) -> None:
         return
     run.save(update_fields=["status", "finished_at"])
     recount(run)
+    if was_unfinished:
+        _log_ending(run)
     if was_unfinished and run.status == Run.Status.FINISHED:
         announce_run(run)
+
+
+def _log_ending(run: Run) -> None:
+    codes = run.trials.filter(outcome="error").order_by("error_code").values_list("error_code", flat=True)
+    causes = f" ({', '.join(codes.distinct())})" if run.errors else ""
+    totals = f"{run.passed} passed, {run.failed} failed, {run.skipped} skipped, {run.errors} errors{causes}"
+    log_activity("%s is %s: %s", run.pk, run.status, totals, is_failure=bool(run.errors))
 
 
 @transaction.atomic

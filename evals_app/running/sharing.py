@@ -21,13 +21,16 @@ from evals_app.running.lifecycle import fail_unclaimed
 from evals_app.running.working import Shift, work_runs
 from evals_app.studies.advancing import advance
 from harnesses_app.models.base import in_seconds
+from harnesses_app.outages import is_outage
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.ids import new_id
+from harnesses_app.waking import stopping
 
 logger = logging.getLogger(__name__)
 RUNS_AT_ONCE = 8
 SLICE_S = 5
 ALIVE_S = 10
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 1, 60
 NO_WORKER = "No worker is alive. Start one with `tackroom worker`, and the run will go on."
 
 
@@ -54,6 +57,7 @@ class RunWorker:
         self._shifts: dict[str, Shift] = {}
         self._began: dict[str, float] = {}
         self._has_stopped = False
+        self._pause_s = FIRST_PAUSE_S
 
     def join(self, run_id: str) -> None:
         """The runs of a study are joined together, by the study's id."""
@@ -99,8 +103,12 @@ class RunWorker:
         has_more = False
         try:
             has_more = _work_or_fail(run_id, shift)
-        except (DatabaseError, InterfaceError) as error:
-            logger.warning("%s will be taken up again, because the database failed: %s", run_id, error)
+            self._pause_s = FIRST_PAUSE_S
+        except (DatabaseError, InterfaceError, OSError):
+            logger.exception("%s will be taken up again in %d s", run_id, self._pause_s)
+            # Each try may pay for answers that cannot be stored.
+            stopping.wait(self._pause_s)
+            self._pause_s = min(2 * self._pause_s, LONGEST_PAUSE_S)
         finally:
             connections.close_all()
             with self._lock:
@@ -121,6 +129,8 @@ def _work_or_fail(key: str, shift: Shift) -> bool:
         for run in runs:
             fail_unclaimed(run.pk, str(error), "misconfigured")
     except Exception as error:
+        if is_outage(error):
+            raise
         logger.exception("%s failed unexpectedly", key)
         for run in runs:
             fail_unclaimed(run.pk, f"Tackroom failed unexpectedly: {error!r}", "internal_error")

@@ -3,11 +3,12 @@
 from typing import Any
 
 from django.core.exceptions import SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel
 from rest_framework.exceptions import APIException, UnsupportedMediaType
 
+from harnesses_app.activity import logger
+from harnesses_app.outages import UNAVAILABLE, is_outage
 from harnesses_app.runtime.errors import Conflict, Forbidden, NotFound, Stale, UserError
 
 CODES = {
@@ -60,6 +61,7 @@ def handle_exception(error: Exception, context: Any) -> HttpResponse | None:
         return error_response(error.status_code, str(error.detail))
     if isinstance(error, SuspiciousOperation):
         return error_response(400, str(error))
-    if isinstance(error, OperationalError | InterfaceError):
-        return error_response(503, "The database is not available. Nothing was changed: try again.")
+    if is_outage(error):
+        logger.error("A request failed", exc_info=error)
+        return error_response(503, UNAVAILABLE)
     return None

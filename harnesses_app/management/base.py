@@ -11,9 +11,10 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import DatabaseError, InterfaceError
 
 from harnesses_app.management.terminal import note
+from harnesses_app.outages import describe_outage, is_outage
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.storage import prepare_database, prepare_home
 
@@ -52,22 +53,29 @@ class ProductCommand(BaseCommand):
             note(f"error: {error}")
             return USAGE
         except BrokenPipeError:
-            # The reader has gone, and Python would complain again when it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (DatabaseError, InterfaceError) as error:
-            place = (
-                connection.settings_dict["NAME"] if connection.vendor == "sqlite" else "TACKROOM_DATABASE_URL"
-            )
-            note(
-                f"error: the database failed: {' '.join(str(error).split())}. Check {place}, then try again."
-            )
-        except OSError as error:
-            note(f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")
+            _discard_output()
+        except (DatabaseError, InterfaceError, OSError) as error:
+            note(" ".join([f"error: {_describe(error)}", *getattr(error, "__notes__", ())]))
+            try:
+                sys.stdout.flush()
+            except OSError:
+                _discard_output()
         except Exception as error:
             note(f"error: Tackroom failed unexpectedly ({type(error).__name__}). {_keep_traceback()}")
             if options.traceback:
                 traceback.print_exc()
         return INCOMPLETE
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and not is_outage(error):
+        return f"{error.strerror or error}{f': {error.filename}' if error.filename else ''}"
+    return describe_outage(error)
+
+
+def _discard_output() -> None:
+    """It cannot be written, and Python would complain again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _keep_traceback() -> str:

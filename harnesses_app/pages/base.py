@@ -13,8 +13,10 @@ from django.template.loader import render_to_string
 from django.views import View
 from pydantic import BaseModel
 
+from harnesses_app.activity import logger
 from harnesses_app.actor import Actor
 from harnesses_app.api.errors import error_response, status_of
+from harnesses_app.outages import UNAVAILABLE
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.errors import Forbidden, NotFound, UserError
 from harnesses_app.runtime.text import Json, clip
@@ -70,7 +72,8 @@ class Page(View):
         except UserError as error:
             return refusal(request, status_of(error), str(error))
         except (OperationalError, InterfaceError):
-            return refusal(request, 503, "The database is not available. Nothing was changed: try again.")
+            logger.exception("A request failed")
+            return refusal(request, 503, UNAVAILABLE)
 
     def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
         action: Callable[..., HttpResponse] | None = getattr(self, f"do_{self.typed.get('action')}", None)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
+from harnesses_app.activity import log_activity
 from harnesses_app.models import Event, Session, SessionTurn
 from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.context import SessionState
@@ -34,6 +35,7 @@ def claim_turn(session_id: str, lease: str) -> SessionTurn | None:
         enter_history(session, turn)
         cause = {"input_message_id": turn.input_message_id}
         append(session, turn, [Happening("session.activated", cause), Happening("turn.started", cause)])
+        log_activity("%s of %s started", turn.pk, session.pk)
     turn.state, turn.lease, turn.due_at = State.RUNNING, lease, in_seconds(LEASE_S)
     turn.save()
     return turn

@@ -4,6 +4,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from harnesses_app import liveness
+from harnesses_app.activity import log_activity
 from harnesses_app.actor import Actor
 from harnesses_app.definitions.checking import model_column
 from harnesses_app.models import Session, SessionTurn
@@ -108,6 +109,9 @@ def end_turn(session: Session, turn: SessionTurn, kind: str, data: Json) -> None
         session.status = Session.Status.IDLE
         happenings.append(Happening("session.idled", {}))
     append(session, turn, happenings)
+    # Only the code: a provider's message may quote the conversation.
+    ending = " with ".join(filter(None, [kind.removeprefix("turn."), data.get("error_code")]))
+    log_activity("%s of %s %s", turn.pk, session.pk, ending, is_failure=kind == "turn.failed")
     turn.delete()
 
 

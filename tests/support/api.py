@@ -15,6 +15,8 @@ from tests.support.model_server import calls
 from tests.support.waiting import wait_for
 
 TURN_ENDS = ("turn.completed", "turn.failed", "turn.cancelled")
+# Most tests leave the log unread, and a full pipe would stall the process.
+QUIET = {"TACKROOM_LOG_LEVEL": "error"}
 
 
 def saying(text):
@@ -136,7 +138,7 @@ class Api(Calls):
 class Server(Calls):
     def __init__(self, project, *flags, **variables):
         self.project = project
-        self.process = project.start("serve", "--port", 0, *flags, **variables)
+        self.process = project.start("serve", "--port", 0, *flags, **QUIET | variables)
         self.said = ""
         while not (address := re.search(r"http://\S+:(\d+)", self.said)):
             line = self.process.stderr.readline()

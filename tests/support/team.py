@@ -2,7 +2,7 @@
 
 import os
 
-from tests.support.api import Server, drain
+from tests.support.api import QUIET, Server, drain
 
 
 class Team:
@@ -23,7 +23,7 @@ class Team:
         """With a data folder of its own, as on another machine: only a lease's time tells that it died."""
         self._homes += 1
         home = {"TACKROOM_HOME": f"{os.environ['TACKROOM_HOME']}-{self._homes}"}
-        process = self.project.start("worker", **self.variables | home | variables)
+        process = self.project.start("worker", **QUIET | self.variables | home | variables)
         assert "ready" in (said := process.stderr.readline()), said
         process.log = drain(process.stderr)
         return process

@@ -3,6 +3,7 @@ import signal
 
 from django.conf import settings
 
+from console.logs import log_as_service
 from console.worker import working
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
@@ -19,6 +20,7 @@ class Command(ProductCommand):
                 "A worker needs TACKROOM_REDIS_URL, and the server's TACKROOM_DATABASE_URL and "
                 "TACKROOM_SECRET_KEY. On one machine, `tackroom serve` has a worker inside."
             )
+        log_as_service()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
         with working():

@@ -1,0 +1,72 @@
+"""The log's level and form, and keeping secrets out of it."""
+
+import logging
+import os
+import re
+import traceback
+from textwrap import indent
+from urllib.parse import unquote
+
+from harnesses_app.management.terminal import harmless
+from harnesses_app.outages import describe_outage, is_outage
+from harnesses_app.runtime.environment import variable
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.secrets import MASK, Masker
+
+LEVELS = ("debug", "info", "warning", "error")
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+# A shorter value of such a variable is a switch or a placeholder.
+_SHORTEST_KEY = 8
+_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_OWN_SECRET = re.compile(r"\b(?:tkr|whsec)_[\w+/=]{16,}|(?<=[?&]key=)[^\s&'\"]+")
+
+
+def log_as_service() -> None:
+    """The level is for our own lines. Libraries stay at warnings, since below that they log addresses and bodies."""
+    level = (variable("TACKROOM_LOG_LEVEL") or "info").lower()
+    if level not in LEVELS:
+        raise UserError(f'TACKROOM_LOG_LEVEL is "{level}". Set it to one of: {", ".join(LEVELS)}.')
+    logging.getLogger("tackroom").setLevel(level.upper())
+    logging.getLogger().setLevel(logging.ERROR if level == "error" else logging.WARNING)
+
+
+class Formatter(logging.Formatter):
+    """One line for each record, so that text from a caller or a model cannot pass for another record."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        said, frames = record.getMessage(), ""
+        if error := record.exc_info and record.exc_info[1]:
+            if is_outage(error):
+                said += f": {describe_outage(error)}"
+            else:
+                frames = "\n" + indent(_frames(error), "  ").rstrip()
+        line = _masked(said).replace("\n", "\\n") + _masked(frames)
+        return harmless(f"{self.formatTime(record)} {record.levelname} {record.name}: {line}")
+
+
+def _frames(error: BaseException) -> str:
+    """An exception's own text may quote whatever was being handled, so it is left out unless the level is debug."""
+    if logging.getLogger("tackroom").isEnabledFor(logging.DEBUG):
+        return "".join(traceback.format_exception(error))
+    chain = [error]
+    while (cause := chain[-1].__cause__ or chain[-1].__context__) and cause not in chain:
+        chain.append(cause)
+    return "".join(
+        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(each.__traceback__))}"
+        f"{type(each).__name__}\n"
+        for each in reversed(chain)
+    )
+
+
+def _masked(text: str) -> str:
+    if not text:
+        return text
+    masker = Masker()
+    for name, value in os.environ.items():
+        secrets = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]
+        secrets += [part.strip() for part in value.split(",")] if _SECRET_NAME.search(name) else []
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_KEY:
+                masker.add(secret)
+    text = _URL_PASSWORD.sub(f"://{MASK}@", masker.text(text))
+    return _OWN_SECRET.sub(MASK, text)
