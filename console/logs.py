@@ -4,8 +4,12 @@ import logging
 import os
 import re
 import traceback
+from logging.config import dictConfig
 from textwrap import indent
+from typing import Any
 from urllib.parse import unquote
+
+from django.conf import settings
 
 from harnesses_app.management.terminal import harmless
 from harnesses_app.outages import describe_outage, is_outage
@@ -26,8 +30,11 @@ def log_as_service() -> None:
     level = (variable("TACKROOM_LOG_LEVEL") or "info").lower()
     if level not in LEVELS:
         raise UserError(f'TACKROOM_LOG_LEVEL is "{level}". Set it to one of: {", ".join(LEVELS)}.')
-    logging.getLogger("tackroom").setLevel(level.upper())
-    logging.getLogger().setLevel(logging.ERROR if level == "error" else logging.WARNING)
+    # In the settings, because Celery has Django apply them again when a worker starts.
+    config: dict[str, Any] = settings.LOGGING
+    config["loggers"]["tackroom"]["level"] = level.upper()
+    config["root"]["level"] = "ERROR" if level == "error" else "WARNING"
+    dictConfig(config)
 
 
 class Formatter(logging.Formatter):

@@ -18,7 +18,8 @@ _NEARLY_FULL_BYTES = 2**20
 
 def is_outage(error: BaseException | None) -> bool:
     if isinstance(error, OSError):
-        return error.errno in _NO_ROOM
+        # The latter is what tempfile says when it cannot write its four test bytes anywhere.
+        return error.errno in _NO_ROOM or "No usable temporary directory" in str(error)
     # A damaged SQLite file raises the base class. Its other subclasses mean a fault of ours.
     return isinstance(error, OperationalError | InterfaceError) or type(error) is DatabaseError
 

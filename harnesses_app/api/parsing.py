@@ -8,7 +8,7 @@ from rest_framework.request import Request
 
 from harnesses_app.runtime.decoding import decode_text
 from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import parse_json
+from harnesses_app.runtime.text import is_deeper_than, parse_json
 
 MAX_JSON_DEPTH = 64
 
@@ -21,15 +21,7 @@ class JsonParser(BaseParser):
             value = parse_json(decode_text(stream.read()).text)
         except ValueError as error:
             raise UserError(f"The body is not valid JSON: {error}.") from None
-        level = [value]
-        for _ in range(MAX_JSON_DEPTH):
-            level = [
-                c
-                for v in level
-                if isinstance(v, dict | list)
-                for c in (v.values() if isinstance(v, dict) else v)
-            ]
-        if level:
+        if is_deeper_than(value, MAX_JSON_DEPTH):
             raise UserError(f"The body nests deeper than the limit of {MAX_JSON_DEPTH} levels.")
         return value
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.text import Json, estimate_tokens, parse_json
+from harnesses_app.runtime.text import Json, estimate_tokens, parse_reply_json
 
 Role = Literal["user", "agent", "tool_result", "system"]
 FRAMING_TOKENS = 12
@@ -29,7 +29,7 @@ class ToolCall:
         if arguments is None or not written.strip():
             return cls(call_id, name, {})
         try:
-            parsed = parse_json(written)
+            parsed = parse_reply_json(written)
         except ValueError:
             parsed = None
         if isinstance(parsed, dict):

@@ -1,12 +1,14 @@
 """Small helpers for text that came from a user or a model."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from typing import Any
 
 Json = dict[str, Any]
 
+MAX_REPLY_DEPTH = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -35,10 +37,10 @@ def strings_in(value: Any) -> list[str]:
     return [value] if isinstance(value, str) else []
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str, decoder: json.JSONDecoder | None = None) -> Any:
     """Parse JSON from outside into values that can be stored and printed. Raises ValueError."""
     try:
-        value = _DECODER.decode(text)
+        value = (decoder or _DECODER).decode(text)
         return map_strings(value, well_formed) if "\\ud" in text or "\\uD" in text else value
     except RecursionError:
         raise ValueError("nested too deeply") from None
@@ -49,6 +51,32 @@ def refuse_constant(name: str) -> Any:
 
 
 _DECODER = json.JSONDecoder(parse_constant=refuse_constant)
+
+
+def _finite(written: str) -> float:
+    if not math.isfinite(number := float(written)):
+        raise ValueError(f"{clip(written, 20)} is too large a number")
+    return number
+
+
+_FINITE_DECODER = json.JSONDecoder(parse_constant=refuse_constant, parse_float=_finite)
+
+
+def parse_reply_json(text: str) -> Any:
+    """For a model's JSON, which is stored and sent back. Neither could be done with an infinity or very deep nesting."""
+    value = parse_json(text, _FINITE_DECODER)
+    if text.count("[") + text.count("{") > MAX_REPLY_DEPTH and is_deeper_than(value, MAX_REPLY_DEPTH):
+        raise ValueError("nested too deeply")
+    return value
+
+
+def is_deeper_than(value: Any, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth):
+        level = [
+            c for v in level if isinstance(v, dict | list) for c in (v.values() if isinstance(v, dict) else v)
+        ]
+    return bool(level)
 
 
 def clip(text: str, limit: int) -> str:

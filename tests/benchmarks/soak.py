@@ -64,7 +64,7 @@ def run(scratch):
         finally:
             project.stop_processes()
     print(
-        f"{MINUTES} minutes: {trials:,} trials, {soak.turns.total():,} turns, {cpu_s:.0f} s of the server's CPU"
+        f"{len(soak.samples)} minutes: {trials:,} trials, {soak.turns.total():,} turns, {cpu_s:.0f} s of the server's CPU"
     )
     for name, times in sorted(soak.times.items()):
         slow = quantiles(times, n=100, method="inclusive")[98] if len(times) > 1 else times[0]
@@ -173,7 +173,8 @@ class Soak:
 
     async def _watch_the_process(self):
         process, started = Path(f"/proc/{self._server.process.pid}"), time.monotonic()
-        while (minute := int((time.monotonic() - started) // 60)) < MINUTES:
+        # On a slow machine it goes on until one whole run is done.
+        while (minute := int((time.monotonic() - started) // 60)) < (MINUTES if self.runs else 3 * MINUTES):
             status = dict(line.split(":", 1) for line in (process / "status").read_text().splitlines())
             memory_mb = int(status["VmRSS"].split()[0]) / 1024
             self.samples[minute].append((memory_mb, int(status["Threads"]), len(os.listdir(process / "fd"))))

@@ -20,7 +20,7 @@ class Postgres:
         )
         if not found:
             pytest.skip("PostgreSQL is not installed")
-        self._programs = Path(found).parent
+        self._programs = Path(found).resolve().parent
         self._folder = Path(tempfile.mkdtemp(prefix="tackroom-postgres-"))
         # It refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
@@ -49,6 +49,10 @@ class Postgres:
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    def client(self, program, *arguments):
+        """One of the programs that came with this server, so that their versions match."""
+        subprocess.run([self._programs / program, *arguments], check=True)
 
     def _call(self, program, *arguments):
         command = [self._programs / program, "-D", self._folder / "data", *arguments]

@@ -60,7 +60,7 @@ def classify(provider: str, status: int, body: Any, headers: Mapping[str, str]) 
         return failure(code, summary, retryable=override != "false", wait_s=wait_hint(headers))
     if 300 <= status < 400:
         return ProviderError("bad_request", f"{provider} answered with a redirect. Check its base URL.")
-    unsupported = error.get("param") if "unsupported_parameter" in codes else None
+    unsupported = str(error.get("param")) if "unsupported_parameter" in codes else None
     summary = "does not know this model or address" if status == 404 else "refused the request"
     return failure("bad_request", summary, parameter=unsupported)
 

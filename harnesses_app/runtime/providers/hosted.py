@@ -55,7 +55,7 @@ class HostedModel(ABC):
         collect = partial(self.collect, on_text=request.on_text) if request.on_text else None
         try:
             reply = self.decode(await self.route.post(body | {"stream": True} if collect else body, collect))
-        except (AttributeError, LookupError, TypeError):
+        except (AttributeError, LookupError, TypeError, ValueError):
             # A reply can be misshapen at any depth. This is the one place that says so.
             raise self.incomplete("a reply of an unexpected shape") from None
         reply.parameters = parameters

@@ -14,7 +14,7 @@ from harnesses_app.runtime.environment import variable
 from harnesses_app.runtime.providers.base import ProviderError
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.table import Endpoint
-from harnesses_app.runtime.text import Json, parse_json, quoted
+from harnesses_app.runtime.text import Json, parse_reply_json, quoted
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 CONNECT_TIMEOUT_S = 30
@@ -96,7 +96,7 @@ class Route:
             text = text.replace(self._key, "[key]")
         body: Any
         try:
-            body = parse_json(text)
+            body = parse_reply_json(text)
         except ValueError:
             body = text
         first = body[0] if isinstance(body, list) and body else body

@@ -1,0 +1,198 @@
+"""The limits of docs/rest.md and docs/capabilities.md, on one server that has to outlive them all."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.limits.capping import MIB, Limit, cap, cpu_used_s
+from tests.support.api import drain, saying, zipped
+from tests.support.model_server import Raw, calls
+
+pytestmark = pytest.mark.slow
+
+
+def post(path, body, **headers):
+    def exceed(server, model):
+        where = path.replace("SESSION", server.session()) if "SESSION" in path else path
+        method = "PUT" if path.endswith("secrets") else "POST"
+        return refusal_of(server.call(method, where, body() if callable(body) else body, **headers))
+
+    return exceed
+
+
+def refusal_of(answer):
+    status, body = answer
+    assert 400 <= status < 500, str(answer)[:300]
+    return body["error"]["message"]
+
+
+def harness(**fields):
+    return post("/harnesses", {"name": "mine", "system_prompt": "x"} | fields)
+
+
+def upload(archive):
+    return post("/packs", archive, **{"Content-Type": "application/zip"})
+
+
+def bomb():
+    with (
+        zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as writer,
+        writer.open("p/a", "w") as file,
+    ):
+        for _ in range(1000):
+            file.write(bytes(MIB))
+    return archive.getvalue()
+
+
+def one_more_than(count, path, body):
+    def exceed(server, model):
+        where = path.replace("SESSION", server.session()) if "SESSION" in path else path
+        for number in range(count):
+            cap(server.process)
+            server.expect(201, "POST", where.format(number), body(number, model))
+        return refusal_of(server.call("POST", where.format(count), body(count, model)))
+
+    return exceed
+
+
+def merged_capabilities(server, model):
+    refs = [server.create("/capabilities", id=f"c{n}", system_prompt="x")["id"] for n in range(101)]
+    return harness(capabilities=refs)(server, model)
+
+
+def descendant(number, model):
+    return {
+        "name": f"h{number}",
+        "system_prompt": "x",
+        "parent_harness_id": f"h{number - 1}" if number else "base",
+    }
+
+
+def tool(name, **arguments):
+    def exceed(server, model):
+        model.script = [calls(name, **arguments), "done"]
+        server.send(session := server.session(harness_name="generic"))
+        assert server.turn_ends(session)[0]["type"] == "turn.completed"
+        return model.requests[-1].last
+
+    return exceed
+
+
+def shell(commands):
+    return tool("bash", commands=commands)
+
+
+def endless_line(server, model):
+    model.script = [Raw(b"data: " + b"x" * 40 * MIB, headers={"Content-Type": "text/event-stream"})]
+    server.send(session := server.session())
+    return server.turn_ends(session)[0]["data"]["error"]
+
+
+def initial(count, size):
+    return [{"path": f"/{number}", "content": "x" * size} for number in range(count)]
+
+
+LIMITS = {
+    "body": Limit("at most 32 MiB", "32 MiB", post("/sessions", b"", **{"Content-Length": str(2**40)})),
+    "nesting": Limit("and 64 levels", "64 levels", post("/sessions", b"[" * 66 + b"]" * 66)),
+    "endless nesting": Limit(
+        "and 64 levels", "nested too deeply", post("/sessions", lambda: b"[" * 30 * MIB)
+    ),
+    "values": Limit(
+        "and 64 levels", "values", post("/sessions", lambda: b'{"tags": [' + b"{}," * 10 * MIB + b"{}]}")
+    ),
+    "prompt": Limit("message | 1 MiB", "1,024 KiB", harness(system_prompt="x" * (MIB + 1))),
+    "message": Limit("message | 1 MiB", "1,024 KiB", post("SESSION/messages", saying("x" * (MIB + 1)))),
+    "title": Limit("2 KiB; 10 KiB", "2 KiB", harness(display_name="x" * 2049)),
+    "description": Limit("2 KiB; 10 KiB", "10 KiB", harness(description="x" * 10_241)),
+    "initial files": Limit("100, and 5 MiB", "100", harness(initial_files=initial(101, 1))),
+    "initial size": Limit("100, and 5 MiB", "5 MiB", harness(initial_files=initial(6, MIB))),
+    "capabilities": Limit("250 entries", "250", harness(capabilities=["session"] * 251)),
+    "merged": Limit("100 after merging", "100", merged_capabilities),
+    "tools": Limit(
+        "128; 32",
+        "128",
+        post("/sessions", {"tools": [{"name": f"t{n}", "description": "x"} for n in range(129)]}),
+    ),
+    "ancestors": Limit("128; 32", "32", one_more_than(32, "/harnesses", descendant)),
+    "secrets": Limit(
+        "1,000 each",
+        "1,000",
+        post("SESSION/storage/secrets", {"secrets": {str(n): "hush" for n in range(1001)}}),
+    ),
+    "secret": Limit(
+        "of 65,536 characters", "65,536", post("SESSION/storage/secrets", {"secrets": {"a": "x" * 65_537}})
+    ),
+    "value": Limit(
+        "of 65,536 characters", "65,536", tool("kv_store", operation="set", key="a", value="x" * 65_537)
+    ),
+    "events": Limit(
+        "list | 10,000",
+        "10,000",
+        lambda server, model: refusal_of(server.call("GET", f"{server.session()}/events?limit=10001")),
+    ),
+    "entries": Limit(
+        "20,000 entries", "20,000", upload(lambda: zipped({f"{n:x}": "" for n in range(300_000)}))
+    ),
+    "folders": Limit("32 folders deep", "32 folders", upload(lambda: zipped({"a/" * 30_000 + "b": ""}))),
+    "unpacked": Limit("64 MiB unpacked", "64 MiB", upload(bomb)),
+    "packs": Limit("200; 500; 50", "200", post("/runs", {"packs": [f"p{n}" for n in range(201)]})),
+    "schedules": Limit(
+        "200; 500; 50",
+        "500",
+        one_more_than(
+            500, "/schedules", lambda n, model: {"pack": "clerk", "cron": "@yearly", "is_enabled": False}
+        ),
+    ),
+    "webhooks": Limit(
+        "200; 500; 50", "50", one_more_than(50, "/webhooks", lambda n, model: {"url": model.url})
+    ),
+    "file": Limit(
+        "10 MiB to a file", "10 MiB", post("SESSION/fs/a", lambda: {"content": "x" * (10 * MIB + 1)})
+    ),
+    "workspace": Limit(
+        "holds 50 MiB",
+        "50 MiB",
+        one_more_than(5, "SESSION/fs/{}", lambda n, model: {"content": "x" * 10 * MIB}),
+    ),
+    "workspace entries": Limit("in 5,000 entries", "5,000", shell("touch {1..5001}")),
+    "commands": Limit("1,000 commands", "1000", shell("while true; do true; done")),
+    "iterations": Limit("10,000 loop iterations", "limit", shell("for ((;;)); do ((1)); done")),
+    "functions": Limit("functions 16 deep", "16", shell("f() { f; }; f")),
+    "variables": Limit(
+        "10 MB in variables", "limit", shell("a=x; for n in {1..40}; do a=$a$a; done; echo ${#a}")
+    ),
+    "output": Limit(
+        "1 MiB to each stream",
+        "1 MiB",
+        shell('a=$(printf %9000s); for n in {1..300}; do echo "$a$a$a$a"; done'),
+    ),
+    "streamed reply": Limit("reply | 32 MiB", "32 MiB", endless_line),
+}
+
+
+def test_the_server_refuses_each_and_lives(serve, processes, model):
+    processes.scenario()
+    server, problems = serve(TACKROOM_FETCH_ALLOW="127.0.0.1"), {}
+    log = drain(server.process.stderr)
+    for name, limit in LIMITS.items():
+        assert limit.is_stated_in("rest.md", "capabilities.md", "configuration.md"), name
+        before = cpu_used_s(cap(server.process))
+        try:
+            said = limit.exceed(server, model)
+            assert limit.refusal in said, said[:300]
+        except (AssertionError, OSError) as error:
+            problems[name] = str(error)[:400]
+        assert server.process.poll() is None, (name, problems)
+        peak = next(
+            line
+            for line in Path(f"/proc/{server.process.pid}/status").read_text().splitlines()
+            if "HWM" in line
+        )
+        print(
+            f"{name:<20}{cpu_used_s(server.process) - before:5.2f} s CPU, {int(peak.split()[1]) // 1024} MB at most so far"
+        )
+    assert not problems, json.dumps(problems, indent=2) + "".join(log)[-3000:]
