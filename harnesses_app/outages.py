@@ -28,7 +28,7 @@ def describe_outage(error: BaseException) -> str:
     if isinstance(error, OSError):
         what = error.filename or "a file or the output"
         return f"{what} could not be written: {error.strerror}. Free some space on its disk."
-    said = f"the database failed: {' '.join(str(error).split()).rstrip('.')}."
+    said = f"the database failed: {' '.join(str(error).split()).rstrip('.?')}."
     if connection.vendor != "sqlite":
         return f"{said} Check the server that TACKROOM_DATABASE_URL names."
     path = Path(connection.settings_dict["NAME"])

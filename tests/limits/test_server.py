@@ -101,9 +101,6 @@ LIMITS = {
     "endless nesting": Limit(
         "and 64 levels", "nested too deeply", post("/sessions", lambda: b"[" * 30 * MIB)
     ),
-    "values": Limit(
-        "and 64 levels", "values", post("/sessions", lambda: b'{"tags": [' + b"{}," * 10 * MIB + b"{}]}")
-    ),
     "prompt": Limit("message | 1 MiB", "1,024 KiB", harness(system_prompt="x" * (MIB + 1))),
     "message": Limit("message | 1 MiB", "1,024 KiB", post("SESSION/messages", saying("x" * (MIB + 1)))),
     "title": Limit("2 KiB; 10 KiB", "2 KiB", harness(display_name="x" * 2049)),

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import resource
 import sqlite3
 import subprocess
@@ -53,6 +54,7 @@ def test_a_command_says_so_and_its_run_is_resumed_at_once(processes, model):
 def test_the_server_and_its_worker_say_so_and_go_on_when_there_is_room(serve, processes, model):
     processes.matrix(30)
     server = serve()
+    link = re.search(r"/enter\S+", server.process.stderr.readline())[0]
     log, session, go = drain(server.process.stderr), server.session(), stall_after(model, 10)
     run = server.run(concurrency=2)
     wait_for(lambda: len(model.requests) == 12)
@@ -63,7 +65,7 @@ def test_the_server_and_its_worker_say_so_and_go_on_when_there_is_room(serve, pr
     for text in ("Hello", "x" * 3_000_000):
         status, refusal = server.call("POST", f"{session}/messages", saying(text))
         assert status == 503 and "disk is full" in refusal["error"]["message"]
-    assert server.open("GET", "/enter?key=any").status == 503
+    assert server.open("GET", link).status == 503
     assert server.get(run)["status"] == "running" and server.open("GET", run).status == 200
     limit_files(server.process, resource.RLIM_INFINITY)
     assert server.ended(run)["passed"] == 30 and is_sound()

@@ -48,12 +48,13 @@ def test_the_logs_say_who_did_what_and_hold_no_secret(team, processes, model):
         "tokens", "create", "ci", "--role", "admin", **team.variables
     ).out.strip()
     assert server.call("GET", "/runs", Authorization="tkr_wrong-hush-5")[0] == 401
-    webhook = server.create("/webhooks", url=f"{server.url}/api/hook-hush-6")
+    webhook = server.create("/webhooks", url=f"{model.url}/hook-hush-6")
     server.expect(
         200, "PUT", f"{(session := server.session())}/storage/secrets", {"secrets": {"a": "mine-hush-7"}}
     )
     echo = fails(400, message=f"not mine-hush-7 or {model.key}")
-    model.script = [calls("secret_store", operation="get", name="a"), echo, echo]
+    # The last is for the webhook.
+    model.script = [calls("secret_store", operation="get", name="a"), echo, echo, echo]
     server.send(session)
     server.turn_ends(session)
     run = server.ended(server.run())["id"]

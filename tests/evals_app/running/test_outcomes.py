@@ -162,3 +162,9 @@ def test_what_is_stored_is_frozen_and_holds_no_key(project, model):
     assert project.tackroom("runs", "show", "last", "--json").result["scenario_id"] == "ask"
     stored = [list(table.objects.values()) for table in (Run, PackRun, PackVersion, TrialDetail)]
     assert "Task ask" in str(stored) and model.key not in str(stored)
+
+
+def test_tool_arguments_too_deep_to_store_go_back_to_the_model(project, model):
+    project.scenario()
+    model.script = [Says(None, [("c", "any", '{"a": ' * 300 + "1" + "}" * 300)])]
+    assert project.run().endings == [("pass", None)] and "must be one JSON object" in model.requests[1].last

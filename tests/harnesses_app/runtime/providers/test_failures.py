@@ -10,7 +10,7 @@ from harnesses_app.runtime.providers import retries, transport
 from harnesses_app.runtime.providers.base import CallLog, ProviderError
 from harnesses_app.runtime.providers.failures import wait_hint
 from tests.support.model_server import ModelServer, Raw, chat, fails
-from tests.support.turns import take_turn
+from tests.support.turns import ask, take_turn
 from tests.support.waiting import free_port
 
 
@@ -42,6 +42,13 @@ def short_waits(monkeypatch):
         (fails(200, code=502), "provider_error", 3),
         (fails(200, code=402), "quota_exhausted", 1),
         (Raw({"choices": None}), "bad_reply", 3),
+        (Raw('{"choices": [{"message": {"content": "a", "x": 1e999}}]}'), "bad_reply", 3),
+        (
+            Raw('{"choices": [{"message": {"content": "a", "x": ' + "[" * 300 + "]" * 300 + "}}]}"),
+            "bad_reply",
+            3,
+        ),
+        (fails(400, code="unsupported_parameter", param=["max_tokens"]), "bad_request", 1),
         (chat("insufficient_system_resource", content="The answer is"), "bad_reply", 3),
         (chat("SAFETY", content="The answer is"), "content_filtered", 1),
         (Raw({"choices": [{"finish_reason": "error", "message": {"content": "half"}}]}), "provider_error", 3),
@@ -53,6 +60,12 @@ def test_only_what_can_heal_is_retried(model, reply, code, tries):
     model.agent = reply
     assert take_turn(retries=2).error.code == code
     assert len(model.requests) == tries
+
+
+def test_a_stream_with_a_misshapen_event_is_a_bad_reply(model):
+    event = 'data: {"type": "message_delta", "delta": "end_turn"}\n\n'
+    model.agent = Raw(event, headers={"Content-Type": "text/event-stream"})
+    assert ask("anthropic", on_text=print).error.code == "bad_reply"
 
 
 def test_a_retry_can_succeed_and_none_is_made_when_told_so(model):
