@@ -86,6 +86,9 @@ def _dispatch(arguments: list[str]) -> int:
     if arguments[0].startswith("-"):
         arguments = _with_command(arguments)
     _start_django()
+    if arguments[0] in ("serve", "worker"):
+        # These run for months, and at a command's rate they would keep hours of garbage.
+        gc.set_threshold(2000, 10, 10)
 
     from django.core.management import ManagementUtility, get_commands
 

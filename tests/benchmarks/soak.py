@@ -87,13 +87,13 @@ def run(scratch):
         at_least=True,
     )
     yield target("turns that did not complete", soak.turns.total() - soak.turns["turn.completed"], 0)
-    # The first minutes fill caches, and have not yet seen the end of a run and its report.
+    # The first minutes fill caches, and take the room that a report needs.
     settled = [memory_mb for memory_mb, _, _ in minutes[len(minutes) * 2 // 5 :]]
     half = len(settled) // 2
     yield target(
         "memory at the end over that in the middle",
         median(settled[half:]) / median(settled[: half or 1]),
-        1.1,
+        1.05,
     )
 
 
@@ -112,7 +112,7 @@ class Soak:
             timeout=aiohttp.ClientTimeout(total=120),
         ) as self._http:
             await self._start_run()
-            work = [self._run_again_and_again()]
+            work = [self._run_again_and_again(), self._download_reports()]
             work += [self._browse(PAGES, seed) for seed in range(PAGE_CLIENTS)]
             work += [
                 self._browse([f"/api/v1{route}" for route in ROUTES], seed) for seed in range(API_CLIENTS)
@@ -148,7 +148,12 @@ class Soak:
             if (found := await self._call("GET", "/api/v1/runs/{run}", **self._newest)).get("finished_at"):
                 self.runs.append(found)
                 await self._start_run()
-                await self._call("GET", "/api/v1/runs/{ended}/report", ended=found["id"])
+
+    async def _download_reports(self):
+        """The largest answer that the server gives."""
+        while True:
+            await asyncio.sleep(60)
+            await self._call("GET", "/api/v1/runs/{run}/report")
 
     async def _browse(self, paths, seed):
         chance = random.Random(seed)
