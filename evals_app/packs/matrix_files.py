@@ -123,7 +123,7 @@ def _variant(row: Row, defaults: dict[str, Any], path: Path, problems: Problems)
     }
     if isinstance(variant.get("assertions"), str):
         found = Problems()
-        parsed = parse_yaml(variant["assertions"], path, found)
+        parsed = parse_yaml(str(variant["assertions"]), path, found)
         variant["assertions"] = parsed.data if parsed else []
         for problem in found.errors:
             problems.error(path, row.line, f'in the column "assertions": {problem.message}')

@@ -46,7 +46,10 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
         SubElement(case, "system-out").text = f"Failed, within min_pass_rate: {entry['error']}"
     elif entry["outcome"] != "pass":
         problem = SubElement(
-            case, _TAGS[entry["outcome"]], message=entry["error"], type=entry["error_code"] or "check"
+            case,
+            _TAGS[entry["outcome"]],
+            message=entry["error"],
+            type=entry["error_code"] or "error" or "check",
         )
         problem.text = entry["error"]
         if entry["output_excerpt"]:

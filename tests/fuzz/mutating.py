@@ -23,7 +23,7 @@ RAW += tuple(
     for depth in (45, 150, 300, 700, 5000)
     for opening, closing in (("[", "]"), ('{"a": ', "}"))
 )
-_MARKER = re.compile(r"""["']?RAW_(\d+)_["']?""")
+_MARKER = re.compile(r"""["']?RAW_([0-9]{1,2})_["']?""")
 
 
 def places(value):

@@ -112,7 +112,7 @@ FLAGS = {
     "retries": Limit("`--retries` 20", "20", ["run", "--retries", 21]),
     "timeout": Limit("`--timeout` one day", "86,400", ["run", "--timeout", 86_401]),
     "report": Limit("report | 256 MiB", "256 MiB", ["runs", "import", "report.json"]),
-    "goal": Limit("20,000 characters", "20,000", ["plan", "x" * 20_001]),
+    "goal": Limit("20,000 characters", "20000", ["plan", "x" * 20_001]),
     "plan's agents": Limit(
         "called | 300", "300", ["plan", "Go.", *(f"--harness-agent=a{n}" for n in range(301))]
     ),

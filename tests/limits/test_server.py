@@ -117,18 +117,18 @@ LIMITS = {
     "ancestors": Limit("128; 32", "32", one_more_than(32, "/harnesses", descendant)),
     "secrets": Limit(
         "1,000 each",
-        "1,000",
+        "1000",
         post("SESSION/storage/secrets", {"secrets": {str(n): "hush" for n in range(1001)}}),
     ),
     "secret": Limit(
-        "of 65,536 characters", "65,536", post("SESSION/storage/secrets", {"secrets": {"a": "x" * 65_537}})
+        "of 65,536 characters", "65536", post("SESSION/storage/secrets", {"secrets": {"a": "x" * 65_537}})
     ),
     "value": Limit(
-        "of 65,536 characters", "65,536", tool("kv_store", operation="set", key="a", value="x" * 65_537)
+        "of 65,536 characters", "65536", tool("kv_store", operation="set", key="a", value="x" * 65_537)
     ),
     "events": Limit(
         "list | 10,000",
-        "10,000",
+        "10000",
         lambda server, model: refusal_of(server.call("GET", f"{server.session()}/events?limit=10001")),
     ),
     "entries": Limit(
@@ -141,7 +141,7 @@ LIMITS = {
         "200; 500; 50",
         "500",
         one_more_than(
-            500, "/schedules", lambda n, model: {"pack": "clerk", "cron": "@yearly", "is_enabled": False}
+            500, "/schedules", lambda n, model: {"pack": "clerk", "cron": "0 0 1 1 *", "is_enabled": False}
         ),
     ),
     "webhooks": Limit(

@@ -117,3 +117,10 @@ def test_our_own_report_keeps_its_harness(project):
     Run.objects.all().delete()
     assert project.tackroom("runs", "import", "harness_runs").code == 0
     assert PackRun.objects.get().harness == "generic@1"
+
+
+def test_an_imported_error_with_no_code_can_be_written_as_junit(project):
+    project.write("user_batch_1.json", json.dumps(OLD | {"results": [entry("a", "fail", outcome="error")]}))
+    assert project.tackroom("runs", "import", ".").code == 0
+    assert project.tackroom("runs", "show", "last", "--junit", "junit.xml").code == 0
+    assert "<error " in (project.folder / "junit.xml").read_text()

@@ -100,3 +100,10 @@ def test_any_text_is_read_or_refused(text):
         assert all(row.line >= 1 for row in delimited_rows(text, "x".__eq__, lambda line, message: None))
     except BadTable as refusal:
         assert 1 <= refusal.line <= text.count("\n") + 1
+
+
+def test_a_number_for_a_rows_assertions_is_an_error(files):
+    files.write("harnesses/clerk/rows.jsonl", '{"n": 1, "assertions": 5}\n')
+    files.scenario(description="Task {n}.", inputs={"matrix_file": "../rows.jsonl"})
+    outcome = files.tackroom("validate")
+    assert outcome.code == 2 and "rows.jsonl:1" in outcome.err
