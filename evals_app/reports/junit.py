@@ -48,8 +48,8 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
         problem = SubElement(
             case,
             _TAGS[entry["outcome"]],
-            message=entry["error"],
-            type=entry["error_code"] or "error" or "check",
+            message=entry["error"] or "",
+            type=entry["error_code"] or "check",
         )
         problem.text = entry["error"]
         if entry["output_excerpt"]:
