@@ -81,15 +81,16 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     if arguments[0] == "--execute-step":
         _collect_garbage_rarely()
-        from evals_app.running.backends.child import execute_step
+        from evals_app.trials.backends.child import execute_step
 
         return execute_step(arguments[1:])
     if arguments[0].startswith("-"):
         arguments = _with_command(arguments)
     _start_django()
     if arguments[0] in ("serve", "worker"):
-        # These run for months, and at a command's rate they would keep hours of garbage.
-        gc.set_threshold(2000, 10, 10)
+        from console.memory import settle_in
+
+        settle_in()
 
     from django.core.management import ManagementUtility, get_commands
 

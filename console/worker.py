@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from django.db import connections
 
+from console.memory import give_back_memory
 from console.queue import celery_app, connect_to_queue
 from evals_app.automation.delivering import send_due_deliveries
 from evals_app.automation.schedules import fire_due_schedules
@@ -45,7 +46,7 @@ def working() -> Iterator[None]:
         with (
             polling(sweep_turns, sweep_all, run_worker.look_for_runs),
             polling(fire_due_schedules, advance_all),
-            polling(send_due_deliveries),
+            polling(send_due_deliveries, give_back_memory),
         ):
             yield
     finally:

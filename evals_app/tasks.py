@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from evals_app.running.sharing import RunWorker
+from evals_app.workers import RunWorker
 from harnesses_app.waking import RUN_TASK
 
 run_worker = RunWorker()

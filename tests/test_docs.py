@@ -24,7 +24,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # By how the line starts.
 NOT_RUN = {
     "docker ": "needs a Docker engine",
-    "tackroom run --harness-backend kubernetes": "needs a cluster: see tests/evals_app/running/backends",
+    "tackroom run --harness-backend kubernetes": "needs a cluster: see tests/evals_app/trials/backends",
     "tackroom worker": "needs PostgreSQL and Redis: see tests/services",
     "TACKROOM_ALLOWED_HOSTS=tackroom.example.com tackroom serve": "listens on every address, and needs Redis",
 }

@@ -10,13 +10,13 @@ from evals_app.browsing import Cursor
 from evals_app.models import Run, Study
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.running.lifecycle import find_run
-from evals_app.running.sharing import is_any_worker_alive, why_waiting
 from evals_app.running.starting import once
 from evals_app.studies import starting
 from evals_app.studies.advancing import cancel_study, find_study, progress_of
 from evals_app.studies.listing import list_studies
 from evals_app.studies.pinning import pin_run, unpin_run
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
+from evals_app.workers import is_any_worker_alive, why_waiting
 from harnesses_app.api.base import View, endpoint, present
 from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.validation import parse

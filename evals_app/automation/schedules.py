@@ -10,9 +10,9 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from pydantic import Field, field_validator
 
-from evals_app.automation.notices import listeners, queue_notice
 from evals_app.models import Run, Schedule
 from evals_app.models.runs import ACTIVE
+from evals_app.notices import listeners, queue_notice
 from evals_app.running.admission import Admission
 from evals_app.running.requests import RunFields, RunRequest
 from evals_app.running.starting import start_run

@@ -7,8 +7,8 @@ import secrets
 from django.db.models import QuerySet
 from pydantic import Field, field_validator
 
-from evals_app.automation.notices import EVENTS, queue_notice
 from evals_app.models import Webhook
+from evals_app.notices import EVENTS, queue_notice
 from harnesses_app.actor import Actor
 from harnesses_app.definitions.fields import Input, Title
 from harnesses_app.encryption import seal, unseal

@@ -11,16 +11,16 @@ from evals_app.health.targets import Selection, Target
 from evals_app.health.tiers import Finding, Tier
 from evals_app.models import Run
 from evals_app.packs.agents import agent_type
+from evals_app.planning.plan import Plan, check_runnable_here, plan_run
+from evals_app.planning.roster import own_layers
+from evals_app.planning.selection import Subject
+from evals_app.planning.snapshot import RunOptions
 from evals_app.reports.document import build_report, pack_reporters
-from evals_app.roster import own_layers
-from evals_app.running.backends import backend_class, backend_name
 from evals_app.running.creation import create_run
 from evals_app.running.lifecycle import cancel_run
-from evals_app.running.planning import Plan, check_runnable_here, plan_run
-from evals_app.running.results import Result
-from evals_app.running.selection import Subject
-from evals_app.running.snapshot import RunOptions
 from evals_app.running.working import Shift, work_runs
+from evals_app.trials.backends import backend_class, backend_name
+from evals_app.trials.results import Result
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import switch
 from harnesses_app.runtime.errors import UserError

@@ -11,7 +11,7 @@ import aiohttp
 
 from evals_app.health.targets import Target
 from evals_app.health.tiers import Finding
-from evals_app.running.snapshot import RunOptions
+from evals_app.planning.snapshot import RunOptions
 from evals_app.running.working import Shift
 from harnesses_app.runtime.environment import switch
 from harnesses_app.runtime.messages import Message

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import Field
 
 from evals_app.packs.assertions import faults_of, read_assertions
+from evals_app.packs.fields import Name, Section, Text, Words
 from evals_app.packs.files import yaml_files
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
 from evals_app.packs.problems import Problems, shown
-from evals_app.packs.schema import Name, Section, Text, Words
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 from harnesses_app.runtime.text import Json

@@ -14,12 +14,12 @@ from evals_app.health.profiles import (
 )
 from evals_app.health.tiers import Finding, Tier
 from evals_app.packs.agents import agent_type
+from evals_app.packs.catalog_schema import HealthSettings
 from evals_app.packs.discovery import Library, usual_folders
 from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Pack, Rubric, Scenario
 from evals_app.packs.problems import Problem, Problems
-from evals_app.packs.schema import HealthSettings
 from evals_app.packs.validation import validate
-from evals_app.roster import NO_AGENTS, Member, Roster, local_roster
+from evals_app.planning.roster import NO_AGENTS, Member, Roster, local_roster
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import path_list
 from harnesses_app.runtime.errors import NotFound, UserError, suggest

@@ -8,11 +8,11 @@ from evals_app import stats
 from evals_app.history.records import MAX_BATCH, RunRecord, TrialRecord
 from evals_app.models import Run
 from evals_app.packs.pack import digest_of
+from evals_app.planning.plan import Plan, PlannedPack
 from evals_app.running.creation import create_run
 from evals_app.running.lifecycle import CLAIM_FIELDS, settle
-from evals_app.running.planning import Plan, PlannedPack
 from evals_app.running.recording import lock_run, record
-from evals_app.running.results import Claim
+from evals_app.trials.results import Claim
 from harnesses_app.actor import Actor
 from harnesses_app.runtime.errors import Conflict, UserError
 from harnesses_app.runtime.text import quoted

@@ -5,12 +5,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from evals_app.packs.fields import Name
 from evals_app.packs.received import ReceivedPack
-from evals_app.packs.schema import Name
+from evals_app.planning.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
 from evals_app.running.provenance import Provenance
 from evals_app.running.requests import MAX_PACKS
-from evals_app.running.results import Answer, Claim, Result
-from evals_app.running.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
+from evals_app.trials.results import Answer, Claim, Result
 from harnesses_app.runtime.providers.base import Stop
 from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.usage import Usage

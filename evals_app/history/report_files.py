@@ -17,7 +17,7 @@ from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
-from evals_app.running.snapshot import MAX_TRIALS, names_digest
+from evals_app.planning.snapshot import MAX_TRIALS, names_digest
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.ids import is_id
 from harnesses_app.runtime.text import Json, map_strings, well_formed

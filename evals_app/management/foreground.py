@@ -12,8 +12,8 @@ from evals_app.packs.problems import shown
 from evals_app.reports import files
 from evals_app.reports.document import PackReporter, build_report, pack_reporters
 from evals_app.reports.terminal import Display
-from evals_app.running.results import Result
 from evals_app.running.working import Shift, work_runs
+from evals_app.trials.results import Result
 from harnesses_app.management.terminal import note, say, say_json, stdout_reserved
 from harnesses_app.outages import is_outage
 from harnesses_app.runtime.text import Json, counted
@@ -105,7 +105,7 @@ def interruptible(shift: Shift) -> Iterator[list[int]]:
 
 
 def print_estimate(estimate: Json, options: argparse.Namespace) -> int:
-    from evals_app.reports.studies import estimate_lines
+    from evals_app.reports.estimates import estimate_lines
 
     say_json(estimate) if options.json else say("\n".join(estimate_lines(estimate)))
     return 0

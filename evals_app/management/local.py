@@ -7,10 +7,10 @@ from django.conf import settings
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
-from evals_app.roster import Roster, local_roster
-from evals_app.running.planning import Plan, check_runnable_here, plan_run
-from evals_app.running.selection import select_packs
-from evals_app.running.snapshot import RunOptions
+from evals_app.planning.plan import Plan, check_runnable_here, plan_run
+from evals_app.planning.roster import Roster, local_roster
+from evals_app.planning.selection import select_packs
+from evals_app.planning.snapshot import RunOptions
 from harnesses_app.management.terminal import note
 from harnesses_app.registry import Registry
 

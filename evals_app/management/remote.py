@@ -10,11 +10,11 @@ from evals_app.management.server import Server
 from evals_app.packs.discovery import Library, discover
 from evals_app.packs.loading import PackSource
 from evals_app.packs.problems import listing
+from evals_app.planning.selection import select_sources
+from evals_app.planning.snapshot import RunOptions
 from evals_app.reports.terminal import Display
 from evals_app.running.provenance import local_provenance
 from evals_app.running.requests import mcp_digest
-from evals_app.running.selection import select_sources
-from evals_app.running.snapshot import RunOptions
 from evals_app.running.working import Shift
 from harnesses_app.management.terminal import note
 from harnesses_app.runtime.ids import new_id

@@ -11,9 +11,9 @@ from evals_app.management.server import Server
 from evals_app.models import Study
 from evals_app.models.runs import ACTIVE
 from evals_app.reports.terminal import Display
-from evals_app.running.results import Result
 from evals_app.running.working import Shift, work_runs
 from evals_app.studies.advancing import advance, cancel_study, progress_of
+from evals_app.trials.results import Result
 from harnesses_app.management.base import INCOMPLETE
 from harnesses_app.management.terminal import harmless, note, paint, say_json, stdout_reserved
 from harnesses_app.runtime.ids import new_id

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from evals_app.packs.agents import CatalogAgent
+from evals_app.packs.catalog_schema import AgentEntry, McpEntry
 from evals_app.packs.catalogs import Entry, Listed, read_catalogs
 from evals_app.packs.files import entries, read_text
 from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.loading import MANIFEST, PackSource, load_pack
 from evals_app.packs.problems import Problem, Problems, shown
-from evals_app.packs.schema import AgentEntry, McpEntry
 from harnesses_app.runtime.environment import path_list, variable
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.frozen import Frozen

@@ -2,8 +2,8 @@
 
 import re
 
+from evals_app.packs.catalog_schema import AgentEntry
 from evals_app.packs.catalogs import Listed
-from evals_app.packs.schema import AgentEntry
 from harnesses_app.runtime.environment import variables_in
 from harnesses_app.runtime.providers.choice import ExternalAgent
 from harnesses_app.runtime.providers.table import holds_secret

@@ -8,6 +8,7 @@ from typing import Any
 
 from evals_app.packs import schema
 from evals_app.packs.assertions import check_filled, has_table, read_assertions, unfilled_settings
+from evals_app.packs.fields import Section
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
 from evals_app.packs.pack import PLACEHOLDER, Case, Variant, fillable_texts
 from evals_app.packs.validation import validate
@@ -26,7 +27,7 @@ def texts_of(written: Any, without: Collection[str] = ()) -> dict[str, str]:
     return {key: str(value) for key, value in items if isinstance(value, str) and key not in without}
 
 
-def settings_of(section: schema.Section | None) -> Json:
+def settings_of(section: Section | None) -> Json:
     return {name: value for name in _SETTINGS if (value := getattr(section, name, None)) is not None}
 
 

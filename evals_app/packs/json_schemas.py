@@ -1,19 +1,21 @@
 """JSON Schemas for editors, made from the definitions that the loader uses."""
 
 import json
+from importlib import import_module
 from typing import Any
 
 from pydantic import BaseModel
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs import schema
+from evals_app.packs.catalog_schema import AgentEntry, McpEntry
 from harnesses_app.runtime.text import Json
 
 FILES: dict[str, type[BaseModel]] = {
     "scenario": schema.ScenarioFile,
     "manifest": schema.ManifestFile,
-    "agent": schema.AgentEntry,
-    "mcp": schema.McpEntry,
+    "agent": AgentEntry,
+    "mcp": McpEntry,
 }
 
 
@@ -60,7 +62,7 @@ def _assertion() -> Json:
 def _describe(model: type[BaseModel]) -> Json:
     described: Json = _for_editors(model.model_json_schema())
     for name, part in [(model.__name__, described), *described.get("$defs", {}).items()]:
-        if getattr(getattr(schema, name, None), "other_keys", "error") != "free":
+        if getattr(getattr(import_module(model.__module__), name, None), "other_keys", "error") != "free":
             part |= {"additionalProperties": False, "patternProperties": {"^x-": {}}}
     return described
 

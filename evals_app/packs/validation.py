@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from evals_app.packs.schema import Section
+from evals_app.packs.fields import Section
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.runtime.errors import closest, suggest
 from harnesses_app.runtime.text import quoted

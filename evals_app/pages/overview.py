@@ -5,9 +5,9 @@ from evals_app.browsing import with_packs
 from evals_app.health.stats import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
-from evals_app.running.sharing import is_any_worker_alive, why_waiting
 from evals_app.stored_packs.versions import all_packs
 from evals_app.trends import latest_runs
+from evals_app.workers import is_any_worker_alive, why_waiting
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, Slice, page_at
 from harnesses_app.runtime.text import Json

@@ -3,7 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from evals_app.planner import plans
 from evals_app.planner.asking import NoPlan
 from evals_app.planner.hints import planner_hints, switched_off
-from evals_app.roster import console_roster
+from evals_app.planning.roster import console_roster
 from harnesses_app.definitions.finding import listed
 from harnesses_app.models import Agent
 from harnesses_app.pages.base import Page, lines_of

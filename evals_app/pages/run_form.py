@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from evals_app.models import CaseStats
-from evals_app.running.backends.table import BACKENDS
+from evals_app.trials.backends.table import BACKENDS
 from harnesses_app.definitions.finding import listed
 from harnesses_app.models import Harness
 from harnesses_app.pages.base import Page, lines_of

@@ -8,10 +8,10 @@ from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.running.lifecycle import cancel_run, find_run, reopen_run
 from evals_app.running.requests import RunRequest
-from evals_app.running.sharing import is_any_worker_alive, why_waiting
 from evals_app.running.starting import start_run
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.pinning import pin_run, unpin_run
+from evals_app.workers import is_any_worker_alive, why_waiting
 from harnesses_app.pages.base import Page
 from harnesses_app.runtime.ids import new_id
 from harnesses_app.runtime.validation import parse

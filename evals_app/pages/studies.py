@@ -10,10 +10,10 @@ from evals_app.browsing import Cursor
 from evals_app.models import Run, Study, TrialDetail
 from evals_app.models.runs import trial_id
 from evals_app.pages.run_form import RunFormPage
-from evals_app.reports import studies as wording
+from evals_app.reports.comparisons import case_in_words, figures, remarks, sections
 from evals_app.reports.downloads import ReportFormat, comparison_download
+from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.running.requests import RunFields
-from evals_app.running.sharing import is_any_worker_alive, why_waiting
 from evals_app.running.starting import once
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies import starting
@@ -23,6 +23,7 @@ from evals_app.studies.drafts import propose_draft
 from evals_app.studies.listing import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
 from evals_app.studies.sides import sides_of
+from evals_app.workers import is_any_worker_alive, why_waiting
 from harnesses_app.definitions.drafts import draft_layers
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.definitions import DefinitionPage
@@ -108,8 +109,8 @@ class OneComparison(StudyPage):
         if result := self.study.result:
             context |= {
                 "sections": self._sections(result),
-                "figures": wording.figures(result),
-                "remarks": wording.remarks(result),
+                "figures": figures(result),
+                "remarks": remarks(result),
             }
             context["changes"] = _marked(self._changes())
         return self.show("studies/comparison.html", **context)
@@ -146,9 +147,9 @@ class OneComparison(StudyPage):
             {
                 "title": title,
                 "count": len(cases),
-                "cases": [case | {"words": wording.case_in_words(case)} for case in cases[:CASES_SHOWN]],
+                "cases": [case | {"words": case_in_words(case)} for case in cases[:CASES_SHOWN]],
             }
-            for title, cases in wording.sections(result)
+            for title, cases in sections(result)
         ]
 
     def _changes(self) -> list[Json]:
@@ -172,10 +173,9 @@ class OneExplanation(StudyPage):
         context = _progress(self.study)
         if result := self.study.result:
             context["causes"] = [
-                (_marked(group), wording.evidence_in_words(group[0]))
-                for group in wording.cause_groups(result)
+                (_marked(group), evidence_in_words(group[0])) for group in cause_groups(result)
             ]
-            context |= {"changes": _marked(result["changes"]), "remarks": wording.remarks(result)}
+            context |= {"changes": _marked(result["changes"]), "remarks": remarks(result)}
         return self.show("studies/explanation.html", **context)
 
 

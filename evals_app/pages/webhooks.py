@@ -2,8 +2,8 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.automation import webhooks
-from evals_app.automation.notices import EVENTS
 from evals_app.models import Delivery, Webhook
+from evals_app.notices import EVENTS
 from harnesses_app.pages.base import Page
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, StringConstraints
 from pydantic_core import to_json
 
-from evals_app.roster import Member
+from evals_app.planning.roster import Member
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.json_replies import Unreadable, find_object
 from harnesses_app.runtime.messages import Message

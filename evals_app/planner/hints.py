@@ -10,8 +10,8 @@ from django.db.models import F, Q
 from evals_app.health.stats import by_agent, standing
 from evals_app.models import CaseStats, PackRun, Run, StoredPack
 from evals_app.packs.pack import Pack
-from evals_app.roster import Roster, own_layers
-from evals_app.running.snapshot import Snapshot
+from evals_app.planning.roster import Roster, own_layers
+from evals_app.planning.snapshot import Snapshot
 from harnesses_app.models import Agent, Status
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.environment import switch, variable

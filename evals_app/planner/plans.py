@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from pydantic import ConfigDict, Field, StringConstraints
 
 from evals_app.models import StoredPlan
-from evals_app.packs.schema import ModelName, Name
+from evals_app.packs.fields import ModelName, Name
 from evals_app.planner.asking import NoPlan, Step, ask_for_steps, planner_prompt
 from evals_app.planner.hints import planner_hints
-from evals_app.roster import NO_AGENTS, Member, Roster
+from evals_app.planning.roster import NO_AGENTS, Member, Roster
 from evals_app.running.requests import Parameters
 from harnesses_app.actor import Actor
 from harnesses_app.database_thread import DatabaseThread

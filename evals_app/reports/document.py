@@ -10,10 +10,10 @@ from django.db.models.functions import Substr
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case, Pack
-from evals_app.running.results import Result
-from evals_app.running.snapshot import RunOptions, Snapshot
+from evals_app.planning.snapshot import RunOptions, Snapshot
 from evals_app.statistics.intervals import Score, all_pass_chance, case_scores, pack_interval, wilson
 from evals_app.statistics.policy import forgiven_failures
+from evals_app.trials.results import Result
 from harnesses_app.runtime.text import Json, counted
 from harnesses_app.runtime.usage import Usage
 

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from evals_app.models import Run, Study
+from evals_app.reports.comparisons import comparison_junit, comparison_markdown
 from evals_app.reports.document import build_report
 from evals_app.reports.junit import junit
 from evals_app.reports.markdown import markdown
-from evals_app.reports.studies import comparison_junit, comparison_markdown
 from harnesses_app.runtime.errors import Conflict
 from harnesses_app.runtime.text import Json
 

@@ -1,1 +1,1 @@
-"""Planning a run, working its trials under a lease, and storing what came of them."""
+"""A stored run: starting it, claiming and working its trials, and recording their results."""

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evals_app.models import StoredPack
+from evals_app.packs.catalog_schema import AgentEntry
 from evals_app.packs.catalogs import Listed
 from evals_app.packs.discovery import Library
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import Problems
-from evals_app.packs.schema import AgentEntry
 from evals_app.packs.yaml_reader import Document
-from evals_app.running.planning import Plan, plan_run, with_environment
+from evals_app.planning.plan import Plan, plan_run, with_environment
+from evals_app.planning.resolving import Resolver
+from evals_app.planning.selection import Subject
+from evals_app.planning.snapshot import RunOptions
 from evals_app.running.requests import RunFields, RunRequest, Submission, mcp_digest
-from evals_app.running.resolving import Resolver
-from evals_app.running.selection import Subject
-from evals_app.running.snapshot import RunOptions
 from evals_app.stored_packs.versions import all_packs, find_pack, runnable_content
 from harnesses_app.actor import Actor
 from harnesses_app.definitions.checking import checked_uses

@@ -6,9 +6,9 @@ from django.db import transaction
 
 from evals_app.models import PackRun, Run, Trial
 from evals_app.models.bulk import insert_rows
+from evals_app.planning.plan import Plan
 from evals_app.running.frozen_pack import seal_servers
 from evals_app.running.lifecycle import make_ready
-from evals_app.running.planning import Plan
 from evals_app.stored_packs.versions import store_version
 from harnesses_app.activity import log_activity
 

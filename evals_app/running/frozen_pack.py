@@ -8,8 +8,8 @@ from pydantic_core import from_json, to_json
 from evals_app.grading.assertions import NamedAssertions, build_assertions
 from evals_app.models import PackRun
 from evals_app.packs.pack import Case, Pack, Task
-from evals_app.running.snapshot import Snapshot
-from evals_app.running.step import Step
+from evals_app.planning.snapshot import Snapshot
+from evals_app.trials.step import Step
 from harnesses_app.encryption import seal, unseal
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer

@@ -13,7 +13,7 @@ from django.db import transaction
 from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.running.lifecycle import CLAIM_FIELDS, SUSPECT_LOSSES, free_lapsed_leases, pending, settle
 from evals_app.running.recording import lock_run, record
-from evals_app.running.results import Answer, Claim, Result
+from evals_app.trials.results import Answer, Claim, Result
 from harnesses_app import liveness
 from harnesses_app.activity import log_activity
 from harnesses_app.models.base import in_seconds

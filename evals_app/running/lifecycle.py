@@ -8,11 +8,11 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from evals_app import stats
-from evals_app.automation.notices import announce_run
 from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.models.runs import ACTIVE
+from evals_app.notices import announce_run
 from evals_app.running.recording import lock_run, record, recount
-from evals_app.running.results import Claim, Result
+from evals_app.trials.results import Claim, Result
 from harnesses_app.activity import log_activity
 from harnesses_app.liveness import is_known_dead
 from harnesses_app.runtime.errors import Conflict, NotFound

@@ -10,9 +10,9 @@ from evals_app import stats
 from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.models.runs import TOTAL_BY_OUTCOME
-from evals_app.running.results import Result
 from evals_app.statistics.intervals import case_scores, pack_interval
 from evals_app.statistics.policy import forgiven_failures
+from evals_app.trials.results import Result
 
 _TRIAL_FIELDS = (
     "lease",

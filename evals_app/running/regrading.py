@@ -9,14 +9,14 @@ from django.db import transaction
 from evals_app.models import PackRun, Run, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.packs.pack import Pack
+from evals_app.planning.plan import Plan, PlannedPack, choose_judges
+from evals_app.planning.selection import select_cases
+from evals_app.planning.snapshot import RunOptions, Snapshot
 from evals_app.running.creation import create_run
 from evals_app.running.frozen_pack import unseal_servers
 from evals_app.running.lifecycle import make_ready, refuse_history
-from evals_app.running.planning import Plan, PlannedPack, choose_judges
 from evals_app.running.recording import recount
-from evals_app.running.results import Answer, Claim, Result
-from evals_app.running.selection import select_cases
-from evals_app.running.snapshot import RunOptions, Snapshot
+from evals_app.trials.results import Answer, Claim, Result
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.layers import AgentProfile

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from evals_app.packs.catalog_schema import AgentEntry
+from evals_app.packs.fields import Backend, ModelName, Name, Seconds
 from evals_app.packs.limits import MAX_TAGS, MAX_TEXT_BYTES
 from evals_app.packs.pack import Pack, Scenario, digest_of
 from evals_app.packs.received import ReceivedPack
-from evals_app.packs.schema import AgentEntry, Backend, ModelName, Name, Seconds
+from evals_app.planning.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions
 from evals_app.running.provenance import Provenance
-from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions
 from harnesses_app.definitions.fields import Input
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.providers.choice import check_parameters

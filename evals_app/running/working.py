@@ -10,10 +10,10 @@ from typing import Protocol
 from django.db import connection
 
 from evals_app.models import Run
+from evals_app.planning.snapshot import RunOptions
 from evals_app.running.ledger import ABRUPT, Exchange, Ledgers, stops_fail_fast
-from evals_app.running.results import Claim, Result
-from evals_app.running.snapshot import RunOptions
-from evals_app.running.trials import TrialRunner
+from evals_app.running.runner import TrialRunner
+from evals_app.trials.results import Claim, Result
 from harnesses_app.database_thread import DatabaseThread
 from harnesses_app.registry import Registry
 from harnesses_app.runtime.providers.base import ProviderError

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from evals_app.packs.agents import CatalogAgent
 from evals_app.packs.discovery import Library
-from evals_app.running.resolving import Resolver
+from evals_app.planning.resolving import Resolver
 from harnesses_app.definitions.capabilities import store_mcp_servers
 from harnesses_app.definitions.finding import existing, find
 from harnesses_app.definitions.revisions import record_revision

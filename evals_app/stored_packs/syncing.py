@@ -10,7 +10,7 @@ from evals_app.packs.discovery import Library
 from evals_app.packs.loading import MANIFEST, PackSource
 from evals_app.packs.pack import Pack, digest_of
 from evals_app.packs.problems import Problem
-from evals_app.running.resolving import Resolver
+from evals_app.planning.resolving import Resolver
 from evals_app.stored_packs.versions import make_current, problems_json, stored_pack
 from harnesses_app.registry import Registry
 

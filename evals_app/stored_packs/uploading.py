@@ -12,7 +12,7 @@ from evals_app.packs.archives import unpack_pack
 from evals_app.packs.discovery import Library
 from evals_app.packs.loading import load_pack
 from evals_app.packs.problems import InvalidFiles, Problem
-from evals_app.running.resolving import Resolver
+from evals_app.planning.resolving import Resolver
 from evals_app.stored_packs.versions import find_pack, make_current, problems_json, stored_pack
 from harnesses_app.actor import Actor
 from harnesses_app.registry import Registry

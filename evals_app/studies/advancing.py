@@ -8,12 +8,12 @@ from typing import Any
 from django.db import DatabaseError, InterfaceError, transaction
 from django.utils import timezone
 
-from evals_app.automation.notices import announce_study
 from evals_app.models import Run, Study
 from evals_app.models.runs import ACTIVE
+from evals_app.notices import announce_study
+from evals_app.planning.plan import Plan
 from evals_app.running.creation import create_run
 from evals_app.running.lifecycle import cancel_run
-from evals_app.running.planning import Plan
 from evals_app.studies.comparing import compare
 from evals_app.studies.explaining import explain
 from harnesses_app.runtime.errors import NotFound, UserError

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, TypeVar
 
-from evals_app.running.snapshot import Snapshot
+from evals_app.planning.snapshot import Snapshot
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.text import Json
 

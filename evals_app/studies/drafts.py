@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from evals_app.planning.plan import harness_of
+from evals_app.planning.selection import Subject
 from evals_app.running.admission import Admission
-from evals_app.running.planning import harness_of
 from evals_app.running.requests import RunFields
-from evals_app.running.selection import Subject
 from evals_app.studies.starting import Proposal, Side, share_judges
 from harnesses_app.actor import Actor
 from harnesses_app.definitions.revisions import layers_at

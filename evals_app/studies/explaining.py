@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 
 from evals_app.models import Run, Study
+from evals_app.planning.plan import Plan
 from evals_app.running.frozen_pack import unseal_servers
-from evals_app.running.planning import Plan
 from evals_app.statistics.exact import holm, is_significant, p_worse
 from evals_app.statistics.gate import FRESH_TRIALS, LEVEL, SUSPECT_DROP, Pair
 from evals_app.statistics.intervals import Score, case_scores

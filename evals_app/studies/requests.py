@@ -6,10 +6,10 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from evals_app.packs.schema import Seconds
-from evals_app.running.backends import backend_name
+from evals_app.packs.fields import Seconds
+from evals_app.planning.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from evals_app.running.requests import RunRequest
-from evals_app.running.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
+from evals_app.trials.backends import backend_name
 from harnesses_app.definitions.fields import Input, Reference
 from harnesses_app.runtime.errors import UserError, suggest
 from harnesses_app.runtime.ids import is_id

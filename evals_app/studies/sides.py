@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from evals_app.models import PackRun, Run, Study
 from evals_app.packs.pack import Case, Pack
+from evals_app.planning.plan import Plan, PlannedPack
+from evals_app.planning.selection import matches
+from evals_app.planning.snapshot import RunOptions, Snapshot, names_digest
 from evals_app.running.frozen_pack import unseal_servers
-from evals_app.running.planning import Plan, PlannedPack
-from evals_app.running.selection import matches
-from evals_app.running.snapshot import RunOptions, Snapshot, names_digest
 from evals_app.statistics.intervals import Score, case_scores
 from harnesses_app.runtime.text import Json
 

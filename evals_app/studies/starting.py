@@ -7,12 +7,12 @@ from typing import Any
 from django.db import transaction
 
 from evals_app.models import PackRun, Run, Study
+from evals_app.planning.estimating import estimate
+from evals_app.planning.plan import Plan, check_prices
+from evals_app.planning.selection import select_cases
+from evals_app.planning.snapshot import RunOptions
 from evals_app.running.admission import Admission
-from evals_app.running.estimating import estimate
 from evals_app.running.lifecycle import find_run, refuse_health_check
-from evals_app.running.planning import Plan, check_prices
-from evals_app.running.selection import select_cases
-from evals_app.running.snapshot import RunOptions
 from evals_app.statistics.gate import FRESH_TRIALS
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.advancing import start_round

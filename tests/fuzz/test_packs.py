@@ -19,9 +19,9 @@ from evals_app.packs.discovery import Sources, discover
 from evals_app.packs.loading import load_pack
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import listing
-from evals_app.running.reviewing import review
-from evals_app.running.selection import select_packs
-from evals_app.running.stand_ins import as_tool
+from evals_app.planning.reviewing import review
+from evals_app.planning.selection import select_packs
+from evals_app.trials.stand_ins import as_tool
 from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.merging import merge

@@ -98,6 +98,11 @@ def initial(count, size):
 LIMITS = {
     "body": Limit("at most 32 MiB", "32 MiB", post("/sessions", b"", **{"Content-Length": str(2**40)})),
     "nesting": Limit("and 64 levels", "64 levels", post("/sessions", b"[" * 66 + b"]" * 66)),
+    "values": Limit(
+        "about 2,000,000 values",
+        "2,000,000 values",
+        post("/sessions", lambda: b"[" + b"[]," * 10 * MIB + b"1]"),
+    ),
     "endless nesting": Limit(
         "and 64 levels", "nested too deeply", post("/sessions", lambda: b"[" * 30 * MIB)
     ),

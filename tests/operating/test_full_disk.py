@@ -15,7 +15,7 @@ import pytest
 from django.db import OperationalError, connection
 
 from evals_app.models import Run
-from evals_app.running.sharing import RunWorker
+from evals_app.workers import RunWorker
 from harnesses_app.storage import make_ignored_folder
 from tests.support.api import drain, saying
 from tests.support.model_server import Says
@@ -97,7 +97,7 @@ def test_a_worker_neither_ends_the_run_nor_hurries_back_to_it(api, files, monkey
         raise error
 
     monkeypatch.setattr("harnesses_app.liveness.hold", hold)
-    monkeypatch.setattr("evals_app.running.sharing.stopping.wait", pauses.append)
+    monkeypatch.setattr("evals_app.workers.stopping.wait", pauses.append)
     wait_for(lambda: worker.look_for_runs() or len(pauses) >= 8)
     worker.stop()
     assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60] and api.get(run)["status"] == "queued"

@@ -14,12 +14,12 @@ from evals_app.management.server import Server
 from evals_app.management.studying import Ending, study_on_server, work_study
 from evals_app.models import Run
 from evals_app.packs.problems import shown
+from evals_app.planning.plan import with_environment
+from evals_app.planning.snapshot import RunOptions
 from evals_app.reports import files
+from evals_app.reports.comparisons import comparison_junit, comparison_lines, comparison_markdown
 from evals_app.reports.document import build_report
-from evals_app.reports.studies import comparison_junit, comparison_lines, comparison_markdown
-from evals_app.running.planning import with_environment
 from evals_app.running.provenance import local_provenance
-from evals_app.running.snapshot import RunOptions
 from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, SideChoice, is_side, parse_side
 from evals_app.studies.starting import propose, start_comparison
 from harnesses_app.actor import Actor

@@ -7,7 +7,7 @@ from evals_app.management.foreground import print_estimate
 from evals_app.management.server import Server
 from evals_app.management.studying import study_on_server, work_study
 from evals_app.models import Run
-from evals_app.reports.studies import explanation_lines
+from evals_app.reports.explanations import explanation_lines
 from evals_app.studies.requests import ExplanationRequest
 from evals_app.studies.starting import estimate_explanation, prepare_explanation
 from harnesses_app.actor import Actor

@@ -10,10 +10,10 @@ from evals_app.management import flags
 from evals_app.management.foreground import interruptible
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing, shown
+from evals_app.planning.plan import with_environment
+from evals_app.planning.snapshot import RunOptions
 from evals_app.reports import files
-from evals_app.running.planning import with_environment
 from evals_app.running.provenance import local_provenance
-from evals_app.running.snapshot import RunOptions
 from harnesses_app.actor import Actor
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note, say_json, stdout_reserved

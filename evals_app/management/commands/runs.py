@@ -14,6 +14,8 @@ from evals_app.packs.discovery import discover
 from evals_app.packs.loading import MANIFEST, load_pack
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import Problems, listing
+from evals_app.planning.plan import judge_is_on, with_environment
+from evals_app.planning.snapshot import RunOptions
 from evals_app.reports.document import build_report
 from evals_app.reports.files import check_writable
 from evals_app.reports.terminal import Display
@@ -25,9 +27,7 @@ from evals_app.running.lifecycle import (
     reopen_run,
     sweep_all,
 )
-from evals_app.running.planning import judge_is_on, with_environment
 from evals_app.running.regrading import create_regrade
-from evals_app.running.snapshot import RunOptions
 from evals_app.studies.pinning import pin_run, unpin_run
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table

@@ -5,9 +5,9 @@ from django.conf import settings
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
-from evals_app.running.backends import backend_name
-from evals_app.running.reviewing import review
-from evals_app.running.selection import select_packs, select_sources
+from evals_app.planning.reviewing import review
+from evals_app.planning.selection import select_packs, select_sources
+from evals_app.trials.backends import backend_name
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json
 from harnesses_app.registry import Registry

@@ -4,13 +4,13 @@ import pytest
 
 from evals_app.models import Lease, Run, Trial
 from evals_app.packs.discovery import Sources, discover
+from evals_app.planning.plan import plan_run
+from evals_app.planning.selection import select_packs
+from evals_app.planning.snapshot import RunOptions
 from evals_app.running.creation import create_run
 from evals_app.running.ledger import Ledger
 from evals_app.running.lifecycle import sweep
-from evals_app.running.planning import plan_run
-from evals_app.running.results import Result
-from evals_app.running.selection import select_packs
-from evals_app.running.snapshot import RunOptions
+from evals_app.trials.results import Result
 from harnesses_app.registry import Registry
 
 

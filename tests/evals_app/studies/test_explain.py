@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.running.snapshot import Snapshot
+from evals_app.planning.snapshot import Snapshot
 from evals_app.studies.differences import Differences
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.merging import merge

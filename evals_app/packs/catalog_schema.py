@@ -1,0 +1,131 @@
+"""The keys of a catalog's entries: agents and MCP servers."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from evals_app.grading.scalars import typed
+from evals_app.packs.fields import Dollars, ModelName, Name, Parameters, Seconds, Section, Text, Words
+
+
+def _entry_point(text: str) -> str:
+    module, _, function = text.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), *function.split("."))):
+        raise ValueError("must be module:function, such as shop.agent:answer")
+    return text
+
+
+class PriceEntry(Section):
+    """Dollars per million tokens, for a model that the price list does not know."""
+
+    other_keys = "error"
+
+    input: Dollars
+    output: Dollars
+    cached: Dollars | None = None
+
+
+class CapabilityEntry(Section):
+    model_config = ConfigDict(extra="forbid")
+    other_keys = "error"
+
+    ref: Name
+    config: Annotated[dict[str, Any], BeforeValidator(typed)] = {}
+
+
+def _as_ref(written: Any) -> Any:
+    return {"ref": written} if isinstance(written, str) else written
+
+
+class HealthSettings(Section):
+    other_keys = "free"
+
+    skip_live: bool = False
+
+
+class AgentEntry(Section):
+    """One agent of the catalog. Other keys are free metadata."""
+
+    other_keys = "free"
+
+    id: Name
+    role: Words
+    goal: Words
+    backstory: Words
+    type: Name | None = Field(None, description="The provider. Without it, the model's prefix decides.")
+    model: ModelName | None = None
+    parameters: Parameters = Field({}, description="Sent with each request, such as temperature.")
+    harness_name: Name | None = Field(None, description="The harness that the agent runs on.")
+    capabilities: list[
+        Annotated[CapabilityEntry, BeforeValidator(_as_ref, json_schema_input_type=str | CapabilityEntry)]
+    ] = Field([], max_length=250, description="Added to the harness's: each a ref, or {ref, config}.")
+    context_window: int | None = Field(None, ge=256, le=10**8, description="The model's window, in tokens.")
+    max_iterations: int | None = Field(None, ge=1, le=10_000, description="Model calls in one turn.")
+    api: Literal["chat", "responses"] | None = Field(None, description="Which OpenAI protocol to speak.")
+    price: PriceEntry | None = None
+    base_url: Text | None = None
+    openai_base_url: Text | None = None
+    anthropic_base_url: Text | None = None
+    huggingface_base_url: Text | None = None
+    vllm_base_url: Text | None = None
+    jetstream_base_url: Text | None = None
+    ollama_host: Text | None = None
+    entrypoint: Annotated[ModelName, AfterValidator(_entry_point)] | None = Field(
+        None, description="For type deterministic: module:function."
+    )
+    url: Text | None = Field(None, description="For type http. ${NAME} is replaced by that variable.")
+    headers: dict[str, str] = Field({}, description="For type http. ${NAME} is replaced by that variable.")
+    request_template: Annotated[dict[str, Any], BeforeValidator(typed)] | None = Field(
+        None, description="For type http: the JSON body, with {message} or {messages}."
+    )
+    answer_path: Text | None = Field(None, description="For type http: where the reply has the answer.")
+    provider_class: Text | None = None
+    harness_profile: Name | None = None
+    harness: HealthSettings | None = None
+    planner_hint: Text | None = None
+
+
+class Stdio(Section):
+    other_keys = "error"
+
+    command: Words
+    args: list[str] = Field([], description="${NAME} is replaced by that variable.")
+    env: dict[str, str] = {}
+    cwd: Words | None = Field(None, description="Where it runs, relative to this file.")
+
+
+class StreamableHttp(Section):
+    other_keys = "error"
+
+    url: Words
+    headers: dict[str, str] = {}
+
+
+class McpEntry(Section):
+    """One MCP server of the catalog. Other keys are free metadata."""
+
+    other_keys = "free"
+
+    id: Name
+    description: Text | None = None
+    stdio: Stdio | None = None
+    streamable_http: StreamableHttp | None = None
+    ref: Words | None = Field(None, description="A streamable HTTP URL, when neither block is given.")
+    refs: list[Words] = []
+    required_env: list[Name] = Field([], description="All of these variables must be set, and not off.")
+    required_env_any: list[Name] = Field([], description="One of these variables must be.")
+    timeout_s: Seconds = Field(60, description="For connecting, and for each call.")
+
+    @model_validator(mode="after")
+    def _has_one_transport(self) -> Self:
+        if (self.stdio and self.streamable_http) or not (
+            self.stdio or self.streamable_http or self.ref or self.refs
+        ):
+            raise ValueError('an MCP server needs either "stdio" or "streamable_http". Give it exactly one')
+        return self

@@ -1,0 +1,190 @@
+"""A comparison, as lines of text, as Markdown and as JUnit."""
+
+from collections.abc import Callable
+from xml.etree.ElementTree import Element, SubElement
+
+from evals_app.reports.junit import as_xml
+from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
+from evals_app.reports.wording import dollars, rate_in_words
+from evals_app.studies.conclusion import LISTS, p_in_words
+from harnesses_app.runtime.text import Json, clip
+
+TITLES = {
+    "regressed": "Regressed",
+    "fixed": "Fixed",
+    "suspect": "Suspect",
+    "ungraded": "Not graded",
+    "still_failing": "Still failing",
+    "new": "New",
+    "checks_changed": "Not compared, because the checks or the judge differ",
+    "removed": "Removed",
+    "cleared": "Fell at first, but not on fresh trials",
+    "lower": "Slightly lower",
+}
+MOST_LISTED = 25
+
+
+def sections(result: Json) -> list[tuple[str, list[Json]]]:
+    found = (
+        (title, [case for case in result["cases"] if LISTS[case["state"]] == name])
+        for name, title in TITLES.items()
+    )
+    return [(title, cases) for title, cases in found if cases]
+
+
+def case_in_words(case: Json) -> str:
+    def tally(side: Json | None) -> str:
+        ungraded = f" ({side['ungraded']} not graded)" if side and side["ungraded"] else ""
+        return f"{side['passes']}/{side['trials']}{ungraded}" if side else ""
+
+    words = " → ".join(filter(None, [tally(case["baseline"]), tally(case["candidate"])]))
+    if case["baseline_recheck"] or case["candidate_recheck"]:
+        words += ", then " + " → ".join(
+            tally(case[f"{side}_recheck"] or case[side]) for side in ("baseline", "candidate")
+        )
+    words += f" ({p_in_words(case['p_value'])})" if case["p_value"] is not None else ""
+    return words + (f", {case['state']}" if LISTS[case["state"]] == "suspect" else "")
+
+
+def figures(result: Json) -> list[tuple[str, str, str, str]]:
+    """Each measure's name, its value on each side, and the change."""
+    rows, sides = [], (result["baseline"], result["candidate"])
+    if result["compared"]:
+        rates = [rate_in_words(side["pass_rate"], *side["interval"]) for side in sides]
+        rows.append(
+            (
+                "Pass rate",
+                rates[0],
+                rates[1],
+                f"{100 * (sides[1]['pass_rate'] - sides[0]['pass_rate']):+.0f} points",
+            )
+        )
+    measures: list[tuple[str, str, Callable[[float], str]]] = [
+        ("Cost of 100 trials", "cost_per_trial_usd", lambda cost: dollars(100 * cost)),
+        ("Median time", "median_ms", lambda ms: f"{ms:,.0f} ms"),
+    ]
+    for title, key, show in measures if result["compared"] else ():
+        before, after = (side[key] for side in sides)
+        change = f"{after / before - 1:+.0%}" if before and after is not None else ""
+        rows.append(
+            (
+                title,
+                "unknown" if before is None else show(before),
+                "unknown" if after is None else show(after),
+                change,
+            )
+        )
+    return rows
+
+
+def side_in_words(side: Json) -> str:
+    return f"{side['label']} ({', '.join(side['models'])} on {', '.join(side['harnesses'])})"
+
+
+def remarks(result: Json) -> list[str]:
+    """All that qualifies the verdict, but for what its own sentence has said."""
+    others = [f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]]
+    return [*others, *result.get("notes", ())]
+
+
+def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
+    lines = remarks(result)
+    for title, cases in sections(result):
+        shown = cases if verbose else cases[:MOST_LISTED]
+        lines += ["", f"{title}:"]
+        for case in shown:
+            lines.append(f"  {case['name']}  {case_in_words(case)}")
+            lines += (
+                [f"      {clip(case['reason'], 300)}"]
+                if case["reason"] and (verbose or case["is_blocking"])
+                else []
+            )
+        lines += [f"  … and {len(cases) - len(shown):,} more"] if len(shown) < len(cases) else []
+    lines += [
+        "",
+        *(
+            f"{title}: {before} → {after}" + (change and f", {change}")
+            for title, before, after, change in figures(result)
+        ),
+    ]
+    return lines + [
+        f"{name.title()}: {side_in_words(result[name])}, {result[f'{name}_run_id']}"
+        for name in ("baseline", "candidate")
+    ]
+
+
+def comparison_markdown(result: Json) -> str:
+    lines = [f"## Tackroom: {result['verdict'].replace('_', ' ')}", "", f"**{plain(result['summary'])}**", ""]
+    lines += [f"- {plain(remark)}" for remark in remarks(result)]
+    for title, cases in sections(result):
+        rows = [
+            f"| {code(c['name'])} | {case_in_words(c)} | {code(clip(c['reason'] or '', 200))} |"
+            for c in cases[:MOST_LISTED]
+        ]
+        if sum(map(len, lines + rows)) > MAX_TABLE_CHARACTERS:
+            rows = []
+        lines += [
+            "",
+            f"### {title} ({len(cases):,})",
+            "",
+            "| Case | Baseline → candidate | Reason |",
+            "|---|---|---|",
+            *rows,
+        ]
+        lines += (
+            ["", f"… and {len(cases) - len(rows):,} more, in the JSON report."]
+            if len(rows) < len(cases)
+            else []
+        )
+    lines += ["", "| | Baseline | Candidate | Change |", "|---|---|---|---|"]
+    lines.append(
+        "| Side | {} | {} | |".format(
+            *(code(side_in_words(result[name])) for name in ("baseline", "candidate"))
+        )
+    )
+    lines += [f"| {' | '.join(row)} |" for row in figures(result)]
+    return "\n".join(
+        [*lines, "", f"Runs `{result['baseline_run_id']}` and `{result['candidate_run_id']}`", ""]
+    )
+
+
+def plain(text: str) -> str:
+    """A sentence with names in it, as text. The zero-width space stops mentions and bare links."""
+    escaped = "".join(
+        f"\\{c}" if c in "\\`*_[]<>&|~$!" else c if c.isprintable() else " " for c in clip(text, 1000)
+    )
+    return (
+        escaped.replace("@", "@\u200b")
+        .replace("#", "#\u200b")
+        .replace("://", ":\u200b//")
+        .replace("www.", "www\u200b.")
+    )
+
+
+def comparison_junit(result: Json) -> str:
+    """One test for the verdict and one for each case. Only what blocks is red, so a known failure is not."""
+    suite = Element("testsuite", name="comparison")
+    verdict = SubElement(suite, "testcase", classname="comparison", name="verdict")
+    tag = {"worse": "failure", "incomplete": "error"}.get(result["verdict"])
+    said = (
+        SubElement(verdict, tag, message=result["summary"], type=result["verdict"])
+        if tag
+        else SubElement(verdict, "system-out")
+    )
+    said.text = "\n".join([result["summary"], *comparison_lines(result)])
+    for case in result["cases"]:
+        test = SubElement(suite, "testcase", classname=case["pack"], name=case["case"])
+        message = f"{case['state'].replace('_', ' ')}: {case_in_words(case)}"
+        if case["is_blocking"]:
+            SubElement(
+                test,
+                "failure" if case["state"] == "regressed" else "error",
+                message=message,
+                type=case["state"],
+            ).text = case["reason"]
+        elif case["state"] in ("still_failing", "removed", "ungraded"):
+            SubElement(test, "skipped", message=message)
+    counted_tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    suite.attrib |= (counts := {name: str(len(list(suite.iter(tag)))) for name, tag in counted_tags.items()})
+    (root := Element("testsuites", {"name": "tackroom", **counts})).append(suite)
+    return as_xml(root)

@@ -1,0 +1,20 @@
+"""What a dry run prints."""
+
+from evals_app.reports.explanations import change_lines
+from evals_app.reports.wording import dollars
+from harnesses_app.runtime.text import Json, counted
+
+
+def estimate_lines(estimate: Json) -> list[str]:
+    lines = [
+        f"{pack['agent_provider_id']} on {pack['model']} and {pack['harness']}: {counted(pack['cases'], 'case')}, "
+        f"{counted(pack['trials'], 'trial')}, {dollars(pack['cost_usd'])}"
+        + (f" going by {pack['basis']}" if pack["cost_usd"] else "")
+        for pack in estimate["packs"]
+    ]
+    seconds = estimate["seconds"] or 0
+    took = f", {seconds / 60:,.0f} min" if seconds >= 120 else f", {seconds:.0f} s" if seconds >= 1 else ""
+    lines.append(
+        f"{counted(estimate['trials'], 'trial')} planned, and none run. Estimate: {dollars(estimate['cost_usd'])}{took}."
+    )
+    return [*lines, *estimate["notes"], *change_lines(estimate.get("changes", []))]

@@ -1,0 +1,48 @@
+"""An explanation, as lines of text."""
+
+from evals_app.reports.comparisons import remarks
+from evals_app.studies.conclusion import p_in_words
+from evals_app.studies.explaining import in_words
+from harnesses_app.runtime.text import Json, clip, counted
+
+
+def evidence_in_words(cause: Json) -> str:
+    without, with_it, others = (
+        "{passes} of {trials}".format(**cause["evidence"][name]) for name in ("without", "with", "all_others")
+    )
+    return (
+        f"On fresh trials, {', '.join(cause['cases'])} passed {without} as in the good run, {with_it} with only this "
+        f"({p_in_words(cause['evidence']['p_value'])}), and {others} with only the other changes."
+    )
+
+
+def cause_groups(result: Json) -> list[list[Json]]:
+    groups: dict[tuple[str, int], list[Json]] = {}
+    for cause in result["causes"]:
+        groups.setdefault((cause["pack"], cause["group"]), []).append(cause)
+    return list(groups.values())
+
+
+def change_lines(changes: list[Json]) -> list[str]:
+    return (
+        ["", f"{counted(len(changes), 'change')} between the runs:", *(f"  - {in_words(c)}" for c in changes)]
+        if changes
+        else []
+    )
+
+
+def explanation_lines(result: Json) -> list[str]:
+    lines = remarks(result)
+    for group in cause_groups(result):
+        lines += ["", "Cause:" if len(group) == 1 else "Cause, only together:"]
+        for cause in group:
+            lines.append(f"  {in_words(cause)}")
+            for sign, text in (("-", cause["before"]), ("+", cause["after"])):
+                lines += [f"    {sign} {line}" for line in clip(text or "", 2000).splitlines()]
+        lines.append(f"  {evidence_in_words(group[0])}")
+    return [
+        *lines,
+        *change_lines(result["changes"]),
+        "",
+        f"{counted(result['trials'], 'trial')} were run to find out.",
+    ]

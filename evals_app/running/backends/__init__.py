@@ -1,5 +1,0 @@
-"""Where the agent's part of a trial runs."""
-
-from evals_app.running.backends.table import backend_class, backend_name, plain_name
-
-__all__ = ["backend_class", "backend_name", "plain_name"]

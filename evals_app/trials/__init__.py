@@ -1,0 +1,1 @@
+"""One trial, in memory: the agent's part, where it runs, and the verdict on it."""

@@ -1,0 +1,27 @@
+"""What every backend takes and gives."""
+
+from abc import ABC, abstractmethod
+
+from evals_app.trials.results import Answer
+from evals_app.trials.step import Step
+from harnesses_app.runtime.providers.client import ClientPool
+
+
+class Backend(ABC):
+    """One serves all the trials of a run, on one event loop."""
+
+    # The step may find a key that this process lacks, so only the step can say that there is none.
+    has_own_keys = False
+
+    def __init__(self, pool: ClientPool, retries: int) -> None:
+        """Raises UserError where `check` would."""
+        self.pool = pool
+        self.retries = retries
+
+    @classmethod  # noqa: B027 (most backends need nothing)
+    def check(cls) -> None:
+        """Raises UserError if this process lacks something that the backend needs."""
+
+    @abstractmethod
+    async def run(self, step: Step) -> Answer:
+        """A failure is an answer with an error code. Cancelling this ends whatever it started."""

@@ -1,0 +1,148 @@
+"""What the backends that give each step a process of its own share."""
+
+import asyncio
+import time
+from abc import abstractmethod
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from cryptography.fernet import Fernet
+
+from evals_app.trials.backends.base import Backend
+from evals_app.trials.backends.messages import Reply, Secrets, Spec
+from evals_app.trials.backends.run_store import (
+    RESULT,
+    SPEC,
+    STARTED,
+    TrialFolder,
+    new_folder_name,
+    remove_abandoned_folders,
+)
+from evals_app.trials.results import Answer
+from evals_app.trials.step import Step
+from harnesses_app.runtime.errors import UserError
+from harnesses_app.runtime.providers.base import ProviderError
+from harnesses_app.runtime.providers.client import ClientPool
+
+SECRETS_VARIABLE = "TACKROOM_STEP_SECRETS"
+# Set where the child's stdin is a pipe that closes when its parent dies.
+LIFELINE_VARIABLE = "TACKROOM_STEP_LIFELINE"
+# For Python to start, and a local model to load. It is not taken from the trial's own limit.
+START_LIMIT_S = 300
+# A step keeps its own limit. It then has this long to close its MCP servers and write its transcript.
+GRACE_S = 10.0
+LAST_WORDS = 400
+
+T = TypeVar("T")
+
+
+class BackendError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass
+class Handover:
+    """One step, on its way to a child and back."""
+
+    step: Step
+    folder: TrialFolder
+    secrets: Secrets
+    started_at: float | None = None
+
+    def enforce_limit(self) -> None:
+        """Raises BackendError once the child is too late. Its time runs from when it says that it is ready."""
+        if self.started_at is None:
+            self.started_at = time.monotonic() if self.folder.has(STARTED) else None
+        elif time.monotonic() - self.started_at > self.step.timeout_s + GRACE_S:
+            raise BackendError(
+                "timeout",
+                f"the agent did not finish within the trial's limit of {self.step.timeout_s:g} s. "
+                "Its process no longer responded, and was killed",
+            )
+
+    def last_words(self, output: str) -> str:
+        """The end of a child's output, to follow a sentence."""
+        words = " ".join(self.secrets.masked(output).split())
+        return f". It said: {'…' * (len(words) > LAST_WORDS)}{words[-LAST_WORDS:]}" if words else ""
+
+
+class RemoteBackend(Backend):
+    folder_mode = 0o700
+
+    def __init__(self, pool: ClientPool, retries: int, store: Path, longest_start_s: float) -> None:
+        super().__init__(pool, retries)
+        self._store = store
+        self._longest_start_s = longest_start_s
+        remove_abandoned_folders(store)
+
+    @abstractmethod
+    async def execute(self, handover: Handover) -> None:
+        """Has `tackroom --execute-step` write the result, and leaves nothing running. Raises BackendError."""
+
+    async def run(self, step: Step) -> Answer:
+        gate = (await self.pool.client(step.model)).gate
+        if gate.stopped_by:
+            return Answer(
+                error_code=gate.stopped_by.code, detail=str(gate.stopped_by), task_digest=step.task.digest
+            )
+        started = time.monotonic()
+        try:
+            reply = await self._exchange(step)
+        except BackendError as error:
+            return Answer(
+                error_code=error.code,
+                detail=str(error),
+                task_digest=step.task.digest,
+                duration_ms=round((time.monotonic() - started) * 1000),
+            )
+        if reply.provider_stop:
+            gate.stopped_by = ProviderError(*reply.provider_stop)
+        return reply.answer
+
+    async def _exchange(self, step: Step) -> Reply:
+        key = Fernet.generate_key().decode()
+        folder = TrialFolder(self._store / new_folder_name(self._longest_start_s + step.timeout_s), key)
+        try:
+            await self.execute(self._hand_over(step, folder, key))
+            return _reply_in(folder)
+        finally:
+            folder.remove()
+
+    def _hand_over(self, step: Step, folder: TrialFolder, key: str) -> Handover:
+        spec = Spec.of(step, self.pool, self.retries)
+        try:
+            folder.path.mkdir()
+            folder.path.chmod(self.folder_mode)
+            folder.write(SPEC, spec)
+            return Handover(step, folder, Secrets.of(step, spec, self.pool, key))
+        except OSError as error:
+            message = f"the run store {self._store} cannot be written to: {error.strerror}"
+            raise BackendError("backend_unavailable", message) from None
+        except UserError as error:
+            raise BackendError("misconfigured", str(error)) from None
+
+
+def _reply_in(folder: TrialFolder) -> Reply:
+    try:
+        return folder.read(RESULT, Reply)
+    except (OSError, ValueError) as error:
+        raise BackendError("no_result", f"the step's result cannot be read: {error}") from None
+
+
+async def uninterrupted(work: Awaitable[T]) -> T:
+    """Holds a cancellation back until the work is done, so that it cannot leave a child behind."""
+    task = asyncio.ensure_future(work)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        if not task.cancelled():
+            task.exception()  # Marks it as seen: the cancellation matters more.
+        raise

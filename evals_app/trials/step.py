@@ -1,0 +1,105 @@
+"""The agent's part of a trial: the turns of the same loop that sessions run, in memory."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from evals_app.grading.evidence import TURN_END
+from evals_app.packs.pack import Task
+from evals_app.trials.results import Answer
+from evals_app.trials.stand_ins import as_tool
+from harnesses_app.runtime.context import Context, SessionState
+from harnesses_app.runtime.conversation import Conversation
+from harnesses_app.runtime.events import PROGRESS_EVENTS, message_json
+from harnesses_app.runtime.ids import new_id
+from harnesses_app.runtime.loop import Turn, TurnResult
+from harnesses_app.runtime.mcp_servers import McpServer
+from harnesses_app.runtime.merging import Setup
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.text import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    setup: Setup
+    task: Task
+    model: ModelChoice
+    servers: Mapping[str, McpServer]
+    timeout_s: float
+    # Workspace paths that assertions will look at.
+    kept_files: tuple[str, ...] = ()
+
+
+async def run_step(step: Step, pool: ClientPool) -> Answer:
+    answer, log, setup = Answer(task_digest=step.task.digest), CallLog(), step.setup
+    agent_name = next((layer.name for layer in setup.layers if layer.kind == "agent"), None)
+    session = SessionState(new_id("session"), setup.new_workspace(), agent_name=agent_name)
+    started = time.monotonic()
+
+    def emit(kind: str, data: Json, private: Json | None = None) -> None:
+        if kind not in PROGRESS_EVENTS:
+            answer.events.append({"type": kind, "ms": _ms_since(started), "data": data})
+
+    try:
+        model = await pool.client(step.model)
+        context = Context(session, Conversation([]), model, pool, log, emit, setup.network, step.servers)
+        log.deadline = asyncio.get_running_loop().time() + step.timeout_s
+        async with asyncio.timeout_at(log.deadline):
+            result = await _converse(step, context)
+        answer.text, answer.stop, answer.detail = result.text, result.stop, result.detail
+    except ProviderError as error:
+        answer.error_code, answer.detail = error.code, str(error)
+    except TimeoutError:
+        answer.error_code, answer.detail = "timeout", out_of_time("the agent", step.timeout_s, log)
+    answer.duration_ms = _ms_since(started)
+    answer.usage, answer.warnings, answer.secrets = log.usage, log.warnings, session.masker.values
+    return answer
+
+
+async def _converse(step: Step, context: Context) -> TurnResult:
+    """The last reply. The conversation ends early at one that is no answer."""
+    tools, cut_off = {tool.name: as_tool(tool) for tool in step.task.tools}, None
+    first = step.task.as_written if step.model.external else step.task.message
+    for text in (first, *step.task.turns):
+        started, spent = time.monotonic(), context.log.usage.cost_usd
+        context.conversation.messages.append(question := Message("user", text))
+        context.emit("input.message", {"message": message_json(question)})
+        result = await Turn(step.setup, context, extra_tools=tools).run()
+        if step.task.turns or step.kept_files:
+            context.emit(TURN_END, _turn_record(step, context, result, started, spent))
+        if not (result.text and result.stop in (Stop.COMPLETE, Stop.TRUNCATED)):
+            return result
+        cut_off = result if result.stop is Stop.TRUNCATED else cut_off
+    # A reply that was cut off counts against the trial, whichever turn it came in.
+    return replace(cut_off, text=result.text) if cut_off else result
+
+
+def _turn_record(
+    step: Step, context: Context, result: TurnResult, started: float, spent: float | None
+) -> Json:
+    cost = context.log.usage.cost_usd
+    entries = {path: context.workspace.entries.get(path) for path in step.kept_files}
+    return {
+        "answer": result.text,
+        "stop_reason": result.stop.value,
+        "detail": result.detail,
+        "duration_ms": _ms_since(started),
+        "cost_usd": None if cost is None or spent is None else cost - spent,
+        "files": {
+            path: entry.content.decode(errors="replace") if entry and not entry.is_directory else None
+            for path, entry in entries.items()
+        },
+    }
+
+
+def _ms_since(started: float) -> int:
+    return round((time.monotonic() - started) * 1000)
+
+
+def out_of_time(who: str, timeout_s: float, log: CallLog) -> str:
+    cause = f"It was retrying because {log.last_retry}" if log.last_retry else "Raise it with --timeout"
+    return f"{who} did not finish within the trial's limit of {timeout_s:g} s. {cause}"
