@@ -20,6 +20,7 @@ from evals_app.packs.limits import (
 )
 from evals_app.trials.backends.table import BACKENDS, plain_name
 from harnesses_app.runtime.providers.choice import MAX_MODEL_NAME, check_parameters
+from harnesses_app.runtime.text import quoted
 
 
 def _printable(name: str) -> str:
@@ -30,7 +31,7 @@ def _printable(name: str) -> str:
 
 def _backend_name(name: Any) -> Any:
     if not (isinstance(name, str) and plain_name(name) in BACKENDS):
-        raise ValueError(f"must be one of {', '.join(BACKENDS)}")
+        raise ValueError(f"must be {' or '.join(BACKENDS)}, but is {quoted(str(name), 40)}")
     return plain_name(name)
 
 
