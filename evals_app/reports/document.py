@@ -1,11 +1,13 @@
 """The JSON report. Every other format is made from it, so they cannot disagree."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
+from typing import Any
 
 from django.db.models.functions import Substr
+from pydantic_core import to_json
 
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
@@ -137,23 +139,64 @@ def pack_reporters(run: Run) -> dict[int, PackReporter]:
     return {pack_run.pk: PackReporter(run, pack_run) for pack_run in run.pack_runs.select_related("version")}
 
 
-def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> Json:
-    packs = (reporters or pack_reporters(run)).values()
-    results, summaries, cases = [], [], []
-    for reporter in packs:
-        entries = list(reporter.stored())
-        endings = [(entry["scenario_id"], entry["outcome"]) for entry in entries]
-        forgiven, scores = forgiven_failures(endings, reporter.pack_run.min_pass_rates), case_scores(endings)
-        for entry in entries:
-            if entry["outcome"] == "fail" and entry["scenario_id"] in forgiven:
-                entry["relaxed"] = [*entry["relaxed"], "min_pass_rate"]
+def report_json(run: Run) -> bytes:
+    """Each result is written as soon as it is read. Held as objects, they would take several times the room."""
+    report = build_report(run, keep=to_json)
+    results = b",".join(report.pop("results"))
+    return b"".join([to_json(report).removesuffix(b"}"), b',"results":[', results, b"]}"])
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.outcomes: Counter[str] = Counter()
+        self.relaxed: Counter[str] = Counter()
+        self.without_credentials = 0
+        self.spent = {"usage": Usage(), "judge_usage": Usage()}
+
+    def add(self, entry: Json) -> None:
+        self.outcomes[entry["outcome"]] += 1
+        self.relaxed.update(entry["relaxed"])
+        self.without_credentials += entry["error_code"] == "no_credentials"
+        for key in self.spent:
+            self.spent[key] += Usage(**entry[key])
+
+
+def _pack_results(
+    reporter: PackReporter, tally: _Tally, keep: Callable[[Json], Any]
+) -> tuple[list[Any], dict[str, Score]]:
+    results, endings, failures = [], [], {}
+    for place, entry in enumerate(reporter.stored()):
+        endings.append((entry["scenario_id"], entry["outcome"]))
+        # Whether a failure is forgiven is known only once all its case's trials have been read.
+        if entry["outcome"] == "fail" and entry["scenario_id"] in reporter.pack_run.min_pass_rates:
+            failures[place] = entry
+        else:
+            tally.add(entry)
+        results.append(keep(entry))
+    forgiven = forgiven_failures(endings, reporter.pack_run.min_pass_rates)
+    for place, entry in failures.items():
+        if entry["scenario_id"] in forgiven:
+            entry["relaxed"] = [*entry["relaxed"], "min_pass_rate"]
+        tally.add(entry)
+        results[place] = keep(entry)
+    return results, case_scores(endings)
+
+
+def build_report(
+    run: Run,
+    reporters: dict[int, PackReporter] | None = None,
+    keep: Callable[[Json], Any] = lambda entry: entry,
+) -> Json:
+    """`keep` gives the form in which each result is listed."""
+    results, summaries, cases, tally = [], [], [], _Tally()
+    for reporter in (reporters or pack_reporters(run)).values():
+        entries, scores = _pack_results(reporter, tally, keep)
         results += entries
         summaries.append(reporter.summary(list(scores.values())))
         cases += [reporter.case_summary(case, score) for case, score in scores.items()]
-    outcomes = Counter(entry["outcome"] for entry in results)
-    relaxed = Counter(kind for entry in results for kind in entry["relaxed"])
+    outcomes, relaxed = tally.outcomes, tally.relaxed
     if run.options["allow_skips"] and outcomes["skip"] < len(results):
-        relaxed["allow_skips"] = sum(entry["error_code"] == "no_credentials" for entry in results)
+        relaxed["allow_skips"] = tally.without_credentials
     return {
         "kind": "user",
         "timestamp": run.created_at.isoformat(),
@@ -163,8 +206,7 @@ def build_report(run: Run, reporters: dict[int, PackReporter] | None = None) -> 
         "purpose": run.purpose,
         "repeat": run.options["repeat"],
         "packs": summaries,
-        "usage": _total(results, "usage"),
-        "judge_usage": _total(results, "judge_usage"),
+        **{key: usage.as_json() for key, usage in tally.spent.items()},
         "relaxations": relaxations(relaxed, _RELAXATIONS, "trial"),
         "warnings": run.warnings,
         "cases": cases,
@@ -198,8 +240,3 @@ def relaxations(relaxed: Counter[str], wording: Mapping[str, str], noun: str) ->
         for kind, count in relaxed.items()
         if count
     ]
-
-
-def _total(results: list[Json], key: str) -> Json:
-    columns = {name: [entry[key][name] for entry in results] for name in _NO_USAGE}
-    return {name: None if None in values else round(sum(values), 10) for name, values in columns.items()}

@@ -1,6 +1,5 @@
 """A report as a file, for the API and the pages."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from django.http import HttpResponse
@@ -9,11 +8,10 @@ from pydantic_core import to_json
 
 from evals_app.models import Run, Study
 from evals_app.reports.comparisons import comparison_junit, comparison_markdown
-from evals_app.reports.document import build_report
+from evals_app.reports.document import build_report, report_json
 from evals_app.reports.junit import junit
 from evals_app.reports.markdown import markdown
 from harnesses_app.runtime.errors import Conflict
-from harnesses_app.runtime.text import Json
 
 _KINDS = {
     "json": ("application/json", "json"),
@@ -27,19 +25,19 @@ class ReportFormat(BaseModel):
 
 
 def report_download(run: Run, wanted: ReportFormat) -> HttpResponse:
-    return _download(run.pk, build_report(run), wanted, junit=junit, markdown=markdown)
+    if wanted.format == "json":
+        return _download(run.pk, report_json(run), wanted)
+    return _download(run.pk, {"junit": junit, "markdown": markdown}[wanted.format](build_report(run)), wanted)
 
 
 def comparison_download(study: Study, wanted: ReportFormat) -> HttpResponse:
     if study.result is None:
         raise Conflict(f"The comparison is {study.status}, so it has no report.")
-    return _download(study.pk, study.result, wanted, junit=comparison_junit, markdown=comparison_markdown)
+    writer = {"junit": comparison_junit, "markdown": comparison_markdown}.get(wanted.format)
+    return _download(study.pk, writer(study.result) if writer else to_json(study.result), wanted)
 
 
-def _download(
-    name: str, report: Json, wanted: ReportFormat, **writers: Callable[[Json], str]
-) -> HttpResponse:
-    content = writers[wanted.format](report) if wanted.format in writers else to_json(report)
+def _download(name: str, content: str | bytes, wanted: ReportFormat) -> HttpResponse:
     content_type, suffix = _KINDS[wanted.format]
     return HttpResponse(
         content, content_type, headers={"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}
