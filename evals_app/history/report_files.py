@@ -13,6 +13,7 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from evals_app.history.records import CheckRecord, Moment, Record, RunRecord, TrialRecord, UsageRecord, Whole
+from evals_app.packs.fields import Name
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
@@ -31,7 +32,7 @@ _GRADED_FAILURE = "assertion or eval failed"
 
 
 class _Entry(Record):
-    agent_provider_id: str
+    agent_provider_id: Name
     harness_pack: str | None = None
     scenario_id: str
     variant_id: str | None = None
@@ -54,12 +55,12 @@ class _Entry(Record):
 
 
 class _PackSummary(Record):
-    agent_provider_id: str
+    agent_provider_id: Name
     harness: str = Field(UNKNOWN_HARNESS, pattern="^[^@]+@([0-9]{1,9}|draft)$")
 
 
 class _CaseSummary(Record):
-    agent_provider_id: str
+    agent_provider_id: Name
     scenario_id: str
     min_pass_rate: float | None = None
 

@@ -124,3 +124,10 @@ def test_an_imported_error_with_no_code_can_be_written_as_junit(project):
     assert project.tackroom("runs", "import", ".").code == 0
     assert project.tackroom("runs", "show", "last", "--junit", "junit.xml").code == 0
     assert "<error " in (project.folder / "junit.xml").read_text()
+
+
+def test_an_agents_id_is_the_same_with_spaces_around_it(project):
+    results = [entry("a"), entry("a") | {"agent_provider_id": " shop"}]
+    project.write("user_batch_1.json", json.dumps(OLD | {"results": results}))
+    assert project.tackroom("runs", "import", ".").code == 0
+    assert PackRun.objects.get().passed == 2
