@@ -1,7 +1,6 @@
 """L1: open each agent's model as a trial would, then try its address cheaply, if it has one."""
 
 import asyncio
-import ssl
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -34,8 +33,7 @@ class _Lookup(Route):
         """Empty when the server cannot or will not say."""
         with suppress(aiohttp.ClientError, OSError, ProviderError, LookupError, TypeError):
             async with await self._send("GET") as response:
-                raw = b"".join([chunk async for chunk in self._chunks(response)])
-                return {str(model["id"]) for model in self._checked(raw, response)["data"]}
+                return {str(model["id"]) for model in (await self._read(response))["data"]}
         return set()
 
     async def knock(self) -> None:
@@ -47,13 +45,7 @@ class _Lookup(Route):
                 reason = f"HTTP {response.status}"
         except (aiohttp.ClientError, OSError) as error:
             reason = getattr(error, "strerror", None) or type(error).__name__
-        raise ProviderError("unreachable", f"could not reach {self._provider} at {self._address}: {reason}")
-
-    async def _send(self, method: str) -> aiohttp.ClientResponse:
-        trust = ssl.create_default_context(cafile=self._bundle) if self._bundle else True
-        return await self._session.request(
-            method, self._url, headers=self._headers, proxy=self._proxy, ssl=trust, allow_redirects=False
-        )
+        raise self._unreachable(reason)
 
 
 @dataclass

@@ -11,7 +11,7 @@ from typing import Any
 
 from evals_app.grading.scalars import Plain, typed
 from evals_app.packs.limits import MAX_COLUMNS, MAX_TEXT_BYTES, MAX_YAML_DEPTH
-from harnesses_app.runtime.text import quoted, refuse_constant, well_formed
+from harnesses_app.runtime.text import is_deeper_than, map_strings, quoted, refuse_constant, well_formed
 
 _DELIMITERS = ",;\t|"
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
@@ -113,7 +113,9 @@ def json_rows(text: str) -> Iterator[Row]:
                 parse_constant=refuse_constant,
                 object_pairs_hook=_without_repeats,
             )
-            value = _shallow(value, MAX_YAML_DEPTH)
+            if is_deeper_than(value, MAX_YAML_DEPTH + 1):
+                raise RecursionError
+            value = map_strings(value, well_formed)
         except (ValueError, RecursionError) as error:
             reason = getattr(
                 error, "msg", "it is nested too deeply" if isinstance(error, RecursionError) else error
@@ -132,17 +134,6 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise ValueError("a key is repeated")
     return found
-
-
-def _shallow(value: Any, depth: int) -> Any:
-    """The value within the depth that YAML may have, with text that can be stored."""
-    if depth < 0:
-        raise RecursionError
-    if isinstance(value, dict):
-        return {well_formed(key): _shallow(item, depth - 1) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_shallow(item, depth - 1) for item in value]
-    return well_formed(value) if isinstance(value, str) else value
 
 
 def _as_cell(value: Any) -> str:

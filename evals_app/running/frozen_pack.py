@@ -46,8 +46,8 @@ class FrozenPack:
             self._assertions[case.scenario.id] = build_assertions(case.scenario.assertions)
         return self._assertions[case.scenario.id]
 
-    def step(self, case: Case, task: Task, timeout_s: float) -> Step:
-        kept = {path: None for named in self.assertions(case) for path in named.assertion.file_paths()}
+    def step(self, case: Case, task: Task, assertions: NamedAssertions, timeout_s: float) -> Step:
+        kept = {path: None for named in assertions for path in named.assertion.file_paths()}
         setup = self._setup(case, task.topic)
         return Step(setup, task, self.snapshot.model, self._servers, timeout_s, tuple(kept))
 

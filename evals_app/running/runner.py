@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from evals_app.grading.assertions import NamedAssertions
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
 from evals_app.models import Run
 from evals_app.packs.pack import Case, Rubric, Task
@@ -50,6 +51,7 @@ class _Attempt(NamedTuple):
     frozen: FrozenPack
     case: Case
     task: Task
+    assertions: NamedAssertions
     timeout_s: float
     slot: Slot
 
@@ -91,7 +93,7 @@ class TrialRunner:
         frozen = self.packs[result.claim.pack_run]
         case = frozen.cases[result.claim.position]
         timeout_s = self._options.timeout_s or case.settings.get("timeout_s") or DEFAULT_TIMEOUT_S
-        attempt = _Attempt(frozen, case, case.task(), timeout_s, slot)
+        attempt = _Attempt(frozen, case, case.task(), frozen.assertions(case), timeout_s, slot)
         result.answer = result.claim.answer or result.answer
         if case.scenario.rubric and not self._options.use_judge and not case.has_assertions:
             return result.end("skip", "its only check is a rubric, and the judge is off", "judge_off")
@@ -124,7 +126,7 @@ class TrialRunner:
                 return False
             result.started_at = datetime.now(UTC)
             result.answer = await backend.run(
-                attempt.frozen.step(attempt.case, attempt.task, attempt.timeout_s)
+                attempt.frozen.step(attempt.case, attempt.task, attempt.assertions, attempt.timeout_s)
             )
         if missing and (not backend.has_own_keys or result.answer.error_code == "no_credentials"):
             result.end("skip", missing, "no_credentials")
@@ -133,7 +135,7 @@ class TrialRunner:
     async def _grade(self, result: Result, attempt: _Attempt) -> None:
         case, answer, judge_error = attempt.case, result.answer, None
         evidence = evidence_of(case, answer)
-        result.checks = await run_checks(attempt.frozen.assertions(case), evidence)
+        result.checks = await run_checks(attempt.assertions, evidence)
         is_judged = self._judges_failures or all(check["pass"] for check in result.checks)
         rubric = case.scenario.rubric if is_judged else None
         if rubric and not self._options.use_judge:

@@ -52,26 +52,33 @@ class Route:
     async def post(self, body: Json, collect: Collector | None = None) -> Json:
         """The reply as one object. `collect` builds it from the events of a streamed reply."""
         try:
-            async with self._session.post(
-                self._url,
-                data=json.dumps(body).encode(),
-                headers=self._headers,
-                proxy=self._proxy,
-                ssl=_trusting(self._bundle) if self._bundle else True,
-                allow_redirects=False,
-            ) as response:
+            async with await self._send("POST", json.dumps(body).encode()) as response:
                 if collect and response.status == 200 and response.content_type == "text/event-stream":
                     return await collect(self._events(response))
-                raw = b"".join([chunk async for chunk in self._chunks(response)])
-                return self._checked(raw, response)
+                return await self._read(response)
         except (aiohttp.ClientError, OSError) as error:
             reason = getattr(error, "strerror", None) or type(error).__name__
             if isinstance(error, aiohttp.ClientConnectorCertificateError):
                 reason = f"{error.certificate_error}. Set SSL_CERT_FILE to trust its authority"
-            message = f"could not reach {self._provider} at {self._address}: {reason}"
-            raise ProviderError(
-                "unreachable", message, retryable=not isinstance(error, aiohttp.ClientSSLError)
-            ) from None
+            raise self._unreachable(reason, retryable=not isinstance(error, aiohttp.ClientSSLError)) from None
+
+    async def _send(self, method: str, data: bytes | None = None) -> aiohttp.ClientResponse:
+        return await self._session.request(
+            method,
+            self._url,
+            data=data,
+            headers=self._headers,
+            proxy=self._proxy,
+            ssl=_trusting(self._bundle) if self._bundle else True,
+            allow_redirects=False,
+        )
+
+    async def _read(self, response: aiohttp.ClientResponse) -> Json:
+        return self._checked(b"".join([chunk async for chunk in self._chunks(response)]), response)
+
+    def _unreachable(self, reason: str, *, retryable: bool = False) -> ProviderError:
+        message = f"could not reach {self._provider} at {self._address}: {reason}"
+        return ProviderError("unreachable", message, retryable=retryable)
 
     async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         size = 0
