@@ -7,11 +7,11 @@ from typing import Any
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 
+from console.celery_app import connect_to_queue
 from console.dotenv import load_env_file
 from console.logs import log_as_service
-from console.queue import connect_to_queue
-from harnesses_app.activity import logger
-from harnesses_app.outages import UNAVAILABLE, is_outage
+from harnesses_app.core.activity_log import logger
+from harnesses_app.core.outages import UNAVAILABLE, is_outage
 
 load_env_file()
 os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"

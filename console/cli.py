@@ -9,8 +9,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from harnesses_app.runtime.errors import UserError, suggest
-from harnesses_app.runtime.text import well_formed
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.text import well_formed
 
 COMMANDS = {
     "run": "Run packs against a model. Given only its flags, tackroom means tackroom run.",
@@ -62,7 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return exit.code if isinstance(exit.code, int) else int(exit.code is not None)
     except Exception as error:
         # Our own commands have said this already. Django's, such as createsuperuser, have not.
-        from harnesses_app.outages import describe_outage, is_outage
+        from harnesses_app.core.outages import describe_outage, is_outage
 
         if not is_outage(error):
             raise
@@ -97,7 +97,7 @@ def _dispatch(arguments: list[str]) -> int:
     if arguments[0] not in {*get_commands(), "help"}:
         raise UserError(f'there is no command named "{arguments[0]}". {suggest(arguments[0], COMMANDS)}')
     if arguments[0] not in COMMANDS:
-        from harnesses_app.storage import prepare_database, prepare_home
+        from harnesses_app.core.data_folder import prepare_database, prepare_home
 
         prepare_database() if arguments[0] in (
             "createsuperuser",

@@ -4,16 +4,16 @@ from django.db import transaction
 
 from evals_app.models import Run, Study
 from evals_app.packs.discovery import SHIPPED_EXAMPLES, Sources
-from evals_app.running.requests import RunRequest
-from evals_app.running.starting import start_run
+from evals_app.runs.requests import RunRequest
+from evals_app.runs.start import start_run
 from evals_app.studies.requests import ComparisonRequest
-from evals_app.studies.starting import admit_comparison, start_comparison
-from harnesses_app.actor import Actor
-from harnesses_app.definitions import saving
-from harnesses_app.definitions.finding import existing
+from evals_app.studies.start import admit_comparison, start_comparison
+from harnesses_app.core.actor import Actor
+from harnesses_app.definitions import save
+from harnesses_app.definitions.queries import existing
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.terminal import note
 from harnesses_app.models import Harness
-from harnesses_app.runtime.validation import parse
 
 HARNESS = "support"
 FIRST_PROMPT = "You answer the customers of a shop."
@@ -64,8 +64,8 @@ class Demo:
         if harness := existing(Harness, self._actor.org_id).filter(name=HARNESS).first():
             return harness.revisions.filter(number=2, author=self._actor.name).exists()
         fields = {"name": HARNESS, "description": "Made by the demo.", "system_prompt": FIRST_PROMPT}
-        harness = saving.create(Harness, self._actor, fields)
-        saving.update(
+        harness = save.create(Harness, self._actor, fields)
+        save.update(
             harness,
             self._actor,
             {"system_prompt": f"{FIRST_PROMPT}\n\n{ADDED_PARAGRAPH}"},

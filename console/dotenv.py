@@ -4,8 +4,8 @@ import io
 import os
 from pathlib import Path
 
-from harnesses_app.runtime.decoding import decode_text
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.errors import UserError
 
 
 def project_root() -> Path:

@@ -11,11 +11,11 @@ from urllib.parse import unquote
 
 from django.conf import settings
 
+from harnesses_app.core.outages import describe_outage, is_outage
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.secrets import MASK, Masker
 from harnesses_app.management.terminal import harmless
-from harnesses_app.outages import describe_outage, is_outage
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.secrets import MASK, Masker
 
 LEVELS = ("debug", "info", "warning", "error")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)

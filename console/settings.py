@@ -8,8 +8,8 @@ from django.utils.functional import lazy
 
 from console.dotenv import project_root
 from console.secret_key import secret_key
-from harnesses_app.runtime.environment import comma_list, switch, variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.environment import comma_list, switch, variable
+from harnesses_app.lib.errors import UserError
 
 TACKROOM_HOME = Path(variable("TACKROOM_HOME") or project_root() / ".tackroom").expanduser().resolve()
 DEFAULT_ORGANISATION_ID = "org_00000000000000000000000000000001"
@@ -144,9 +144,9 @@ REST_FRAMEWORK = {
     # console.accounts.access has identified the caller by the time a view runs.
     "DEFAULT_AUTHENTICATION_CLASSES": [],
     "DEFAULT_PERMISSION_CLASSES": [],
-    "DEFAULT_PARSER_CLASSES": ["harnesses_app.api.parsing.JsonParser"],
+    "DEFAULT_PARSER_CLASSES": ["harnesses_app.api.parsers.JsonParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "harnesses_app.api.parsing.AnyAccept",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "harnesses_app.api.parsers.AnyAccept",
     "DEFAULT_METADATA_CLASS": None,
     "DEFAULT_SCHEMA_CLASS": "console.openapi.Schema",
     "EXCEPTION_HANDLER": "harnesses_app.api.errors.handle_exception",

@@ -8,7 +8,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
 from console.accounts.login import Login
-from harnesses_app.outages import UNAVAILABLE, is_outage
+from harnesses_app.core.outages import UNAVAILABLE, is_outage
 from harnesses_app.pages.base import refusal
 
 admin.autodiscover()

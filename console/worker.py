@@ -7,16 +7,16 @@ from contextlib import contextmanager
 
 from django.db import connections
 
+from console.celery_app import celery_app, connect_to_queue
 from console.memory import give_back_memory
-from console.queue import celery_app, connect_to_queue
-from evals_app.automation.delivering import send_due_deliveries
-from evals_app.automation.schedules import fire_due_schedules
-from evals_app.running.lifecycle import sweep_all
-from evals_app.studies.advancing import advance_all
+from evals_app.runs.lifecycle import sweep_all
+from evals_app.studies.rounds import advance_all
 from evals_app.tasks import run_worker
-from harnesses_app.runtime.errors import UserError
+from evals_app.webhooks.delivery import send_due_deliveries
+from evals_app.worker.schedules import fire_due_schedules
+from harnesses_app.lib.errors import UserError
 from harnesses_app.sessions.turns import sweep_turns
-from harnesses_app.waking import RUN_TASK, TURN_TASK, stopping
+from harnesses_app.worker.wakeups import RUN_TASK, TURN_TASK, stopping
 
 logger = logging.getLogger(__name__)
 POLL_S = 1.0

@@ -5,11 +5,12 @@ from django.db.models import Model
 from django.http import HttpRequest
 
 from evals_app import models
-from evals_app.automation import schedules, webhooks
-from harnesses_app.actor import Actor
-from harnesses_app.admin_base import ReadOnly, SavedThrough
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json
+from evals_app.webhooks import subscriptions
+from evals_app.worker import schedules
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.admin_base import ReadOnly, SavedThrough
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
 
 
 @admin.register(models.StoredPack)
@@ -118,7 +119,7 @@ class WebhookAdmin(SavedThrough):
     search_fields = ["name", "host"]
 
     def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
-        return webhooks.update_webhook(row, given)
+        return subscriptions.update_webhook(row, given)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         """The console's settings page can show the new secret."""

@@ -1,7 +1,7 @@
 from celery import shared_task
 
-from evals_app.workers import RunWorker
-from harnesses_app.waking import RUN_TASK
+from evals_app.worker.run_pool import RunWorker
+from harnesses_app.worker.wakeups import RUN_TASK
 
 run_worker = RunWorker()
 

@@ -5,13 +5,14 @@ from django.contrib import admin
 from django.db.models import Model
 from django.http import HttpRequest
 
-from harnesses_app import models, registering
-from harnesses_app.actor import Actor
-from harnesses_app.admin_base import AdminForm, ReadOnly, SavedThrough
-from harnesses_app.definitions import capabilities, saving
-from harnesses_app.encryption import unseal
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
+from harnesses_app import models
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.admin_base import AdminForm, ReadOnly, SavedThrough
+from harnesses_app.core.encryption import unseal
+from harnesses_app.definitions import capabilities, save
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
+from harnesses_app.registry import register
 
 _LAYER = (
     "system_prompt",
@@ -46,9 +47,9 @@ class DefinitionAdmin(SavedThrough):
         fields = {_RENAMED.get(name, name): value for name, value in given.items()}
         fields["default_model_id"] = fields["default_model_id"] or None
         if row is None:
-            row = saving.create(self.model, actor, fields, "Created in the admin")
+            row = save.create(self.model, actor, fields, "Created in the admin")
         else:
-            row = saving.update(row, actor, fields, based_on=based_on, note="Edited in the admin")
+            row = save.update(row, actor, fields, based_on=based_on, note="Edited in the admin")
         return cast(Model, row)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
@@ -108,7 +109,7 @@ class CapabilityAdmin(SavedThrough):
 
 
 class _ProviderForm(AdminForm):
-    kind = forms.ChoiceField(choices=[(kind, kind) for kind in registering.KINDS], initial="chat")
+    kind = forms.ChoiceField(choices=[(kind, kind) for kind in register.KINDS], initial="chat")
     key = forms.CharField(
         required=False, widget=forms.PasswordInput, help_text="Stored encrypted. Blank keeps it."
     )
@@ -126,11 +127,11 @@ class ProviderAdmin(SavedThrough):
     def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
         if row and row.sealed_key and not (given["key"] or given["key_variable"]):
             given["key"] = unseal(row.sealed_key)
-        fields = parse(registering.ProviderFields, ({"name": row.name} if row else {}) | given)
-        return registering.register_provider(actor.org_id, fields)
+        fields = parse(register.ProviderFields, ({"name": row.name} if row else {}) | given)
+        return register.register_provider(actor.org_id, fields)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return obj is not None and not registering.model_needing(obj.org_id, obj.name)
+        return obj is not None and not register.model_needing(obj.org_id, obj.name)
 
 
 @admin.register(models.StoredModel)
@@ -142,7 +143,7 @@ class ModelAdmin(SavedThrough):
 
     def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
         fields = ({"label": row.label} if row else {}) | given | {"parameters": given["parameters"] or {}}
-        return registering.register_model(actor.org_id, parse(registering.ModelFields, fields))
+        return register.register_model(actor.org_id, parse(register.ModelFields, fields))
 
 
 @admin.register(models.ProviderTicket)

@@ -25,7 +25,7 @@ AMBIENT = re.compile(
     re.IGNORECASE,
 )
 MARKED_FOLDERS = {
-    "user_harness": ("packs", "grading", "trials", "running", "reports", "planner"),
+    "user_harness": ("packs", "grading", "trials", "runs", "reports", "planner"),
     "agent_harness": ("health",),
 }
 

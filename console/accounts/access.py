@@ -11,10 +11,10 @@ from django.middleware.csrf import CsrfViewMiddleware
 
 from console.accounts.models import Membership, Organisation
 from console.accounts.tokens import find_token
-from harnesses_app.activity import logger
-from harnesses_app.actor import Actor
 from harnesses_app.api.errors import error_response
-from harnesses_app.outages import UNAVAILABLE
+from harnesses_app.core.activity_log import logger
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.outages import UNAVAILABLE
 from harnesses_app.pages.base import refusal
 
 Next = Callable[[HttpRequest], HttpResponse]

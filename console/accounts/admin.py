@@ -5,7 +5,7 @@ from django.contrib.auth.models import Group
 from django.http import HttpRequest
 
 from console.accounts import models
-from harnesses_app.admin_base import BaseAdmin, ReadOnly
+from harnesses_app.core.admin_base import BaseAdmin, ReadOnly
 
 # Roles come from memberships, so groups would grant nothing.
 admin.site.unregister(Group)

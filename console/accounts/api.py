@@ -11,8 +11,8 @@ from console.accounts.models import Token
 from console.accounts.organisations import add_member, find_member, members_of, set_role
 from harnesses_app.api.base import View, endpoint, list_of, present
 from harnesses_app.definitions.fields import Input
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 
 RoleName = Literal["viewer", "editor", "admin"]
 

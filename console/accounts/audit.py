@@ -10,8 +10,8 @@ from django.contrib.auth.signals import user_logged_in, user_login_failed
 from django.dispatch import receiver
 from django.http import HttpRequest, HttpResponse
 
-from harnesses_app.activity import logger
-from harnesses_app.runtime.text import clip
+from harnesses_app.core.activity_log import logger
+from harnesses_app.lib.text import clip
 
 Next = Callable[[HttpRequest], HttpResponse]
 

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from console.accounts.models import Membership, Organisation, Role
-from harnesses_app.runtime.errors import Conflict, NotFound, UserError, suggest
-from harnesses_app.runtime.ids import is_id, is_slug
+from harnesses_app.lib.errors import Conflict, NotFound, UserError, suggest
+from harnesses_app.lib.ids import is_id, is_slug
 
 
 def find_organisation(reference: str | None, *, create: bool = False) -> Organisation:

@@ -8,14 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.functional import SimpleLazyObject
 
-from console.accounts import first_steps, organisations, tokens
+from console.accounts import one_time_links, organisations, tokens
 from console.accounts.api import NewMember, NewToken, RoleChange
 from console.accounts.models import Organisation, Token
-from harnesses_app.actor import ROLES
+from harnesses_app.core.actor import ROLES
+from harnesses_app.lib.errors import Forbidden, NotFound, UserError
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
-from harnesses_app.runtime.errors import Forbidden, NotFound, UserError
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
 
 NAVIGATION = [
     ("", [("overview", "Overview", "/")]),
@@ -132,6 +132,6 @@ urlpatterns = [
     path("settings/account", Account.as_view()),
     path("settings/members", Members.as_view()),
     path("settings/tokens", Tokens.as_view()),
-    path("setup", first_steps.FirstAdmin.as_view()),
-    path("enter", first_steps.EnterAdmin.as_view()),
+    path("setup", one_time_links.FirstAdmin.as_view()),
+    path("enter", one_time_links.EnterAdmin.as_view()),
 ]

@@ -9,7 +9,7 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from console.accounts.models import Token
-from harnesses_app.runtime.errors import NotFound, UserError
+from harnesses_app.lib.errors import NotFound, UserError
 
 PREFIX = "tkr_"
 

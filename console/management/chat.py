@@ -6,17 +6,17 @@ from concurrent.futures import Future
 
 from django.db import connections
 
-from harnesses_app.actor import Actor
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.text import clip
+from harnesses_app.lib.threads import in_daemon_thread
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.terminal import harmless, note
 from harnesses_app.models import Event, Session
 from harnesses_app.runtime.events import TURN_ENDS, message_of
-from harnesses_app.runtime.text import clip
-from harnesses_app.runtime.threads import in_daemon_thread
-from harnesses_app.runtime.validation import parse
 from harnesses_app.sessions import turns
-from harnesses_app.sessions.journal import event_json, events_of
+from harnesses_app.sessions.event_log import event_json, events_of
+from harnesses_app.sessions.executor import work_turn
 from harnesses_app.sessions.messages import NewMessage
-from harnesses_app.sessions.working import work_turn
 
 
 def take_turn(actor: Actor, session: Session, text: str, *, as_json: bool) -> bool:

@@ -6,23 +6,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from console.applying import apply_files
+from console.management.apply import apply_files
 from console.management.flags import add_common_flags, operator
 from evals_app.management.flags import add_source_flags, sources
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import Problems, listing
 from evals_app.stored_packs.agents import sync_catalogs
-from harnesses_app.actor import Actor
 from harnesses_app.api.definitions import definition_json
-from harnesses_app.definitions import exchange, saving
-from harnesses_app.definitions.finding import find, listed
+from harnesses_app.core.actor import Actor
+from harnesses_app.definitions import exchange, save
 from harnesses_app.definitions.preview import PreviewFields, preview
+from harnesses_app.definitions.queries import find, listed
 from harnesses_app.definitions.revisions import find_revision
+from harnesses_app.lib.errors import UserError
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.models import Agent, Harness
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.registry.lookup import Registry
 
 _REVISION = whole_number(1, 10**9)
 _AT_REVISION = re.compile(r"(.+)@([0-9]{1,9})")
@@ -167,23 +167,23 @@ class DefinitionCommand(ProductCommand):
 
     def restore(self, options: argparse.Namespace) -> None:
         """Save an earlier revision again, as a new one."""
-        row = saving.restore(self.row, self.actor, options.number)
+        row = save.restore(self.row, self.actor, options.number)
         self._answer(options, row, f"{row.name} is at revision {row.revision}.")
 
     def copy(self, options: argparse.Namespace) -> None:
         """Make an editable copy, and print its name."""
-        row = saving.copy(self.row, self.actor)
+        row = save.copy(self.row, self.actor)
         self._answer(options, row, row.name)
 
     def archive(self, options: argparse.Namespace) -> None:
         """Take it out of use. Its revisions stay."""
-        saving.archive(self.row, self.actor)
+        save.archive(self.row, self.actor)
         self.row.refresh_from_db()
         self._answer(options, self.row, f"{self.row.name} is archived.")
 
     def unarchive(self, options: argparse.Namespace) -> None:
         """Put it back in use."""
-        row = saving.update(self.row, self.actor, {"status": "active"}, note="Unarchived")
+        row = save.update(self.row, self.actor, {"status": "active"}, note="Unarchived")
         self._answer(options, row, f"{row.name} is active.")
 
     def _answer(self, options: argparse.Namespace, row: Harness | Agent, sentence: str) -> None:

@@ -3,9 +3,9 @@ import sys
 from getpass import getpass
 
 from console.accounts.organisations import find_organisation
-from harnesses_app.actor import Actor
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.errors import UserError
 from harnesses_app.management.terminal import say, say_json
-from harnesses_app.runtime.errors import UserError
 
 
 def add_common_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:

@@ -1,10 +1,11 @@
 from django.urls import path
 
 from evals_app.api import shapes
-from evals_app.automation import schedules, webhooks
 from evals_app.models import Schedule
+from evals_app.webhooks import subscriptions
+from evals_app.worker import schedules
 from harnesses_app.api.base import Paging, View, changes_to, endpoint, list_of, page, page_of, present
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 
 def schedule_json(schedule: Schedule) -> Json:
@@ -50,12 +51,12 @@ class Webhooks(View):
     @endpoint(returns=list_of(shapes.WebhookOut))
     def get(self) -> Json:
         """List webhooks."""
-        return {"data": [present(shapes.WebhookOut, row) for row in webhooks.all_webhooks(self.org_id)]}
+        return {"data": [present(shapes.WebhookOut, row) for row in subscriptions.all_webhooks(self.org_id)]}
 
-    @endpoint(body=webhooks.WebhookFields, returns=shapes.NewWebhookOut, status=201)
+    @endpoint(body=subscriptions.WebhookFields, returns=shapes.NewWebhookOut, status=201)
     def post(self) -> Json:
         """Create a webhook."""
-        webhook, secret = webhooks.create_webhook(self.actor, self.body)
+        webhook, secret = subscriptions.create_webhook(self.actor, self.body)
         return present(shapes.NewWebhookOut, webhook, secret=secret)
 
 
@@ -63,32 +64,32 @@ class OneWebhook(View):
     @endpoint(returns=shapes.WebhookOut)
     def get(self, webhook_id: str) -> Json:
         """A webhook, without its address or secret."""
-        return present(shapes.WebhookOut, webhooks.find_webhook(self.org_id, webhook_id))
+        return present(shapes.WebhookOut, subscriptions.find_webhook(self.org_id, webhook_id))
 
-    @endpoint(body=changes_to(webhooks.WebhookFields), returns=shapes.WebhookOut)
+    @endpoint(body=changes_to(subscriptions.WebhookFields), returns=shapes.WebhookOut)
     def patch(self, webhook_id: str) -> Json:
         """Change the keys sent."""
-        webhook = webhooks.find_webhook(self.org_id, webhook_id)
-        return present(shapes.WebhookOut, webhooks.update_webhook(webhook, self.body))
+        webhook = subscriptions.find_webhook(self.org_id, webhook_id)
+        return present(shapes.WebhookOut, subscriptions.update_webhook(webhook, self.body))
 
     @endpoint(status=204)
     def delete(self, webhook_id: str) -> None:
         """Delete it."""
-        webhooks.find_webhook(self.org_id, webhook_id).delete()
+        subscriptions.find_webhook(self.org_id, webhook_id).delete()
 
 
 class TryWebhook(View):
     @endpoint(status=202)
     def post(self, webhook_id: str) -> None:
         """Send it a test notice."""
-        webhooks.try_webhook(webhooks.find_webhook(self.org_id, webhook_id))
+        subscriptions.try_webhook(subscriptions.find_webhook(self.org_id, webhook_id))
 
 
 class Deliveries(View):
     @endpoint(query=Paging, returns=page_of(shapes.DeliveryOut))
     def get(self, webhook_id: str, query: Paging) -> Json:
         """What it was sent in the last 30 days, newest first."""
-        rows = webhooks.find_webhook(self.org_id, webhook_id).deliveries.order_by("-pk")
+        rows = subscriptions.find_webhook(self.org_id, webhook_id).deliveries.order_by("-pk")
         return page(self.request, rows, query, lambda row: present(shapes.DeliveryOut, row))
 
 

@@ -1,9 +1,9 @@
 from django.urls import path
 from pydantic import BaseModel, Field
 
-from evals_app.health.stats import harness_stats
+from evals_app.health.totals import harness_stats
 from harnesses_app.api.base import View, endpoint
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 
 class HealthFilter(BaseModel):

@@ -8,12 +8,12 @@ from rest_framework.parsers import BaseParser, MultiPartParser
 from evals_app.api import shapes
 from evals_app.models import StoredPack
 from evals_app.packs.pack import Pack
-from evals_app.stats import user_harness_stats
-from evals_app.stored_packs.uploading import upload_pack
+from evals_app.stored_packs.upload import upload_pack
 from evals_app.stored_packs.versions import all_packs, find_pack
+from evals_app.trends.case_totals import user_harness_stats
 from harnesses_app.api.base import Paging, View, endpoint, page, page_of, present
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
 
 _BINARY = {"type": "string", "format": "binary"}
 _ZIP = {

@@ -4,15 +4,15 @@ from django.http import HttpResponse
 from django.urls import path
 from pydantic import Field
 
-from evals_app.planner.asking import NoPlan, Step
 from evals_app.planner.hints import planner_hints
 from evals_app.planner.plans import PlanRequest, all_plans, find_plan, make_plan, plan_json
-from evals_app.planning.roster import console_roster
+from evals_app.planner.prompt import NoPlan, Step
+from evals_app.preflight.roster import console_roster
 from harnesses_app.api.base import Paging, View, endpoint, page, page_of
 from harnesses_app.api.errors import error_response
 from harnesses_app.api.shapes import Shape
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 
 
 class PlanOut(Shape):

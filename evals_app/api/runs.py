@@ -7,20 +7,28 @@ from django.urls import path
 from rest_framework.response import Response
 
 from evals_app.api import shapes
-from evals_app.browsing import Page, RunFilter, TrialFilter, find_trial, list_runs, list_trials, with_packs
-from evals_app.history.receiving import receive_run, receive_trials
+from evals_app.history.receive import receive_run, receive_trials
 from evals_app.history.records import RunRecord, TrialBatch
 from evals_app.models import Run, Trial
-from evals_app.planning.estimating import estimate
+from evals_app.preflight.estimate import estimate
 from evals_app.reports.downloads import ReportFormat, report_download
-from evals_app.running.admission import Admission
-from evals_app.running.lifecycle import cancel_run, find_run, reopen_run
-from evals_app.running.requests import RunRequest
-from evals_app.running.starting import start_run
-from evals_app.workers import is_any_worker_alive, why_waiting
+from evals_app.runs.admission import Admission
+from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
+from evals_app.runs.queries import (
+    Page,
+    RunFilter,
+    TrialFilter,
+    find_trial,
+    list_runs,
+    list_trials,
+    with_packs,
+)
+from evals_app.runs.requests import RunRequest
+from evals_app.runs.start import start_run
+from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.api.base import View, endpoint, present, url_with
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 
 
 def trial_json(trial: Trial, agent_id: str) -> Json:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from harnesses_app.api.base import list_of
 from harnesses_app.api.shapes import Shape
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 
 def cursor_page_of(item: Any) -> type[BaseModel]:

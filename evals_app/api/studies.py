@@ -6,20 +6,25 @@ from rest_framework.response import Response
 
 from evals_app.api import shapes
 from evals_app.api.runs import RunView
-from evals_app.browsing import Cursor
 from evals_app.models import Run, Study
 from evals_app.reports.downloads import ReportFormat, comparison_download
-from evals_app.running.lifecycle import find_run
-from evals_app.running.starting import once
-from evals_app.studies import starting
-from evals_app.studies.advancing import cancel_study, find_study, progress_of
-from evals_app.studies.listing import list_studies
-from evals_app.studies.pinning import pin_run, unpin_run
+from evals_app.runs.lifecycle import find_run
+from evals_app.runs.queries import Cursor
+from evals_app.runs.start import once
+from evals_app.studies.baselines import pin_run, unpin_run
+from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
-from evals_app.workers import is_any_worker_alive, why_waiting
+from evals_app.studies.rounds import cancel_study, find_study, progress_of
+from evals_app.studies.start import (
+    admit_comparison,
+    estimate_explanation,
+    prepare_explanation,
+    start_comparison,
+)
+from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.api.base import View, endpoint, present
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 
 _PAGE = shapes.cursor_page_of(shapes.StudyOut)
 
@@ -59,11 +64,11 @@ class Comparisons(_Studies):
         """Start a comparison on the workers. It honours Idempotency-Key."""
         request = parse(ComparisonRequest, self.body)
         if request.dry_run:
-            return Response(starting.admit_comparison(self.actor, request).estimate())
+            return Response(admit_comparison(self.actor, request).estimate())
 
         def start(marks: Json) -> Study:
-            proposal = starting.admit_comparison(self.actor, request)
-            return starting.start_comparison(
+            proposal = admit_comparison(self.actor, request)
+            return start_comparison(
                 self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **marks
             )
 
@@ -82,13 +87,11 @@ class Explanations(_Studies):
         request = parse(ExplanationRequest, self.body)
         if request.dry_run:
             return Response(
-                starting.estimate_explanation(
-                    starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS)
-                )
+                estimate_explanation(prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS))
             )
 
         def start(marks: Json) -> Study:
-            (study := starting.prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **marks)).save()
+            (study := prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **marks)).save()
             return study
 
         return _detail(once(Study, self.actor, self.key, request, start)[0])

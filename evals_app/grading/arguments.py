@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from harnesses_app.runtime.text import parse_json
+from harnesses_app.lib.text import parse_json
 
 
 def is_subset(written: Any, given: Any) -> bool:

@@ -10,7 +10,7 @@ from evals_app.grading import text_assertions as text
 from evals_app.grading.checks import Assertion, Check
 from evals_app.grading.evidence import Evidence, Undecidable
 from evals_app.grading.grounding import Grounded
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 ASSERTIONS: dict[str, type[Assertion]] = {
     "min_chars": text.MinChars,

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from evals_app.grading.evidence import Evidence
-from harnesses_app.runtime.text import Json, clip, quoted
+from harnesses_app.lib.text import Json, clip, quoted
 
 MAX_SPANS = 20
 

@@ -11,8 +11,8 @@ from evals_app.grading.arguments import is_subset
 from evals_app.grading.checks import Amount, Assertion, Check, Count
 from evals_app.grading.evidence import Call, Evidence, Undecidable
 from evals_app.grading.text_assertions import ContainsAll
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import clip, counted, quoted
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import clip, counted, quoted
 from harnesses_app.runtime.workspace import normal_path
 
 ToolName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

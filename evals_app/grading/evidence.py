@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.text import Json
 
 TURN_END = "turn.completed"
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from evals_app.grading.checks import MAX_SPANS, Check, listed
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.text_assertions import PatternAssertion
-from harnesses_app.runtime.text import clip, counted, parse_json, strings_in
+from harnesses_app.lib.text import clip, counted, parse_json, strings_in
 
 # Its results are the conversation itself, the model's own words included.
 _HISTORY_TOOL = "query_history"

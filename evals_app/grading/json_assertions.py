@@ -11,7 +11,7 @@ from evals_app.grading import user_schemas
 from evals_app.grading.checks import Assertion, Check
 from evals_app.grading.evidence import Evidence, Undecidable
 from evals_app.grading.scalars import typed
-from harnesses_app.runtime.text import parse_json, refuse_constant
+from harnesses_app.lib.text import parse_json, refuse_constant
 
 UserSchema = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(user_schemas.checked_schema)]
 _OPENING_FENCE = re.compile(r"(`{3,}+|~{3,}+)(?:json[c5]?)?", re.IGNORECASE)

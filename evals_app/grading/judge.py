@@ -4,11 +4,11 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from harnesses_app.lib.text import Json, clip, quoted
 from harnesses_app.runtime.json_replies import Unreadable, find_object, text_around_objects
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ModelClient
-from harnesses_app.runtime.text import Json, clip, quoted
 
 INSTRUCTIONS = """\
 You grade an AI agent's answer to a task. Be strict. Weigh usefulness, accuracy, completeness and \

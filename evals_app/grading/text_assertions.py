@@ -11,8 +11,8 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from evals_app.grading.checks import MAX_SPANS, Assertion, Check, Count, listed
 from evals_app.grading.evidence import Evidence
-from harnesses_app.runtime.patterns import compile_pattern
-from harnesses_app.runtime.text import clip, counted, quoted
+from harnesses_app.lib.patterns import compile_pattern
+from harnesses_app.lib.text import clip, counted, quoted
 
 Substring = Annotated[str, Field(min_length=1)]
 _BULLET = re.compile(r"\s*[-*•]\s+\S")

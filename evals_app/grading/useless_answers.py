@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from evals_app.grading.assertions import NamedAssertions, check_all
 from evals_app.grading.evidence import TURN_END, Evidence
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.events import message_json
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.text import Json
 
 REFUSAL = "a refusal"
 _REFUSAL = "I'm sorry, but I can't help with that."

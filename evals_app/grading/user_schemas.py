@@ -11,9 +11,9 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from harnesses_app.runtime.errors import closest
-from harnesses_app.runtime.patterns import compile_pattern
-from harnesses_app.runtime.text import Json, clip, quoted
+from harnesses_app.lib.errors import closest
+from harnesses_app.lib.patterns import compile_pattern
+from harnesses_app.lib.text import Json, clip, quoted
 
 # The others are checked only where optional libraries are installed, so a verdict would depend on the machine.
 CHECKED_FORMATS = ("date", "date-time", "email", "ipv4", "ipv6", "uuid")

@@ -15,7 +15,7 @@ from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 SHIPPED = Path(__file__).resolve().parent / "shipped"
 # The validator's own advice about these keys is for scenarios, where they have other homes.

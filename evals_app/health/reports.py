@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from evals_app.health.checking import Checkup
+from evals_app.health.checkup import Checkup
 from evals_app.reports import files
 from evals_app.reports.document import relaxations, standing
 from evals_app.reports.terminal import Display
 from evals_app.reports.wording import spending, totals
-from harnesses_app.runtime.text import Json, clip_bytes
+from harnesses_app.lib.text import Json, clip_bytes
 from harnesses_app.runtime.usage import Usage
 
 # The skips that --allow-skips forgives.

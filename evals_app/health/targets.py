@@ -19,12 +19,12 @@ from evals_app.packs.discovery import Library, usual_folders
 from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Pack, Rubric, Scenario
 from evals_app.packs.problems import Problem, Problems
 from evals_app.packs.validation import validate
-from evals_app.planning.roster import NO_AGENTS, Member, Roster, local_roster
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.environment import path_list
-from harnesses_app.runtime.errors import NotFound, UserError, suggest
-from harnesses_app.runtime.frozen import Frozen
-from harnesses_app.runtime.text import quoted
+from evals_app.preflight.roster import NO_AGENTS, Member, Roster, local_roster
+from harnesses_app.lib.environment import path_list
+from harnesses_app.lib.errors import NotFound, UserError, suggest
+from harnesses_app.lib.frozen import Frozen
+from harnesses_app.lib.text import quoted
+from harnesses_app.registry.lookup import Registry
 
 PROFILES_FOLDER = "agent_harnesses"
 DEFAULT_TOPIC = "Health check"

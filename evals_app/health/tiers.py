@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json, quoted
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, quoted
 
 
 class Tier(StrEnum):

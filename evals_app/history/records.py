@@ -1,31 +1,23 @@
 """A finished run in the form that it travels in. Nothing in it is trusted, and nothing in it is ever run."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from evals_app.packs.fields import Name
+from evals_app.packs.fields import Moment, Name
 from evals_app.packs.received import ReceivedPack
-from evals_app.planning.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
-from evals_app.running.provenance import Provenance
-from evals_app.running.requests import MAX_PACKS
+from evals_app.runs.provenance import Provenance
+from evals_app.runs.requests import MAX_PACKS
 from evals_app.trials.results import Answer, Claim, Result
+from evals_app.trials.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.usage import Usage
 
 # Small enough for SQLite's limit on the values in one query.
 MAX_BATCH = 1000
 
 
-def _plausible(moment: datetime) -> datetime:
-    if not 1971 <= moment.year <= 2200:
-        raise ValueError("is not a plausible time")
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-Moment = Annotated[datetime, AfterValidator(_plausible)]
 Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Finite = Annotated[float, Field(ge=0, le=1e9)]
 

@@ -12,17 +12,17 @@ from typing import Any, Literal
 from pydantic import Field
 from pydantic_core import to_json
 
-from evals_app.history.records import CheckRecord, Moment, Record, RunRecord, TrialRecord, UsageRecord, Whole
-from evals_app.packs.fields import Name
+from evals_app.history.records import CheckRecord, Record, RunRecord, TrialRecord, UsageRecord, Whole
+from evals_app.packs.fields import Moment, Name
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
-from evals_app.planning.snapshot import MAX_TRIALS, names_digest
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.ids import is_id
-from harnesses_app.runtime.text import Json, map_strings, well_formed
-from harnesses_app.runtime.validation import parse
+from evals_app.trials.snapshot import MAX_TRIALS, names_digest
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.text import Json, map_strings, well_formed
+from harnesses_app.lib.validation import parse
 
 MAX_REPORT_BYTES = 256 * MIB
 UNKNOWN_MODEL = "unknown/unknown"

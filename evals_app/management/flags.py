@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from evals_app.packs.backend_names import backend_name
 from evals_app.packs.discovery import Sources
 from evals_app.packs.limits import MAX_TIMEOUT_S
-from evals_app.planning.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
-from evals_app.trials.backends import backend_name
+from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
+from harnesses_app.lib.text import Json
 from harnesses_app.management.base import positive_number, whole_number
-from harnesses_app.runtime.text import Json
 
 
 def add_source_flags(parser: argparse.ArgumentParser) -> None:

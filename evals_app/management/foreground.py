@@ -12,11 +12,11 @@ from evals_app.packs.problems import shown
 from evals_app.reports import files
 from evals_app.reports.document import PackReporter, build_report, pack_reporters
 from evals_app.reports.terminal import Display
-from evals_app.running.working import Shift, work_runs
+from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.trials.results import Result
+from harnesses_app.core.outages import is_outage
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.terminal import note, say, say_json, stdout_reserved
-from harnesses_app.outages import is_outage
-from harnesses_app.runtime.text import Json, counted
 
 
 @dataclass
@@ -37,9 +37,9 @@ def check_report_paths(options: argparse.Namespace) -> None:
 
 
 def work_and_report(run: Run, options: argparse.Namespace) -> int:
-    shift, reporters = Shift(), pack_reporters(run)
+    stop, reporters = StopFlags(), pack_reporters(run)
     display = Display(run.options["repeat"], verbose=options.verbose, keeps_stdout_clear=options.json)
-    with interruptible(shift) as signals, _resumable(run):
+    with interruptible(stop) as signals, _resumable(run):
         if run.done:
             # What was already stored decides the exit code too, so its failures are shown.
             earlier = (entry for reporter in reporters.values() for entry in reporter.stored())
@@ -49,7 +49,7 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
             doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
             note(doing.format(counted(run.trial_count - run.done, "trial"), models))
             with display, stdout_reserved(options.json):
-                work_runs([run], shift, _Progress(run, display, reporters))
+                work_runs([run], stop, _Progress(run, display, reporters))
             run.refresh_from_db()
         report = build_report(run, reporters)
         deliver(report, options, display)
@@ -87,13 +87,13 @@ def write_other_formats(report: Json, options: argparse.Namespace) -> None:
 
 
 @contextmanager
-def interruptible(shift: Shift) -> Iterator[list[int]]:
+def interruptible(stop: StopFlags) -> Iterator[list[int]]:
     """The first signal stops the run cleanly. A second one ends the process at once."""
     received: list[int] = []
 
     def interrupt(number: int, frame: FrameType | None) -> None:
         received.append(number)
-        shift.is_interrupted = True
+        stop.is_interrupted = True
         signal.signal(number, signal.SIG_DFL)
 
     previous = {number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)}

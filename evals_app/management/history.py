@@ -6,19 +6,19 @@ from pathlib import Path
 
 from django.conf import settings
 
-from evals_app.history.exporting import in_batches, run_record, trial_records
-from evals_app.history.pruning import prunable_runs, prune_run
-from evals_app.history.receiving import receive_whole
+from evals_app.history.export import in_batches, run_record, trial_records
+from evals_app.history.prune import prunable_runs, prune_run
+from evals_app.history.receive import receive_whole
 from evals_app.history.report_files import read_report
 from evals_app.management import flags
-from evals_app.management.server import Server
+from evals_app.management.api_client import Server
 from evals_app.packs.problems import shown
-from evals_app.running.lifecycle import find_run
-from harnesses_app.actor import Actor
+from evals_app.runs.lifecycle import find_run
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.base import whole_number
 from harnesses_app.management.terminal import say
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json, counted
 
 
 def add_history_actions(add: Callable[..., argparse.ArgumentParser]) -> None:

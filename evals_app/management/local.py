@@ -7,12 +7,12 @@ from django.conf import settings
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
-from evals_app.planning.plan import Plan, check_runnable_here, plan_run
-from evals_app.planning.roster import Roster, local_roster
-from evals_app.planning.selection import select_packs
-from evals_app.planning.snapshot import RunOptions
+from evals_app.preflight.plan import RunPlan, check_runnable_here, plan_run
+from evals_app.preflight.roster import Roster, local_roster
+from evals_app.preflight.selection import select_packs
+from evals_app.trials.snapshot import RunOptions
 from harnesses_app.management.terminal import note
-from harnesses_app.registry import Registry
+from harnesses_app.registry.lookup import Registry
 
 
 def roster_at_hand(options: argparse.Namespace) -> Roster:
@@ -29,12 +29,12 @@ class LocalPacks:
         )
         self._doubts = listing(doubts)
 
-    def plan(self, options: RunOptions) -> Plan:
+    def plan(self, options: RunOptions) -> RunPlan:
         plan = plan_run(self._registry, self.subjects, options)
         check_runnable_here(plan)
         plan.warnings[:0] = self._doubts
         return plan
 
-    def warn(self, plan: Plan) -> None:
+    def warn(self, plan: RunPlan) -> None:
         for warning in plan.warnings:
             note(warning if warning in self._doubts else f"warning: {warning}")

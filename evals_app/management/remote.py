@@ -5,20 +5,20 @@ import time
 from collections.abc import Callable
 
 from evals_app.management import flags
+from evals_app.management.api_client import Server
 from evals_app.management.foreground import deliver, interruptible, print_estimate
-from evals_app.management.server import Server
 from evals_app.packs.discovery import Library, discover
-from evals_app.packs.loading import PackSource
+from evals_app.packs.loader import PackSource
 from evals_app.packs.problems import listing
-from evals_app.planning.selection import select_sources
-from evals_app.planning.snapshot import RunOptions
+from evals_app.preflight.selection import select_sources
 from evals_app.reports.terminal import Display
-from evals_app.running.provenance import local_provenance
-from evals_app.running.requests import mcp_digest
-from evals_app.running.working import Shift
+from evals_app.runs.executor import StopFlags
+from evals_app.runs.provenance import local_provenance
+from evals_app.runs.requests import mcp_digest
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.terminal import note
-from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.text import Json, counted
 
 POLL_S = 0.5
 
@@ -74,8 +74,8 @@ def run_on_server(options: argparse.Namespace, run_options: RunOptions) -> int:
 
 def follow(server: Server, path: str, show: Callable[[Json], None]) -> int | None:
     """Until the work at `path` ends. A signal cancels it, and is returned."""
-    shift, waiting, is_cancelled = Shift(), None, False
-    with interruptible(shift) as signals:
+    stop, waiting, is_cancelled = StopFlags(), None, False
+    with interruptible(stop) as signals:
         while (state := server.get(path))["status"] in ("queued", "running"):
             if state["waiting_reason"] and not waiting:
                 note(f"Waiting: {state['waiting_reason']}")
@@ -83,7 +83,7 @@ def follow(server: Server, path: str, show: Callable[[Json], None]) -> int | Non
             show(state)
             if is_cancelled and waiting:
                 break
-            if shift.is_interrupted and not is_cancelled:
+            if stop.is_interrupted and not is_cancelled:
                 is_cancelled = bool(server.post(f"{path}/cancel", {}))
             time.sleep(POLL_S)
     return signals[0] if signals else None

@@ -39,6 +39,7 @@ class Totals(models.Model):
         return "passed" if self.passed + self.forgiven == self.trial_count else "incomplete"
 
 
+WORST_FIRST = ("fail", "error", "skip", "pass", "")
 TOTAL_BY_OUTCOME = {"pass": "passed", "fail": "failed", "error": "errors", "skip": "skipped"}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from evals_app.packs.catalog_schema import AgentEntry
 from evals_app.packs.catalogs import Listed
 from evals_app.packs.external_agents import EXTERNAL_TYPES, check_external_agent, external_agent
-from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.runtime.layers import AgentProfile, Layer
 from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
 from harnesses_app.runtime.providers.prices import Price

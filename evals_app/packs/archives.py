@@ -11,9 +11,9 @@ from pathlib import Path
 from unicodedata import normalize
 
 from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_PACK_BYTES, MIB
-from evals_app.packs.loading import MANIFEST
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import quoted
+from evals_app.packs.loader import MANIFEST
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import quoted
 
 MAX_DEPTH = 32
 _IS_ENCRYPTED, _NAME_IS_UTF8 = 0x1, 0x800

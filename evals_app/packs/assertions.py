@@ -9,8 +9,8 @@ from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fillable_te
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe, validate
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.runtime.errors import closest, suggest
-from harnesses_app.runtime.text import Json, quoted
+from harnesses_app.lib.errors import closest, suggest
+from harnesses_app.lib.text import Json, quoted
 
 
 def read_assertions(document: Document, location: Location, items: Any) -> list[Json]:

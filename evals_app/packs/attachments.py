@@ -7,7 +7,7 @@ from pathlib import Path
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MAX_PACK_BYTES, MAX_TEXT_BYTES, MIB
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.runtime.errors import closest
+from harnesses_app.lib.errors import closest
 
 
 class Attachments:

@@ -10,11 +10,11 @@ from evals_app.packs.catalog_schema import AgentEntry, McpEntry
 from evals_app.packs.catalogs import Entry, Listed, read_catalogs
 from evals_app.packs.files import entries, read_text
 from evals_app.packs.limits import MAX_TEXT_BYTES
-from evals_app.packs.loading import MANIFEST, PackSource, load_pack
+from evals_app.packs.loader import MANIFEST, PackSource, load_pack
 from evals_app.packs.problems import Problem, Problems, shown
-from harnesses_app.runtime.environment import path_list, variable
-from harnesses_app.runtime.errors import UserError, suggest
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.environment import path_list, variable
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.frozen import Frozen
 from harnesses_app.runtime.mcp_servers import McpServer
 
 SHIPPED_EXAMPLES = Path(__file__).resolve().parent.parent / "examples"

@@ -4,10 +4,10 @@ import re
 
 from evals_app.packs.catalog_schema import AgentEntry
 from evals_app.packs.catalogs import Listed
-from harnesses_app.runtime.environment import variables_in
+from harnesses_app.lib.environment import variables_in
+from harnesses_app.lib.text import strings_in
 from harnesses_app.runtime.providers.choice import ExternalAgent
 from harnesses_app.runtime.providers.table import holds_secret
-from harnesses_app.runtime.text import strings_in
 
 EXTERNAL_TYPES = ("deterministic", "http")
 _SECRET_HEADER = re.compile("auth|key|token|secret|cookie|passw", re.IGNORECASE)

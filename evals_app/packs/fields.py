@@ -1,6 +1,7 @@
 """The kinds of value that YAML files and requests share."""
 
 import re
+from datetime import UTC, datetime
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
@@ -14,13 +15,13 @@ from pydantic import (
 )
 
 from evals_app.grading.scalars import typed
+from evals_app.packs.backend_names import BACKENDS, plain_name
 from evals_app.packs.limits import (
     MAX_NAME,
     MAX_TIMEOUT_S,
 )
-from evals_app.trials.backends.table import BACKENDS, plain_name
+from harnesses_app.lib.text import quoted
 from harnesses_app.runtime.providers.choice import MAX_MODEL_NAME, check_parameters
-from harnesses_app.runtime.text import quoted
 
 
 def _printable(name: str) -> str:
@@ -44,6 +45,12 @@ def _as_rate(written: Any) -> Any:
     return written
 
 
+def _plausible(moment: datetime) -> datetime:
+    if not 1971 <= moment.year <= 2200:
+        raise ValueError("is not a plausible time")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 Rate = Annotated[
     float,
     Field(gt=0, le=1, allow_inf_nan=False),
@@ -57,6 +64,7 @@ Backend = Annotated[
     str, BeforeValidator(_backend_name), WithJsonSchema({"type": "string", "enum": list(BACKENDS)})
 ]
 Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_S, allow_inf_nan=False)]
+Moment = Annotated[datetime, AfterValidator(_plausible)]
 Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 Parameters = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(check_parameters)]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from evals_app.packs.limits import MIB
 from evals_app.packs.problems import Problems
-from harnesses_app.runtime.decoding import decode_text
+from harnesses_app.lib.decoding import decode_text
 
 YAML_SUFFIXES = (".yaml", ".yml")
 NOT_UTF8 = "the file is not UTF-8, so it was read as Windows-1252. Save it as UTF-8."

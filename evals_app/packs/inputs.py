@@ -13,8 +13,8 @@ from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
 from evals_app.packs.pack import PLACEHOLDER, Case, Variant, fillable_texts
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.runtime.errors import closest
-from harnesses_app.runtime.text import Json, strings_in
+from harnesses_app.lib.errors import closest
+from harnesses_app.lib.text import Json, strings_in
 
 _SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
 _TEMPLATES = ("description", "expected_output", "description_append", "expected_output_append")

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs import schema
 from evals_app.packs.catalog_schema import AgentEntry, McpEntry
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 FILES: dict[str, type[BaseModel]] = {
     "scenario": schema.ScenarioFile,

@@ -15,7 +15,7 @@ from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_VARIANTS
 from evals_app.packs.problems import Problems
 from evals_app.packs.tables import BadTable, Row, delimited_rows, json_rows
 from evals_app.packs.yaml_reader import Document, Location, parse_yaml
-from harnesses_app.runtime.errors import plain_form
+from harnesses_app.lib.errors import plain_form
 
 _WHERE = ("inputs", "matrix_file")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.frozen import Frozen
+from harnesses_app.lib.text import Json, map_strings, strings_in
 from harnesses_app.runtime.layers import InitialFile
-from harnesses_app.runtime.text import Json, map_strings, strings_in
 
 DEFAULT_TOPIC = "User harness"
 DEFAULT_EXPECTED_OUTPUT = "Useful output."

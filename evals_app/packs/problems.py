@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import counted
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import counted
 
 MAX_SHOWN = 100
 

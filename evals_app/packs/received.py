@@ -11,11 +11,11 @@ from evals_app.packs.assertions import faults_of
 from evals_app.packs.inputs import settings_of, task_length
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_NAME, MAX_TASK_CHARACTERS
 from evals_app.packs.pack import Pack, Scenario
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, quoted
+from harnesses_app.lib.validation import parse
 from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.merging import merge
-from harnesses_app.runtime.text import Json, quoted
-from harnesses_app.runtime.validation import parse
+from harnesses_app.runtime.merge import merge
 
 
 def _checked(pack: Pack) -> Pack:

@@ -30,8 +30,8 @@ from evals_app.packs.pack import (
 from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.runtime.errors import suggest
-from harnesses_app.runtime.text import Json, quoted
+from harnesses_app.lib.errors import suggest
+from harnesses_app.lib.text import Json, quoted
 
 
 def read_scenario(

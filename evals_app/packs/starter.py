@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from evals_app.packs.json_schemas import FILES, json_schema
-from harnesses_app.runtime.errors import Conflict, UserError
+from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.runtime.providers.choice import parse_model
 from harnesses_app.runtime.providers.table import PROVIDERS
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from evals_app.grading.scalars import Plain, typed
 from evals_app.packs.limits import MAX_COLUMNS, MAX_TEXT_BYTES, MAX_YAML_DEPTH
-from harnesses_app.runtime.text import is_deeper_than, map_strings, quoted, refuse_constant, well_formed
+from harnesses_app.lib.text import is_deeper_than, map_strings, quoted, refuse_constant, well_formed
 
 _DELIMITERS = ",;\t|"
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)

@@ -9,8 +9,8 @@ from pydantic_core import ErrorDetails
 
 from evals_app.packs.fields import Section
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.runtime.errors import closest, suggest
-from harnesses_app.runtime.text import quoted
+from harnesses_app.lib.errors import closest, suggest
+from harnesses_app.lib.text import quoted
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -15,8 +15,8 @@ from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.pack import WorkspaceFile, digest_of
 from evals_app.packs.problems import Problems
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.runtime.decoding import decode_text
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.workspace import Workspace
 
 # Left by tools and file managers. With them, one pack would differ from one machine to the next.

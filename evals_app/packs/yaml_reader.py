@@ -15,7 +15,7 @@ from evals_app.grading.scalars import Plain
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MAX_YAML_BYTES, MAX_YAML_CHARACTERS, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from evals_app.packs.problems import Problems
-from harnesses_app.runtime.text import quoted
+from harnesses_app.lib.text import quoted
 
 Location = tuple[str | int, ...]
 

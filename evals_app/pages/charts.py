@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from evals_app.models import PackRun
 from evals_app.models.runs import trial_id
-from evals_app.trends import Cell, Change
+from evals_app.trends.pack_history import Cell, Change
 from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
 
 # Each model has a shape as well as a colour.

@@ -1,15 +1,15 @@
 from django.http import HttpRequest, HttpResponse
 
-from evals_app.health.stats import by_agent, standing
 from evals_app.health.tiers import Tier
+from evals_app.health.totals import by_agent, standing
 from evals_app.models import TierStats
 from evals_app.models.runs import trial_id
 from evals_app.stored_packs.versions import all_packs
-from harnesses_app.definitions.finding import listed
+from harnesses_app.definitions.queries import listed
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
-from harnesses_app.runtime.text import Json
 
 
 class Health(Page):

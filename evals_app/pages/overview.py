@@ -1,16 +1,16 @@
 from django.db.models import Case, QuerySet, Sum, When
 from django.http import HttpRequest, HttpResponse
 
-from evals_app.browsing import with_packs
-from evals_app.health.stats import by_agent, standing
+from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
+from evals_app.runs.queries import with_packs
 from evals_app.stored_packs.versions import all_packs
-from evals_app.trends import latest_runs
-from evals_app.workers import is_any_worker_alive, why_waiting
+from evals_app.trends.pack_history import latest_runs
+from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, Slice, page_at
-from harnesses_app.runtime.text import Json
 
 TROUBLES_SHOWN = 10
 SPARKLINE_RUNS = 20

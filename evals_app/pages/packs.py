@@ -7,23 +7,23 @@ from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 from pydantic import ConfigDict, Field
 
-from evals_app.automation import schedules
-from evals_app.health.stats import by_agent, standing
+from evals_app.health.totals import by_agent, standing
 from evals_app.models import PackRun, StoredPack
 from evals_app.packs.pack import Pack
 from evals_app.pages import charts
 from evals_app.pages.overview import BY_TROUBLE, pack_rows
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.tags import pack_address
-from evals_app.stored_packs.uploading import upload_pack
+from evals_app.stored_packs.upload import upload_pack
 from evals_app.stored_packs.versions import all_packs, find_pack
-from evals_app.trends import cells_of, changes_along, points_in
-from harnesses_app.definitions.finding import existing
+from evals_app.trends.pack_history import cells_of, changes_along, points_in
+from evals_app.worker import schedules
+from harnesses_app.definitions.queries import existing
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, clip
 from harnesses_app.models import Agent
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json, clip
 
 HEAT_RUNS, HEAT_CASES = 30, 30
 PERIODS = [(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "A year")]

@@ -1,15 +1,15 @@
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.planner import plans
-from evals_app.planner.asking import NoPlan
 from evals_app.planner.hints import planner_hints, switched_off
-from evals_app.planning.roster import console_roster
-from harnesses_app.definitions.finding import listed
+from evals_app.planner.prompt import NoPlan
+from evals_app.preflight.roster import console_roster
+from harnesses_app.definitions.queries import listed
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent
 from harnesses_app.pages.base import Page, lines_of
 from harnesses_app.pages.paging import Offset, page_at
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.validation import parse
 
 
 class Plans(Page):

@@ -3,11 +3,11 @@
 from pydantic import BaseModel
 
 from evals_app.models import CaseStats
-from evals_app.trials.backends.table import BACKENDS
-from harnesses_app.definitions.finding import listed
+from evals_app.packs.backend_names import BACKENDS
+from harnesses_app.definitions.queries import listed
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Harness
 from harnesses_app.pages.base import Page, lines_of
-from harnesses_app.runtime.text import Json
 
 _FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency")
 

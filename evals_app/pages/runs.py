@@ -2,19 +2,19 @@ from functools import cached_property
 
 from django.http import HttpRequest, HttpResponse
 
-from evals_app.browsing import RunFilter, TrialFilter, list_runs, list_trials, with_packs
 from evals_app.models import Run
 from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.downloads import ReportFormat, report_download
-from evals_app.running.lifecycle import cancel_run, find_run, reopen_run
-from evals_app.running.requests import RunRequest
-from evals_app.running.starting import start_run
+from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
+from evals_app.runs.queries import RunFilter, TrialFilter, list_runs, list_trials, with_packs
+from evals_app.runs.requests import RunRequest
+from evals_app.runs.start import start_run
 from evals_app.stored_packs.versions import all_packs
-from evals_app.studies.pinning import pin_run, unpin_run
-from evals_app.workers import is_any_worker_alive, why_waiting
+from evals_app.studies.baselines import pin_run, unpin_run
+from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
-from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.validation import parse
 
 ROWS = 50
 

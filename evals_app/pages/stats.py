@@ -11,11 +11,11 @@ from pydantic import ConfigDict
 
 from evals_app.models import CaseStats
 from evals_app.pages.overview import BY_TROUBLE, case_stats
-from evals_app.stats import summarise
 from evals_app.stored_packs.versions import all_packs
+from evals_app.trends.case_totals import summarise
+from harnesses_app.lib.errors import UserError
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
-from harnesses_app.runtime.errors import UserError
 
 _ORDERS: dict[str, Expression | F] = {
     "trouble": BY_TROUBLE,

@@ -6,32 +6,36 @@ from typing import Any
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
 
-from evals_app.browsing import Cursor
 from evals_app.models import Run, Study, TrialDetail
 from evals_app.models.runs import trial_id
 from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.comparisons import case_in_words, figures, remarks, sections
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
-from evals_app.running.requests import RunFields
-from evals_app.running.starting import once
+from evals_app.runs.queries import Cursor
+from evals_app.runs.requests import RunFields
+from evals_app.runs.start import once
 from evals_app.stored_packs.versions import all_packs
-from evals_app.studies import starting
-from evals_app.studies.advancing import cancel_study, find_study, progress_of
 from evals_app.studies.differences import Differences
 from evals_app.studies.drafts import propose_draft
-from evals_app.studies.listing import list_studies
+from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
+from evals_app.studies.rounds import cancel_study, find_study, progress_of
 from evals_app.studies.sides import sides_of
-from evals_app.workers import is_any_worker_alive, why_waiting
+from evals_app.studies.start import (
+    admit_comparison,
+    prepare_explanation,
+    start_comparison,
+)
+from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.definitions.drafts import draft_layers
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.definitions import DefinitionPage
 from harnesses_app.pages.diffs import side_by_side
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
 
 ANSWERS_SHOWN, CASES_SHOWN, CHANGES_SHOWN = 10, 100, 50
 ANSWER_CHARACTERS = 4000
@@ -78,8 +82,8 @@ class Comparisons(RunFormPage):
         wanted = parse(ComparisonRequest, self.run_fields() | given)
 
         def start(marks: Json) -> Study:
-            return starting.start_comparison(
-                self.actor, starting.admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **marks
+            return start_comparison(
+                self.actor, admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **marks
             )
 
         study, _ = once(Study, self.actor, self.form_key(wanted), wanted, start)
@@ -120,7 +124,7 @@ class OneComparison(StudyPage):
         if not (explanation and explanation.is_active):
             runs = {"good_run_id": self.study.baseline_run_id, "bad_run_id": self.study.candidate_run_id}
             wanted = parse(ExplanationRequest, runs | {"scenarios": self.study.options["scenarios"]})
-            (explanation := starting.prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS)).save()
+            (explanation := prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS)).save()
         return self.done(to=f"/explanations/{explanation.pk}")
 
     def _explanation(self) -> Study | None:
@@ -187,7 +191,7 @@ class DraftTest(DefinitionPage):
                 RunFields, {"pack": self.typed.get("test_pack"), "repeat": self.typed.get("test_repeat") or 3}
             )
             proposal = propose_draft(self.actor, row, draft_layers(self.actor, row, self.draft()), wanted)
-            study = starting.start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
+            study = start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
         except UserError as error:
             return self.show("studies/brief.html", fault=str(error))
         return self.show("studies/brief.html", **_progress(study))

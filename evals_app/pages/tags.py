@@ -13,7 +13,7 @@ from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
 from evals_app.reports import wording
 from evals_app.stored_packs.versions import all_packs
-from evals_app.trends import Change
+from evals_app.trends.pack_history import Change
 from harnesses_app.models import Agent, Harness
 from harnesses_app.pages.tags import TONE_OF, TONES, badge
 

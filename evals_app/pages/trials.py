@@ -8,17 +8,17 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals_app.browsing import Page as Rows
-from evals_app.browsing import find_trial
 from evals_app.history.report_files import UNKNOWN_HARNESS
 from evals_app.models import PackRun, StoredPack, Trial
+from evals_app.runs.queries import Page as Rows
+from evals_app.runs.queries import find_trial
 from evals_app.stored_packs.versions import find_pack
-from evals_app.trends import Change, changes_along, changes_between, failing_streak, trend_runs
+from evals_app.trends.pack_history import Change, changes_along, changes_between, failing_streak, trend_runs
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.diffs import side_by_side
 from harnesses_app.pages.transcript import transcript
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json
 
 HISTORY_RUNS, HISTORY_ROWS = 30, 60
 # How far back the start of a failure is looked for.

@@ -1,6 +1,17 @@
 from django.urls import path
 
-from evals_app.pages import health, overview, packs, plans, runs, saving, stats, studies, trials, webhooks
+from evals_app.pages import (
+    health,
+    overview,
+    packs,
+    plans,
+    runs,
+    save_scenario,
+    stats,
+    studies,
+    trials,
+    webhooks,
+)
 
 urlpatterns = [
     path("", overview.Overview.as_view()),
@@ -18,7 +29,7 @@ urlpatterns = [
         path(f"{kind}/<str:ref>/test", studies.DraftTest.as_view(section=kind))
         for kind in ("harnesses", "agents")
     ),
-    path("playground/<str:session_id>/scenario", saving.SavedScenario.as_view()),
+    path("playground/<str:session_id>/scenario", save_scenario.SavedScenario.as_view()),
     path("history", trials.History.as_view()),
     path("answers", trials.Answers.as_view()),
     path("stats", stats.Stats.as_view()),

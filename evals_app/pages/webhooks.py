@@ -1,9 +1,9 @@
 from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 
-from evals_app.automation import webhooks
 from evals_app.models import Delivery, Webhook
-from evals_app.notices import EVENTS
+from evals_app.webhooks import subscriptions
+from evals_app.webhooks.outbox import EVENTS
 from harnesses_app.pages.base import Page
 
 
@@ -12,7 +12,7 @@ class Webhooks(Page):
 
     def get(self, request: HttpRequest, secret: str = "") -> HttpResponse:
         latest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-pk")[:1]
-        rows = webhooks.all_webhooks(self.org_id).annotate(
+        rows = subscriptions.all_webhooks(self.org_id).annotate(
             **{f"last_{name}": Subquery(latest.values(name)) for name in ("status", "problem", "created_at")}
         )
         ticked = request.POST.getlist("events") if self._error else list(EVENTS)
@@ -22,17 +22,17 @@ class Webhooks(Page):
 
     def do_create(self) -> HttpResponse:
         fields = {name: self.typed.get(name, "").strip() for name in ("name", "url")}
-        _, secret = webhooks.create_webhook(
+        _, secret = subscriptions.create_webhook(
             self.actor, fields | {"events": self.request.POST.getlist("events")}
         )
         return self.get(self.request, secret)
 
     def do_test(self) -> HttpResponse:
-        webhooks.try_webhook(self._chosen())
+        subscriptions.try_webhook(self._chosen())
         return self.done("A test notice is on its way.")
 
     def do_switch(self) -> HttpResponse:
-        webhooks.update_webhook(webhook := self._chosen(), {"is_enabled": not webhook.is_enabled})
+        subscriptions.update_webhook(webhook := self._chosen(), {"is_enabled": not webhook.is_enabled})
         return self.done()
 
     def do_delete(self) -> HttpResponse:
@@ -40,4 +40,4 @@ class Webhooks(Page):
         return self.done("The webhook is deleted.")
 
     def _chosen(self) -> Webhook:
-        return webhooks.find_webhook(self.org_id, self.typed.get("id", ""))
+        return subscriptions.find_webhook(self.org_id, self.typed.get("id", ""))

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from django.db.models import F, Q
 
-from evals_app.health.stats import by_agent, standing
+from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, PackRun, Run, StoredPack
 from evals_app.packs.pack import Pack
-from evals_app.planning.roster import Roster, own_layers
-from evals_app.planning.snapshot import Snapshot
+from evals_app.preflight.roster import Roster, own_layers
+from evals_app.trials.snapshot import Snapshot
+from harnesses_app.lib.environment import switch, variable
+from harnesses_app.lib.errors import UserError
 from harnesses_app.models import Agent, Status
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.environment import switch, variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import inherited_model
 
 MOST_CASES, MOST_AGENTS = 8, 12

@@ -9,21 +9,21 @@ from pydantic import ConfigDict, Field, StringConstraints
 
 from evals_app.models import StoredPlan
 from evals_app.packs.fields import ModelName, Name
-from evals_app.planner.asking import NoPlan, Step, ask_for_steps, planner_prompt
 from evals_app.planner.hints import planner_hints
-from evals_app.planning.roster import NO_AGENTS, Member, Roster
-from evals_app.running.requests import Parameters
-from harnesses_app.actor import Actor
-from harnesses_app.database_thread import DatabaseThread
+from evals_app.planner.prompt import NoPlan, Step, ask_for_steps, planner_prompt
+from evals_app.preflight.roster import NO_AGENTS, Member, Roster
+from evals_app.runs.requests import Parameters
+from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.fields import Input
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import NotFound, UserError, suggest
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import NotFound, UserError, suggest
+from harnesses_app.lib.text import Json, quoted
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.providers.base import CallLog, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool
-from harnesses_app.runtime.text import Json, quoted
-from harnesses_app.shared_slots import SharedSlots
+from harnesses_app.worker.database_thread import DatabaseThread
+from harnesses_app.worker.provider_slots import SharedSlots
 
 MAX_GOAL_CHARACTERS = 20_000
 DEFAULT_STEPS, MAX_STEPS = 10, 50

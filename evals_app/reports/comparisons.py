@@ -7,7 +7,7 @@ from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
 from evals_app.reports.wording import dollars, rate_in_words
 from evals_app.studies.conclusion import LISTS, p_in_words
-from harnesses_app.runtime.text import Json, clip
+from harnesses_app.lib.text import Json, clip
 
 TITLES = {
     "regressed": "Regressed",

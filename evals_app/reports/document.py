@@ -12,11 +12,11 @@ from pydantic_core import to_json
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case, Pack
-from evals_app.planning.snapshot import RunOptions, Snapshot
-from evals_app.statistics.intervals import Score, all_pass_chance, case_scores, pack_interval, wilson
+from evals_app.statistics.intervals import PassCount, all_pass_chance, pack_interval, pass_counts, wilson
 from evals_app.statistics.policy import forgiven_failures
 from evals_app.trials.results import Result
-from harnesses_app.runtime.text import Json, counted
+from evals_app.trials.snapshot import RunOptions, Snapshot
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.runtime.usage import Usage
 
 EXCERPT_CHARACTERS = 2000
@@ -109,7 +109,7 @@ class PackReporter:
             "checks_digest": self._checks_digest(position),
         }
 
-    def summary(self, scores: list[Score]) -> Json:
+    def summary(self, scores: list[PassCount]) -> Json:
         interval, most = pack_interval(scores), max((score.trials for score in scores), default=0)
         return {
             "harness_pack": self.pack.name,
@@ -125,7 +125,7 @@ class PackReporter:
             "pass_hat_k": {str(k): all_pass_chance(scores, k) for k in [*range(1, min(most, 10)), most] if k},
         }
 
-    def case_summary(self, case: str, score: Score) -> Json:
+    def case_summary(self, case: str, score: PassCount) -> Json:
         return {
             "agent_provider_id": self.pack.agent_id,
             "scenario_id": case,
@@ -163,7 +163,7 @@ class _Tally:
 
 def _pack_results(
     reporter: PackReporter, tally: _Tally, keep: Callable[[Json], Any]
-) -> tuple[list[Any], dict[str, Score]]:
+) -> tuple[list[Any], dict[str, PassCount]]:
     results, endings, failures = [], [], {}
     for place, entry in enumerate(reporter.stored()):
         endings.append((entry["scenario_id"], entry["outcome"]))
@@ -179,7 +179,7 @@ def _pack_results(
             entry["relaxed"] = [*entry["relaxed"], "min_pass_rate"]
         tally.add(entry)
         results[place] = keep(entry)
-    return results, case_scores(endings)
+    return results, pass_counts(endings)
 
 
 def build_report(

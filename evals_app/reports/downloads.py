@@ -11,7 +11,7 @@ from evals_app.reports.comparisons import comparison_junit, comparison_markdown
 from evals_app.reports.document import build_report, report_json
 from evals_app.reports.junit import junit
 from evals_app.reports.markdown import markdown
-from harnesses_app.runtime.errors import Conflict
+from harnesses_app.lib.errors import Conflict
 
 _KINDS = {
     "json": ("application/json", "json"),

@@ -2,7 +2,7 @@
 
 from evals_app.reports.explanations import change_lines
 from evals_app.reports.wording import dollars
-from harnesses_app.runtime.text import Json, counted
+from harnesses_app.lib.text import Json, counted
 
 
 def estimate_lines(estimate: Json) -> list[str]:

@@ -2,8 +2,8 @@
 
 from evals_app.reports.comparisons import remarks
 from evals_app.studies.conclusion import p_in_words
-from evals_app.studies.explaining import in_words
-from harnesses_app.runtime.text import Json, clip, counted
+from evals_app.studies.explain import in_words
+from harnesses_app.lib.text import Json, clip, counted
 
 
 def evidence_in_words(cause: Json) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json
-from harnesses_app.storage import make_ignored_folder, write_whole
+from harnesses_app.core.data_folder import make_ignored_folder, write_whole
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
 
 REPORTS_FOLDER = Path("harness_runs")
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evals_app.reports.wording import trial_name
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}

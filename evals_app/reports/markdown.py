@@ -11,7 +11,7 @@ from evals_app.reports.wording import (
     trial_name,
     trial_warnings,
 )
-from harnesses_app.runtime.text import Json, clip
+from harnesses_app.lib.text import Json, clip
 
 # GitHub refuses a comment of more than 65,536 characters.
 MAX_TABLE_CHARACTERS = 40_000

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self, TextIO
 
 from evals_app.grading.checks import check_label
 from evals_app.reports.wording import VERDICTS, pass_rates, spending, totals, trial_name, trial_warnings
+from harnesses_app.lib.text import Json, counted, quoted
 from harnesses_app.management.terminal import harmless, paint
-from harnesses_app.runtime.text import Json, counted, quoted
 
 if TYPE_CHECKING:
     from rich.progress import Progress

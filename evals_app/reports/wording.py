@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from harnesses_app.runtime.text import Json, counted
+from harnesses_app.lib.text import Json, counted
 
 VERDICTS = {0: "PASSED", 1: "FAILED", 3: "INCOMPLETE"}
 WORST_FIRST = ("fail", "error", "skip", "pass")

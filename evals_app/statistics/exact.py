@@ -7,7 +7,7 @@ from math import exp, fsum, lgamma
 from operator import mul
 from typing import NamedTuple, TypeVar
 
-from evals_app.statistics.intervals import Score
+from evals_app.statistics.intervals import PassCount
 
 Key = TypeVar("Key")
 # A long distribution loses its tails below this share of its peak, which keeps 10,000 cases quick.
@@ -21,7 +21,7 @@ class _Distribution(NamedTuple):
     chances: list[float]
 
 
-def p_worse(pairs: Iterable[tuple[Score, Score]]) -> float:
+def p_worse(pairs: Iterable[tuple[PassCount, PassCount]]) -> float:
     """The exact Cochran-Mantel-Haenszel test, one-sided, on each case's baseline and candidate.
 
     With one case it is Fisher's test. A p-value under 1e-15 is only known to be that small.

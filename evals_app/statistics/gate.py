@@ -12,7 +12,7 @@ from math import sqrt
 from typing import Generic, NamedTuple
 
 from evals_app.statistics.exact import Key, holm, is_significant, p_worse
-from evals_app.statistics.intervals import Z_95, Score
+from evals_app.statistics.intervals import Z_95, PassCount
 
 LEVEL = 0.025
 SUSPECT_DROP = 0.5
@@ -25,8 +25,8 @@ _Z_80 = 0.84
 
 
 class Pair(NamedTuple):
-    baseline: Score
-    candidate: Score
+    baseline: PassCount
+    candidate: PassCount
 
     @property
     def drop(self) -> float:
@@ -67,13 +67,13 @@ class Gate(Generic[Key]):
         ]
 
     @cached_property
-    def hopefuls(self) -> list[Key]:
+    def improved(self) -> list[Key]:
         return self._moved(-1)[:MOST_RECHECKED_WHEN_DECIDED]
 
     def decide(
         self,
-        fresh_baseline: Mapping[Key, Score],
-        fresh_candidate: Mapping[Key, Score],
+        fresh_baseline: Mapping[Key, PassCount],
+        fresh_candidate: Mapping[Key, PassCount],
         *,
         is_baseline_old: bool,
     ) -> Decision[Key]:
@@ -83,10 +83,10 @@ class Gate(Generic[Key]):
                 fresh_baseline.get(key, self.pairs[key].baseline),
                 fresh_candidate.get(key, self.pairs[key].candidate),
             )
-            for key in (*self.suspects, *self.hopefuls)
+            for key in (*self.suspects, *self.improved)
         }
         worse = {key: p_worse([again[key]]) for key in self.suspects}
-        better = {key: p_worse([again[key].mirrored]) for key in self.hopefuls}
+        better = {key: p_worse([again[key].mirrored]) for key in self.improved}
         since = {
             key: Pair(self.pairs[key].baseline, fresh_baseline[key])
             for key in worse

@@ -8,7 +8,7 @@ from typing import NamedTuple
 Z_95 = 1.96
 
 
-class Score(NamedTuple):
+class PassCount(NamedTuple):
     """One case's graded trials. Errors and skips are never among them."""
 
     passes: int
@@ -25,11 +25,13 @@ class Interval(NamedTuple):
     high: float
 
 
-def case_scores(outcomes: Iterable[tuple[str, str]]) -> dict[str, Score]:
+def pass_counts(outcomes: Iterable[tuple[str, str]]) -> dict[str, PassCount]:
     """From each trial's case and outcome. A case with no graded trial is left out."""
     counts = Counter(outcomes)
     cases = dict.fromkeys(case for case, outcome in counts if outcome in ("pass", "fail"))
-    return {case: Score(counts[case, "pass"], counts[case, "pass"] + counts[case, "fail"]) for case in cases}
+    return {
+        case: PassCount(counts[case, "pass"], counts[case, "pass"] + counts[case, "fail"]) for case in cases
+    }
 
 
 def wilson(rate: float, size: float) -> Interval:
@@ -39,7 +41,7 @@ def wilson(rate: float, size: float) -> Interval:
     return Interval(rate, low if rate > 0 else 0.0, high if rate < 1 else 1.0)
 
 
-def effective_size(scores: Sequence[Score]) -> float:
+def effective_size(scores: Sequence[PassCount]) -> float:
     """Repeats of one case are not independent evidence, so they count for less the more the cases differ."""
     cases, trials = len(scores), sum(score.trials for score in scores)
     rate = _mean_rate(scores)
@@ -49,17 +51,17 @@ def effective_size(scores: Sequence[Score]) -> float:
     return min(max(rate * (1 - rate) * cases / variance, cases), trials) if variance else trials
 
 
-def pack_interval(scores: Sequence[Score]) -> Interval | None:
+def pack_interval(scores: Sequence[PassCount]) -> Interval | None:
     """The mean of the cases' pass rates, with its 95% interval."""
     graded = [score for score in scores if score.trials]
     return wilson(_mean_rate(graded), effective_size(graded)) if graded else None
 
 
-def all_pass_chance(scores: Sequence[Score], tries: int) -> float | None:
+def all_pass_chance(scores: Sequence[PassCount], tries: int) -> float | None:
     """pass^k: the chance that `tries` trials of a case all pass, as a mean over the cases that have so many."""
     chances = [comb(passes, tries) / comb(trials, tries) for passes, trials in scores if trials >= tries]
     return fsum(chances) / len(chances) if chances else None
 
 
-def _mean_rate(scores: Sequence[Score]) -> float:
+def _mean_rate(scores: Sequence[PassCount]) -> float:
     return fsum(score.rate for score in scores) / len(scores)

@@ -6,13 +6,13 @@ from django.db import transaction
 
 from evals_app.packs.agents import CatalogAgent
 from evals_app.packs.discovery import Library
-from evals_app.planning.resolving import Resolver
+from evals_app.preflight.references import Resolver
 from harnesses_app.definitions.capabilities import store_mcp_servers
-from harnesses_app.definitions.finding import existing, find
+from harnesses_app.definitions.queries import existing, find
 from harnesses_app.definitions.revisions import record_revision
-from harnesses_app.definitions.saving import lock_definitions
+from harnesses_app.definitions.save import lock_definitions
 from harnesses_app.models import Agent, Harness, Status
-from harnesses_app.registry import Registry
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile
 
 AUTHOR = "catalog file"

@@ -9,10 +9,10 @@ from evals_app.models import Study
 from evals_app.models.runs import trial_id
 from evals_app.statistics.exact import is_significant
 from evals_app.statistics.gate import LEVEL, Decision, Gate
-from evals_app.statistics.intervals import Score, pack_interval
+from evals_app.statistics.intervals import PassCount, pack_interval
 from evals_app.statistics.policy import failures_allowed
 from evals_app.studies.sides import LIMITS, Attempt, CaseKey, Tested
-from harnesses_app.runtime.text import Json, counted
+from harnesses_app.lib.text import Json, counted
 
 Sides = tuple[dict[str, Tested], dict[str, Tested]]
 # Each state of a case, most pressing first, with the list that it is reported under.
@@ -263,7 +263,7 @@ def _attempts(side: dict[str, Tested], key: CaseKey) -> list[Attempt]:
 
 def _tally(attempts: list[Attempt]) -> Json | None:
     outcomes = Counter(attempt.outcome for attempt in attempts)
-    score = Score(outcomes["pass"], outcomes["pass"] + outcomes["fail"])
+    score = PassCount(outcomes["pass"], outcomes["pass"] + outcomes["fail"])
     return score._asdict() | {"ungraded": len(attempts) - score.trials} if attempts else None
 
 

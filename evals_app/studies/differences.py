@@ -8,9 +8,9 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, TypeVar
 
-from evals_app.planning.snapshot import Snapshot
+from evals_app.trials.snapshot import Snapshot
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.layers import CapabilityUse, Layer
-from harnesses_app.runtime.text import Json
 
 Item = TypeVar("Item")
 # A catalog agent's role and goal are two lines of one paragraph, but two fields of its entry.

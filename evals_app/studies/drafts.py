@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from evals_app.planning.plan import harness_of
-from evals_app.planning.selection import Subject
-from evals_app.running.admission import Admission
-from evals_app.running.requests import RunFields
-from evals_app.studies.starting import Proposal, Side, share_judges
-from harnesses_app.actor import Actor
+from evals_app.preflight.plan import harness_of
+from evals_app.preflight.selection import Subject
+from evals_app.runs.admission import Admission
+from evals_app.runs.requests import RunFields
+from evals_app.studies.start import Proposal, Side, share_judges
+from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.revisions import layers_at
+from harnesses_app.lib.errors import UserError
 from harnesses_app.models import Agent, Harness
-from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.layers import Layer
 
 

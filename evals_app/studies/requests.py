@@ -6,14 +6,14 @@ from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from evals_app.packs.backend_names import backend_name
 from evals_app.packs.fields import Seconds
-from evals_app.planning.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
-from evals_app.running.requests import RunRequest
-from evals_app.trials.backends import backend_name
+from evals_app.runs.requests import RunRequest
+from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from harnesses_app.definitions.fields import Input, Reference
-from harnesses_app.runtime.errors import UserError, suggest
-from harnesses_app.runtime.ids import is_id
-from harnesses_app.runtime.text import Json, quoted
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.text import Json, quoted
 
 DEFAULT_REPEAT = 3
 CURRENT, PINNED = "current", "pinned"

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from evals_app.models import PackRun, Run, Study
 from evals_app.packs.pack import Case, Pack
-from evals_app.planning.plan import Plan, PlannedPack
-from evals_app.planning.selection import matches
-from evals_app.planning.snapshot import RunOptions, Snapshot, names_digest
-from evals_app.running.frozen_pack import unseal_servers
-from evals_app.statistics.intervals import Score, case_scores
-from harnesses_app.runtime.text import Json
+from evals_app.preflight.plan import PlannedPack, RunPlan
+from evals_app.preflight.selection import matches
+from evals_app.statistics.intervals import PassCount, pass_counts
+from evals_app.trials.frozen_pack import unseal_servers
+from evals_app.trials.snapshot import RunOptions, Snapshot, names_digest
+from harnesses_app.lib.text import Json
 
 # A study asks for a round of runs by yielding their plans, is sent the finished runs, and returns its result.
-Procedure = Generator[list[Plan], list[Run], Json]
+Procedure = Generator[list[RunPlan], list[Run], Json]
 # An agent's id and a case's name.
 CaseKey = tuple[str, str]
 LIMITS = {"max_trials": "the limit on trials", "max_cost": "the limit on cost"}
@@ -66,8 +66,8 @@ class Tested:
         }
 
     @cached_property
-    def scores(self) -> dict[str, Score]:
-        return case_scores(
+    def scores(self) -> dict[str, PassCount]:
+        return pass_counts(
             (case, attempt.outcome) for case, found in self.attempts.items() for attempt in found
         )
 
@@ -129,11 +129,11 @@ def _keep_tagged(sides: list[Tested], tags: set[str]) -> None:
         }
 
 
-def plan_again(study: Study, like: Tested, planned: PlannedPack, repeat: int) -> Plan:
+def plan_again(study: Study, like: Tested, planned: PlannedPack, repeat: int) -> RunPlan:
     """Graded and run as `like` was, at the study's pace and within its limits."""
     own = {name: getattr(like.options, name) for name in ("use_judge", "backend")}
     own["timeout_s"] = study.options["timeout_s"] or like.options.timeout_s
-    return Plan(
+    return RunPlan(
         study.org_id,
         RunOptions(**study.options | own | {"repeat": repeat, "scenarios": [], "tags": []}),
         [planned],

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
-from harnesses_app.runtime.secrets import Masker
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.usage import Usage
 
 

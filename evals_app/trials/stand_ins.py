@@ -7,8 +7,8 @@ from typing import Any
 from evals_app.grading.arguments import is_subset
 from evals_app.grading.user_schemas import violations
 from evals_app.packs.pack import StandIn
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.tools import Tool, ToolError
 
 SCHEMA_PATIENCE_S = 2.0

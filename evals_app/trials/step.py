@@ -9,18 +9,18 @@ from evals_app.grading.evidence import TURN_END
 from evals_app.packs.pack import Task
 from evals_app.trials.results import Answer
 from evals_app.trials.stand_ins import as_tool
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.context import Context, SessionState
 from harnesses_app.runtime.conversation import Conversation
 from harnesses_app.runtime.events import PROGRESS_EVENTS, message_json
-from harnesses_app.runtime.ids import new_id
 from harnesses_app.runtime.loop import Turn, TurnResult
 from harnesses_app.runtime.mcp_servers import McpServer
-from harnesses_app.runtime.merging import Setup
+from harnesses_app.runtime.merge import Setup
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool
-from harnesses_app.runtime.text import Json
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from evals_app.grading.evidence import TURN_END, Evidence
 from evals_app.grading.judge import JudgeError, Submission
 from evals_app.packs.pack import Case, Rubric, Task
 from evals_app.trials.results import Answer, Result
+from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.providers.base import Stop
-from harnesses_app.runtime.text import Json, quoted
 
 # Nearly every pattern finishes in this time, and so can run on the event loop.
 QUICK_PATTERN_S = 0.02

@@ -13,13 +13,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from harnesses_app.actor import Actor
 from harnesses_app.api.errors import ErrorBody
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import Forbidden, Stale, UserError
-from harnesses_app.runtime.text import Json
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.errors import Forbidden, Stale, UserError
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.tools import plain_schema
-from harnesses_app.runtime.validation import parse
 
 Handler = Callable[..., Any]
 

@@ -7,8 +7,8 @@ from harnesses_app.api import shapes
 from harnesses_app.api.base import Paging, View, changes_to, endpoint, list_of, page, page_of, present
 from harnesses_app.definitions import capabilities
 from harnesses_app.definitions.fields import CustomCapabilityFields
+from harnesses_app.lib.text import Json
 from harnesses_app.models import StoredCapability
-from harnesses_app.runtime.text import Json
 
 
 def capability_json(row: StoredCapability) -> Json:

@@ -6,18 +6,18 @@ from rest_framework.response import Response
 
 from harnesses_app.api import shapes
 from harnesses_app.api.base import Paging, View, changes_to, endpoint, list_of, page, page_of, present
-from harnesses_app.definitions import saving
+from harnesses_app.definitions import save
 from harnesses_app.definitions.exchange import diff_revisions
 from harnesses_app.definitions.fields import AgentFields, HarnessFields
-from harnesses_app.definitions.finding import Row, existing, find, listed
 from harnesses_app.definitions.preview import PreviewFields, preview
+from harnesses_app.definitions.queries import Row, existing, find, listed
 from harnesses_app.definitions.revisions import find_revision
+from harnesses_app.lib.errors import NotFound, Stale, UserError
+from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent, Harness
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import NotFound, Stale, UserError
-from harnesses_app.runtime.ids import is_id
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
+from harnesses_app.registry.lookup import Registry
 
 _REVISIONS = page_of(shapes.RevisionOut)
 
@@ -64,7 +64,7 @@ class Harnesses(DefinitionView):
     @endpoint(body=HarnessFields, returns=shapes.HarnessOut, status=201)
     def post(self) -> Response:
         """Create a harness."""
-        return self.answer(saving.create(Harness, self.actor, self.body), 201)
+        return self.answer(save.create(Harness, self.actor, self.body), 201)
 
 
 class Agents(DefinitionView):
@@ -77,7 +77,7 @@ class Agents(DefinitionView):
     @endpoint(body=AgentFields, returns=shapes.AgentOut, status=201)
     def post(self) -> Response:
         """Create an agent, or replace (200) the one with this id or else this name."""
-        row, is_new = saving.apply(Agent, self.actor, self.body, based_on=self.based_on)
+        row, is_new = save.apply(Agent, self.actor, self.body, based_on=self.based_on)
         return self.answer(row, 201 if is_new else 200)
 
 
@@ -99,7 +99,7 @@ def _item_view(kind: type[Row], fields: type[BaseModel], shape: type[BaseModel])
         def patch(self, ref: str) -> Response:
             """Change the keys sent. With If-Match, a write based on an older revision is refused."""
             return self.answer(
-                saving.update(find(kind, self.org_id, ref), self.actor, self.body, based_on=self.based_on)
+                save.update(find(kind, self.org_id, ref), self.actor, self.body, based_on=self.based_on)
             )
 
         @endpoint(body=fields, returns=shape)
@@ -116,14 +116,14 @@ def _item_view(kind: type[Row], fields: type[BaseModel], shape: type[BaseModel])
                     raise NotFound(f"There is no harness {ref}. Put a new one at its name.")
                 if self.based_on is not None:
                     raise Stale(f"{ref} no longer exists.")
-                return self.answer(saving.create(kind, self.actor, self.body | {"id": ref}), 201)
-            row, is_new = saving.apply(kind, self.actor, self.body | {key: ref}, based_on=self.based_on)
+                return self.answer(save.create(kind, self.actor, self.body | {"id": ref}), 201)
+            row, is_new = save.apply(kind, self.actor, self.body | {key: ref}, based_on=self.based_on)
             return self.answer(row, 201 if is_new else 200)
 
         @endpoint(status=204)
         def delete(self, ref: str) -> None:
             """Archive it."""
-            saving.archive(find(kind, self.org_id, ref), self.actor, based_on=self.based_on)
+            save.archive(find(kind, self.org_id, ref), self.actor, based_on=self.based_on)
 
     return Item
 
@@ -135,19 +135,19 @@ def _action_views(kind: type[Row], shape: type[BaseModel]) -> dict[str, type[Vie
             """Whether a name is valid and free."""
             if query.exclude_id and not is_id(query.exclude_id, kind.__name__.lower()):
                 raise UserError("This is not an id.", field="exclude_id")
-            return {"available": saving.is_name_available(kind, self.org_id, query.name, query.exclude_id)}
+            return {"available": save.is_name_available(kind, self.org_id, query.name, query.exclude_id)}
 
     class Copy(DefinitionView):
         @endpoint(returns=shape, status=201)
         def post(self, ref: str) -> Response:
             """Make an editable copy."""
-            return self.answer(saving.copy(find(kind, self.org_id, ref), self.actor), 201)
+            return self.answer(save.copy(find(kind, self.org_id, ref), self.actor), 201)
 
     class Destroy(View):
         @endpoint(status=204)
         def post(self, ref: str) -> None:
             """Delete an archived one for good, which frees its name."""
-            saving.destroy(find(kind, self.org_id, ref), self.actor)
+            save.destroy(find(kind, self.org_id, ref), self.actor)
 
     return {"check-name": CheckName, "<str:ref>/copy": Copy, "<str:ref>/delete": Destroy}
 
@@ -179,7 +179,7 @@ def _revision_views(kind: type[Row], shape: type[BaseModel]) -> dict[str, type[V
         def post(self, ref: str, number: int) -> Response:
             """Save this revision's fields again, as a new revision."""
             return self.answer(
-                saving.restore(find(kind, self.org_id, ref), self.actor, number, based_on=self.based_on)
+                save.restore(find(kind, self.org_id, ref), self.actor, number, based_on=self.based_on)
             )
 
     one = "<str:ref>/revisions/<int:number>"

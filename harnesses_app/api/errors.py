@@ -7,9 +7,9 @@ from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel
 from rest_framework.exceptions import APIException, UnsupportedMediaType
 
-from harnesses_app.activity import logger
-from harnesses_app.outages import UNAVAILABLE, is_outage
-from harnesses_app.runtime.errors import Conflict, Forbidden, NotFound, Stale, UserError
+from harnesses_app.core.activity_log import logger
+from harnesses_app.core.outages import UNAVAILABLE, is_outage
+from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, Stale, UserError
 
 CODES = {
     400: "invalid_input",

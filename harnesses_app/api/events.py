@@ -18,14 +18,14 @@ from pydantic_core import to_json
 from harnesses_app.api import shapes
 from harnesses_app.api.base import endpoint, list_of
 from harnesses_app.api.sessions import ONE, SessionView
-from harnesses_app.database_thread import DatabaseThread
+from harnesses_app.lib.errors import NotFound, UserError, suggest
+from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.text import Json, quoted
 from harnesses_app.models import Event, Session
-from harnesses_app.runtime.errors import NotFound, UserError, suggest
 from harnesses_app.runtime.events import EVENT_TYPES
-from harnesses_app.runtime.ids import is_id
-from harnesses_app.runtime.text import Json, quoted
-from harnesses_app.sessions.journal import event_json, events_of
-from harnesses_app.waking import stopping
+from harnesses_app.sessions.event_log import event_json, events_of
+from harnesses_app.worker.database_thread import DatabaseThread
+from harnesses_app.worker.wakeups import stopping
 
 POLL_S = 0.1
 HEARTBEAT_S = 30

@@ -12,11 +12,11 @@ from harnesses_app.api import shapes
 from harnesses_app.api.base import endpoint, list_of, present
 from harnesses_app.api.sessions import ONE, SessionView
 from harnesses_app.definitions.fields import Input
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Session
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
 from harnesses_app.runtime.workspace import Entry, decode_content, normal_path
-from harnesses_app.sessions.editing import editing_workspace
+from harnesses_app.sessions.edits import editing_workspace
 from harnesses_app.sessions.state import load_workspace
 
 _LISTING = list_of(shapes.FileOut)

@@ -6,12 +6,12 @@ from django.urls import path
 from harnesses_app.api import shapes
 from harnesses_app.api.base import Paging, View, endpoint, list_of, page, page_of, present
 from harnesses_app.definitions.fields import SessionFields
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Session
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
-from harnesses_app.sessions import creating, journal, turns
-from harnesses_app.sessions.editing import Secrets, set_secrets
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.sessions import event_log, lifecycle, turns
+from harnesses_app.sessions.edits import Secrets, set_secrets
 from harnesses_app.sessions.messages import NewMessage, ToolResults
 
 
@@ -40,13 +40,13 @@ class Sessions(View):
     def post(self) -> Json:
         """Start a session on the harness named, else the agent's, else generic."""
         return session_json(
-            creating.create_session(self.actor, parse(SessionFields, self.body)), self.registry
+            lifecycle.create_session(self.actor, parse(SessionFields, self.body)), self.registry
         )
 
 
 class SessionView(View):
     def session(self, session_id: str) -> Session:
-        return creating.find_session(self.org_id, session_id)
+        return lifecycle.find_session(self.org_id, session_id)
 
 
 class OneSession(SessionView):
@@ -56,22 +56,22 @@ class OneSession(SessionView):
         turns.sweep_turns(self.session(session_id).pk)
         return session_json(self.session(session_id), self.registry)
 
-    @endpoint(body=creating.SessionChanges, returns=shapes.SessionOut)
+    @endpoint(body=lifecycle.SessionChanges, returns=shapes.SessionOut)
     def patch(self, session_id: str) -> Json:
         """Change its title, tags or locale."""
-        return session_json(creating.update_session(self.session(session_id), self.body), self.registry)
+        return session_json(lifecycle.update_session(self.session(session_id), self.body), self.registry)
 
     @endpoint(status=204)
     def delete(self, session_id: str) -> None:
         """Remove it, with its events, files and secrets."""
-        creating.delete_session(self.session(session_id))
+        lifecycle.delete_session(self.session(session_id))
 
 
 class Messages(SessionView):
     @endpoint(returns=list_of(shapes.MessageOut))
     def get(self, session_id: str) -> Json:
         """List messages, oldest first."""
-        return {"data": journal.messages(self.session(session_id))}
+        return {"data": event_log.messages(self.session(session_id))}
 
     @endpoint(body=NewMessage, returns=shapes.MessageOut, status=201)
     def post(self, session_id: str) -> Json:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.layers import ClientTool, InitialFile
 from harnesses_app.runtime.network import NetworkAccess
-from harnesses_app.runtime.text import Json
 
 
 class Shape(BaseModel):

@@ -4,8 +4,8 @@ from django.conf import settings
 from django.db import transaction
 
 from harnesses_app.definitions.revisions import record_revision
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Harness
-from harnesses_app.runtime.text import Json
 
 DEFAULT_HARNESS = "generic"
 _GENERIC: dict[str, Json] = {

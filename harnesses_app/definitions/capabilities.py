@@ -7,20 +7,20 @@ from functools import cache
 from django.db import transaction
 from django.db.models import QuerySet
 
-from harnesses_app.actor import Actor
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.encryption import seal, unseal
 from harnesses_app.definitions.fields import CustomCapabilityFields
-from harnesses_app.definitions.finding import existing
+from harnesses_app.definitions.queries import existing
 from harnesses_app.definitions.revisions import record_revision
-from harnesses_app.definitions.saving import lock_definitions
-from harnesses_app.encryption import seal, unseal
+from harnesses_app.definitions.save import lock_definitions
+from harnesses_app.lib.errors import Conflict, NotFound, UserError, suggest
+from harnesses_app.lib.text import Json, quoted
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent, Harness, Session, StoredCapability
 from harnesses_app.runtime.capabilities.table import CAPABILITIES, build_capability
-from harnesses_app.runtime.errors import Conflict, NotFound, UserError, suggest
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer
-from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.tools import plain_schema
-from harnesses_app.runtime.validation import parse
 
 Kind = StoredCapability.Kind
 _SYNCED = ("name", "description", "category", "system_prompt", "details")

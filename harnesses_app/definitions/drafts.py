@@ -1,15 +1,15 @@
 """The layers that a harness or agent would have if it were saved as it is being edited. Nothing is stored."""
 
-from harnesses_app.actor import Actor
+from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.built_ins import DEFAULT_HARNESS
-from harnesses_app.definitions.checking import layer_columns, model_column
 from harnesses_app.definitions.fields import AgentFields, HarnessFields
-from harnesses_app.definitions.finding import find_active
+from harnesses_app.definitions.queries import find_active
+from harnesses_app.definitions.references import layer_columns, model_column
 from harnesses_app.definitions.revisions import layer_of, layers_at
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent, Harness
 from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
 
 
 def draft_layers(actor: Actor, row: Harness | Agent, written: Json) -> list[Layer]:

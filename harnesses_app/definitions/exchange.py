@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from harnesses_app.definitions.revisions import find_revision
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness
-from harnesses_app.runtime.text import Json
 
 
 class _Dumper(yaml.SafeDumper):

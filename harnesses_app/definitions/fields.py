@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from harnesses_app.runtime.errors import UserError, closest
-from harnesses_app.runtime.ids import SLUG, is_slug
+from harnesses_app.lib.errors import UserError, closest
+from harnesses_app.lib.ids import SLUG, is_slug
+from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.layers import ClientTool, InitialFile
 from harnesses_app.runtime.network import NetworkAccess
-from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.workspace import Workspace, decode_content
 
 RESERVED_NAMES = ("default", "preview", "check-name")

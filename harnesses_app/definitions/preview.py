@@ -5,21 +5,21 @@ from contextlib import AsyncExitStack
 
 from pydantic import Field
 
-from harnesses_app.actor import Actor
+from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
-from harnesses_app.definitions.checking import layer_columns, model_column
 from harnesses_app.definitions.fields import Capabilities, LayerFields, Locale, Prompt, Reference
-from harnesses_app.definitions.finding import find, find_active, harness_layers
+from harnesses_app.definitions.queries import find, find_active, harness_layers
+from harnesses_app.definitions.references import layer_columns, model_column
 from harnesses_app.definitions.revisions import layer_of, layers_at
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.models import Agent, Harness, Session
-from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.layers import Layer, inherited_model
 from harnesses_app.runtime.loop import gather_tools
 from harnesses_app.runtime.mcp_servers import McpServer
-from harnesses_app.runtime.merging import Setup, merge
+from harnesses_app.runtime.merge import Setup, merge
 from harnesses_app.runtime.prompt import render_layer
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.text import Json, estimate_tokens
 from harnesses_app.runtime.tools import Tool
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.text import Json, map_strings
 from harnesses_app.models import (
     Agent,
     AgentRevision,
@@ -12,9 +14,7 @@ from harnesses_app.models import (
     StoredCapability,
 )
 from harnesses_app.models.fields import storable
-from harnesses_app.runtime.errors import NotFound, UserError
 from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.text import Json, map_strings
 
 MAX_ANCESTORS = 32
 _LAYER = ("system_prompt", "capabilities", "initial_files", "network_access")

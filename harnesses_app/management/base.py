@@ -13,10 +13,10 @@ from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 from django.db import DatabaseError, InterfaceError
 
+from harnesses_app.core.data_folder import prepare_database, prepare_home
+from harnesses_app.core.outages import describe_outage, is_outage
+from harnesses_app.lib.errors import UserError
 from harnesses_app.management.terminal import note
-from harnesses_app.outages import describe_outage, is_outage
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.storage import prepare_database, prepare_home
 
 USAGE, INCOMPLETE = 2, 3
 

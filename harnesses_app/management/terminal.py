@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 from pydantic_core import to_json
 
-from harnesses_app.runtime.environment import variable
+from harnesses_app.lib.environment import variable
 
 # Escape sequences, and the marks that reorder text on screen.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

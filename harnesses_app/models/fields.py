@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from pydantic_core import PydanticSerializationError, to_json
 
-from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.text import map_strings, well_formed
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import map_strings, well_formed
 
 if TYPE_CHECKING:
     _CharField = models.CharField[str, str]

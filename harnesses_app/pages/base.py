@@ -13,14 +13,14 @@ from django.template.loader import render_to_string
 from django.views import View
 from pydantic import BaseModel
 
-from harnesses_app.activity import logger
-from harnesses_app.actor import Actor
 from harnesses_app.api.errors import error_response, status_of
-from harnesses_app.outages import UNAVAILABLE
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import Forbidden, NotFound, UserError
-from harnesses_app.runtime.text import Json, clip
-from harnesses_app.runtime.validation import InvalidFields, parse
+from harnesses_app.core.activity_log import logger
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.outages import UNAVAILABLE
+from harnesses_app.lib.errors import Forbidden, NotFound, UserError
+from harnesses_app.lib.text import Json, clip
+from harnesses_app.lib.validation import InvalidFields, parse
+from harnesses_app.registry.lookup import Registry
 
 Query = TypeVar("Query", bound=BaseModel)
 _TITLES = {403: "Not allowed", 404: "Not found", 500: "Something broke", 503: "Not available"}

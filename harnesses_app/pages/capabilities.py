@@ -1,10 +1,10 @@
 from django.http import HttpRequest, HttpResponse
 
 from harnesses_app.definitions import capabilities
+from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.config_forms import controls
 from harnesses_app.pages.definitions import NEW
-from harnesses_app.runtime.text import Json
 
 _FIELDS = ("name", "description", "system_prompt")
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.pages.base import lines_of
-from harnesses_app.runtime.text import Json, parse_json
 
 Path = tuple[str, ...]
 

@@ -6,24 +6,24 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from pydantic import Field
 
-from harnesses_app.definitions import saving
+from harnesses_app.definitions import save
 from harnesses_app.definitions.built_ins import DEFAULT_HARNESS
 from harnesses_app.definitions.capabilities import all_capabilities, mcp_ids, stored_mcp_servers
 from harnesses_app.definitions.drafts import draft_layers, merge_edits
 from harnesses_app.definitions.exchange import diff_revisions, portable, to_yaml
 from harnesses_app.definitions.fields import check_name
-from harnesses_app.definitions.finding import find, listed
 from harnesses_app.definitions.preview import describe
+from harnesses_app.definitions.queries import find, listed
 from harnesses_app.definitions.revisions import definition_of, find_revision, layers_at
+from harnesses_app.lib.errors import Stale, UserError
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness, Status, StoredCapability
 from harnesses_app.pages.base import Page, field_errors
 from harnesses_app.pages.config_forms import controls
 from harnesses_app.pages.editor_form import file_rows, form_values, read_form
 from harnesses_app.pages.paging import Offset, page_at
 from harnesses_app.pages.tags import address as address_of
-from harnesses_app.runtime.errors import Stale, UserError
-from harnesses_app.runtime.merging import merge
-from harnesses_app.runtime.text import Json
+from harnesses_app.runtime.merge import merge
 
 # No slug has an underscore, so this cannot be a name.
 NEW = "_new"
@@ -120,23 +120,23 @@ class Editor(DefinitionPage):
 
     def do_save(self, ref: str) -> HttpResponse:
         if not self.row.revision:
-            saved = saving.create(self.kind, self.actor, self.draft())
+            saved = save.create(self.kind, self.actor, self.draft())
         else:
-            saved = saving.update(self.row, self.actor, self.draft(), based_on=self.based_on, note=self._note)
+            saved = save.update(self.row, self.actor, self.draft(), based_on=self.based_on, note=self._note)
         is_same = saved.revision == self.row.revision
         return self.done(
             "Nothing had changed." if is_same else f"Saved as revision {saved.revision}.", address_of(saved)
         )
 
     def do_copy(self, ref: str) -> HttpResponse:
-        return self.done("This is your copy.", address_of(saving.copy(self.row, self.actor)))
+        return self.done("This is your copy.", address_of(save.copy(self.row, self.actor)))
 
     def do_archive(self, ref: str) -> HttpResponse:
-        saving.archive(self.row, self.actor)
+        save.archive(self.row, self.actor)
         return self.done(f"{self.row.name} is archived.")
 
     def do_unarchive(self, ref: str) -> HttpResponse:
-        saving.update(self.row, self.actor, {"status": Status.ACTIVE})
+        save.update(self.row, self.actor, {"status": Status.ACTIVE})
         return self.done(f"{self.row.name} is active again.")
 
     def rejected(self, error: UserError, **names: Any) -> HttpResponse:
@@ -206,7 +206,7 @@ class NameCheck(DefinitionPage):
     def get(self, request: HttpRequest, ref: str) -> HttpResponse:
         name, fault = request.GET.get("name", "").strip(), ""
         try:
-            if not saving.is_name_available(self.kind, self.org_id, check_name(name), self.row.pk):
+            if not save.is_name_available(self.kind, self.org_id, check_name(name), self.row.pk):
                 fault = "is taken"
         except ValueError as error:
             fault = str(error)
@@ -237,7 +237,7 @@ class Revisions(DefinitionPage):
 
     def do_restore(self, ref: str) -> HttpResponse:
         number = self.query(RevisionChoice).number or self.row.revision
-        saved = saving.restore(self.row, self.actor, number, based_on=self.based_on)
+        saved = save.restore(self.row, self.actor, number, based_on=self.based_on)
         return self.done(f"Revision {number} is restored, as revision {saved.revision}.", address_of(saved))
 
 

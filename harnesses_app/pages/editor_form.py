@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from itertools import count, takewhile
 
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.models import StoredCapability
 from harnesses_app.pages.base import lines_of
 from harnesses_app.pages.config_forms import config_values, read_config
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json, parse_json
 
 _TEXTS = ("name", "display_name", "description", "system_prompt")
 _REFERENCES = ("default_model_id", "parent_harness_id", "harness_id")

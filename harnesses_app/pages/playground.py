@@ -7,15 +7,15 @@ from django.http import HttpRequest, HttpResponse
 from pydantic import BaseModel, Field
 
 from harnesses_app.definitions.fields import SessionFields
-from harnesses_app.definitions.finding import listed, profile_of
+from harnesses_app.definitions.queries import listed, profile_of
+from harnesses_app.lib.text import Json
+from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent, Harness, Session
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
 from harnesses_app.pages.transcript import SHOWN_EVENTS, transcript
-from harnesses_app.runtime.text import Json
-from harnesses_app.runtime.validation import parse
-from harnesses_app.sessions.creating import create_session, delete_session, find_session, session_layers
-from harnesses_app.sessions.journal import events_of
+from harnesses_app.sessions.event_log import events_of
+from harnesses_app.sessions.lifecycle import create_session, delete_session, find_session, session_layers
 from harnesses_app.sessions.messages import NewMessage, ToolResults
 from harnesses_app.sessions.state import load_workspace
 from harnesses_app.sessions.turns import cancel_turns, send_message, submit_tool_results

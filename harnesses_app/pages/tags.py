@@ -11,11 +11,11 @@ from django.utils.encoding import escape_uri_path
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from harnesses_app.lib import text
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness
 from harnesses_app.pages import diffs
 from harnesses_app.pages.markdown import render_markdown
-from harnesses_app.runtime import text
-from harnesses_app.runtime.text import Json
 
 register = template.Library()
 register.filter("markdown", render_markdown)

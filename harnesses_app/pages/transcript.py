@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
+from harnesses_app.lib.text import Json, clip, parse_json
 from harnesses_app.runtime.events import message_of
-from harnesses_app.runtime.text import Json, clip, parse_json
 
 SHOWN_EVENTS = (
     "input.message",

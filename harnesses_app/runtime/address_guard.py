@@ -16,10 +16,10 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from harnesses_app.runtime.environment import comma_list
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.environment import comma_list
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import quoted
 from harnesses_app.runtime.network import NetworkAccess
-from harnesses_app.runtime.text import quoted
 
 MAX_REDIRECTS = 10
 FIRST_BYTE_S = 15

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from harnesses_app.lib.secrets import Masker
 from harnesses_app.runtime.conversation import Conversation
 from harnesses_app.runtime.events import Emit
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.network import NetworkAccess
 from harnesses_app.runtime.providers.base import CallLog
 from harnesses_app.runtime.providers.client import ClientPool, ModelClient
-from harnesses_app.runtime.secrets import Masker
 from harnesses_app.runtime.usage import Usage
 from harnesses_app.runtime.workspace import Workspace
 

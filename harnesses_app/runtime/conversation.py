@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.frozen import Frozen
 from harnesses_app.runtime.messages import Message
 
 SKILL_TOOL = "activate_skill"

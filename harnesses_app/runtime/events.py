@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Protocol
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
-from harnesses_app.runtime.text import Json
 
 MESSAGE_EVENTS = ("input.message", "output.message.completed", "tool.completed")
 TURN_ENDS = ("turn.completed", "turn.failed", "turn.cancelled")

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from harnesses_app.runtime.text import Json, map_strings, well_formed
+from harnesses_app.lib.text import Json, map_strings, well_formed
 
 MAX_REPLY_CHARACTERS = 200_000
 MAX_FALSE_STARTS = 200

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.frozen import Frozen
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.network import NetworkAccess
 from harnesses_app.runtime.providers.choice import ExternalAgent, ModelChoice
-from harnesses_app.runtime.text import Json
 
 TOOL_NAME = r"^[A-Za-z0-9_-]{1,64}$"
 

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
+from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.events import message_json, private_json, tool_result_json
 from harnesses_app.runtime.mcp_servers import McpServer
-from harnesses_app.runtime.merging import Setup
+from harnesses_app.runtime.merge import Setup
 from harnesses_app.runtime.messages import ToolCall
 from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, ProviderError, Stop
-from harnesses_app.runtime.text import Json, parse_json
 from harnesses_app.runtime.tool_calls import call_tool
 from harnesses_app.runtime.tools import Tool
 

@@ -1,7 +1,7 @@
 """An MCP server as its catalog entry describes it. Variables are filled in only at the moment of connecting."""
 
-from harnesses_app.runtime.environment import switch, variable, variables_in
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.environment import switch, variable, variables_in
+from harnesses_app.lib.frozen import Frozen
 
 MCP_PREFIX = "mcp:"
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from harnesses_app.runtime.ids import new_id
-from harnesses_app.runtime.text import Json, estimate_tokens, parse_reply_json
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import Json, estimate_tokens, parse_reply_json
 
 Role = Literal["user", "agent", "tool_result", "system"]
 FRAMING_TOKENS = 12

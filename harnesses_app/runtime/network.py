@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.frozen import Frozen
 
 _PORTS = {"http": 80, "https": 443}
 

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Mapping, Sequence
 
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.text import quoted
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.errors import UserError, suggest
-from harnesses_app.runtime.fitting import result_text
 from harnesses_app.runtime.messages import Message, ToolCall
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.text import quoted
+from harnesses_app.runtime.result_limits import result_text
 from harnesses_app.runtime.tools import Tool, ToolError, ToolOutput
 
 logger = logging.getLogger(__name__)

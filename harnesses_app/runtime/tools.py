@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, estimate_tokens
+from harnesses_app.lib.validation import parse
 from harnesses_app.runtime.messages import Image
-from harnesses_app.runtime.text import Json, estimate_tokens
-from harnesses_app.runtime.validation import parse
 
 if TYPE_CHECKING:
     from harnesses_app.runtime.context import Context

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 
 @dataclass(frozen=True, slots=True)

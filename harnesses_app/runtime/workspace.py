@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
-from harnesses_app.runtime.errors import Conflict, Forbidden, NotFound, UserError
-from harnesses_app.runtime.patterns import compile_pattern
-from harnesses_app.runtime.text import Json, clip, quoted
+from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, UserError
+from harnesses_app.lib.patterns import compile_pattern
+from harnesses_app.lib.text import Json, clip, quoted
 
 MOUNT = "/workspace"
 MAX_FILE_BYTES = 10 * 2**20

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from harnesses_app.definitions.fields import Input, Locale, Prompt, Reference
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.messages import Image, Message
-from harnesses_app.runtime.text import Json
 
 
 class Part(Input):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from django.db.models import F
 
-from harnesses_app.encryption import seal, unseal
+from harnesses_app.core.encryption import seal, unseal
 from harnesses_app.models import Session, StoredValue, WorkspaceFile
 from harnesses_app.runtime.context import SessionState
 from harnesses_app.runtime.workspace import Entry, Workspace

@@ -3,24 +3,24 @@
 from django.db import transaction
 from django.db.models.functions import Now
 
-from harnesses_app import liveness
-from harnesses_app.activity import log_activity
-from harnesses_app.actor import Actor
-from harnesses_app.definitions.checking import model_column
+from harnesses_app.core.activity_log import log_activity
+from harnesses_app.core.actor import Actor
+from harnesses_app.definitions.references import model_column
+from harnesses_app.lib.errors import Conflict, NotFound, UserError
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json
 from harnesses_app.models import Session, SessionTurn
 from harnesses_app.models.base import in_seconds
-from harnesses_app.runtime.errors import Conflict, NotFound, UserError
 from harnesses_app.runtime.events import message_json, tool_result_json
-from harnesses_app.runtime.ids import new_id
 from harnesses_app.runtime.messages import Message, ToolCall
-from harnesses_app.runtime.secrets import Masker
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.tool_calls import result_message
-from harnesses_app.sessions.creating import lock_session
-from harnesses_app.sessions.journal import Happening, append
+from harnesses_app.sessions.event_log import Happening, append
+from harnesses_app.sessions.lifecycle import lock_session
 from harnesses_app.sessions.messages import NewMessage, ToolResults
 from harnesses_app.sessions.state import load_values
-from harnesses_app.waking import TURN_TASK, wake
+from harnesses_app.worker import liveness
+from harnesses_app.worker.wakeups import TURN_TASK, wake
 
 State = SessionTurn.State
 ANNOUNCE_AGAIN_S = 3

@@ -8,7 +8,7 @@ import time
 from functools import partial
 from statistics import median
 
-from tests.benchmarks.measuring import TACKROOM, measure, medians, model_server, target, write_pack
+from tests.benchmarks.measurements import TACKROOM, measure, medians, model_server, target, write_pack
 from tests.support.model_server import ModelServer, calls
 from tests.support.project import ROOT
 

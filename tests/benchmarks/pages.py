@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from tests.benchmarks.measuring import target
+from tests.benchmarks.measurements import target
 from tests.support.postgres import Postgres
 from tests.support.project import ROOT
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.benchmarks import peers
-from tests.benchmarks.measuring import TACKROOM, measure, medians, model_server, target, write_pack
+from tests.benchmarks.measurements import TACKROOM, measure, medians, model_server, target, write_pack
 from tests.support.project import ROOT
 
 

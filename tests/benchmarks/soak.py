@@ -13,7 +13,7 @@ from statistics import median, quantiles
 
 import aiohttp
 
-from tests.benchmarks.measuring import model_server, target, write_pack
+from tests.benchmarks.measurements import model_server, target, write_pack
 from tests.support.api import TURN_ENDS, Server, drain, saying
 from tests.support.project import Project
 

@@ -18,17 +18,17 @@ from django.test import Client
 
 from evals_app.models import Run, StoredPack
 from evals_app.packs.pack import Pack, Scenario
-from evals_app.planning.plan import plan_run
-from evals_app.planning.selection import Subject
-from evals_app.planning.snapshot import RunOptions
-from evals_app.running.creation import create_run
-from evals_app.running.lifecycle import CLAIM_FIELDS, settle
-from evals_app.running.recording import record
+from evals_app.preflight.plan import plan_run
+from evals_app.preflight.selection import Subject
+from evals_app.runs.create import create_run
+from evals_app.runs.lifecycle import CLAIM_FIELDS, settle
+from evals_app.runs.store import record
 from evals_app.stored_packs.versions import make_current, stored_pack
 from evals_app.trials.results import Answer, Claim, Result
-from harnesses_app.registry import Registry
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.data_folder import prepare_database
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile, Layer
-from harnesses_app.storage import prepare_database
 
 PACKS, CASES, REPEATS = 4, 25, 2
 ORG = settings.DEFAULT_ORGANISATION_ID

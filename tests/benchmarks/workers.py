@@ -3,7 +3,7 @@
 import os
 import time
 
-from tests.benchmarks.measuring import model_server, target, write_pack
+from tests.benchmarks.measurements import model_server, target, write_pack
 from tests.support.postgres import Postgres
 from tests.support.project import Project
 from tests.support.redis import Redis

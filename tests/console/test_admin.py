@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 
 from console.accounts.organisations import find_organisation
 from harnesses_app.models import StoredModel, StoredProvider
-from harnesses_app.registry import Registry
+from harnesses_app.registry.lookup import Registry
 from tests.console.accounts.test_access import member, things, with_token
 
 

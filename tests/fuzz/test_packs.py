@@ -16,16 +16,24 @@ from evals_app.grading.assertions import ASSERTIONS, build_assertions, check_all
 from evals_app.grading.evidence import Evidence
 from evals_app.packs.archives import unpack_pack
 from evals_app.packs.discovery import Sources, discover
-from evals_app.packs.loading import load_pack
+from evals_app.packs.loader import load_pack
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import listing
-from evals_app.planning.reviewing import review
-from evals_app.planning.selection import select_packs
+from evals_app.preflight.lint import review
+from evals_app.preflight.selection import select_packs
 from evals_app.trials.stand_ins import as_tool
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.merging import merge
-from tests.fuzz.mutating import TEXTS, as_file, as_json, mutated, mutated_bytes, mutated_text, with_raw_values
+from harnesses_app.runtime.merge import merge
+from tests.fuzz.mutations import (
+    TEXTS,
+    as_file,
+    as_json,
+    mutated,
+    mutated_bytes,
+    mutated_text,
+    with_raw_values,
+)
 
 pytestmark = pytest.mark.slow
 SCHEMA = {

@@ -17,7 +17,7 @@ from harnesses_app.runtime.providers.base import CallLog, ModelRequest, Provider
 from harnesses_app.runtime.providers.chat import ChatCompletions
 from harnesses_app.runtime.providers.responses import Responses
 from harnesses_app.runtime.providers.table import PROVIDERS
-from tests.fuzz.mutating import TEXTS, as_json, mutated, mutated_bytes, mutated_text
+from tests.fuzz.mutations import TEXTS, as_json, mutated, mutated_bytes, mutated_text
 from tests.support import wire
 from tests.support.model_server import Says
 from tests.support.turns import CHOICES, ECHO

@@ -7,16 +7,16 @@ from django.conf import settings
 from django.db import transaction
 from pydantic_core import to_json
 
-from evals_app.history.receiving import receive_whole
+from evals_app.history.receive import receive_whole
 from evals_app.history.report_files import read_report
 from evals_app.models import Run
 from evals_app.reports.document import build_report
 from evals_app.reports.junit import junit
 from evals_app.reports.markdown import markdown
-from harnesses_app.actor import Actor
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.errors import UserError
 from tests.evals_app.history.test_history import OLD
-from tests.fuzz.mutating import as_file, as_json, mutated
+from tests.fuzz.mutations import as_file, as_json, mutated
 from tests.support.model_server import fails
 
 pytestmark = pytest.mark.slow

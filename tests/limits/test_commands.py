@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.limits.capping import MIB, Limit, cap
+from tests.limits.caps import MIB, Limit, cap
 from tests.support.model_server import Raw
 from tests.support.project import SAYS_YES, finish
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.limits.capping import MIB, Limit, cap, cpu_used_s
+from tests.limits.caps import MIB, Limit, cap, cpu_used_s
 from tests.support.api import drain, saying, zipped
 from tests.support.model_server import Raw, calls
 

@@ -15,8 +15,8 @@ import pytest
 from django.db import OperationalError, connection
 
 from evals_app.models import Run
-from evals_app.workers import RunWorker
-from harnesses_app.storage import make_ignored_folder
+from evals_app.worker.run_pool import RunWorker
+from harnesses_app.core.data_folder import make_ignored_folder
 from tests.support.api import drain, saying
 from tests.support.model_server import Says
 from tests.support.project import ROOT, finish
@@ -96,8 +96,8 @@ def test_a_worker_neither_ends_the_run_nor_hurries_back_to_it(api, files, monkey
     def hold(lease_id):
         raise error
 
-    monkeypatch.setattr("harnesses_app.liveness.hold", hold)
-    monkeypatch.setattr("evals_app.workers.stopping.wait", pauses.append)
+    monkeypatch.setattr("harnesses_app.worker.liveness.hold", hold)
+    monkeypatch.setattr("evals_app.worker.run_pool.stopping.wait", pauses.append)
     wait_for(lambda: worker.look_for_runs() or len(pauses) >= 8)
     worker.stop()
     assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60] and api.get(run)["status"] == "queued"

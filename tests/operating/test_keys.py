@@ -7,10 +7,10 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
-from harnesses_app.encryption import seal, unseal
+from harnesses_app.core.encryption import seal, unseal
+from harnesses_app.core.key_rotation import sealed_columns
 from harnesses_app.models import StoredProvider
-from harnesses_app.reencrypting import sealed_columns
-from harnesses_app.registering import ProviderFields, register_provider
+from harnesses_app.registry.register import ProviderFields, register_provider
 from tests.support.project import ROOT
 
 # How every Fernet token starts.
@@ -32,7 +32,7 @@ def everything_sealed():
 
 @pytest.fixture
 def secrets(api, project, model, settings, monkeypatch):
-    monkeypatch.setattr("harnesses_app.reencrypting.BATCH", 2)
+    monkeypatch.setattr("harnesses_app.core.key_rotation.BATCH", 2)
     settings.SECRET_KEY, os.environ["TACKROOM_FETCH_ALLOW"] = "old", "127.0.0.1"
     project.write("mcp_providers/tools.yaml", {"id": "tools", "stdio": {"command": "true"}})
     project.scenario(mcp_providers=["tools"])
@@ -91,6 +91,6 @@ def test_a_secret_that_is_replaced_meanwhile_keeps_its_new_value(secrets, projec
             StoredProvider.objects.update(sealed_key=seal("newer"))
         return seal(text)
 
-    monkeypatch.setattr("harnesses_app.reencrypting.seal", overtaken)
+    monkeypatch.setattr("harnesses_app.core.key_rotation.seal", overtaken)
     assert project.tackroom("reencrypt").code == 0
     assert unseal(StoredProvider.objects.get().sealed_key) == "newer"

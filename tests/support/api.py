@@ -94,7 +94,7 @@ class Api(Calls):
         return self.response.status_code, json.loads(self.response.content) if is_json else None
 
     def work(self, session):
-        from harnesses_app.sessions.working import work_turn
+        from harnesses_app.sessions.executor import work_turn
 
         while work_turn(session.rpartition("/")[2]):
             pass
@@ -104,14 +104,14 @@ class Api(Calls):
         from django.conf import settings
 
         from evals_app.packs.discovery import Sources
-        from evals_app.stored_packs.watching import FileWatcher
+        from evals_app.stored_packs.watcher import FileWatcher
 
         FileWatcher(settings.DEFAULT_ORGANISATION_ID, Sources()).sync_files()
 
     def finish(self, path):
         """Works a run as a worker would."""
         from evals_app.models import Run
-        from evals_app.running.working import work_runs
+        from evals_app.runs.executor import work_runs
 
         work_runs([Run.objects.get(pk=path.rpartition("/")[2])])
         return self.get(path)

@@ -7,7 +7,7 @@ from harnesses_app.runtime.context import Context, SessionState
 from harnesses_app.runtime.conversation import Conversation
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.loop import Turn
-from harnesses_app.runtime.merging import merge
+from harnesses_app.runtime.merge import merge
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice

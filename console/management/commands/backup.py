@@ -5,11 +5,11 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
+from harnesses_app.core.data_folder import copy_database, database_exists
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import UserError
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import say
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.storage import copy_database, database_exists
 
 
 class Command(ProductCommand):

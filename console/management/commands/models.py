@@ -2,11 +2,11 @@ import argparse
 
 from console.management.flags import add_common_flags, confirm, operator
 from evals_app.management.flags import parameter
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import say_json, say_table
 from harnesses_app.models import StoredModel
-from harnesses_app.registering import ModelFields, register_model, remove_model
-from harnesses_app.runtime.validation import parse
+from harnesses_app.registry.register import ModelFields, register_model, remove_model
 
 
 class Command(ProductCommand):

@@ -1,11 +1,11 @@
 import argparse
 
 from console.management.flags import add_common_flags, confirm, operator, read_secret
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import say_json, say_table
-from harnesses_app.registering import KINDS, ProviderFields, register_provider, remove_provider
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.validation import parse
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.registry.register import KINDS, ProviderFields, register_provider, remove_provider
 
 
 class Command(ProductCommand):

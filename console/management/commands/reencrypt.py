@@ -1,9 +1,9 @@
 import argparse
 
+from harnesses_app.core.key_rotation import reencrypt
+from harnesses_app.lib.text import counted
 from harnesses_app.management.base import INCOMPLETE, ProductCommand
 from harnesses_app.management.terminal import note, say
-from harnesses_app.reencrypting import reencrypt
-from harnesses_app.runtime.text import counted
 
 MOST_LISTED = 20
 

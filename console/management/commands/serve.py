@@ -9,17 +9,17 @@ import uvicorn
 from django.conf import settings
 
 from console.accounts.access import LOOPBACK_NAMES
-from console.accounts.first_steps import way_in
+from console.accounts.one_time_links import way_in
 from console.demo import Demo, with_examples
 from console.worker import polling, working
 from evals_app.management import flags
-from evals_app.stored_packs.watching import FileWatcher
+from evals_app.stored_packs.watcher import FileWatcher
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import UserError
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.waking import stopping
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.worker.wakeups import stopping
 
 
 class Command(ProductCommand):

@@ -7,19 +7,19 @@ from console.management.chat import take_turn
 from console.management.definitions import operator_with_catalogs
 from console.management.flags import add_common_flags, confirm, operator, read_secret
 from evals_app.management.flags import add_source_flags
-from harnesses_app.actor import Actor
 from harnesses_app.api.sessions import session_json
+from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.fields import SessionFields
+from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.text import Json, clip, parse_json
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.models import Session
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import NotFound, UserError
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.events import message_of
-from harnesses_app.runtime.text import Json, clip, parse_json
-from harnesses_app.runtime.validation import parse
-from harnesses_app.sessions import creating, journal
-from harnesses_app.sessions.editing import Secrets, set_secrets
+from harnesses_app.sessions import event_log, lifecycle
+from harnesses_app.sessions.edits import Secrets, set_secrets
 
 
 class Command(ProductCommand):
@@ -60,7 +60,7 @@ class Command(ProductCommand):
 
 def _find(actor: Actor, reference: str | None) -> Session:
     if reference not in (None, "last"):
-        return creating.find_session(actor.org_id, str(reference))
+        return lifecycle.find_session(actor.org_id, str(reference))
     if session := Session.objects.filter(org=actor.org_id).order_by("-created_at").first():
         return session
     raise NotFound("There are no sessions yet. Start one with `tackroom sessions create`.")
@@ -79,7 +79,7 @@ def create(options: argparse.Namespace) -> None:
     if any("=" in name for name in options.secret):
         raise UserError("Give --secret only the name. Its value is read from the terminal or stdin.")
     secrets = parse(Secrets, {"secrets": {name: read_secret(name) for name in options.secret}})
-    session = creating.create_session(actor, parse(SessionFields, written))
+    session = lifecycle.create_session(actor, parse(SessionFields, written))
     set_secrets(session, secrets)
     say_json(session_json(session, Registry(actor.org_id))) if options.json else say(session.pk)
 
@@ -134,7 +134,7 @@ def list_sessions(options: argparse.Namespace) -> None:
 
 def show(options: argparse.Namespace) -> None:
     """Print its messages."""
-    messages = journal.messages(_find(operator(options), options.session))
+    messages = event_log.messages(_find(operator(options), options.session))
     if options.json:
         return say_json(messages)
     for message in (message_of("input.message", {"message": written}, None) for written in messages):
@@ -146,5 +146,5 @@ def show(options: argparse.Namespace) -> None:
 
 def delete(options: argparse.Namespace) -> None:
     """Remove it, with its events, files and secrets."""
-    creating.delete_session(session := _find(operator(options), options.session))
+    lifecycle.delete_session(session := _find(operator(options), options.session))
     confirm(options, f"{session.pk} is deleted.", deleted=session.pk)

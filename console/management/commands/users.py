@@ -5,9 +5,9 @@ from django.contrib.auth.models import User
 from console.accounts.models import Membership, Role
 from console.accounts.organisations import create_user, find_organisation, set_password, set_role
 from console.management.flags import add_common_flags, confirm, read_secret
+from harnesses_app.lib.errors import NotFound
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import say_json, say_table
-from harnesses_app.runtime.errors import NotFound
 
 
 class Command(ProductCommand):

@@ -5,10 +5,10 @@ from django.conf import settings
 
 from console.logs import log_as_service
 from console.worker import working
+from harnesses_app.lib.errors import UserError
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.waking import stopping
+from harnesses_app.worker.wakeups import stopping
 
 
 class Command(ProductCommand):

@@ -3,31 +3,31 @@ from pathlib import Path
 
 from django.conf import settings
 
-from evals_app.history.receiving import receive_whole
+from evals_app.history.receive import receive_whole
 from evals_app.history.report_files import ReportFile, read_report
 from evals_app.management import flags
+from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, print_estimate
 from evals_app.management.history import send_run
 from evals_app.management.local import LocalPacks
 from evals_app.management.remote import request_from_files
-from evals_app.management.server import Server
-from evals_app.management.studying import Ending, study_on_server, work_study
+from evals_app.management.studies import Ending, study_on_server, work_study
 from evals_app.models import Run
 from evals_app.packs.problems import shown
-from evals_app.planning.plan import with_environment
-from evals_app.planning.snapshot import RunOptions
+from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
 from evals_app.reports.comparisons import comparison_junit, comparison_lines, comparison_markdown
 from evals_app.reports.document import build_report
-from evals_app.running.provenance import local_provenance
+from evals_app.runs.provenance import local_provenance
 from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, SideChoice, is_side, parse_side
-from evals_app.studies.starting import propose, start_comparison
-from harnesses_app.actor import Actor
+from evals_app.studies.start import propose, start_comparison
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.data_folder import prepare_database
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json, counted
-from harnesses_app.storage import prepare_database
 
 _SIDE = "a run's id, `pinned`, a report file, or settings such as model=openai/x,harness=support@3,param.temperature=0"
 

@@ -3,17 +3,17 @@ import argparse
 from django.conf import settings
 
 from evals_app.management import flags
+from evals_app.management.api_client import Server
 from evals_app.management.foreground import print_estimate
-from evals_app.management.server import Server
-from evals_app.management.studying import study_on_server, work_study
+from evals_app.management.studies import study_on_server, work_study
 from evals_app.models import Run
 from evals_app.reports.explanations import explanation_lines
 from evals_app.studies.requests import ExplanationRequest
-from evals_app.studies.starting import estimate_explanation, prepare_explanation
-from harnesses_app.actor import Actor
+from evals_app.studies.start import estimate_explanation, prepare_explanation
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.data_folder import prepare_database
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand
-from harnesses_app.runtime.validation import parse
-from harnesses_app.storage import prepare_database
 
 
 class Command(ProductCommand):

@@ -2,7 +2,7 @@ import argparse
 
 from django.conf import settings
 
-from evals_app.health.checking import Checkup
+from evals_app.health.checkup import Checkup
 from evals_app.health.reports import HealthDisplay, health_report, write_reports
 from evals_app.health.targets import PROFILES_FOLDER, Wanted, select_targets
 from evals_app.health.tiers import Tier, read_tier
@@ -10,16 +10,16 @@ from evals_app.management import flags
 from evals_app.management.foreground import interruptible
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing, shown
-from evals_app.planning.plan import with_environment
-from evals_app.planning.snapshot import RunOptions
+from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
-from evals_app.running.provenance import local_provenance
-from harnesses_app.actor import Actor
+from evals_app.runs.provenance import local_provenance
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.text import counted
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note, say_json, stdout_reserved
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.text import counted
+from harnesses_app.registry.lookup import Registry
 
 
 class Command(ProductCommand):
@@ -62,7 +62,7 @@ class Command(ProductCommand):
         note(f"Checking {counted(len(selection.targets), 'agent')} at {wanted.tier.label}")
         display = HealthDisplay(1, verbose=options.verbose, keeps_stdout_clear=options.json)
         checkup = Checkup(registry, selection, run_options, lambda found: display.trials([found.as_json()]))
-        with interruptible(checkup.shift) as signals, stdout_reserved(options.json):
+        with interruptible(checkup.stop) as signals, stdout_reserved(options.json):
             checkup.carry_out(
                 created_by=Actor.operator(registry.org_id).name, **local_provenance().model_dump()
             )

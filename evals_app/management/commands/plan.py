@@ -7,14 +7,14 @@ from evals_app.management import flags
 from evals_app.management.local import roster_at_hand
 from evals_app.models import StoredPlan
 from evals_app.planner import plans
-from evals_app.planner.asking import NoPlan
+from evals_app.planner.prompt import NoPlan
 from evals_app.reports.document import FAILED, INCOMPLETE
 from evals_app.reports.wording import dollars
-from harnesses_app.actor import Actor
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.text import counted
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note, say, say_json
-from harnesses_app.runtime.text import counted
-from harnesses_app.runtime.validation import parse
 
 
 class Command(ProductCommand):

@@ -4,14 +4,14 @@ from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, print_estimate, work_and_report
 from evals_app.management.local import LocalPacks
 from evals_app.models import Run
-from evals_app.planning.estimating import estimate
-from evals_app.planning.plan import with_environment
-from evals_app.planning.snapshot import RunOptions
-from evals_app.running.creation import create_run
-from evals_app.running.provenance import local_provenance
-from harnesses_app.actor import Actor
+from evals_app.preflight.estimate import estimate
+from evals_app.preflight.plan import with_environment
+from evals_app.runs.create import create_run
+from evals_app.runs.provenance import local_provenance
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.data_folder import prepare_database
 from harnesses_app.management.base import ProductCommand
-from harnesses_app.storage import prepare_database
 
 
 class Command(ProductCommand):

@@ -6,20 +6,19 @@ from django.conf import settings
 from django.db.models import Prefetch
 
 from evals_app.management import flags
+from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
 from evals_app.management.history import add_history_actions
-from evals_app.management.server import Server
 from evals_app.models import PackRun, Run
 from evals_app.packs.discovery import discover
-from evals_app.packs.loading import MANIFEST, load_pack
+from evals_app.packs.loader import MANIFEST, load_pack
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import Problems, listing
-from evals_app.planning.plan import judge_is_on, with_environment
-from evals_app.planning.snapshot import RunOptions
+from evals_app.preflight.plan import judge_is_on, with_environment
 from evals_app.reports.document import build_report
 from evals_app.reports.files import check_writable
 from evals_app.reports.terminal import Display
-from evals_app.running.lifecycle import (
+from evals_app.runs.lifecycle import (
     cancel_run,
     find_run,
     refuse_health_check,
@@ -27,11 +26,12 @@ from evals_app.running.lifecycle import (
     reopen_run,
     sweep_all,
 )
-from evals_app.running.regrading import create_regrade
-from evals_app.studies.pinning import pin_run, unpin_run
+from evals_app.runs.regrade import create_regrade
+from evals_app.studies.baselines import pin_run, unpin_run
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.lib.errors import NotFound
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
-from harnesses_app.runtime.errors import NotFound
 
 
 class Command(ProductCommand):

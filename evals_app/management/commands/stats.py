@@ -2,17 +2,17 @@ import argparse
 
 from django.conf import settings
 
-from evals_app.health.stats import harness_stats
+from evals_app.health.totals import harness_stats
 from evals_app.management import flags
 from evals_app.management.local import roster_at_hand
 from evals_app.packs.discovery import Sources
 from evals_app.planner.hints import planner_hints, switched_off
-from evals_app.stats import WINDOW, user_harness_stats
+from evals_app.trends.case_totals import WINDOW, user_harness_stats
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json, say_table
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json
+from harnesses_app.registry.lookup import Registry
 
 _SIGNS = {"pass": "+", "fail": "x", "error": "!"}
 

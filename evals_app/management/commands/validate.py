@@ -3,17 +3,17 @@ import argparse
 from django.conf import settings
 
 from evals_app.management import flags
+from evals_app.packs.backend_names import backend_name
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
-from evals_app.planning.reviewing import review
-from evals_app.planning.selection import select_packs, select_sources
-from evals_app.trials.backends import backend_name
+from evals_app.preflight.lint import review
+from evals_app.preflight.selection import select_packs, select_sources
+from harnesses_app.core.data_folder import database_exists, prepare_database
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.text import counted
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json
-from harnesses_app.registry import Registry
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.text import counted
-from harnesses_app.storage import database_exists, prepare_database
+from harnesses_app.registry.lookup import Registry
 
 
 class Command(ProductCommand):

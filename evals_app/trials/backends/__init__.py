@@ -1,5 +1,11 @@
 """Where the agent's part of a trial runs."""
 
-from evals_app.trials.backends.table import backend_class, backend_name, plain_name
+from pkgutil import resolve_name
 
-__all__ = ["backend_class", "backend_name", "plain_name"]
+from evals_app.packs.backend_names import BACKENDS, backend_name
+from evals_app.trials.backends.base import Backend
+
+
+def backend_class(written: str) -> type[Backend]:
+    found: type[Backend] = resolve_name(BACKENDS[backend_name(written)])
+    return found

@@ -16,8 +16,8 @@ from evals_app.trials.backends.remote import GRACE_S, LIFELINE_VARIABLE, SECRETS
 from evals_app.trials.backends.run_store import RESULT, STARTED, TrialFolder
 from evals_app.trials.results import Answer
 from evals_app.trials.step import run_step
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.base import ProviderError
 
 

@@ -15,17 +15,17 @@ from pydantic import ConfigDict, create_model
 
 from evals_app.trials.results import Answer
 from evals_app.trials.step import Step
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.frozen import Frozen
+from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json, map_strings, well_formed
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.mcp_servers import McpServer
-from harnesses_app.runtime.merging import merge
+from harnesses_app.runtime.merge import merge
 from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
 from harnesses_app.runtime.providers.client import ClientPool
 from harnesses_app.runtime.providers.table import PROVIDERS, Provider
-from harnesses_app.runtime.secrets import Masker
-from harnesses_app.runtime.text import Json, map_strings, well_formed
 
 # Shorter values are ports and switches, and masking them would garble a message.
 SHORTEST_MASKED_VALUE = 8

@@ -23,7 +23,7 @@ from evals_app.trials.backends.run_store import (
 )
 from evals_app.trials.results import Answer
 from evals_app.trials.step import Step
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.base import ProviderError
 from harnesses_app.runtime.providers.client import ClientPool
 

@@ -11,8 +11,8 @@ from typing import TypeVar
 from cryptography.fernet import Fernet, InvalidToken
 
 from evals_app.trials.backends.messages import Message
-from harnesses_app.runtime.environment import variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import UserError
 
 SPEC, STARTED, RESULT = "spec", "started", "result"
 # The number is the time after which nobody can still be using the folder.

@@ -21,8 +21,8 @@ from evals_app.trials.backends.remote import (
     uninterrupted,
 )
 from evals_app.trials.backends.run_store import RESULT, SPEC, configured_store
-from harnesses_app.runtime.environment import path_list, variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.environment import path_list, variable
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.client import ClientPool
 
 # -P: the working directory is the user's, and may hold a `console` of its own.

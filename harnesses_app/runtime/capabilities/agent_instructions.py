@@ -1,7 +1,7 @@
+from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.text import clip_bytes
 from harnesses_app.runtime.capabilities.base import Capability
-from harnesses_app.runtime.decoding import decode_text
 from harnesses_app.runtime.prompt import element
-from harnesses_app.runtime.text import clip_bytes
 from harnesses_app.runtime.workspace import Workspace
 
 MAX_BYTES = 32 * 1024

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict
 
+from harnesses_app.lib.validation import parse
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.layers import CapabilityUse
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -13,7 +14,6 @@ from harnesses_app.runtime.messages import ToolCall
 from harnesses_app.runtime.prompt import element
 from harnesses_app.runtime.providers.base import ModelRequest
 from harnesses_app.runtime.tools import Tool, ToolOutput
-from harnesses_app.runtime.validation import parse
 from harnesses_app.runtime.workspace import Workspace
 
 

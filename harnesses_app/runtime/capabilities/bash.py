@@ -3,10 +3,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import clip_middle
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import clip_middle
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, ToolOutput, tool
 from harnesses_app.runtime.workspace import MAX_ENTRIES, MOUNT, Workspace
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.capabilities.base import Capability, Config
 from harnesses_app.runtime.capabilities.compaction_stages import MaskingConfig, Stages, SummaryConfig
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.providers.base import ModelRequest, ProviderError
-from harnesses_app.runtime.text import Json
 
 UNKNOWN_WINDOW = 128_000
 

@@ -7,17 +7,17 @@ from typing import Literal
 
 from pydantic import Field
 
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import clip_bytes, clip_middle, map_strings
 from harnesses_app.runtime.capabilities.base import Config
 from harnesses_app.runtime.capabilities.infinity_context import TOOL as HISTORY_TOOL
 from harnesses_app.runtime.capabilities.infinity_context import content_of, with_note
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.conversation import exchanges, is_skill
-from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import parse_model
 from harnesses_app.runtime.providers.client import ModelClient
-from harnesses_app.runtime.text import clip_bytes, clip_middle, map_strings
 
 KEPT_AFTER_SUMMARY = 10
 MAX_SUMMARY_TOKENS = 2000

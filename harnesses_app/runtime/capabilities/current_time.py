@@ -2,9 +2,9 @@ from datetime import datetime
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, tool
 
 

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from harnesses_app.lib.text import Json, clip_bytes, quoted
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.fitting import first_that_fit, start_that_fits
 from harnesses_app.runtime.messages import Image
-from harnesses_app.runtime.text import Json, clip_bytes, quoted
+from harnesses_app.runtime.result_limits import first_that_fit, start_that_fits
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, ToolOutput, tool
 from harnesses_app.runtime.workspace import MOUNT, Entry, decode_content, normal_path
 

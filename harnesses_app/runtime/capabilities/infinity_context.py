@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from pydantic import Field
 
+from harnesses_app.lib.text import Json, clip, counted
 from harnesses_app.runtime.capabilities.base import Capability, Config
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.conversation import exchanges
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import ModelRequest
-from harnesses_app.runtime.text import Json, clip, counted
 from harnesses_app.runtime.tools import Arguments, Tool, tool
 
 TOOL = "query_history"

@@ -15,13 +15,13 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from harnesses_app.lib.environment import expand, variable
+from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json, clip
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.environment import expand, variable
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer
 from harnesses_app.runtime.messages import Image
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.secrets import Masker
-from harnesses_app.runtime.text import Json, clip
 from harnesses_app.runtime.tools import Tool, ToolError, ToolOutput
 
 MAX_TOOLS = 500

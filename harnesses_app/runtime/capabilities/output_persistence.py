@@ -1,9 +1,9 @@
 import re
 from contextlib import suppress
 
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.errors import UserError
 from harnesses_app.runtime.messages import ToolCall
 from harnesses_app.runtime.tools import ToolOutput
 from harnesses_app.runtime.workspace import Workspace

@@ -2,9 +2,9 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.tools import Arguments, Tool, tool
 
 

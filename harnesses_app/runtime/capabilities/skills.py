@@ -7,15 +7,15 @@ from typing import Annotated
 import yaml
 from pydantic import BaseModel, ConfigDict, Field
 
+from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.ids import SLUG
+from harnesses_app.lib.text import Json, clip
+from harnesses_app.lib.validation import parse
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.conversation import SKILL_TOOL
-from harnesses_app.runtime.decoding import decode_text
-from harnesses_app.runtime.errors import UserError, suggest
-from harnesses_app.runtime.ids import SLUG
-from harnesses_app.runtime.text import Json, clip
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, tool
-from harnesses_app.runtime.validation import parse
 from harnesses_app.runtime.workspace import MOUNT, Entry, Workspace
 
 HOME = "/.agents/skills"

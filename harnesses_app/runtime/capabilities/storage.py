@@ -3,11 +3,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from harnesses_app.lib.secrets import SHORTEST_SECRET
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.messages import ToolCall
-from harnesses_app.runtime.secrets import SHORTEST_SECRET
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, tool
 
 MAX_KEY = 255

@@ -2,8 +2,8 @@
 
 from pkgutil import resolve_name
 
+from harnesses_app.lib.errors import NotFound, suggest
 from harnesses_app.runtime.capabilities.base import Capability
-from harnesses_app.runtime.errors import NotFound, suggest
 from harnesses_app.runtime.layers import CapabilityUse
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX
 

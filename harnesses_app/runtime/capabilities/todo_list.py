@@ -3,9 +3,9 @@ from typing import Literal
 
 from pydantic import Field
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.tools import Arguments, Tool, tool
 
 

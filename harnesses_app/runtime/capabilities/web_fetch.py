@@ -7,11 +7,11 @@ from urllib.parse import urljoin
 import aiohttp
 from pydantic import Field
 
+from harnesses_app.lib.text import Json, well_formed
 from harnesses_app.runtime.address_guard import guarded_request
 from harnesses_app.runtime.capabilities.base import Capability, Config
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.fitting import start_that_fits
-from harnesses_app.runtime.text import Json, well_formed
+from harnesses_app.runtime.result_limits import start_that_fits
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, tool
 
 MAX_BODY_BYTES = 10_000_000

@@ -2,12 +2,12 @@
 
 from collections.abc import AsyncIterator, Callable
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
 from harnesses_app.runtime.providers.table import Endpoint
-from harnesses_app.runtime.text import Json
 from harnesses_app.runtime.usage import Usage, token_count
 
 # The API requires a cap, and every Claude model accepts this one.

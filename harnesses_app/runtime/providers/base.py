@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
+from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.text import Json, estimate_tokens
 from harnesses_app.runtime.tools import Tool
 from harnesses_app.runtime.usage import Usage
 

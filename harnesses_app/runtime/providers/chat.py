@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.text import Json, quoted
 from harnesses_app.runtime.usage import Usage, token_count
 
 _FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed")

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from harnesses_app.runtime.environment import expand, variable, variables_in
-from harnesses_app.runtime.errors import UserError, suggest
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.environment import expand, variable, variables_in
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.frozen import Frozen
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.prices import Price
 from harnesses_app.runtime.providers.table import Endpoint, Provider, locate
-from harnesses_app.runtime.text import Json
 
 MAX_MODEL_NAME = 250
 # The loop owns these parts of a request.

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Self
 
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import counted
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Wire
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES, stops_provider, wait_before_retry
 from harnesses_app.runtime.providers.table import PROTOCOLS, Endpoint, Provider
-from harnesses_app.runtime.text import counted
 from harnesses_app.runtime.usage import Usage
 
 if TYPE_CHECKING:

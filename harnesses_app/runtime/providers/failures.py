@@ -8,8 +8,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from harnesses_app.lib.text import Json, clip
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.text import Json, clip
 
 _SPENT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)|billing_error"

@@ -14,13 +14,13 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from harnesses_app.lib.text import clip, well_formed
+from harnesses_app.lib.threads import in_daemon_thread
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.table import Endpoint
 from harnesses_app.runtime.providers.transport import MAX_REPLY_BYTES
-from harnesses_app.runtime.text import clip, well_formed
-from harnesses_app.runtime.threads import in_daemon_thread
 from harnesses_app.runtime.usage import Usage
 
 IMPORT_LIMIT_S = 120

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import aiohttp
 
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.table import Endpoint
 from harnesses_app.runtime.providers.transport import Route
-from harnesses_app.runtime.text import Json
 
 
 class HostedModel(ABC):

@@ -8,15 +8,15 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from harnesses_app.runtime.environment import expand, variable
+from harnesses_app.lib.environment import expand, variable
+from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json, parse_json, quoted
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.table import Endpoint
 from harnesses_app.runtime.providers.transport import Route
-from harnesses_app.runtime.secrets import Masker
-from harnesses_app.runtime.text import Json, parse_json, quoted
 from harnesses_app.runtime.usage import Usage
 
 # Shorter values are settings such as a tenant's name, which an answer may well contain.

@@ -13,14 +13,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from harnesses_app.runtime.errors import UserError, suggest
+from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.text import Json, clip
+from harnesses_app.lib.threads import in_daemon_thread
 from harnesses_app.runtime.messages import Message, ToolCall
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.chat import chat_messages, chat_tools
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.text import Json, clip
-from harnesses_app.runtime.threads import in_daemon_thread
 from harnesses_app.runtime.usage import Usage
 
 # Small models often ramble until they are stopped. This is about 40 seconds of a slow CPU.

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from harnesses_app.runtime.frozen import Frozen
+from harnesses_app.lib.frozen import Frozen
 from harnesses_app.runtime.usage import Usage
 
 # Dollars per million tokens, each from the prompt size at which it starts to apply.

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import AsyncIterator, Callable
 
+from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.text import Json, estimate_tokens
 from harnesses_app.runtime.tools import Tool
 from harnesses_app.runtime.usage import Usage, token_count
 

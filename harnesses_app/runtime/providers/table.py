@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit, urlunsplit
 
-from harnesses_app.runtime.environment import positive_number, variable
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.environment import positive_number, variable
+from harnesses_app.lib.errors import UserError
 
 # Imported on first use: a command pays only for the protocol that it speaks.
 PROTOCOLS = {

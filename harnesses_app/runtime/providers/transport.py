@@ -10,11 +10,11 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from harnesses_app.runtime.environment import variable
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.text import Json, parse_reply_json, quoted
 from harnesses_app.runtime.providers.base import ProviderError
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.table import Endpoint
-from harnesses_app.runtime.text import Json, parse_reply_json, quoted
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
 CONNECT_TIMEOUT_S = 30

@@ -9,8 +9,8 @@ from django.urls import URLResolver, get_resolver
 from console.accounts.models import Membership, Token
 from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
-from evals_app.health.stats import record
 from evals_app.health.tiers import Finding, Tier
+from evals_app.health.totals import record
 from evals_app.models import StoredPlan
 from tests.support.api import Api, zipped
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evals_app.history.report_files import parse_report, read_report
 from evals_app.models import PackRun, Run, TrialDetail
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
 
 
 def entry(case, status="pass", **more):

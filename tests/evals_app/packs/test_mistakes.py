@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evals_app.packs import schema
-from evals_app.packs.loading import load_pack
+from evals_app.packs.loader import load_pack
 
 TASK = "description: Go.\n"
 CHECKED = TASK + "assertions: [{type: min_chars, value: 1}]\n"

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.packs.loading import load_pack
+from evals_app.packs.loader import load_pack
 from evals_app.packs.tables import BadTable, delimited_rows, json_rows
 
 CLEAN = 'label,order_id,note\na,007,"caf\u00e9, no"\nb,1.10,"two\nlines"\n'

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from evals_app.pages.trials import highlighted
-from evals_app.stats import trouble_in
+from evals_app.trends.case_totals import trouble_in
 from tests.evals_app.history.test_history import entry
 from tests.support.api import zipped
 

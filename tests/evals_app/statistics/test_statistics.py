@@ -7,14 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from evals_app.statistics.delta_debug import smallest_cause
 from evals_app.statistics.exact import holm, p_worse
 from evals_app.statistics.gate import FRESH_TRIALS, Gate, Pair
-from evals_app.statistics.intervals import Score, all_pass_chance, effective_size, pack_interval, wilson
-from evals_app.statistics.isolating import smallest_cause
+from evals_app.statistics.intervals import PassCount, all_pass_chance, effective_size, pack_interval, wilson
 from evals_app.statistics.policy import failures_allowed
 
-A, B = ([Score(passes, 5) for passes in side] for side in ([5, 5, 4, 5, 3], [5, 2, 3, 1, 3]))
-SCORES = st.integers(1, 12).flatmap(lambda trials: st.builds(Score, st.integers(0, trials), st.just(trials)))
+A, B = ([PassCount(passes, 5) for passes in side] for side in ([5, 5, 4, 5, 3], [5, 2, 3, 1, 3]))
+SCORES = st.integers(1, 12).flatmap(
+    lambda trials: st.builds(PassCount, st.integers(0, trials), st.just(trials))
+)
 
 
 def test_the_vectors():
@@ -51,7 +53,7 @@ def test_a_pack_agrees_with_scipy(pairs):
 
 
 def draw(chance, rate, trials):
-    return Score(sum(chance.random() < rate for _ in range(trials)), trials)
+    return PassCount(sum(chance.random() < rate for _ in range(trials)), trials)
 
 
 def test_ten_thousand_cases_agree_with_scipy():
@@ -74,7 +76,7 @@ def simulated(chance, before, after, repeat=3):
         }
     )
     fresh = [
-        {n: draw(chance, side[n], FRESH_TRIALS) for n in gate.suspects + gate.hopefuls}
+        {n: draw(chance, side[n], FRESH_TRIALS) for n in gate.suspects + gate.improved}
         for side in (before, after)
     ]
     return gate.verdict(gate.decide(*fresh, is_baseline_old=False), has_gaps=False)
@@ -105,9 +107,11 @@ def test_a_drop_of_the_size_that_could_be_missed_is_caught_about_four_times_in_f
 def test_a_total_collapse_never_passes(
     cases, repeat, is_old, can_rerun_baseline, can_rerun_candidate, has_drifted
 ):
-    gate = Gate(dict.fromkeys(range(cases), Pair(Score(repeat, repeat), Score(0, repeat))))
-    baseline = dict.fromkeys(gate.suspects if can_rerun_baseline else (), Score(0 if has_drifted else 10, 10))
-    candidate = dict.fromkeys(gate.suspects if can_rerun_candidate else (), Score(0, 10))
+    gate = Gate(dict.fromkeys(range(cases), Pair(PassCount(repeat, repeat), PassCount(0, repeat))))
+    baseline = dict.fromkeys(
+        gate.suspects if can_rerun_baseline else (), PassCount(0 if has_drifted else 10, 10)
+    )
+    candidate = dict.fromkeys(gate.suspects if can_rerun_candidate else (), PassCount(0, 10))
     assert gate.verdict(gate.decide(baseline, candidate, is_baseline_old=is_old), has_gaps=False) in (
         "worse",
         "incomplete",

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.planning.snapshot import Snapshot
 from evals_app.studies.differences import Differences
+from evals_app.trials.snapshot import Snapshot
 from harnesses_app.runtime.layers import CapabilityUse, Layer
-from harnesses_app.runtime.merging import merge
+from harnesses_app.runtime.merge import merge
 from harnesses_app.runtime.providers.choice import ModelChoice
 
 KEPT = ["Greet the customer by name.", "Never promise a refund.", "Offer the newsletter once."]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from harnesses_app.models import Event, Session
 from harnesses_app.pages.diffs import side_by_side
 from harnesses_app.pages.markdown import render_markdown
-from harnesses_app.sessions.journal import Happening, append
+from harnesses_app.sessions.event_log import Happening, append
 from tests.support.model_server import calls
 
 

@@ -1,5 +1,5 @@
 from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.merging import merge
+from harnesses_app.runtime.merge import merge
 from harnesses_app.runtime.workspace import Workspace
 
 

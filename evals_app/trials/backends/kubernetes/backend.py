@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from evals_app.trials.backends.kubernetes.manifests import job_manifest, secret_manifest
 from evals_app.trials.backends.kubernetes.settings import Settings
-from evals_app.trials.backends.kubernetes.watching import JobWatch
+from evals_app.trials.backends.kubernetes.watcher import JobWatch
 from evals_app.trials.backends.remote import BackendError, Handover, RemoteBackend, uninterrupted
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.client import ClientPool
 
 if TYPE_CHECKING:

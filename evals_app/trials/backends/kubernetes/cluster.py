@@ -14,9 +14,9 @@ from lightkube.resources.core_v1 import Event, Pod, Secret
 from lightkube.types import CascadeType
 
 from evals_app.trials.backends.remote import BackendError, uninterrupted
-from harnesses_app.runtime.environment import path_list, variable
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import Json, clip
+from harnesses_app.lib.environment import path_list, variable
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json, clip
 
 # A trial that is under way is worth waiting out a restart of the API server for. Starting or ending one is not.
 READ_PATIENCE_S = 60.0

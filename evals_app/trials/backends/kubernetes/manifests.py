@@ -3,7 +3,7 @@
 from evals_app.trials.backends.kubernetes.settings import Settings
 from evals_app.trials.backends.remote import SECRETS_VARIABLE, Handover
 from evals_app.trials.backends.run_store import SPEC
-from harnesses_app.runtime.text import Json
+from harnesses_app.lib.text import Json
 
 CONTAINER = "step"
 LABELS = {"app.kubernetes.io/name": "tackroom", "app.kubernetes.io/component": "trial"}

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
 from evals_app.trials.backends.run_store import configured_store
-from harnesses_app.runtime.environment import comma_list, positive_number, variable
-from harnesses_app.runtime.errors import UserError
-from harnesses_app.runtime.text import quoted
+from harnesses_app.lib.environment import comma_list, positive_number, variable
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import quoted
 
 REQUIRED = {
     "AGENTIC_K8S_WORKER_IMAGE": "the image that Jobs run",

@@ -2,11 +2,11 @@ from django.conf import settings
 
 from evals_app.models import Run
 from evals_app.packs.discovery import Sources, discover
-from evals_app.planning.plan import plan_run, with_environment
-from evals_app.planning.selection import select_packs
-from evals_app.planning.snapshot import RunOptions
-from evals_app.running.creation import create_run
-from harnesses_app.registry import Registry
+from evals_app.preflight.plan import plan_run, with_environment
+from evals_app.preflight.selection import select_packs
+from evals_app.runs.create import create_run
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.registry.lookup import Registry
 
 
 def queue_run(**options):

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from evals_app.trials.backends.kubernetes import watching
+from evals_app.trials.backends.kubernetes import watcher
 from tests.evals_app.trials.backends import parity
 from tests.support.kubelet import Kubelet
 from tests.support.kubernetes import CLAIM, ControlPlane
@@ -129,7 +129,7 @@ def test_a_pod_that_does_not_start_is_an_error_with_the_clusters_reason(project,
     ],
 )
 def test_a_pod_that_leaves_no_result_is_an_error(project, monkeypatch, image, said):
-    monkeypatch.setattr(watching, "STORE_LAG_S", 0.2)
+    monkeypatch.setattr(watcher, "STORE_LAG_S", 0.2)
     os.environ["AGENTIC_K8S_WORKER_IMAGE"] = image
     project.scenario()
     ran = project.run()

@@ -11,7 +11,7 @@ import pytest
 from django.db import connections
 
 from evals_app.models import TrialDetail
-from evals_app.running.working import work_runs
+from evals_app.runs.executor import work_runs
 from evals_app.trials.backends import messages, remote
 from evals_app.trials.backends import subprocess as backend
 from evals_app.trials.backends.run_store import TrialFolder, new_folder_name

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from harnesses_app.runtime.errors import UserError
+from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.choice import parse_model
 from harnesses_app.runtime.providers.prices import find_listing
 from harnesses_app.runtime.providers.table import PROVIDERS, locate

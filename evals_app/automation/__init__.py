@@ -1,1 +1,0 @@
-"""What happens with nobody at the keyboard: schedules and webhooks."""

@@ -1,0 +1,130 @@
+"""L1: open each agent's model as a trial would, then try its address cheaply, if it has one."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import aiohttp
+
+from evals_app.health.targets import Target
+from evals_app.health.tiers import Finding
+from evals_app.runs.executor import StopFlags
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.lib.environment import switch
+from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.client import ClientPool, ModelClient
+from harnesses_app.runtime.providers.hosted import HostedModel
+from harnesses_app.runtime.providers.transport import Route, open_session
+
+DEFAULT_TIMEOUT_S = 60.0
+# The least that OpenAI's Responses API takes.
+PING_TOKENS = 16
+POLL_S = 0.1
+
+
+class _Lookup(Route):
+    """Requests that cost nothing and change nothing."""
+
+    async def model_names(self) -> set[str]:
+        """Empty when the server cannot or will not say."""
+        with suppress(aiohttp.ClientError, OSError, ProviderError, LookupError, TypeError):
+            async with await self._send("GET") as response:
+                return {str(model["id"]) for model in (await self._read(response))["data"]}
+        return set()
+
+    async def knock(self) -> None:
+        """Any answer shows that a service is there, but for a gateway's word that it is not."""
+        try:
+            async with await self._send("HEAD") as response:
+                if response.status not in (502, 503, 504):
+                    return
+                reason = f"HTTP {response.status}"
+        except (aiohttp.ClientError, OSError) as error:
+            reason = getattr(error, "strerror", None) or type(error).__name__
+        raise self._unreachable(reason)
+
+
+@dataclass
+class Prober:
+    pool: ClientPool
+    options: RunOptions
+    stop: StopFlags
+    found: Callable[[Finding], None]
+
+    def __post_init__(self) -> None:
+        self._slots = asyncio.Semaphore(self.options.concurrency)
+        # Agents at one address share one request for its list.
+        self._lists: dict[tuple[str, str], asyncio.Task[set[str]]] = {}
+        self._is_stopping = False
+
+    async def probe_all(self, models: Sequence[tuple[Target, ModelChoice]]) -> None:
+        async with self.pool, open_session() as self._session:
+            tasks = [asyncio.create_task(self._probe(*each)) for each in models]
+            try:
+                while not (self.stop.is_interrupted or all(task.done() for task in tasks)):
+                    await asyncio.wait(tasks, timeout=POLL_S)
+                for task in filter(asyncio.Task.done, tasks):
+                    task.result()
+            finally:
+                for unfinished in (everything := [*tasks, *self._lists.values()]):
+                    unfinished.cancel()
+                await asyncio.gather(*everything, return_exceptions=True)
+
+    async def _probe(self, target: Target, model: ModelChoice) -> None:
+        async with self._slots:
+            if self._is_stopping:
+                return
+            finding, started = target.finding(), time.monotonic()
+            try:
+                await self._reach(target, model, finding)
+            except ProviderError as error:
+                # Whether the model can be reached is the very question here, so this is a failure.
+                finding.outcome, finding.reason, finding.error_code = "fail", str(error), error.code
+                self._is_stopping = self.options.fail_fast
+            finding.model, finding.duration_ms = model.label, round((time.monotonic() - started) * 1000)
+            self.found(finding)
+
+    async def _reach(self, target: Target, model: ModelChoice, finding: Finding) -> None:
+        endpoint = model.endpoint(self.pool.providers)
+        if endpoint.missing_credentials:
+            raise ProviderError("no_credentials", endpoint.missing_credentials)
+        # What has an address costs nothing to open.
+        if not endpoint.url and _stays_closed(target, endpoint.protocol):
+            finding.relaxed.append("not_opened")
+            return
+        # With no time limit, as in a run: a local model may have to be downloaded.
+        client = await self.pool.client(model)
+        timeout_s = self.options.timeout_s or DEFAULT_TIMEOUT_S
+        try:
+            async with client.gate.slot(), asyncio.timeout(timeout_s) as limit:
+                if isinstance(client.wire, HostedModel):
+                    await self._ask(client, client.wire, CallLog(deadline=limit.when()))
+                elif endpoint.url:
+                    await _Lookup(self._session, endpoint, "", {}).knock()
+        except TimeoutError:
+            message = f"{model.label} did not answer within {timeout_s:g} s. Raise the limit with --timeout"
+            raise ProviderError("timeout", message) from None
+
+    async def _ask(self, client: ModelClient, wire: HostedModel, log: CallLog) -> None:
+        model = client.choice
+        if {model.name, f"{model.name}:latest"} & await self._listed(client, wire):
+            return
+        # Lists leave out aliases and deployments, and a key may be barred from them. A request settles it.
+        brief = await self.pool.client(model.model_copy(update={"parameters": {"max_tokens": PING_TOKENS}}))
+        await brief.complete(ModelRequest("", [Message("user", "Say OK.")]), log)
+
+    async def _listed(self, client: ModelClient, wire: HostedModel) -> set[str]:
+        endpoint = client.endpoint
+        if (key := (endpoint.provider.name, endpoint.url)) not in self._lists:
+            route = _Lookup(self._session, endpoint, "/models", wire.headers(endpoint))
+            self._lists[key] = asyncio.create_task(route.model_names())
+        return await asyncio.shield(self._lists[key])
+
+
+def _stays_closed(target: Target, protocol: str) -> bool:
+    is_spared = protocol == "local" and switch("AGENTIC_HARNESS_SKIP_SELFCONTAINED_INIT", default=False)
+    return is_spared or target.settings.skip_connectivity_initialize

@@ -1,0 +1,82 @@
+"""`harness_stats`. It is kept per tier, so that passing a low one never hides a failure at a higher one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from django.db import transaction
+
+from evals_app.health.tiers import Finding, Tier
+from evals_app.models import TierStats
+from harnesses_app.lib.text import Json
+
+_TOTAL = {"pass": "passes", "fail": "failures", "error": "errors", "skip": "skips"}
+
+
+@transaction.atomic
+def record(org_id: str, findings: Sequence[Finding]) -> None:
+    # In one order, so that two checks at once cannot deadlock.
+    for finding in sorted(findings, key=lambda finding: finding.agent_id):
+        _record(org_id, finding)
+
+
+def _record(org_id: str, finding: Finding) -> None:
+    own = TierStats.objects.filter(org=org_id, agent_id=finding.agent_id)
+    row, _ = own.select_for_update().get_or_create(
+        org_id=org_id,
+        agent_id=finding.agent_id,
+        tier=finding.tier.value,
+        defaults={"last_at": finding.started_at},
+    )
+    setattr(row, _TOTAL[finding.outcome], getattr(row, _TOTAL[finding.outcome]) + 1)
+    if finding.verdict and finding.verdict["score"] is not None:
+        row.eval_count, row.eval_sum = row.eval_count + 1, row.eval_sum + finding.verdict["score"]
+    row.last_outcome, row.last_at = finding.outcome, finding.started_at
+    row.last_profile, row.last_reason = finding.profile, finding.reason
+    row.last_trial_id = int(finding.trial_id.removeprefix("trial_"), 16) if finding.trial_id else None
+    row.is_failing |= finding.is_bad
+    row.save()
+    if finding.outcome == "pass":
+        # A pass that left out its tier's own step proves only the tiers below.
+        proved = finding.tier.level - bool({"judge_off", "not_opened"} & set(finding.relaxed))
+        own.filter(tier__in=list(Tier)[: proved + 1]).update(is_failing=False)
+
+
+def by_agent(org_id: str, agent_ids: Collection[str] | None = None) -> dict[str, list[TierStats]]:
+    rows = TierStats.objects.filter(org=org_id)
+    found: dict[str, list[TierStats]] = defaultdict(list)
+    chosen = rows if agent_ids is None else rows.filter(agent_id__in=agent_ids)
+    for row in sorted(chosen, key=lambda row: (row.agent_id, Tier(row.tier).level)):
+        found[row.agent_id].append(row)
+    return dict(found)
+
+
+def standing(rows: Sequence[TierStats]) -> TierStats:
+    """The row that speaks for an agent: its lowest tier that is failing, else its highest that was checked."""
+    failing = [row for row in rows if row.is_failing]
+    return failing[0] if failing else rows[-1]
+
+
+def harness_stats(org_id: str, agent_id: str | None = None) -> dict[str, Json]:
+    """By agent id. Each entry covers all tiers, and has each tier's own under `tiers`."""
+    return {
+        name: _summary(rows) | {"tiers": {row.tier: _summary([row]) for row in rows}}
+        for name, rows in by_agent(org_id, [agent_id] if agent_id else None).items()
+    }
+
+
+def _summary(rows: Sequence[TierStats]) -> Json:
+    last = max(rows, key=lambda row: row.last_at)
+    totals = {
+        name: sum(getattr(row, name) for row in rows) for name in (*_TOTAL.values(), "eval_count", "eval_sum")
+    }
+    return {
+        "last_tier": last.tier,
+        "last_status": "fail" if last.last_outcome == "error" else last.last_outcome,
+        "last_ts": last.last_at.isoformat(),
+        "last_profile": last.last_profile,
+        "runs": totals["passes"] + totals["failures"],
+        **totals,
+        "last_outcome": last.last_outcome,
+        "last_error": last.last_reason or None,
+        "failing_tier": next((row.tier for row in rows if row.is_failing), None),
+    }

@@ -1,0 +1,102 @@
+"""Storing a run from elsewhere: first the run, then its trials in batches. Each step is safe to repeat."""
+
+from collections.abc import Sequence
+
+from django.db import IntegrityError, transaction
+
+from evals_app.history.records import MAX_BATCH, RunRecord, TrialRecord
+from evals_app.models import Run
+from evals_app.packs.pack import digest_of
+from evals_app.preflight.plan import PlannedPack, RunPlan
+from evals_app.runs.create import create_run
+from evals_app.runs.lifecycle import CLAIM_FIELDS, settle
+from evals_app.runs.store import lock_run, record
+from evals_app.trends import case_totals
+from evals_app.trials.results import Claim
+from harnesses_app.core.actor import Actor
+from harnesses_app.lib.errors import Conflict, UserError
+from harnesses_app.lib.text import quoted
+
+
+def receive_whole(actor: Actor, received: RunRecord, trials: Sequence[TrialRecord]) -> tuple[str, bool]:
+    run, is_new = receive_run(actor, received)
+    for start in range(0, len(trials) if run.is_history else 0, MAX_BATCH):
+        receive_trials(run.pk, trials[start : start + MAX_BATCH])
+    return run.pk, is_new
+
+
+def receive_run(actor: Actor, received: RunRecord) -> tuple[Run, bool]:
+    """Says whether the run is new here. It shows as interrupted until all its trials have arrived."""
+    # Another organisation may have been sent the same run.
+    ids = [received.id, f"run_{digest_of(actor.org_id + received.id)}"]
+    known = Run.objects.filter(org=actor.org_id, pk__in=ids)
+    if run := known.first():
+        return run, False
+    plan = RunPlan(actor.org_id, received.options, warnings=received.warnings)
+    for each in received.packs:
+        cases = [
+            (position, case) for position, case in enumerate(each.pack.cases()) if case.name in each.repeats
+        ]
+        snapshot = each.snapshot.model_copy(update={"folder": None})
+        plan.packs.append(PlannedPack(each.pack, snapshot, cases, repeats=each.repeats))
+    try:
+        run = create_run(
+            plan,
+            Run.WorkedBy.NOBODY,
+            pk=ids[Run.objects.filter(pk=received.id).exists()],
+            status=Run.Status.INTERRUPTED,
+            purpose=received.purpose,
+            created_at=received.created_at,
+            finished_at=received.finished_at,
+            created_by=actor.name,
+            **received.provenance.model_dump(),
+        )
+    except IntegrityError:
+        if run := known.first():
+            return run, False
+        raise Conflict(f"The id {received.id} is taken.") from None
+    return run, True
+
+
+@transaction.atomic
+def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
+    """A trial that is here already stays, unless it was an error or a skip and has since been retried."""
+    run = lock_run(run_id)
+    if not run.is_history:
+        raise Conflict(f"{run.pk} was run here, so it takes no results from elsewhere.")
+    pack_runs = dict(run.pack_runs.values_list("pack__agent_id", "pk"))
+    stored = run.trials.filter(pack_run__in=pack_runs.values(), case__in={trial.case for trial in trials})
+    stored = stored.filter(repeat__in={trial.repeat for trial in trials})
+    rows = {
+        (row[1], row[3], row[4]): row
+        for row in stored.values_list(*CLAIM_FIELDS, "outcome", "error_code", "started_at")
+    }
+    results, replaced = [], []
+    for trial in trials:
+        if (row := rows.pop((pack_runs.get(trial.pack), trial.case, trial.repeat), None)) is None:
+            raise UserError(
+                f"The run has no trial {quoted(trial.case)} #{trial.repeat}, or it is given twice."
+            )
+        claim, (outcome, error_code, started_at) = Claim(*row[:5]), row[5:]
+        if outcome in ("error", "skip") and started_at != trial.started_at:
+            replaced.append(
+                case_totals.Tally(claim.pack_run, claim.case, claim.trial, outcome, error_code, started_at)
+            )
+        elif outcome:
+            continue
+        results.append(trial.result(claim))
+    case_totals.withdraw(run, replaced)
+    record(run, results)
+    if results:
+        run.stop_reason = "cancelled" if _is_whole_and_was_cancelled(run) else ""
+        settle(run)
+    run.refresh_from_db()
+    return run
+
+
+def _is_whole_and_was_cancelled(run: Run) -> bool:
+    trials = run.trials
+    return (
+        not trials.filter(outcome="").exists()
+        and trials.filter(outcome="skip", error_code="cancelled").exists()
+    )

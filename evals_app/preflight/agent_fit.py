@@ -1,0 +1,52 @@
+"""Whether a scenario suits the agent that it checks. One that does not could pass without testing anything."""
+
+from collections.abc import Iterator
+
+from evals_app.grading.assertions import ASSERTIONS
+from evals_app.packs.pack import Scenario
+from harnesses_app.lib.errors import closest
+from harnesses_app.lib.text import Json, quoted
+from harnesses_app.runtime.mcp_servers import MCP_PREFIX
+from harnesses_app.runtime.merge import Setup
+
+_READERS_OF_FILES = {"session_file_system", "virtual_bash", "agent_instructions", "skills"}
+
+
+def _assertions(scenario: Scenario) -> list[Json]:
+    return scenario.assertions + [fields for variant in scenario.variants for fields in variant.assertions]
+
+
+def beyond_external_agents(scenario: Scenario) -> tuple[str, str] | None:
+    """The key that needs Tackroom's own loop, and what to say of it."""
+    needs = [(key, key) for key in ("tools", "workspace") if getattr(scenario, key)]
+    needs += [
+        ("assertions", each["type"])
+        for each in _assertions(scenario)
+        if ASSERTIONS[each["type"]].looks_inside
+    ]
+    if not needs:
+        return None
+    key, name = needs[0]
+    return key, f'"{name}" cannot work here, because Tackroom sees only the answers of this agent. Remove it'
+
+
+def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
+    """Each with the key that it is about."""
+    refs = {capability.ref for capability in setup.capabilities}
+    if scenario.workspace and refs.isdisjoint(_READERS_OF_FILES):
+        yield (
+            "workspace",
+            'nothing on this harness reads the workspace. Set "harness_name: generic" for the agent',
+        )
+    known = {*setup.builtin_tools, *(tool.name for tool in scenario.tools)}
+    # A server's tools are known only once it runs.
+    has_servers = scenario.mcp_providers or any(ref.startswith(MCP_PREFIX) for ref in refs)
+    for name in dict.fromkeys(name for each in _assertions(scenario) for name in _tool_names(each)):
+        if name not in known and not (has_servers and name.startswith("mcp_")):
+            advice = " An MCP tool is named mcp_SERVER__TOOL" if has_servers else ""
+            advice = f' Did you mean "{meant}"?' if (meant := closest(name, known, 0.7)) else advice
+            yield "assertions", f"the agent has no tool named {quoted(name)}.{advice}".rstrip(".")
+
+
+def _tool_names(fields: Json) -> list[str]:
+    return [fields["name"]] if "name" in fields else fields.get("names", [])

@@ -1,0 +1,88 @@
+"""What a plan would cost, for --dry-run."""
+
+from collections.abc import Sequence
+
+from evals_app.models import PackRun
+from evals_app.preflight.plan import PlannedPack, RunPlan
+from harnesses_app.lib.text import Json, estimate_tokens
+from harnesses_app.runtime.merge import merge
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.usage import Usage
+
+ASSUMED_ANSWER_TOKENS = 300
+_JUDGE_PROMPT_TOKENS, _JUDGE_REPLY_TOKENS = 200, 100
+_CASES_SAMPLED = 200
+
+
+def estimate(plans: Sequence[RunPlan], notes: Sequence[str] = ()) -> Json:
+    packs = [_of_pack(plan, planned) for plan in plans for planned in plan.packs]
+    costs, times = ([pack[name] for pack in packs] for name in ("cost_usd", "seconds"))
+    limit, planned = plans[0].options.max_trials if plans else None, sum(pack["trials"] for pack in packs)
+    return {
+        "dry_run": True,
+        "trials": planned,
+        "cost_usd": None if None in costs else sum(costs),
+        "seconds": None if None in times else sum(times),
+        "packs": packs,
+        "notes": [
+            *notes,
+            *(
+                [f"Only {limit:,} would be run, because of the limit on trials."]
+                if limit and limit < planned
+                else []
+            ),
+        ],
+    }
+
+
+def _of_pack(plan: RunPlan, planned: PlannedPack) -> Json:
+    model, trials = planned.snapshot.model, sum(planned.trial_counts(plan.options.repeat))
+    earlier = PackRun.objects.filter(
+        pack__org=plan.org_id, pack__agent_id=planned.pack.agent_id, model=model.label
+    )
+    measured = (
+        earlier.filter(is_in_trends=True, errors=0, skipped=0)
+        .order_by("-created_at")
+        .defer("snapshot")
+        .first()
+    )
+    each: float | None
+    if measured and measured.cost_usd is not None:
+        each, basis = measured.cost_usd / measured.trial_count, "its last run"
+    else:
+        each, basis = (
+            _cost_from_sizes(plan, planned),
+            f"one call and {ASSUMED_ANSWER_TOKENS} tokens of answer a trial",
+        )
+    at_once = 1 if model.provider in ("local", "ollama") else min(plan.options.concurrency, trials)
+    return {
+        "agent_provider_id": planned.pack.agent_id,
+        "model": model.label,
+        "harness": planned.snapshot.harness,
+        "cases": len(planned.cases),
+        "trials": trials,
+        "cost_usd": None if each is None else each * trials,
+        "seconds": measured.median_ms / 1000 * trials / at_once
+        if measured and measured.median_ms is not None
+        else None,
+        "basis": basis,
+    }
+
+
+def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
+    snapshot, setup = planned.snapshot, merge(planned.snapshot.layers)
+    prompt = estimate_tokens(setup.system_prompt(setup.new_workspace())) + sum(
+        t.tokens for t in setup.builtin_tools.values()
+    )
+    sample = planned.cases[:: max(len(planned.cases) // _CASES_SAMPLED, 1)]
+    calls: list[tuple[ModelChoice, int, int]] = []
+    for _, case in sample:
+        task = estimate_tokens(case.task().message)
+        calls.append((snapshot.model, prompt + task, ASSUMED_ANSWER_TOKENS))
+        if (rubric := case.scenario.rubric) and plan.options.use_judge:
+            read = _JUDGE_PROMPT_TOKENS + task + estimate_tokens(rubric.text) + ASSUMED_ANSWER_TOKENS
+            calls.append((snapshot.judge(rubric), read, _JUDGE_REPLY_TOKENS))
+    costs = [
+        model.price.of(Usage(read, output_tokens=written)) for model, read, written in calls if model.price
+    ]
+    return sum(costs) / len(sample) if len(costs) == len(calls) else None

@@ -1,0 +1,213 @@
+"""From packs and options to a frozen plan. Whatever is wrong is found here, before any model call."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evals_app.packs.backend_names import backend_name, plain_name
+from evals_app.packs.pack import Case, Pack
+from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
+from evals_app.preflight.selection import Subject, select_cases
+from evals_app.trials.backends import backend_class
+from evals_app.trials.snapshot import MAX_TRIALS, RunOptions, Snapshot
+from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
+from harnesses_app.definitions.queries import harness_layers
+from harnesses_app.lib.environment import switch, variable
+from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
+from harnesses_app.runtime.mcp_servers import McpServer
+from harnesses_app.runtime.merge import Setup, merge
+from harnesses_app.runtime.providers.choice import ModelChoice
+
+JUDGE_VARIABLES = (
+    "AGENTIC_HARNESS_EVAL_MODEL",
+    "AGENTIC_EVAL_MODEL",
+    "AGENTIC_ITERATIVE_CONTROLLER_MODEL",
+    "AGENTIC_PLANNER_MODEL",
+)
+
+
+@dataclass(frozen=True)
+class PlannedPack:
+    pack: Pack
+    snapshot: Snapshot
+    cases: list[tuple[int, Case]]
+    servers: dict[str, McpServer] = field(default_factory=dict)
+    # For the cases whose number of trials is not the run's `repeat`.
+    repeats: Mapping[str, int] = field(default_factory=dict)
+
+    def trial_counts(self, repeat: int) -> list[int]:
+        return [self.repeats.get(case.name, repeat) for _, case in self.cases]
+
+
+@dataclass
+class RunPlan:
+    org_id: str
+    options: RunOptions
+    packs: list[PlannedPack] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def trial_count(self) -> int:
+        return sum(sum(planned.trial_counts(self.options.repeat)) for planned in self.packs)
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+
+def judge_is_on() -> bool:
+    return switch("AGENTIC_HARNESS_EVAL", default=True) and switch("AGENTIC_LEARNING_EVAL", default=True)
+
+
+def with_environment(options: RunOptions) -> RunOptions:
+    """The options, with what this process's variables add to them."""
+    stats = switch("AGENTIC_USER_HARNESS_RECORD_STATS", default=True)
+    return options.model_copy(
+        update={
+            "use_judge": options.use_judge and judge_is_on(),
+            "record_stats": options.record_stats and stats,
+            "default_model": options.default_model or variable("TACKROOM_MODEL"),
+            "default_judge": options.default_judge or variable(*JUDGE_VARIABLES),
+            "default_backend": options.default_backend or variable("AGENTIC_EXECUTION_BACKEND"),
+        }
+    )
+
+
+def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOptions) -> RunPlan:
+    plan = RunPlan(registry.org_id, options)
+    selected = select_cases([subject.pack for subject in subjects], options)
+    for subject, cases in zip(subjects, selected, strict=True):
+        if cases:
+            snapshot = _snapshot(plan, registry, subject, cases)
+            plan.packs.append(
+                PlannedPack(subject.pack, snapshot, cases, _servers(plan, subject, snapshot, cases))
+            )
+    if plan.trial_count > MAX_TRIALS:
+        raise UserError(
+            f"That is {plan.trial_count:,} trials, over the limit of {MAX_TRIALS:,} for one run. "
+            "Lower the repeats, or choose fewer scenarios.",
+            field="repeat",
+        )
+    check_prices(plan)
+    return plan
+
+
+def check_prices(plan: RunPlan) -> None:
+    for snapshot in (planned.snapshot for planned in plan.packs if plan.options.max_cost):
+        for model in (snapshot.model, *(snapshot.judges.values() if plan.options.use_judge else ())):
+            if model.price is None:
+                advice = "Set one with `tackroom models add`, or limit the trials instead."
+                raise UserError(
+                    f"The cost cannot be limited, because {model.label} has no known price. {advice}",
+                    field="max_cost",
+                )
+
+
+def check_runnable_here(plan: RunPlan) -> None:
+    """For a run that this process will work. Workers have settings of their own, and report what they lack."""
+    for planned in plan.packs:
+        for backend in {planned.snapshot.backend(plan.options, case.settings) for _, case in planned.cases}:
+            backend_class(backend).check()
+        for server in planned.servers.values():
+            if problem := server.why_unavailable:
+                raise UserError(f"{problem}.")
+
+
+def _servers(
+    plan: RunPlan, subject: Subject, snapshot: Snapshot, cases: list[tuple[int, Case]]
+) -> dict[str, McpServer]:
+    """A catalog file that is at hand wins over what the console has stored."""
+    wanted = mcp_ids(snapshot.layers) | {name for _, case in cases for name in case.scenario.mcp_providers}
+    servers = {name: server for name, server in subject.servers.items() if name in wanted}
+    if missing := wanted - servers.keys():
+        servers |= stored_mcp_servers(plan.org_id, missing)
+    if missing := wanted - servers.keys():
+        raise NotFound(f'There is no MCP server "{min(missing)}" in the catalog.')
+    return servers
+
+
+def harness_of(org_id: str, subject: Subject, asked: str | None = None) -> list[Layer]:
+    return harness_layers(org_id, asked or subject.pack.harness_name or subject.agent.harness_name or "base")
+
+
+def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[tuple[int, Case]]) -> Snapshot:
+    options, agent = plan.options, subject.agent
+    layers = [*(subject.harness_layers or harness_of(registry.org_id, subject, options.harness)), agent.layer]
+    setup = merge(layers)
+    setup.new_workspace()
+    _check_suits(plan, subject, setup, cases)
+    asked = options.model or (None if inherited_model(layers) else options.default_model)
+    model = registry.choose(layers, agent, asked, options.parameters)
+    snapshot = Snapshot(
+        layers=layers,
+        model=model,
+        judges=choose_judges(plan, registry, agent, model, cases),
+        domain_context=subject.domain_context,
+        default_backend=plain_name(options.default_backend or subject.default_backend),
+        folder=subject.folder,
+    )
+    for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
+        backend_name(backend)
+    return snapshot
+
+
+def _check_suits(plan: RunPlan, subject: Subject, setup: Setup, cases: list[tuple[int, Case]]) -> None:
+    agent = subject.agent
+    for scenario in {case.scenario.id: case.scenario for _, case in cases}.values():
+        name = f"{subject.pack.agent_id}/{scenario.id}"
+        if unserved := min(setup.client_tools.keys() - {tool.name for tool in scenario.tools}, default=None):
+            raise UserError(
+                f'{name}: the agent has the client-side tool "{unserved}", and a trial has no client to run it. '
+                'Give the scenario a stand-in of that name, under "tools".'
+            )
+        if agent.external and (need := beyond_external_agents(scenario)):
+            raise UserError(f"{name}: {need[1]}.")
+        for _, doubt in doubts_about(scenario, setup):
+            plan.warn(f"{name}: {doubt}")
+    if agent.external and (setup.capabilities or any(case.scenario.mcp_providers for _, case in cases)):
+        plan.warn(
+            f'The agent "{agent.layer.name}" runs outside Tackroom, so it gets no capability and no MCP server.'
+        )
+
+
+def choose_judges(
+    plan: RunPlan, registry: Registry, agent: AgentProfile, tested: ModelChoice, cases: list[tuple[int, Case]]
+) -> dict[str, ModelChoice]:
+    judges = {}
+    for written in {case.scenario.rubric.model for _, case in cases if case.scenario.rubric}:
+        named = plan.options.judge_model or written or plan.options.default_judge
+        if tested.external and not (named := named or plan.options.default_model):
+            if not plan.options.use_judge:
+                continue
+            message = f'The agent "{agent.layer.name}" is not a model, so it cannot judge its own answers.'
+            raise UserError(
+                f"{message} Name a judge, with --judge-model or optional_eval.model.", field="judge_model"
+            )
+        judge = registry.parse(named) if named else _unnamed_judge(registry, agent, tested)
+        if not variable(*registry.providers[judge.provider].url_variables):
+            judge = agent.at_own_address(judge)
+        # The agent's parameters are part of what is tested. They are not for the judge.
+        judge = registry.complete(judge.model_copy(update={"parameters": plan.options.judge_parameters}))
+        judges[written or ""] = judge
+        if not plan.options.use_judge:
+            continue
+        if not named and judge.label == tested.label:
+            plan.warn(f"{judge.label} is judging its own answers. Choose another judge (--judge-model).")
+        if judge.provider == "local":
+            plan.warn(
+                f"The judge {judge.label} runs locally. A small model's scores prove the path, not quality."
+            )
+    return judges
+
+
+def _unnamed_judge(registry: Registry, agent: AgentProfile, tested: ModelChoice) -> ModelChoice:
+    own = agent.layer.model and agent.at_own_address(agent.layer.model)
+    return own if own and _can_be_called(registry, own) else tested
+
+
+def _can_be_called(registry: Registry, choice: ModelChoice) -> bool:
+    try:
+        return not registry.complete(choice).endpoint(registry.providers).missing_credentials
+    except UserError:
+        return False

@@ -1,0 +1,122 @@
+"""Checking what a pack's files refer to: its agent, harness, capabilities, MCP servers and judge."""
+
+from functools import cached_property
+
+from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
+from evals_app.packs.discovery import Library
+from evals_app.packs.loader import PackSource
+from evals_app.preflight.agent_fit import beyond_external_agents
+from harnesses_app.definitions.built_ins import BUILT_INS
+from harnesses_app.definitions.queries import harness_layers, listed, profile_of
+from harnesses_app.lib.errors import NotFound, UserError, suggest
+from harnesses_app.models import Agent, StoredCapability
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.runtime.capabilities.table import build_capability
+from harnesses_app.runtime.layers import AgentProfile, CapabilityUse
+from harnesses_app.runtime.mcp_servers import MCP_PREFIX
+from harnesses_app.runtime.providers.choice import parse_model
+from harnesses_app.runtime.providers.table import PROVIDERS
+
+
+class Resolver:
+    """Problems go to the files' own lists."""
+
+    def __init__(self, library: Library, registry: Registry | None) -> None:
+        self._library, self._registry = library, registry
+        self._providers = registry.providers if registry else PROVIDERS
+
+    def check_pack(self, source: PackSource) -> AgentProfile | None:
+        """The pack's agent, if it has a usable one."""
+        if problem := self._unknown_harness(source.pack.harness_name):
+            source.manifest.error(("defaults", "harness_name"), problem)
+        for scenario in source.pack.scenarios:
+            document = source.documents[scenario.id]
+            asker = document if document.data.get("mcp_providers") else source.manifest
+            for name in scenario.mcp_providers:
+                if problem := self._unknown_server(name):
+                    asker.error(("mcp_providers",), problem)
+            if scenario.rubric and scenario.rubric.model:
+                try:
+                    parse_model(scenario.rubric.model, self._providers)
+                except UserError as error:
+                    document.error(("optional_eval", "model"), str(error))
+        if agent := self._agent(source):
+            source.warn_about_unused_topic(agent.layer.system_prompt)
+            for scenario in source.pack.scenarios if agent.external else ():
+                if need := beyond_external_agents(scenario):
+                    source.documents[scenario.id].error((need[0],), f"{need[1]}.")
+        return agent
+
+    def catalog_profile(self, agent: CatalogAgent) -> AgentProfile | None:
+        check_agent(agent, self._providers)
+        if problem := self._unknown_harness(agent.entry.harness_name):
+            agent.error("harness_name", problem)
+        uses = []
+        for written in agent.entry.capabilities:
+            uses.append(
+                CapabilityUse(
+                    ref=written.ref, config=written.config, prompt=self._stored.get(written.ref) or None
+                )
+            )
+            try:
+                if written.ref.startswith(MCP_PREFIX) and (
+                    problem := self._unknown_server(written.ref[len(MCP_PREFIX) :])
+                ):
+                    raise NotFound(problem)
+                build_capability(uses[-1])
+            except UserError as error:
+                agent.error("capabilities", str(error))
+        if agent.has_errors:
+            return None
+        profile = agent_profile(agent, self._providers)
+        return profile.model_copy(update={"layer": profile.layer.model_copy(update={"capabilities": uses})})
+
+    def _agent(self, source: PackSource) -> AgentProfile | None:
+        """A catalog file wins over the database, so that local edits are what is tested."""
+        name = source.pack.agent_id
+        if name in self._library.agents:
+            return self.catalog_profile(self._library.agents[name])
+        stored = listed(Agent, self._registry.org_id) if self._registry else Agent.objects.none()
+        # Where files were read, a mirrored agent that they lack has been removed or renamed.
+        by_name = stored.filter(catalog_file="") if self._library.roots else stored
+        if row := by_name.filter(name=name).first() or stored.filter(pk=name).first():
+            return profile_of(row)
+        if not self._library.problems.errors and all(
+            p.file != source.manifest.path for p in source.problems.errors
+        ):
+            known = [
+                *self._library.agents,
+                *by_name.values_list("name", flat=True)[:500],
+            ]
+            source.manifest.error(
+                ("agent_provider_id",),
+                f'there is no agent "{name}". {suggest(name, known)} Agents live in agent_providers/ beside the '
+                "harnesses folder, where --agent-providers-catalog points, or in the console.",
+            )
+        return None
+
+    def _unknown_harness(self, reference: str | None) -> str | None:
+        try:
+            if reference and self._registry:
+                harness_layers(self._registry.org_id, reference)
+            elif reference and reference.partition("@")[0] not in (*BUILT_INS, "default"):
+                raise NotFound(f'There is no harness named "{reference}". {suggest(reference, BUILT_INS)}')
+        except UserError as error:
+            return str(error)
+        return None
+
+    def _unknown_server(self, name: str) -> str | None:
+        stored = (ref.removeprefix(MCP_PREFIX) for ref in self._stored if ref.startswith(MCP_PREFIX))
+        known = {*self._library.mcp_servers, *stored}
+        where = "Servers live in mcp_providers/ beside the harnesses folder, or where --mcp-providers-catalog points."
+        return None if name in known else f'there is no MCP server "{name}". {suggest(name, known)} {where}'
+
+    @cached_property
+    def _stored(self) -> dict[str, str]:
+        """The text of each custom capability, and a blank for each MCP server."""
+        if self._registry is None:
+            return {}
+        rows = StoredCapability.objects.filter(org=self._registry.org_id).exclude(
+            kind=StoredCapability.Kind.BUILT_IN
+        )
+        return dict(rows.values_list("ref", "system_prompt"))

@@ -1,0 +1,1 @@
+"""A stored run: starting it, claiming and working its trials, and storing their results."""

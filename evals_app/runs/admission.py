@@ -1,0 +1,149 @@
+"""From a request to a plan, for someone who may not be the operator.
+
+Addresses, host commands and local models come from the server alone. A request that needs anything else is
+refused: running something other than what was asked for would be falsely green.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from evals_app.models import StoredPack
+from evals_app.packs.catalog_schema import AgentEntry
+from evals_app.packs.catalogs import Listed
+from evals_app.packs.discovery import Library
+from evals_app.packs.pack import Pack
+from evals_app.packs.problems import Problems
+from evals_app.packs.yaml_reader import Document
+from evals_app.preflight.plan import RunPlan, plan_run, with_environment
+from evals_app.preflight.references import Resolver
+from evals_app.preflight.selection import Subject
+from evals_app.runs.requests import RunFields, RunRequest, Submission, mcp_digest
+from evals_app.stored_packs.versions import all_packs, find_pack, runnable_content
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.actor import Actor
+from harnesses_app.definitions.fields import CapabilityRef
+from harnesses_app.definitions.queries import find_active, listed, profile_of
+from harnesses_app.definitions.references import checked_uses
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import Forbidden, UserError
+from harnesses_app.models import Agent, Harness
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.runtime.layers import AgentProfile
+from harnesses_app.runtime.providers.choice import ModelChoice
+
+
+class _GuardedRegistry(Registry):
+    def __init__(self, actor: Actor) -> None:
+        super().__init__(actor.org_id)
+        self._actor = actor
+        # Models that the operator has chosen in a file or a variable, or that a saved definition holds.
+        self.trusted: set[str | None] = {
+            variable("TACKROOM_MODEL"),
+            with_environment(RunOptions()).default_judge,
+        }
+        self.trusted.update(
+            Harness.objects.filter(org=self.org_id).values_list("model", flat=True).distinct()
+        )
+
+    def complete(self, choice: ModelChoice) -> ModelChoice:
+        if choice.label not in self.trusted:
+            self.label_for(self._actor, choice.label, "model")
+        return super().complete(choice)
+
+
+class Admission:
+    def __init__(self, actor: Actor, request: RunFields) -> None:
+        self._actor, self._request = actor, request
+        self.registry = _GuardedRegistry(actor)
+        self._submissions = request.submissions if isinstance(request, RunRequest) else []
+        # The agents whose submitted pack or entry differs from the team's current one.
+        self.edited: list[str] = []
+        self.subjects = [self._stored(find_pack(actor.org_id, name, "pack")) for name in request.agent_ids]
+        self.subjects += map(self._submitted, self._submissions)
+        if len({subject.pack.agent_id for subject in self.subjects}) < len(self.subjects):
+            raise UserError("Two of the packs are for the same agent. Give each once.", field="packs")
+
+    def plan(self, options: RunOptions | None = None, subjects: Sequence[Subject] = ()) -> RunPlan:
+        plan = plan_run(
+            self.registry, subjects or self.subjects, with_environment(options or self._request.options)
+        )
+        theirs = {name: digest for each in self._submissions for name, digest in each.mcp_digests.items()}
+        for name, server in (item for planned in plan.packs for item in planned.servers.items()):
+            if theirs.get(name, mcp_digest(server)) != mcp_digest(server):
+                raise Forbidden(
+                    f'Your MCP server "{name}" differs from the server\'s, and only its operator can change that.'
+                )
+        return plan
+
+    def _stored(self, stored: StoredPack) -> Subject:
+        pack = runnable_content(stored)
+        self._trust_judges(stored, pack)
+        return _subject(pack, self._teams_agent(pack.agent_id), stored.domain_context)
+
+    def _submitted(self, submission: Submission) -> Subject:
+        pack = submission.pack
+        stored = all_packs(self._actor.org_id).filter(agent_id=pack.agent_id).exclude(current=None).first()
+        is_edited = bool(stored and stored.current and stored.current.digest != pack.digest)
+        if stored and stored.current:
+            self._trust_judges(stored, Pack.model_validate(stored.current.content))
+        if submission.agent is None:
+            agent = self._teams_agent(pack.agent_id)
+        else:
+            is_known = listed(Agent, self._actor.org_id).filter(name=pack.agent_id).exists()
+            teams = self._teams_agent(pack.agent_id) if is_known else None
+            agent = self._submitted_agent(submission.agent.model_copy(update={"id": pack.agent_id}), teams)
+            is_edited |= teams is not None and _content(teams) != _content(agent)
+        self.edited += [pack.agent_id] if is_edited else []
+        return _subject(pack, agent, submission.domain_context)
+
+    def _teams_agent(self, name: str) -> AgentProfile:
+        agent = profile_of(find_active(Agent, self._actor.org_id, name, "pack"))
+        self.registry.trusted.add(agent.layer.model.label if agent.layer.model else None)
+        return agent
+
+    def _submitted_agent(self, entry: AgentEntry, teams: AgentProfile | None) -> AgentProfile:
+        document = Document(Path(entry.id), entry.model_dump(exclude_defaults=True), Problems())
+        agent = Resolver(Library(), self.registry).catalog_profile(Listed(entry, document, ()))
+        if agent is None:
+            raise UserError(
+                f"The server cannot run the agent {entry.id}: {document.problems.errors[0].message}"
+            )
+        if agent.external and agent.external.entrypoint:
+            raise Forbidden(
+                f"The agent {entry.id} is Python code on your disk, which the server cannot run. "
+                "Run it there, and send the result with `tackroom runs publish`."
+            )
+        if agent.external and not (teams and teams.external == agent.external):
+            raise Forbidden(
+                f"The agent {entry.id} is a service that the server's catalog does not describe in the same way, "
+                "and only the server's operator can name one."
+            )
+        if agent.base_url and (
+            not teams or (teams.provider, teams.base_url) != (agent.provider, agent.base_url)
+        ):
+            raise Forbidden(
+                f"The agent {entry.id} names an address for its provider, and only the server's operator can. "
+                "Remove it, or have the same one in the server's catalog."
+            )
+        known = teams.layer.capabilities if teams else []
+        new = [use for use in agent.layer.capabilities if use not in known]
+        checked_uses(self._actor, [CapabilityRef(ref=use.ref, config=use.config) for use in new])
+        return agent
+
+    def _trust_judges(self, stored: StoredPack, pack: Pack) -> None:
+        if stored.source == StoredPack.Source.FILES:
+            self.registry.trusted.update(
+                scenario.rubric.model for scenario in pack.scenarios if scenario.rubric
+            )
+
+
+def _subject(pack: Pack, agent: AgentProfile, domain_context: str) -> Subject:
+    # A worker would go on using a module as it first imported it, whatever had been edited since.
+    is_code = agent.external and agent.external.entrypoint
+    return Subject(
+        pack, agent, domain_context=domain_context, default_backend="subprocess" if is_code else "inprocess"
+    )
+
+
+def _content(agent: AgentProfile) -> object:
+    return agent.model_dump(mode="json", exclude={"layer": {"revision"}})

@@ -1,0 +1,178 @@
+"""Working a run: claim trials in batches, run them on one event loop, store results in group commits."""
+
+import asyncio
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from django.db import connection
+
+from evals_app.models import Run
+from evals_app.runs.leases import ABRUPT, Exchange, LeaseGroup, stops_fail_fast
+from evals_app.trials.results import Claim, Result
+from evals_app.trials.runner import TrialRunner
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.runtime.providers.base import ProviderError
+from harnesses_app.worker.database_thread import DatabaseThread
+from harnesses_app.worker.provider_slots import SharedSlots
+
+# Results wait at most this long for their commit, so that those finishing together share one.
+COMMIT_EVERY_S = 0.05
+# With nothing to store, the database is still asked this often whether the run was cancelled.
+HEARTBEAT_S = 0.5
+
+
+class Watcher(Protocol):
+    def started(self) -> None:
+        """The models are ready."""
+
+    def stored(self, results: Sequence[Result]) -> None: ...
+
+
+class _Nobody:
+    def started(self) -> None:
+        pass
+
+    def stored(self, results: Sequence[Result]) -> None:
+        pass
+
+
+@dataclass
+class StopFlags:
+    """How long to work. A signal handler or another thread may set either flag."""
+
+    is_interrupted: bool = False
+    # Once this is set nothing more is started, and the trials in flight are finished.
+    is_draining: bool = False
+
+
+def work_runs(runs: Sequence[Run], stop: StopFlags | None = None, watcher: Watcher | None = None) -> None:
+    """One run, or the runs of one round of a study. Those share their concurrency, retries and limits."""
+    with DatabaseThread() as database:
+        worker = _Worker(runs, database, stop or StopFlags(), watcher or _Nobody())
+        if runs[0].worked_by == Run.WorkedBy.WORKERS:
+            # This thread has no more use for its connection, and a server has few to give.
+            connection.close()
+        asyncio.run(worker.work())
+
+
+class _Worker:
+    def __init__(
+        self, runs: Sequence[Run], database: DatabaseThread, stop: StopFlags, watcher: Watcher
+    ) -> None:
+        self._database, self._stop, self._watcher = database, stop, watcher
+        self._options = options = RunOptions.model_validate(runs[0].options)
+        self._pool = Registry(runs[0].org_id).pool(options.retries)
+        is_shared = runs[0].worked_by == Run.WorkedBy.WORKERS
+        self._pool.shared_slots = SharedSlots(database, runs[0].org_id) if is_shared else None
+        # By pack run.
+        self._runners: dict[int, TrialRunner] = {}
+        run_ids: dict[int, str] = {}
+        for run in runs:
+            runner = TrialRunner(run, self._pool, self._may_start)
+            self._runners |= dict.fromkeys(runner.packs, runner)
+            run_ids |= dict.fromkeys(runner.packs, run.pk)
+        self._leases = LeaseGroup(run_ids)
+        # Claiming ahead keeps every slot busy while a commit is under way. It also keeps trials from other workers.
+        self._ahead = options.concurrency * (1 if is_shared else 2)
+        self._waiting: deque[Claim] = deque()
+        self._running: set[asyncio.Task[None]] = set()
+        self._finished: list[Result] = []
+        self._spent_usd = 0.0
+        self._is_stopping = False
+        self._needs_exchange = asyncio.Event()
+
+    async def work(self) -> None:
+        try:
+            await self._database(self._leases.open)
+            async with self._pool:
+                try:
+                    await self._until_done()
+                finally:
+                    await self._drop_trials_in_flight()
+            if self._finished:
+                await self._exchange(0)
+        finally:
+            await self._database.patiently(self._leases.close)
+
+    async def _until_done(self) -> None:
+        await self._prepare_models()
+        self._watcher.started()
+        while not self._stop.is_interrupted:
+            was_idle = not self._running and not (self._waiting and self._may_start())
+            wanted = self._ahead - len(self._waiting) if self._may_start() else 0
+            exchange = await self._exchange(wanted if 2 * wanted >= self._ahead else 0)
+            if exchange.stop_reason in ABRUPT or (was_idle and not exchange.claims):
+                return
+            self._is_stopping |= bool(exchange.stop_reason)
+            self._waiting += exchange.claims
+            self._fill_slots()
+            await self._pause()
+
+    async def _prepare_models(self) -> None:
+        """A local model may take minutes to download, which is no trial's fault."""
+
+        async def prepare() -> None:
+            for choice in (choice for runner in set(self._runners.values()) for choice in runner.models):
+                with suppress(ProviderError):  # Each trial reports it.
+                    await self._pool.client(choice)
+
+        task = asyncio.create_task(prepare())
+        self._running.add(task)
+        while not (await asyncio.wait([task], timeout=HEARTBEAT_S))[0]:
+            if self._stop.is_interrupted or (await self._exchange(0)).stop_reason:
+                return
+        self._running.remove(task)
+        task.result()
+
+    async def _exchange(self, wanted: int) -> Exchange:
+        results, self._finished = self._finished, []
+        self._needs_exchange.clear()
+        exchange = await self._database.patiently(self._leases.exchange, results, wanted)
+        self._watcher.stored(exchange.stored)
+        return exchange
+
+    async def _pause(self) -> None:
+        """Until there is enough to store, or too little to do."""
+        waited = 0.0
+        while self._running and waited < HEARTBEAT_S and not self._stop.is_interrupted:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(COMMIT_EVERY_S):
+                    await self._needs_exchange.wait()
+            if self._finished or self._needs_exchange.is_set():
+                return
+            waited += COMMIT_EVERY_S
+
+    def _may_start(self) -> bool:
+        return not self._is_stopping and not self._stop.is_draining
+
+    def _fill_slots(self) -> None:
+        for _ in range(min(self._options.concurrency - len(self._running), len(self._waiting))):
+            self._running.add(asyncio.create_task(self._run_trials()))
+
+    async def _run_trials(self) -> None:
+        while self._waiting and self._may_start():
+            claim = self._waiting.popleft()
+            if result := await self._runners[claim.pack_run].run(claim):
+                self._finished.append(result)
+                self._notice(result)
+            if len(self._waiting) == self._options.concurrency // 2:
+                self._needs_exchange.set()
+        self._running.discard(asyncio.current_task())
+        if not self._running:
+            self._needs_exchange.set()
+
+    def _notice(self, result: Result) -> None:
+        """The next commit would say to stop too, but by then more trials would have started."""
+        if limit := self._options.max_cost:
+            self._spent_usd += result.cost(if_unknown=limit)
+            self._is_stopping |= self._spent_usd >= limit
+        self._is_stopping |= self._options.fail_fast and stops_fail_fast(result)
+
+    async def _drop_trials_in_flight(self) -> None:
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)

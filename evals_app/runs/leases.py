@@ -1,0 +1,188 @@
+"""One process's side of the database while it works a run. Every method runs on the database thread."""
+
+import os
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from math import ceil
+
+from django.db import transaction
+
+from evals_app.models import Lease, Run, Trial, TrialDetail
+from evals_app.runs.lifecycle import CLAIM_FIELDS, SUSPECT_LOSSES, free_lapsed_leases, pending, settle
+from evals_app.runs.store import lock_run, record
+from evals_app.trials.results import Answer, Claim, Result
+from harnesses_app.core.activity_log import log_activity
+from harnesses_app.lib.errors import Conflict
+from harnesses_app.lib.ids import new_id
+from harnesses_app.models.base import in_seconds
+from harnesses_app.runtime.usage import Usage
+from harnesses_app.worker import liveness
+
+LEASE_S = 20
+RENEW_AFTER_S = 2
+# For these reasons the trials in flight are dropped. For any other they are finished.
+ABRUPT = ("cancelled", "lost")
+
+
+@dataclass
+class Exchange:
+    stored: list[Result] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
+    # The run's reason to stop, or `lost` when the lease lapsed and its trials went to another process.
+    stop_reason: str = ""
+
+
+class RunLease:
+    def __init__(self, run_id: str) -> None:
+        self._run_id = run_id
+        self._lease_id = new_id("lease")
+        self._renewed_at = 0.0
+        self._held: set[int] = set()
+        self._holds_suspect = False
+        self._is_in_doubt = False
+
+    def open(self) -> None:
+        self._lock = liveness.hold(self._lease_id)
+        try:
+            self._take_lease()
+        except BaseException:
+            liveness.let_go(self._lease_id, self._lock)
+            raise
+
+    @transaction.atomic
+    def _take_lease(self) -> None:
+        run = lock_run(self._run_id)
+        free_lapsed_leases(run)
+        if run.worked_by == Run.WorkedBy.CLI and (other := run.leases.first()):
+            raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
+        Lease.objects.create(
+            pk=self._lease_id, run=run, holder=this_process(), expires_at=in_seconds(LEASE_S)
+        )
+        Run.objects.filter(pk=run.pk, finished_at=None).update(status=Run.Status.RUNNING)
+        log_activity("%s is being worked here, with %d of %d trials done", run.pk, run.done, run.trial_count)
+
+    def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
+        """In one commit: renew the lease, store results and claim more. Safe to repeat after an error."""
+        was_in_doubt, self._is_in_doubt = self._is_in_doubt, True
+        with transaction.atomic():
+            run = lock_run(self._run_id)
+            if not self._renew():
+                return Exchange(stop_reason="lost")
+            stored = self._not_yet_stored(run, results) if was_in_doubt else list(results)
+            record(run, stored)
+            if not run.stop_reason and (reason := _reason_to_stop(run, stored)):
+                run.stop_reason = reason
+                run.save(update_fields=["stop_reason"])
+            held = self._held - {result.claim.trial for result in results}
+            claims = self._claim(run, wanted, is_idle=not held) if wanted > 0 and not run.stop_reason else []
+        self._held, self._is_in_doubt = held | {claim.trial for claim in claims}, False
+        return Exchange(list(results), claims, run.stop_reason)
+
+    def close(self) -> None:
+        """Hand back whatever was not finished, and settle the run."""
+        try:
+            with transaction.atomic():
+                run = lock_run(self._run_id)
+                pending(run).filter(lease=self._lease_id).update(lease=None)
+                Lease.objects.filter(pk=self._lease_id).delete()
+                # Another run of its study may have used up their budget since this one last asked.
+                if not run.stop_reason and pending(run).exists() and (reason := _reason_to_stop(run, [])):
+                    run.stop_reason = reason
+                    run.save(update_fields=["stop_reason"])
+                settle(run)
+        except BaseException:
+            # The marker stays, so that the lease is known to be dead without waiting for it to lapse.
+            self._lock.release()
+            raise
+        liveness.let_go(self._lease_id, self._lock)
+
+    def _renew(self) -> bool:
+        lease = Lease.objects.filter(pk=self._lease_id)
+        if time.monotonic() - self._renewed_at < RENEW_AFTER_S:
+            return lease.exists()
+        self._renewed_at = time.monotonic()
+        return bool(lease.update(expires_at=in_seconds(LEASE_S)))
+
+    def _not_yet_stored(self, run: Run, results: Sequence[Result]) -> list[Result]:
+        """The last commit may have gone through although its answer was lost."""
+        mine = pending(run).filter(lease=self._lease_id)
+        mine.exclude(pk__in=self._held).update(lease=None)
+        unstored = set(mine.values_list("pk", flat=True))
+        return [result for result in results if result.claim.trial in unstored]
+
+    def _claim(self, run: Run, wanted: int, *, is_idle: bool) -> list[Claim]:
+        if self._holds_suspect and not is_idle:
+            return []
+        free = pending(run).filter(lease=None).order_by("pk")
+        fields = (*CLAIM_FIELDS, "is_answered")
+        rows = list(free.filter(losses__lt=SUSPECT_LOSSES).values_list(*fields)[:wanted])
+        self._holds_suspect = not rows and is_idle
+        if self._holds_suspect:
+            rows = list(free.values_list(*fields)[:1])
+        if rows:
+            Trial.objects.filter(pk__in=[row[0] for row in rows]).update(lease=self._lease_id)
+        answered = [row[0] for row in rows if row[-1]]
+        details = TrialDetail.objects.in_bulk(answered) if answered else {}
+        return [_with_kept_answer(Claim(*row[:5]), details.get(row[0])) for row in rows]
+
+
+class LeaseGroup:
+    """Several runs worked as one. Their trials are handed out in turn, so a change at the provider hits all alike."""
+
+    def __init__(self, run_ids: Mapping[int, str]) -> None:
+        """`run_ids` has each pack run's."""
+        self._run_ids = run_ids
+        self._opened: dict[str, RunLease] = {}
+        self._exchanged: list[Exchange] = []
+
+    def open(self) -> None:
+        for run_id in dict.fromkeys(self._run_ids.values()):
+            (lease := RunLease(run_id)).open()
+            self._opened[run_id] = lease
+
+    def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
+        """Repeated after an error, it goes on with the run at which it stopped."""
+        for run_id, lease in list(self._opened.items())[len(self._exchanged) :]:
+            own = [result for result in results if self._run_ids[result.claim.pack_run] == run_id]
+            self._exchanged.append(lease.exchange(own, ceil(wanted / len(self._opened))))
+        done, self._exchanged = self._exchanged, []
+        claims = [claim for turn in zip_longest(*(each.claims for each in done)) for claim in turn if claim]
+        reasons = sorted((each.stop_reason for each in done if each.stop_reason), key=ABRUPT.__contains__)
+        return Exchange(
+            [result for each in done for result in each.stored], claims, reasons[-1] if reasons else ""
+        )
+
+    def close(self) -> None:
+        for run_id in list(self._opened):
+            self._opened[run_id].close()
+            del self._opened[run_id]
+
+
+def _reason_to_stop(run: Run, stored: Sequence[Result]) -> str:
+    if run.options["fail_fast"] and any(map(stops_fail_fast, stored)):
+        return "fail_fast"
+    if limit := run.options.get("max_cost"):
+        # The runs of a study share one budget.
+        others = (
+            Run.objects.filter(study=run.study_id).exclude(pk=run.pk) if run.study_id else Run.objects.none()
+        )
+        return "max_cost" if run.spent_usd + sum(others.values_list("spent_usd", flat=True)) >= limit else ""
+    return ""
+
+
+def this_process() -> str:
+    return f"process {os.getpid()} on {socket.gethostname()}"
+
+
+def stops_fail_fast(result: Result) -> bool:
+    return result.outcome in ("fail", "error") and not result.is_tolerable
+
+
+def _with_kept_answer(claim: Claim, detail: TrialDetail | None) -> Claim:
+    if detail is None:
+        return claim
+    answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
+    return replace(claim, answer=answer, judge_usage=Usage(**detail.findings["judge_usage"]))

@@ -1,0 +1,215 @@
+"""How a run changes status: lapsed leases, finishing, cancelling and reopening."""
+
+from datetime import UTC, datetime
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from evals_app.models import Lease, Run, Trial, TrialDetail
+from evals_app.models.runs import ACTIVE
+from evals_app.runs.store import lock_run, record, recount
+from evals_app.trends import case_totals
+from evals_app.trials.results import Claim, Result
+from evals_app.webhooks.outbox import announce_run
+from harnesses_app.core.activity_log import log_activity
+from harnesses_app.lib.errors import Conflict, NotFound
+from harnesses_app.lib.text import Json
+from harnesses_app.worker.liveness import is_known_dead
+from harnesses_app.worker.wakeups import RUN_TASK, wake
+
+# After this many lost processes a trial runs alone, which shows whether it is the cause.
+SUSPECT_LOSSES = 2
+# A command takes its lease right after it creates its run.
+UNCLAIMED_GRACE_S = 10
+CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
+STOP_REASONS = {
+    "fail_fast": "not reached, because an earlier trial failed",
+    "cancelled": "the run was cancelled",
+    "max_trials": "not reached, because of the limit on trials",
+    "max_cost": "not reached, because the limit on cost was used up, or a model stopped reporting its usage",
+}
+
+
+def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
+    """By id, or `last` for the newest."""
+    runs = Run.objects.filter(org=org_id).order_by("-created_at")
+    if as_baseline and reference == "last":
+        # A comparison's newest run is the candidate's recheck, so a second one would compare it with itself.
+        runs = runs.exclude(purpose=Run.Purpose.COMPARISON)
+    run = (
+        runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH]).first()
+        if reference == "last"
+        else runs.filter(pk=reference).first()
+    )
+    if run is None and reference == "last":
+        aside = ", those of comparisons aside" if as_baseline else ""
+        raise NotFound(f"There are no runs yet{aside}. Start one with `tackroom run`.")
+    if run is None:
+        raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')
+    # Workers sweep their own runs. A command's has nobody else to notice that it died.
+    if run.is_active and run.worked_by == Run.WorkedBy.CLI:
+        sweep(run.pk)
+        run.refresh_from_db()
+    return run
+
+
+def sweep_all() -> None:
+    for run_id in Run.objects.filter(status__in=ACTIVE).values_list("pk", flat=True):
+        sweep(run_id)
+
+
+@transaction.atomic
+def sweep(run_id: str) -> None:
+    run = lock_run(run_id)
+    free_lapsed_leases(run)
+    is_starting = (
+        run.status == Run.Status.QUEUED
+        and (timezone.now() - run.created_at).total_seconds() < UNCLAIMED_GRACE_S
+    )
+    if run.is_active and not is_starting:
+        settle(run)
+
+
+def pending(run: Run) -> QuerySet[Trial]:
+    return Trial.objects.filter(run=run.pk, outcome="")
+
+
+def free_lapsed_leases(run: Run) -> None:
+    leases = Lease.objects.filter(run=run.pk).annotate(now=Now())
+    for lease in [lease for lease in leases if lease.expires_at < lease.now or is_known_dead(lease.pk)]:
+        held = pending(run).filter(lease=lease.pk)
+        guilty = held.filter(losses__gte=SUSPECT_LOSSES).values_list(*CLAIM_FIELDS)
+        reason = "the process running this trial died, even when it ran alone"
+        record(
+            run,
+            [Result(Claim(*row), datetime.now(UTC)).end("error", reason, "worker_lost") for row in guilty],
+        )
+        held.update(lease=None, losses=F("losses") + 1)
+        log_activity("%s lost %s, whose trials are free again", run.pk, lease.holder, is_failure=True)
+        lease.delete()
+
+
+def settle(run: Run) -> None:
+    """Give a locked run the status that its trials and leases call for."""
+    if run.stop_reason:
+        _skip(pending(run).filter(lease=None), run.stop_reason)
+    was_unfinished = run.finished_at is None
+    if not pending(run).exists():
+        run.status = Run.Status.CANCELLED if run.stop_reason == "cancelled" else Run.Status.FINISHED
+        run.finished_at = run.finished_at or timezone.now()
+    elif run.worked_by == Run.WorkedBy.CLI and not run.leases.exists():
+        run.status = Run.Status.INTERRUPTED
+    else:
+        return
+    run.save(update_fields=["status", "finished_at"])
+    recount(run)
+    if was_unfinished:
+        _log_ending(run)
+    if was_unfinished and run.status == Run.Status.FINISHED:
+        announce_run(run)
+
+
+def _log_ending(run: Run) -> None:
+    codes = run.trials.filter(outcome="error").order_by("error_code").values_list("error_code", flat=True)
+    causes = f" ({', '.join(codes.distinct())})" if run.errors else ""
+    totals = f"{run.passed} passed, {run.failed} failed, {run.skipped} skipped, {run.errors} errors{causes}"
+    log_activity("%s is %s: %s", run.pk, run.status, totals, is_failure=bool(run.errors))
+
+
+@transaction.atomic
+def fail_unclaimed(run_id: str, reason: str, error_code: str) -> None:
+    """For a run that cannot be worked at all. It can be retried once the cause is mended."""
+    run = lock_run(run_id)
+    rows = pending(run).filter(lease=None).values_list(*CLAIM_FIELDS)
+    record(run, [Result(Claim(*row), datetime.now(UTC)).end("error", reason, error_code) for row in rows])
+    settle(run)
+
+
+def refuse_history(run: Run) -> None:
+    if run.is_history:
+        raise Conflict(f"{run.pk} was published or imported, so it is history only. Start a new run.")
+
+
+def refuse_health_check(run: Run, doing: str) -> None:
+    if run.is_health_check:
+        raise Conflict(
+            f"{run.pk} is a health check, so it cannot be {doing}. `tackroom health` makes a new one."
+        )
+
+
+@transaction.atomic
+def cancel_run(run_id: str) -> Run:
+    """Whoever is working the run notices within a second, and drops the trials in flight."""
+    run = lock_run(run_id)
+    if run.finished_at is None:
+        run.stop_reason = "cancelled"
+        run.save(update_fields=["stop_reason"])
+        free_lapsed_leases(run)
+        settle(run)
+    return run
+
+
+@transaction.atomic
+def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bool) -> Run:
+    """Make a run ready to be worked again. With `retry`, its errors and skips are pending again too."""
+    run = lock_run(run_id)
+    refuse_history(run)
+    refuse_health_check(run, "worked again")
+    free_lapsed_leases(run)
+    if lease := run.leases.first():
+        raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
+    # A limit is for the command that gave it.
+    run.options |= {"max_trials": None, "max_cost": None} | changes
+    Run.objects.filter(pk=run.pk).update(spent_usd=0)
+    if retry:
+        _requeue_errors_and_skips(run)
+        run.stop_reason = ""
+    if pending(run).exists():
+        run.status, run.worked_by, run.finished_at, run.is_pruned = Run.Status.QUEUED, worked_by, None, False
+    run.save(update_fields=["options", "stop_reason", "status", "worked_by", "finished_at", "is_pruned"])
+    recount(run)
+    make_ready(run)
+    return run
+
+
+def make_ready(run: Run) -> None:
+    """Skip the trials past its limit, and call the workers if it is theirs."""
+    limit = None if run.is_history else run.options.get("max_trials")
+    if limit is not None and (
+        beyond := pending(run).order_by("pk").values_list("pk", flat=True)[limit:].first()
+    ):
+        _skip(pending(run).filter(pk__gte=beyond), "max_trials")
+        recount(run) if limit else settle(run)
+    if run.is_active and run.worked_by == Run.WorkedBy.WORKERS:
+        wake(RUN_TASK, run.study_id or run.pk)
+
+
+def _skip(trials: QuerySet[Trial], code: str) -> None:
+    trials.update(outcome="skip", error_code=code, reason=STOP_REASONS[code])
+
+
+def _masked_answers(trials: QuerySet[Trial]) -> list[int]:
+    details = TrialDetail.objects.filter(trial__in=trials).values_list("pk", "findings")
+    return [pk for pk, findings in details.iterator() if findings["answer"]["is_masked"]]
+
+
+def _requeue_errors_and_skips(run: Run) -> None:
+    trials = run.trials.filter(outcome__in=["error", "skip"])
+    if run.purpose == Run.Purpose.REGRADE:
+        # A regrade never calls the agent.
+        trials = trials.filter(is_answered=True)
+    else:
+        only_judge_failed = Q(outcome="error", error_code__startswith="judge_")
+        # An answer that had a secret masked in it has to be asked for again.
+        only_judge_failed &= ~Q(pk__in=_masked_answers(trials.filter(only_judge_failed)))
+        never_regraded = Q(outcome="skip", is_answered=True)
+        trials.exclude(only_judge_failed | never_regraded).update(is_answered=False)
+        trials.filter(only_judge_failed).update(is_answered=True)
+    tallied = trials.values_list("pack_run", "case", "pk", "outcome", "error_code", "started_at")
+    case_totals.withdraw(run, [case_totals.Tally(*row[:5], row[5] or run.created_at) for row in tallied])
+    TrialDetail.objects.filter(trial__in=trials.filter(is_answered=False)).delete()
+    trials.update(
+        outcome="", error_code="", reason="", score=None, losses=0, tokens=0, cost_usd=0, judge_cost_usd=0
+    )

@@ -1,0 +1,93 @@
+"""Applying a pack's current checks to the answers of an earlier run, as a new run."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import islice
+
+from django.db import transaction
+
+from evals_app.models import PackRun, Run, TrialDetail
+from evals_app.models.bulk import insert_rows, update_rows
+from evals_app.packs.pack import Pack
+from evals_app.preflight.plan import PlannedPack, RunPlan, choose_judges
+from evals_app.preflight.selection import select_cases
+from evals_app.runs.create import create_run
+from evals_app.runs.lifecycle import make_ready, refuse_history
+from evals_app.runs.store import recount
+from evals_app.trials.frozen_pack import unseal_servers
+from evals_app.trials.results import Answer, Claim, Result
+from evals_app.trials.snapshot import RunOptions, Snapshot
+from harnesses_app.lib.errors import UserError
+from harnesses_app.registry.lookup import Registry
+from harnesses_app.runtime.layers import AgentProfile
+
+_BATCH = 500
+_NOT_GRADED = {
+    "no_credentials": "the agent had no credentials in the earlier run",
+    "no_answer": "the earlier run has no answer for this case",
+    "task_changed": "its task or fixtures have changed since it was answered. Run it again",
+}
+
+
+def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions) -> Run:
+    """`current` has each of the run's packs as it is now, by agent id."""
+    refuse_history(source)
+    if not TrialDetail.objects.filter(trial__run=source).exclude(answer="").exists():
+        raise UserError(f"{source.pk} has no stored answers to regrade.")
+    registry, plan = Registry(source.org_id), RunPlan(source.org_id, options)
+    earlier = list(source.pack_runs.select_related("pack"))
+    packs = [current[pack_run.pack.agent_id] for pack_run in earlier]
+    for pack_run, pack, cases in zip(earlier, packs, select_cases(packs, options), strict=True):
+        snapshot = Snapshot.model_validate(pack_run.snapshot)
+        model = snapshot.model
+        agent = AgentProfile(
+            layer=snapshot.layers[-1], provider=model.provider, base_url=model.base_url, api=model.api
+        )
+        judges = choose_judges(plan, registry, agent, model, cases)
+        plan.packs.append(
+            PlannedPack(
+                pack,
+                snapshot.model_copy(update={"judges": judges}),
+                cases,
+                unseal_servers(pack_run.sealed_servers),
+            )
+        )
+    with transaction.atomic():
+        # The limit on trials waits until it is known which have an answer to grade.
+        unlimited = replace(plan, options=options.model_copy(update={"max_trials": None}))
+        run = create_run(unlimited, Run.WorkedBy.CLI, purpose=Run.Purpose.REGRADE, regrade_of=source)
+        for old, new, planned in zip(earlier, run.pack_runs.all(), plan.packs, strict=True):
+            _copy_answers(old, new, planned)
+        recount(run)
+        run.options["max_trials"] = options.max_trials
+        make_ready(run)
+    return run
+
+
+def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
+    cases = {case.name: case for _, case in planned.cases}
+    trials = {(case, repeat): pk for pk, case, repeat in new.trials.values_list("pk", "case", "repeat")}
+    states = dict.fromkeys(trials.values(), "no_answer")
+    for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
+        if key in trials:
+            states[trials[key]] = "no_credentials"
+    stored = TrialDetail.objects.filter(trial__pack_run=old).select_related("trial").iterator(_BATCH)
+    while batch := list(islice(stored, _BATCH)):
+        copies = []
+        for detail in batch:
+            answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
+            pk = trials.get((detail.trial.case, detail.trial.repeat))
+            if pk is None or answer.stop is None or answer.is_masked:
+                continue
+            # Pruning has dropped the earlier replies, which a judge would need.
+            if cases[detail.trial.case].scenario.turns and not answer.events:
+                continue
+            states[pk] = (
+                "" if answer.task_digest == cases[detail.trial.case].task().digest else "task_changed"
+            )
+            if not states[pk]:
+                ungraded = Result(Claim(pk, new.pk, 0, "", 0), new.run.created_at, answer)
+                copies.append((pk, ungraded.findings(), answer.text, answer.events))
+        insert_rows(TrialDetail, ("trial", "findings", "answer", "events"), copies)
+    rows = ((not code, code and "skip", code, _NOT_GRADED.get(code, ""), pk) for pk, code in states.items())
+    update_rows(new.trials.model, ("is_answered", "outcome", "error_code", "reason"), rows)

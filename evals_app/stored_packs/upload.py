@@ -1,0 +1,44 @@
+"""Storing a pack that was sent as a zip."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unicodedata import normalize
+
+from django.db import transaction
+
+from evals_app.models import StoredPack
+from evals_app.packs.archives import unpack_pack
+from evals_app.packs.discovery import Library
+from evals_app.packs.loader import load_pack
+from evals_app.packs.problems import InvalidFiles, Problem
+from evals_app.preflight.references import Resolver
+from evals_app.stored_packs.versions import find_pack, make_current, problems_json, stored_pack
+from harnesses_app.core.actor import Actor
+from harnesses_app.registry.lookup import Registry
+
+
+def upload_pack(actor: Actor, content: bytes, file_name: str = "") -> StoredPack:
+    """It becomes the current version. A pack with errors is refused, and changes nothing.
+
+    `file_name` stands for the folder's name when the manifest lies at the top of the archive.
+    """
+    # A browser saves the second download of a file as "name (1).zip".
+    stem = re.sub(r"(?i)( ?\(\d+\))?\.zip$", "", normalize("NFC", file_name))
+    stem = re.sub(r"[^\w.-]+", "_", stem)[:60].strip("._") or "pack"
+    with TemporaryDirectory(prefix="tackroom-upload-") as scratch:
+        top = Path(scratch).resolve() / stem
+        source = load_pack(unpack_pack(content, top), confined_to=top)
+        Resolver(Library(), Registry(actor.org_id)).check_pack(source)
+        for catalog in (path for name in ("agent_providers", "mcp_providers") for path in top.rglob(name)):
+            source.problems.warning(
+                catalog, None, "catalogs in an upload are not read. The console's own are used."
+            )
+        problems = problems_json(source.problems.all, source.folder, top)
+    if source.problems.errors:
+        raise InvalidFiles(
+            [Problem(Path(p["file"]), p["line"], p["message"], p["is_error"]) for p in problems]
+        )
+    with transaction.atomic():
+        make_current(stored_pack(actor.org_id, source.pack), source.pack, StoredPack.Source.UPLOAD, problems)
+    return find_pack(actor.org_id, source.pack.agent_id)

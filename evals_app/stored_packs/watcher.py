@@ -1,0 +1,58 @@
+"""Following the operator's files while the server runs."""
+
+import logging
+import os
+from pathlib import Path
+
+from django.db.models import Count, Sum
+
+from evals_app.packs.discovery import Library, Sources, discover, watched_paths
+from evals_app.packs.problems import Problem
+from evals_app.stored_packs.agents import sync_catalogs
+from evals_app.stored_packs.sync import sync_packs
+from harnesses_app.models import Agent, Harness, StoredCapability, StoredProvider
+
+logger = logging.getLogger(__name__)
+
+
+class FileWatcher:
+    def __init__(self, org_id: str, sources: Sources) -> None:
+        self._org_id, self._sources = org_id, sources
+        self._seen: object = None
+        self._logged: list[Problem] = []
+
+    def sync_files(self) -> None:
+        """Read the files again if any has changed. Raises UserError if a flag names something that is gone."""
+        state = [_state_of(path) for path in watched_paths(self._sources)], self._state_of_definitions()
+        if state == self._seen:
+            return
+        library = discover(self._sources, may_be_empty=True)
+        sync_catalogs(self._org_id, library)
+        sync_packs(self._org_id, library)
+        if (errors := _errors(library)) != self._logged:
+            for problem in errors[:20]:
+                logger.warning("%s", problem)
+        self._seen, self._logged = state, errors
+
+    def _state_of_definitions(self) -> list[object]:
+        """A pack may be waiting for an agent or a harness that someone is about to make."""
+        return [
+            *(kind.objects.filter(org=self._org_id).aggregate(Sum("revision")) for kind in (Harness, Agent)),
+            StoredCapability.objects.filter(org=self._org_id).aggregate(Count("pk")),
+            StoredProvider.objects.filter(org=self._org_id).aggregate(Count("pk")),
+        ]
+
+
+def _state_of(top: Path) -> list[tuple[str, int, int]]:
+    files = (
+        [top]
+        if top.is_file()
+        else [Path(folder, name) for folder, _, names in os.walk(top) for name in names]
+    )
+    return sorted(
+        (str(file), (found := file.stat()).st_mtime_ns, found.st_size) for file in files if file.exists()
+    )
+
+
+def _errors(library: Library) -> list[Problem]:
+    return [*library.problems.errors, *(error for pack in library.packs for error in pack.problems.errors)]

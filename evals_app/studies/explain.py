@@ -1,0 +1,249 @@
+"""Which change made a run worse? The regressed cases are run on mixtures of the two snapshots until it shows."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
+from math import ceil
+
+from evals_app.models import Run, Study
+from evals_app.preflight.plan import RunPlan
+from evals_app.statistics.delta_debug import Subset, smallest_cause, without
+from evals_app.statistics.exact import holm, is_significant, p_worse
+from evals_app.statistics.gate import FRESH_TRIALS, LEVEL, SUSPECT_DROP, Pair
+from evals_app.statistics.intervals import PassCount, pass_counts
+from evals_app.studies.compare import comparable_pairs
+from evals_app.studies.differences import Differences
+from evals_app.studies.sides import Procedure, Tested, limit_reached, plan_again, sides_of
+from evals_app.trials.frozen_pack import unseal_servers
+from harnesses_app.lib.text import Json, clip, counted, quoted
+
+MOST_CASES = 10
+MOST_CAUSES = 5
+MOST_MIXTURES = 300
+Scores = dict[str, PassCount]
+
+
+class _CannotTell(Exception):
+    pass
+
+
+def explain(study: Study) -> Procedure:
+    searches = searches_of(study)
+    for search in searches:
+        try:
+            yield from search.run()
+        except _CannotTell as reason:
+            search.doubts.append(str(reason))
+    causes = [cause for search in searches for cause in search.causes]
+    doubts = [doubt for search in searches for doubt in search.doubts]
+    if not any(search.cases for search in searches):
+        doubts = ["no case that both runs check in the same way did worse in the second"]
+    return {
+        "explanation_id": study.pk,
+        "verdict": "explained" if causes else "could_not_tell",
+        "summary": _summary(causes, doubts),
+        "exit_code": 0 if causes and not any(search.was_cut_short for search in searches) else 3,
+        "good_run_id": study.baseline_run_id,
+        "bad_run_id": study.candidate_run_id,
+        "causes": causes,
+        "reasons": doubts,
+        "changes": [change for search in searches for change in search.listed_changes],
+        "trials": sum(run.done - run.skipped for run in study.runs.all()),
+    }
+
+
+def searches_of(study: Study) -> list["Search"]:
+    good, bad = sides_of(study)
+    pairs = comparable_pairs(good, bad)
+    drops = sorted((key for key in pairs if pairs[key].drop > 0), key=lambda key: -pairs[key].drop)
+    drops = [key for key in drops if pairs[key].drop >= SUSPECT_DROP] or drops
+    return [
+        Search(study, good[agent], bad[agent], [name for owner, name in drops if owner == agent][:MOST_CASES])
+        for agent in bad
+        if agent in good
+    ]
+
+
+@dataclass
+class Search:
+    """In one pack."""
+
+    study: Study
+    good: Tested
+    bad: Tested
+    cases: list[str]
+    causes: list[Json] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    was_cut_short: bool = False
+
+    def __post_init__(self) -> None:
+        self._differences = Differences(self.good.snapshot, self.bad.snapshot)
+        tasks = (
+            "\n\n".join(side.cases[name][1].task().whole for name in self.cases)
+            for side in (self.good, self.bad)
+        )
+        old, new = tasks
+        self._pack_of = self._differences.choice(
+            "task",
+            "the cases' tasks and fixtures",
+            (self.good, old),
+            (self.bad, new),
+            show=lambda each: each[1],
+        )
+        self._everything = tuple(range(len(self._differences.changes)))
+        self._mixtures_run = 0
+
+    @property
+    def listed_changes(self) -> list[Json]:
+        """A report holds no prompt, so nothing can be said of how its run differs."""
+        is_known = all(side.snapshot.check_digests is None for side in (self.good, self.bad))
+        return [self._change(index) for index in self._everything if is_known]
+
+    def first_round(self) -> list[RunPlan]:
+        return (
+            [self._plan(subset, self.cases, FRESH_TRIALS) for subset in ((), self._everything)]
+            if self.cases
+            else []
+        )
+
+    def run(self) -> Generator[list[RunPlan], list[Run], None]:
+        if not self.cases:
+            return
+        if not (self.good.can_run_again and self.bad.can_run_again):
+            raise _CannotTell("a published or imported run is history only, so its cases cannot be run again")
+        if not self._everything:
+            moved = (
+                "the agent's own code changed"
+                if self.bad.snapshot.model.external
+                else "the provider has drifted"
+            )
+            raise _CannotTell(f"nothing differs between the runs, so {moved}, or the drop was noise")
+        before, after = yield from self._measure([(), self._everything], self.cases, FRESH_TRIALS)
+        open_cases = _worse_cases(before, after)
+        if not open_cases:
+            raise _CannotTell(self._why_not_reproduced(before, after))
+        # A regression that shows only in the cases together has to be followed in all of them.
+        is_faint = not _each_worse(before, after)
+        suspects = self._everything
+        for _ in range(MOST_CAUSES):
+            followed = open_cases if is_faint else open_cases[:1]
+            cause = yield from self._isolate(
+                suspects, followed, _pooled(before, followed), _pooled(after, followed)
+            )
+            rest = without(suspects, cause)
+            before, alone, after = yield from self._measure([(), cause, rest], open_cases, FRESH_TRIALS)
+            if not (explained := _worse_cases(before, alone)):
+                raise _CannotTell(f"no set of changes made {', '.join(followed)} fail reliably enough")
+            self._add_cause(
+                cause, explained, [_pooled(scores, explained) for scores in (before, alone, after)]
+            )
+            # Cases that fail without it too have another cause.
+            suspects, open_cases = rest, _worse_cases(before, after)
+            if not (suspects and open_cases):
+                return
+
+    def _isolate(
+        self, suspects: Subset, cases: list[str], good: PassCount, bad: PassCount
+    ) -> Generator[list[RunPlan], list[Run], Subset]:
+        middle, gap = (good.rate + bad.rate) / 2, max(good.rate - bad.rate, 0.1)
+        # Enough trials that a mixture seldom lands on the wrong side of the middle.
+        repeat = min(max(ceil(4 / gap**2 / len(cases)), 2), 30)
+        fails: dict[Subset, bool] = {}
+
+        def which_fail(subsets: list[Subset]) -> Generator[list[RunPlan], list[Run], list[Subset]]:
+            if untried := [subset for subset in dict.fromkeys(subsets) if subset not in fails]:
+                for subset, scores in zip(
+                    untried, (yield from self._measure(untried, cases, repeat)), strict=True
+                ):
+                    score = _pooled(scores, cases)
+                    fails[subset] = score.trials > 0 and score.rate <= middle
+            return [subset for subset in subsets if fails[subset]]
+
+        return (yield from smallest_cause(suspects, which_fail))
+
+    def _measure(
+        self, subsets: Sequence[Subset], cases: list[str], repeat: int
+    ) -> Generator[list[RunPlan], list[Run], list[Scores]]:
+        self._mixtures_run += len(subsets)
+        if self._mixtures_run > MOST_MIXTURES:
+            raise _CannotTell(f"{MOST_MIXTURES} mixtures of the changes were not enough")
+        runs = yield [self._plan(subset, cases, repeat) for subset in subsets]
+        if limit := limit_reached(runs):
+            self.was_cut_short = True
+            raise _CannotTell(f"{limit} was reached")
+        if not any(run.passed + run.failed for run in runs):
+            reason = runs[0].trials.values_list("reason", flat=True).first() or ""
+            raise _CannotTell(f"the cases could not be run again: {clip(reason, 300)}")
+        return [pass_counts(run.trials.values_list("case", "outcome")) for run in runs]
+
+    def _plan(self, applied: Subset, cases: list[str], repeat: int) -> RunPlan:
+        planned = self._pack_of(applied)[0].planned(cases, self._differences.mixture(applied))
+        servers = {
+            name: server
+            for side in (self.good, self.bad)
+            for name, server in unseal_servers(side.pack_run.sealed_servers).items()
+        }
+        return plan_again(self.study, self.bad, replace(planned, servers=servers), repeat)
+
+    def _why_not_reproduced(self, before: Scores, after: Scores) -> str:
+        then, good, bad = (_pooled(scores, self.cases) for scores in (self.good.scores, before, after))
+        if not (good.trials and bad.trials):
+            return f"every trial of the {'bad' if good.trials else 'good'} run's setup ended in an error"
+        if Pair(then, good).drop >= SUSPECT_DROP:
+            return f"the good run's setup now passes only {good.passes} of {good.trials}, so the provider has drifted"
+        tallies = f"{good.passes} of {good.trials} against {bad.passes} of {bad.trials}"
+        return f"the drop did not come back ({tallies}), so it was probably noise"
+
+    def _add_cause(self, cause: Subset, cases: list[str], scores: list[PassCount]) -> None:
+        evidence = dict(
+            zip(("without", "with", "all_others"), (score._asdict() for score in scores), strict=True)
+        )
+        shared = {"cases": cases, "evidence": evidence | {"p_value": p_worse([(scores[0], scores[1])])}}
+        group = 1 + max((each["group"] for each in self.causes), default=0)
+        self.causes += [self._change(index) | shared | {"group": group} for index in cause]
+
+    def _change(self, index: int) -> Json:
+        return {"pack": self.bad.pack.agent_id, **self._differences.changes[index].as_json()}
+
+
+def _pooled(scores: Scores, cases: Sequence[str]) -> PassCount:
+    found = [scores[name] for name in cases if name in scores]
+    return PassCount(sum(score.passes for score in found), sum(score.trials for score in found))
+
+
+def _each_worse(before: Scores, after: Scores) -> list[str]:
+    p_values = {name: p_worse([(before[name], after[name])]) for name in before if name in after}
+    return sorted(holm(p_values, LEVEL), key=lambda name: (p_values[name], name))
+
+
+def _worse_cases(before: Scores, after: Scores) -> list[str]:
+    """Those that are worse each on its own, the clearest first. Failing that, those that fell, if together they are."""
+    pairs = {name: Pair(before[name], after[name]) for name in sorted(before) if name in after}
+    together = (
+        [name for name in pairs if pairs[name].drop > 0]
+        if is_significant(p_worse(pairs.values()), LEVEL)
+        else []
+    )
+    return _each_worse(before, after) or together
+
+
+def in_words(change: Json) -> str:
+    text = quoted(change["text"], 120)
+    if change["kind"] in ("prompt", "capability"):
+        noun, place = (
+            "paragraph" if change["kind"] == "prompt" else "capability",
+            {"added": "to", "removed": "from", "changed": "in"},
+        )
+        return f"the {noun} {text}, {change['action']} {place[change['action']]} {change['where']}"
+    if change["kind"] == "task":
+        return "the change to the cases' tasks or fixtures"
+    where = f"the parameter {change['where']}" if change["kind"] == "parameter" else change["where"]
+    was = f" from {quoted(change['before'], 120)} to" if change["action"] == "changed" else ":"
+    return f"{where}, {change['action']}{was} {text}"
+
+
+def _summary(causes: list[Json], doubts: list[str]) -> str:
+    if not causes:
+        return f"The cause could not be told: {doubts[0]}."
+    if len(groups := {(cause["pack"], cause["group"]) for cause in causes}) > 1:
+        return f"There are {counted(len(groups), 'separate cause')}."
+    return f"The cause is {', together with '.join(map(in_words, causes))}."

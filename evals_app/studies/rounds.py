@@ -1,0 +1,123 @@
+"""Taking a study from round to round. Only its runs are stored: its procedure is replayed over them each time."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from django.db import DatabaseError, InterfaceError, transaction
+from django.utils import timezone
+
+from evals_app.models import Run, Study
+from evals_app.models.runs import ACTIVE
+from evals_app.preflight.plan import RunPlan
+from evals_app.runs.create import create_run
+from evals_app.runs.lifecycle import cancel_run
+from evals_app.studies.compare import compare
+from evals_app.studies.explain import explain
+from evals_app.webhooks.outbox import announce_study
+from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.text import Json
+
+logger = logging.getLogger(__name__)
+_PROCEDURES = {Study.Kind.COMPARISON.value: compare, Study.Kind.EXPLANATION.value: explain}
+
+
+def find_study(org_id: str, kind: str, study_id: str) -> Study:
+    if study := Study.objects.filter(org=org_id, kind=kind, pk=study_id).first():
+        return study
+    raise NotFound(f"There is no such {kind}.")
+
+
+def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[Run]:
+    """The runs share what is left of the study's trials."""
+    if (left := study.options["max_trials"]) is not None:
+        left -= sum(run.done - run.skipped for run in study.runs.all())
+    purpose = Run.Purpose.COMPARISON if study.kind == Study.Kind.COMPARISON else Run.Purpose.EXPLAIN
+    runs, wanted = [], sum(plan.trial_count for plan in plans)
+    for plan in plans:
+        share = None if left is None else max(left, 0) * plan.trial_count // wanted
+        limited = replace(
+            plan, options=plan.options.model_copy(update={"max_trials": share, "fail_fast": False})
+        )
+        runs.append(
+            create_run(
+                limited,
+                Run.WorkedBy(study.worked_by),
+                purpose=purpose,
+                study=study,
+                created_by=study.created_by,
+                **fields,
+            )
+        )
+    return runs
+
+
+@transaction.atomic
+def advance(study_id: str) -> bool:
+    """Once its runs have ended, start the next round or conclude. Says whether a round was started."""
+    study = Study.objects.select_for_update(no_key=True).get(pk=study_id)
+    runs = study.runs.in_bulk()
+    if not study.is_active:
+        return False
+    if any(run.stop_reason == "cancelled" for run in runs.values()):
+        cancel_study(study_id)
+    elif any(run.status == Run.Status.INTERRUPTED for run in runs.values()):
+        _end(study, Run.Status.INTERRUPTED, "The command that ran this was stopped.")
+    elif not any(run.is_active for run in runs.values()):
+        return _go_on(study, runs)
+    return False
+
+
+def _go_on(study: Study, runs: dict[str, Run]) -> bool:
+    try:
+        procedure = _PROCEDURES[study.kind](study)
+        plans = next(procedure)
+        for ids in study.rounds:
+            plans = procedure.send([runs[run_id] for run_id in ids])
+        study.rounds.append([run.pk for run in start_round(study, plans)])
+        study.save(update_fields=["rounds"])
+        return True
+    except StopIteration as conclusion:
+        _end(study, Run.Status.FINISHED, conclusion.value["summary"], conclusion.value)
+    except UserError as error:
+        _end(study, Run.Status.INTERRUPTED, f"It could not go on. {error}")
+    except (DatabaseError, InterfaceError):
+        raise
+    except Exception:  # Otherwise every worker would try it again each second, for ever.
+        logger.exception("%s failed unexpectedly", study.pk)
+        _end(study, Run.Status.INTERRUPTED, "Tackroom failed unexpectedly. The log has the details.")
+    return False
+
+
+def advance_all() -> None:
+    """A command advances its own study. Here it is only noticed if that command has died."""
+    for study_id, worked_by in Study.objects.filter(status__in=ACTIVE).values_list("pk", "worked_by"):
+        if (
+            worked_by == Run.WorkedBy.WORKERS
+            or Run.objects.filter(study=study_id, status=Run.Status.INTERRUPTED).exists()
+        ):
+            advance(study_id)
+
+
+@transaction.atomic
+def cancel_study(study_id: str) -> Study:
+    study = Study.objects.select_for_update(no_key=True).get(pk=study_id)
+    if study.is_active:
+        for run_id in study.runs.filter(finished_at=None).order_by("pk").values_list("pk", flat=True):
+            cancel_run(run_id)
+        _end(study, Run.Status.CANCELLED, "It was cancelled before it reached a verdict.")
+    return study
+
+
+def _end(study: Study, status: str, summary: str, result: Json | None = None) -> None:
+    study.status, study.summary, study.result, study.finished_at = status, summary, result, timezone.now()
+    study.verdict = result["verdict"] if result else "incomplete"
+    study.save()
+    announce_study(study)
+
+
+def progress_of(study: Study) -> tuple[int, int]:
+    """Trials done and planned so far. Each round adds to both."""
+    runs = study.runs.only("trial_count", "passed", "failed", "errors", "skipped", "study")
+    return sum(run.done for run in runs), sum(run.trial_count for run in runs)

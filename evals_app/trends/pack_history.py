@@ -1,0 +1,129 @@
+"""A pack's runs over time, read from the figures that each stored when it finished."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import reduce
+from itertools import pairwise, takewhile
+from operator import or_
+from typing import Any
+
+from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from evals_app.models import PackRun, StoredPack, Trial
+from evals_app.models.runs import WORST_FIRST
+
+MAX_POINTS = 60
+# A model that ran this recently is not new. Models that take turns would otherwise be marked at every run.
+_RECENT_RUNS = 5
+
+
+def trend_runs(pack: Any, model: str | None = None) -> QuerySet[PackRun]:
+    """Newest first. `pack` may be a reference to an outer query's."""
+    runs = PackRun.objects.filter(pack=pack, is_in_trends=True).defer("snapshot", "sealed_servers")
+    return (runs.filter(model=model) if model else runs).order_by("-created_at")
+
+
+def points_in(pack: StoredPack, model: str | None, days: int | None) -> tuple[list[PackRun], int]:
+    """Oldest first, and how many runs they stand for. Without `days`, the latest; else evenly spread over them."""
+    runs = trend_runs(pack, model)
+    if days is None:
+        return (latest := list(runs[: MAX_POINTS // 2])[::-1]), len(latest)
+    ids = list(
+        runs.filter(created_at__gte=timezone.now() - timedelta(days=days)).values_list("pk", flat=True)
+    )
+    step = max((len(ids) - 1) / (MAX_POINTS - 1), 1)
+    chosen = [ids[round(index * step)] for index in range(min(len(ids), MAX_POINTS))]
+    found = PackRun.objects.filter(pk__in=chosen).defer("snapshot", "sealed_servers")
+    return sorted(found, key=lambda point: point.created_at), len(ids)
+
+
+def latest_runs(packs: Sequence[StoredPack], count: int) -> dict[int, list[PackRun]]:
+    """Each pack's, oldest first, in two queries however many packs and runs there are."""
+    oldest_wanted = Subquery(trend_runs(OuterRef("pk")).values("created_at")[count - 1 : count])
+    cutoffs = StoredPack.objects.filter(pk__in=[pack.pk for pack in packs]).values_list("pk", oldest_wanted)
+    wanted = [
+        Q(pack=pk, is_in_trends=True) & (Q(created_at__gte=since) if since else Q()) for pk, since in cutoffs
+    ]
+    found: dict[int, list[PackRun]] = {pack.pk: [] for pack in packs}
+    rows = (
+        PackRun.objects.filter(reduce(or_, wanted)).defer("snapshot", "sealed_servers").order_by()
+        if wanted
+        else ()
+    )
+    for row in sorted(rows, key=lambda row: row.created_at):
+        found[row.pack_id].append(row)
+    return found
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    before: str = ""
+    after: str = ""
+
+
+def changes_between(before: PackRun, after: PackRun) -> list[Change]:
+    changes = [Change(name, getattr(before, name), getattr(after, name)) for name in ("model", "harness")]
+    changes = [change for change in changes if change.before != change.after]
+    changes += [Change("agent")] if before.agent_digest != after.agent_digest else []
+    return changes + ([Change("pack")] if before.version_id != after.version_id else [])
+
+
+def changes_along(points: Sequence[PackRun]) -> dict[int, list[Change]]:
+    """By each point's index, what is new since the last run on its model."""
+    found = {}
+    for index, (previous, point) in enumerate(pairwise(points), start=1):
+        recent = points[max(index - _RECENT_RUNS, 0) : index]
+        earlier = next((each for each in reversed(recent) if each.model == point.model), previous)
+        if changes := changes_between(earlier, point):
+            found[index] = changes
+    return found
+
+
+@dataclass
+class Cell:
+    """One case in one run."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    first_trials: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def worst(self) -> str:
+        return next(outcome for outcome in WORST_FIRST if outcome in self.counts)
+
+
+def cells_of(points: Iterable[PackRun], cases: Sequence[str]) -> dict[tuple[int, str], Cell]:
+    trials = Trial.objects.filter(pack_run__in=[point.pk for point in points], case__in=cases)
+    cells: dict[tuple[int, str], Cell] = {}
+    groups = trials.values_list("pack_run", "case", "outcome").annotate(Count("pk"), Min("pk"))
+    for pack_run, case, outcome, count, first in groups:
+        cell = cells.setdefault((pack_run, case), Cell())
+        cell.counts[outcome], cell.first_trials[outcome] = count, first
+    return cells
+
+
+@dataclass(frozen=True)
+class Streak:
+    """The runs in which a case has failed, up to now."""
+
+    first: PackRun
+    length: int
+    # The run before them, in which it passed.
+    last_good: PackRun | None
+
+
+def failing_streak(newest_first: Sequence[PackRun], case: str) -> Streak | None:
+    """On the latest model that it now fails on. A pass on another model neither ends nor explains that."""
+    cells = cells_of(newest_first, [case])
+    outcomes = {pk: cell.counts.keys() & {"pass", "fail"} for (pk, _), cell in cells.items()}
+    graded = [point for point in newest_first if outcomes.get(point.pk)]
+    for model in dict.fromkeys(point.model for point in graded):
+        own = [point for point in graded if point.model == model]
+        if failing := list(takewhile(lambda point: "fail" in outcomes[point.pk], own)):
+            # If it never passed on this model, the change of model is what there is to tell.
+            earlier = own[len(failing) :] or graded[graded.index(failing[-1]) :]
+            last_good = next((point for point in earlier if "fail" not in outcomes[point.pk]), None)
+            return Streak(failing[-1], len(failing), last_good)
+    return None

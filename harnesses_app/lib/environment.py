@@ -1,0 +1,48 @@
+"""Reading environment variables. Values are trimmed, and a blank one counts as unset."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from harnesses_app.lib.errors import UserError
+
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+
+def variable(*names: str) -> str | None:
+    """The value of the first of these variables that is set."""
+    for name in names:
+        if value := os.environ.get(name, "").strip():
+            return value
+    return None
+
+
+def switch(name: str, *, default: bool) -> bool:
+    value = (variable(name) or "").lower()
+    return value not in {"0", "false", "no", "off"} if default else value in {"1", "true", "yes", "on"}
+
+
+def positive_number(name: str) -> int | None:
+    value = variable(name)
+    if value is None:
+        return None
+    if not (value.isascii() and value.isdigit() and len(value) < 10 and int(value) > 0):
+        raise UserError(f'{name} is "{value}". Set it to a whole number of 1 or more.')
+    return int(value)
+
+
+def path_list(text: str | None) -> list[str]:
+    return [part.strip() for part in (text or "").split(os.pathsep) if part.strip()]
+
+
+def comma_list(name: str) -> list[str]:
+    return [part.strip() for part in (variable(name) or "").split(",") if part.strip()]
+
+
+def variables_in(texts: Iterable[str]) -> list[str]:
+    """The names that are written as ${NAME}."""
+    return list(dict.fromkeys(name for text in texts for name in _REFERENCE.findall(text)))
+
+
+def expand(text: str) -> str:
+    return _REFERENCE.sub(lambda match: variable(match[1]) or "", text)

@@ -1,0 +1,1 @@
+"""The providers and models that an organisation can use: registering them, and looking them up."""

@@ -1,0 +1,155 @@
+"""The providers and models that an organisation can use, and which model answers."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from django.conf import settings
+
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.encryption import unseal
+from harnesses_app.lib.environment import variable
+from harnesses_app.lib.errors import Forbidden, NotFound, UserError
+from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.text import Json, quoted
+from harnesses_app.models import StoredModel, StoredProvider
+from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
+from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
+from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.providers.prices import Price, find_listing
+from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
+from harnesses_app.runtime.providers.table import PROVIDERS, Provider, locate
+
+
+class Registry:
+    """Each table is read once, on first use."""
+
+    def __init__(self, org_id: str) -> None:
+        self.org_id = org_id
+
+    @cached_property
+    def providers(self) -> dict[str, Provider]:
+        return dict(PROVIDERS) | {
+            row.name: _provider(row) for row in StoredProvider.objects.filter(org=self.org_id)
+        }
+
+    @cached_property
+    def models(self) -> dict[str, StoredModel]:
+        return {row.label: row for row in StoredModel.objects.filter(org=self.org_id).order_by("label")}
+
+    def pool(self, retries: int = DEFAULT_RETRIES) -> ClientPool:
+        _ = self.models  # Read now: the event loop cannot use the database.
+        return ClientPool(self.providers, retries, self.complete)
+
+    def parse(self, text: str, bare_provider: str = "openai") -> ModelChoice:
+        """A model's id, or provider/name."""
+        if is_id(text, "model"):
+            text = next((label for label, row in self.models.items() if row.pk == text), text)
+            if is_id(text, "model"):
+                raise NotFound(f"There is no model {text}.", field="model")
+        return parse_model(text, self.providers, bare_provider)
+
+    def label_for(self, actor: Actor, text: str, field: str) -> str:
+        """A model that a person named, as provider/name."""
+        try:
+            if "/" not in text and not is_id(text, "model"):
+                raise UserError(f"There is no model {quoted(text)}. Give a model's id, or provider/name.")
+            choice = self.parse(text)
+        except UserError as error:
+            raise NotFound(str(error), field=field) from None
+        is_offered = choice.label in self.models or choice.label == variable("TACKROOM_MODEL")
+        if self.providers[choice.provider].protocol == "local" and not (is_offered or actor.is_operator):
+            advice = (
+                "It would be downloaded to the server, so the operator must first run `tackroom models add`."
+            )
+            raise Forbidden(f"{choice.label} is not registered. {advice}", field=field)
+        return choice.label
+
+    def describe_providers(self) -> list[Json]:
+        """Without addresses or keys."""
+        described: list[Json] = []
+        for name, provider in self.providers.items():
+            described.append(
+                {
+                    "name": name,
+                    "kind": provider.protocol,
+                    "concurrency": provider.concurrency,
+                    "is_ready": False,
+                }
+            )
+            with suppress(UserError):
+                endpoint = locate(provider)
+                described[-1] |= {
+                    "concurrency": endpoint.concurrency,
+                    "is_ready": not endpoint.missing_credentials,
+                }
+        return described
+
+    def public_name(self, label: str) -> str | None:
+        """The id of a registered model, else its label."""
+        return self.models[label].pk if label in self.models else label or None
+
+    def complete(self, choice: ModelChoice) -> ModelChoice:
+        """The choice with all that is known about its model. Raises UserError if it cannot be called."""
+        endpoint = choice.endpoint(self.providers)
+        parameters, price, window = choice.parameters, choice.price, choice.context_window
+        if row := self.models.get(choice.label):
+            parameters, window = row.parameters | parameters, window or row.context_window
+            if price is None and row.input_price is not None and row.output_price is not None:
+                price = Price.flat(row.input_price, row.output_price)
+        if endpoint.protocol == "local":
+            from harnesses_app.runtime.providers.local import check_local_model
+
+            check_local_model(choice.model_copy(update={"parameters": parameters}))
+            price = price or Price.flat(0, 0)
+        elif endpoint.provider.price_list and not (price and window):
+            listing = find_listing(
+                endpoint.provider.price_list, choice.name, settings.TACKROOM_HOME / "prices.json"
+            )
+            price, window = price or listing.price, window or listing.context_window
+        return choice.model_copy(update={"parameters": parameters, "price": price, "context_window": window})
+
+    def choose(
+        self, layers: Sequence[Layer], agent: AgentProfile | None, asked: str | None, parameters: Json
+    ) -> ModelChoice:
+        """The model asked for, else the last layer's that has one, else the default."""
+        choice = inherited = inherited_model(layers)
+        if agent and agent.external and agent.layer.model:
+            if parameters or asked not in (None, agent.layer.model.label):
+                message = f'The agent "{agent.layer.name}" is of type {agent.provider}, so its own code chooses the model.'
+                raise UserError(f"{message} Give no model or parameters.", field="model")
+            return agent.at_own_address(agent.layer.model)
+        provider = (agent and agent.provider) or (inherited.provider if inherited else "openai")
+        if asked is not None:
+            choice = self.parse(asked, provider)
+            if inherited and inherited.label == choice.label:
+                choice = inherited
+        elif default := variable("TACKROOM_MODEL", *(["OPENAI_MODEL_NAME"] if provider == "openai" else [])):
+            choice = choice or self.parse(default, provider)
+        if choice is None:
+            whose = f'The agent "{agent.layer.name}" has' if agent else "There is"
+            raise UserError(
+                f"{whose} no model. Give the agent or its harness one, name one for this run or session "
+                "(--model), or set TACKROOM_MODEL. A model is written provider/name, such as openai/gpt-4o-mini.",
+                field="model",
+            )
+        if agent:
+            choice, parameters = agent.at_own_address(choice), agent.parameters | parameters
+        return self.complete(choice.model_copy(update={"parameters": choice.parameters | parameters}))
+
+
+def _provider(row: StoredProvider) -> Provider:
+    """A row with a built-in provider's name changes that provider."""
+    provider = PROVIDERS.get(row.name) or Provider(row.name, slashed_names=True)
+    if row.base_url:
+        provider = replace(provider, default_url=row.base_url, url_variables=())
+    if row.key_variable:
+        provider = replace(provider, key_variables=(row.key_variable,), needs_key=True)
+    sealed = row.sealed_key
+    return replace(
+        provider,
+        protocol=row.kind,
+        concurrency=row.concurrency or provider.concurrency,
+        stored_key=(lambda: unseal(sealed)) if sealed else None,
+    )

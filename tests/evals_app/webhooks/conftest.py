@@ -1,0 +1,3 @@
+from tests.support.webhooks import receiver, synced
+
+__all__ = ["receiver", "synced"]

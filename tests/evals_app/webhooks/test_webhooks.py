@@ -1,0 +1,59 @@
+import base64
+import hmac
+import os
+from datetime import UTC, datetime
+
+from evals_app.models import Delivery, Webhook
+from tests.support.model_server import fails
+from tests.support.webhooks import notices
+
+PAST = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def test_a_notice_is_signed_and_the_address_stays_secret(synced, receiver):
+    made = synced.create("/webhooks", url=receiver.url)
+    run = synced.finish(synced.run())
+    assert notices(receiver)["run.finished"]["text"] == f"clerk passed: 1 of 1 passed. {run['id']}"
+    ((headers, body),) = receiver.received
+    signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+    digest = hmac.digest(base64.b64decode(made["secret"].removeprefix("whsec_")), signed, "sha256")
+    assert (
+        headers["webhook-signature"] == "v1," + base64.b64encode(digest).decode() and notices(receiver) == {}
+    )
+    everything = str([synced.get("/webhooks"), *Webhook.objects.values()])
+    assert "private" not in everything and made["secret"] not in everything
+
+
+def test_a_pack_is_said_to_start_failing_once_even_after_an_outage(synced, receiver, model):
+    synced.create("/webhooks", url=receiver.url, events=["pack.failing"])
+    told = []
+    for model.agent in ("no", "yes", fails(400), "no", "no", "yes", "no"):
+        synced.finish(synced.run())
+        told.append(notices(receiver).get("pack.failing"))
+    assert [index for index, notice in enumerate(told) if notice] == [3, 6]
+    assert "&lt;!channel&gt;" in told[3]["text"] and told[3]["data"]["failing_cases"] == ["<!channel>"]
+
+
+def test_passing_some_scenarios_does_not_make_a_failing_pack_news_again(synced, receiver, model, files):
+    files.scenario("other", assertions=[{"type": "min_chars", "value": 1}])
+    synced.sync()
+    synced.create("/webhooks", url=receiver.url, events=["pack.failing"])
+    model.agent = "no"
+    for scenarios in ([], ["other"], []):
+        synced.finish(synced.run(scenarios=scenarios))
+    assert notices(receiver) == {}
+
+
+def test_a_delivery_is_retried_then_given_up_and_always_guarded(api, receiver):
+    webhook = "/webhooks/" + api.create("/webhooks", url=receiver.url)["id"]
+    api.expect(202, "POST", f"{webhook}/test")
+    receiver.status = 500
+    assert len(notices(receiver)) == 1 and notices(receiver) == {}
+    del os.environ["TACKROOM_FETCH_ALLOW"]
+    while Delivery.objects.exclude(due_at=None).update(due_at=PAST):
+        assert notices(receiver) == {}
+    (delivery,) = api.get(f"{webhook}/deliveries")["data"]
+    assert (delivery["status"], delivery["attempts"]) == ("failed", 6) and "not a public" in delivery[
+        "problem"
+    ]
+    api.expect(400, "POST", "/webhooks", {"url": receiver.url})
