@@ -42,6 +42,15 @@ class StudyAdmin(ReadOnly):
     search_fields = ["id", "summary", "created_by"]
 
 
+@admin.register(models.StudyInput)
+class StudyInputAdmin(ReadOnly):
+    list_filter = ["study__kind"]
+    search_fields = ["study__id"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer("trials")
+
+
 @admin.register(models.PackRun)
 class PackRunAdmin(ReadOnly):
     list_display = ["__str__", "model", "harness", "pass_rate", "created_at"]

@@ -24,6 +24,7 @@ from evals_app.runs.queries import (
     with_packs,
 )
 from evals_app.runs.requests import RunRequest
+from evals_app.runs.results import read_result
 from evals_app.runs.start import start_run
 from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.api.base import View, endpoint, present, url_with
@@ -125,15 +126,15 @@ class OneTrial(View):
     def get(self, trial_id: str) -> Json:
         """A trial, with its answer, checks and transcript."""
         trial = find_trial(self.org_id, trial_id)
-        detail = getattr(trial, "detail", None)
-        findings = detail.findings if detail else {}
+        result, has_run = read_result(trial), hasattr(trial, "detail")
         return trial_json(trial, trial.pack_run.pack.agent_id) | {
             "model": trial.pack_run.model,
-            "answer": detail and detail.answer,
-            "assertion_results": findings.get("checks", []),
-            **{name: findings.get(name) for name in ("eval", "usage", "judge_usage")},
-            "warnings": findings.get("warnings", []),
-            "events": detail.events if detail else [],
+            "answer": result.answer.text if has_run else None,
+            **result.findings.grades_json(),
+            "usage": result.findings.usage.as_json() if has_run else None,
+            "judge_usage": result.findings.judge_usage.as_json() if has_run else None,
+            "warnings": result.findings.warnings,
+            "events": result.answer.events,
         }
 
 

@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from evals_app.grading.findings import Check, Judgement
+from evals_app.grading.outcomes import Outcome
+from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.api.base import list_of
 from harnesses_app.api.shapes import Shape
 from harnesses_app.lib.text import Json
@@ -52,6 +55,7 @@ class _Totals(Shape):
     errors: int
     skipped: int
     forgiven: int = Field(description="Of the failed, those within min_pass_rate.")
+    forgiven_skips: int = Field(description="Of the skipped, those that allow_skips covers.")
 
 
 class PackRunOut(_Totals):
@@ -70,7 +74,7 @@ class PackRunOut(_Totals):
 class RunOut(_Totals):
     id: str
     status: Literal["queued", "running", "finished", "cancelled", "interrupted"]
-    result: Literal["passed", "failed", "incomplete"] | None = Field(description="Null until it stops.")
+    result: RunVerdict | None = Field(description="Null until it stops.")
     waiting_reason: str | None = Field(description="Set while no worker is alive.")
     purpose: str
     is_history: bool = Field(description="Published or imported, and so never run again.")
@@ -93,7 +97,7 @@ class TrialOut(Shape):
     pack: str
     case: str
     repeat: int
-    outcome: Literal["pass", "fail", "error", "skip"] | None = Field(description="Null until it is done.")
+    outcome: Outcome | None = Field(description="Null until it is done.")
     error_code: str | None
     reason: str | None
     score: float | None
@@ -107,8 +111,8 @@ class TrialOut(Shape):
 class TrialDetailOut(TrialOut):
     model: str
     answer: str | None
-    assertion_results: list[Json]
-    eval: Json | None
+    assertion_results: list[Check]
+    eval: Judgement | None
     usage: Json | None
     judge_usage: Json | None
     warnings: list[str]

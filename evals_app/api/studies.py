@@ -20,6 +20,7 @@ from evals_app.studies.start import (
     estimate_explanation,
     prepare_explanation,
     start_comparison,
+    start_study,
 )
 from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.api.base import View, endpoint, present
@@ -66,10 +67,10 @@ class Comparisons(_Studies):
         if request.dry_run:
             return Response(admit_comparison(self.actor, request).estimate())
 
-        def start(marks: Json) -> Study:
+        def start(request_fields: Json) -> Study:
             proposal = admit_comparison(self.actor, request)
             return start_comparison(
-                self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **marks
+                self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **request_fields
             )
 
         return _detail(once(Study, self.actor, self.key, request, start)[0])
@@ -90,9 +91,10 @@ class Explanations(_Studies):
                 estimate_explanation(prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS))
             )
 
-        def start(marks: Json) -> Study:
-            (study := prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **marks)).save()
-            return study
+        def start(request_fields: Json) -> Study:
+            return start_study(
+                prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **request_fields)
+            )
 
         return _detail(once(Study, self.actor, self.key, request, start)[0])
 

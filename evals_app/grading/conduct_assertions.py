@@ -8,8 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from evals_app.grading.arguments import is_subset
-from evals_app.grading.checks import Amount, Assertion, Check, Count
+from evals_app.grading.checks import Amount, Assertion, Count
 from evals_app.grading.evidence import Call, Evidence, Undecidable
+from evals_app.grading.findings import Check
 from evals_app.grading.text_assertions import ContainsAll
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import clip, counted, quoted

@@ -36,7 +36,7 @@ class Evidence:
     answer: str
     # How long one check may search. Running out raises TimeoutError.
     patience_s: float = 2.0
-    # The conversation up to this answer. What is being checked begins at `start`.
+    # The events of the conversation up to this answer. The turn or turns being checked begin at index `start`.
     events: Sequence[Json] = ()
     start: int = 0
     # The texts of the files that the workspace began with.
@@ -53,23 +53,22 @@ class Evidence:
 
     def calls(self) -> list[Call]:
         offered = {name for event in self.events for name in event["data"].get("tools", ())}
-        return [
-            Call(
-                call.name, call.arguments, call.name in offered and "invalid_arguments" not in call.arguments
-            )
-            for message in self.messages(self.start)
-            for call in message.tool_calls
-        ]
+        calls = []
+        for message in self.messages(self.start):
+            for call in message.tool_calls:
+                reached_tool = call.name in offered and "invalid_arguments" not in call.arguments
+                calls.append(Call(call.name, call.arguments, reached_tool))
+        return calls
 
     def file(self, path: str) -> str | None:
-        """As it was after this answer. None if it did not exist."""
+        """The text of a workspace file as it was after this answer, or None if it did not exist."""
         files: dict[str, str | None] = self.events[-1]["data"].get("files", {}) if self.events else {}
         if path not in files:
             raise Undecidable.unrecorded(f"the file {path}")
         return files[path]
 
     def of_turn(self, number: int) -> "Evidence | None":
-        """The first message is turn 1. None if the conversation had ended before this one."""
+        """The evidence for one turn, counted from 1. None if the conversation ended before that turn."""
         ends = [index + 1 for index, event in enumerate(self.events) if event["type"] == TURN_END]
         if not ends:
             raise Undecidable.unrecorded(f"turn {number}")

@@ -5,8 +5,9 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from evals_app.grading.checks import MAX_SPANS, Check, listed
+from evals_app.grading.checks import MAX_SPANS, listed
 from evals_app.grading.evidence import Evidence
+from evals_app.grading.findings import Check
 from evals_app.grading.text_assertions import PatternAssertion
 from harnesses_app.lib.text import clip, counted, parse_json, strings_in
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from evals_app.grading import user_schemas
-from evals_app.grading.checks import Assertion, Check
+from evals_app.grading.checks import Assertion
 from evals_app.grading.evidence import Evidence, Undecidable
+from evals_app.grading.findings import Check
 from evals_app.grading.scalars import typed
 from harnesses_app.lib.text import parse_json, refuse_constant
 

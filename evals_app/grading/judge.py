@@ -4,11 +4,13 @@ import hashlib
 import re
 from dataclasses import dataclass
 
+from evals_app.grading.findings import Judgement
 from harnesses_app.lib.text import Json, clip, quoted
 from harnesses_app.runtime.json_replies import Unreadable, find_object, text_around_objects
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ModelClient
+from harnesses_app.runtime.usable_reply import UnusableReply, ask_for_usable_reply
 
 INSTRUCTIONS = """\
 You grade an AI agent's answer to a task. Be strict. Weigh usefulness, accuracy, completeness and \
@@ -53,36 +55,41 @@ class JudgeError(Exception):
     def unasked(cls, error: ProviderError) -> "JudgeError":
         return cls(f"judge_{error.code}", f"the judge could not be asked: {error}")
 
+    @classmethod
+    def unusable(cls, reply: UnusableReply) -> "JudgeError":
+        if reply.stop is Stop.TRUNCATED:
+            advice = "Raise it, and regrade: --judge-param max_tokens=N"
+            return cls(
+                "judge_truncated", f"the judge's reply was cut off by {reply.detail}. {advice}", reply.text
+            )
+        if reply.stop is Stop.REFUSED:
+            return cls("judge_refused", f"the judge refused: {quoted(reply.detail)}", reply.detail)
+        message = f"the judge's reply was unreadable twice: {reply.detail}. It said {quoted(reply.text)}"
+        return cls("judge_unparseable", message, reply.text)
 
-async def ask_judge(judge: ModelClient, submission: Submission, log: CallLog) -> Json:
-    """The verdict, with a score from 0 to 1. An unreadable reply is asked for once more."""
-    context = f"\n\nAbout this field:\n{submission.domain_context}" if submission.domain_context else ""
-    instructions = f"{INSTRUCTIONS}{context}"
-    messages = [Message("user", _question(submission))]
-    reply = await _reply(judge, instructions, messages, log)
-    try:
-        return read_verdict(reply, submission.answer)
-    except Unreadable as problem:
-        again = Message("user", f"That reply cannot be used: {problem}. {REPLY_FORMAT}")
-    reply = await _reply(judge, instructions, [*messages, Message("agent", reply or "(nothing)"), again], log)
-    try:
-        return read_verdict(reply, submission.answer)
-    except Unreadable as problem:
-        message = f"the judge's reply was unreadable twice: {problem}. It said {quoted(reply)}"
-        raise JudgeError("judge_unparseable", message, reply) from None
+    @property
+    def judgement(self) -> Judgement:
+        return Judgement(verdict="error", error=str(self), raw_reply=self.reply)
 
 
-async def _reply(judge: ModelClient, instructions: str, messages: list[Message], log: CallLog) -> str:
+async def ask_judge(judge: ModelClient, submission: Submission, log: CallLog) -> Judgement:
+    """The judge's score from 0 to 1, with its reasons. Raises JudgeError."""
+    instructions = INSTRUCTIONS
+    if submission.domain_context:
+        instructions += f"\n\nAbout this field:\n{submission.domain_context}"
+    request = ModelRequest(instructions, [Message("user", _question(submission))], reply_schema=REPLY_SCHEMA)
     try:
-        reply = await judge.complete(ModelRequest(instructions, messages, reply_schema=REPLY_SCHEMA), log)
+        return await ask_for_usable_reply(
+            judge,
+            request,
+            log,
+            read=lambda reply: read_judgement(reply, submission.answer),
+            correction=lambda problem: f"That reply cannot be used: {problem}. {REPLY_FORMAT}",
+        )
     except ProviderError as error:
         raise JudgeError.unasked(error) from None
-    if reply.stop is Stop.TRUNCATED:
-        message = f"the judge's reply was cut off by {reply.detail}. Raise it, and regrade: --judge-param max_tokens=N"
-        raise JudgeError("judge_truncated", message, reply.message.text)
-    if reply.stop is Stop.REFUSED:
-        raise JudgeError("judge_refused", f"the judge refused: {quoted(reply.detail)}", reply.detail)
-    return reply.message.text.strip()
+    except UnusableReply as reply:
+        raise JudgeError.unusable(reply) from None
 
 
 def _question(submission: Submission) -> str:
@@ -95,18 +102,27 @@ def _question(submission: Submission) -> str:
     )
 
 
-def read_verdict(reply: str, answer: str = "") -> Json:
+def read_judgement(reply: str, answer: str = "") -> Judgement:
+    """Raises Unreadable unless the reply holds one score that is beyond doubt the judge's own."""
     found = find_object(reply, "score")
     score = found["score"]
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
         raise Unreadable(f"its score is {clip(repr(score), 40)}, not a number from 0 to 1")
     if doubt := _doubt(reply, found, answer):
         raise Unreadable(doubt)
-    verdict: Json = {"score": score, "verdict": str(found.get("verdict") or found.get("reason") or "")}
-    for name in ("strengths", "weaknesses", "missing"):
-        items = found.get(name) or []
-        verdict[name] = [str(item) for item in items] if isinstance(items, list) else [str(items)]
-    return verdict
+    return Judgement(
+        score=score,
+        verdict=str(found.get("verdict") or found.get("reason") or ""),
+        strengths=_texts(found.get("strengths")),
+        weaknesses=_texts(found.get("weaknesses")),
+        missing=_texts(found.get("missing")),
+    )
+
+
+def _texts(written: object) -> list[str]:
+    if isinstance(written, list):
+        return [str(item) for item in written]
+    return [str(written)] if written else []
 
 
 def _doubt(reply: str, found: Json, answer: str) -> str | None:

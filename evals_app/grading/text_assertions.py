@@ -9,8 +9,9 @@ from unicodedata import normalize
 import regex
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
-from evals_app.grading.checks import MAX_SPANS, Assertion, Check, Count, listed
+from evals_app.grading.checks import MAX_SPANS, Assertion, Count, listed
 from evals_app.grading.evidence import Evidence
+from evals_app.grading.findings import Check
 from harnesses_app.lib.patterns import compile_pattern
 from harnesses_app.lib.text import clip, counted, quoted
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from evals_app.grading.assertions import NamedAssertions, check_all
+from evals_app.grading.assertions import NamedAssertions
 from evals_app.grading.evidence import TURN_END, Evidence
+from evals_app.grading.grader import run_checks
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.events import message_json
 from harnesses_app.runtime.messages import Message
@@ -21,19 +22,27 @@ def _useless_answers(task: str) -> Iterator[tuple[str, str]]:
     yield from (("filler", text) for text in (_FILLER, "OK", "{}"))
 
 
-def useless_passes(
-    assertions: NamedAssertions, task: str, said: list[str], files: dict[str, str]
+async def useless_passes(
+    assertions: NamedAssertions, task: str, user_messages: list[str], files: dict[str, str]
 ) -> list[str]:
-    """The kinds of useless answer that pass, from an agent that calls no tool. `said` are the user's messages."""
+    """The kinds of useless answer that pass every assertion, when they come from an agent that calls no tool."""
     kept = {path: files.get(path) for named in assertions for path in named.assertion.file_paths()}
-    passing: dict[str, None] = {}
+    passing: list[str] = []
     for kind, answer in _useless_answers(task):
         ending: Json = {"answer": answer, "cost_usd": 0, "duration_ms": 0, "files": kept}
         events: list[Json] = []
-        for text in said:
+        for text in user_messages:
             events.append({"type": "input.message", "data": {"message": message_json(Message("user", text))}})
             events.append({"type": TURN_END, "data": ending})
         evidence = Evidence(answer, _PATIENCE_S, events, documents=list(files.values()))
-        if kind not in passing and all(check_all([named], evidence)[0]["pass"] for named in assertions):
-            passing[kind] = None
-    return list(passing)
+        if kind not in passing and await _passes_all(assertions, evidence):
+            passing.append(kind)
+    return passing
+
+
+async def _passes_all(assertions: NamedAssertions, evidence: Evidence) -> bool:
+    for named in assertions:
+        (check,) = await run_checks([named], evidence)
+        if not check.passed:
+            return False
+    return True

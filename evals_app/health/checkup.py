@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.targets import Selection, Target
-from evals_app.health.tiers import Finding, Tier
+from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
 from evals_app.models import Run
+from evals_app.models.runs import trial_id
 from evals_app.packs.agents import agent_type
 from evals_app.packs.backend_names import backend_name
 from evals_app.preflight.plan import RunPlan, check_runnable_here, plan_run
 from evals_app.preflight.roster import own_layers
 from evals_app.preflight.selection import Subject
-from evals_app.reports.document import build_report, pack_reporters
+from evals_app.reports.document import EXCERPT_CHARACTERS, build_report, pack_reporters
 from evals_app.runs.create import create_run
 from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.runs.lifecycle import cancel_run
@@ -45,29 +47,29 @@ class _Skip(Exception):
 
 @dataclass
 class Checkup:
-    """One check of some agents. `tell` hears each finding as it is made, and must not use the database."""
+    """One check of some agents. `tell` hears each result as it is made, and must not use the database."""
 
     registry: Registry
     selection: Selection
     options: RunOptions
-    tell: Callable[[Finding], None]
+    tell: Callable[[TierResult], None]
     stop: StopFlags = field(default_factory=StopFlags)
 
     def __post_init__(self) -> None:
         self.started_at = datetime.now(UTC)
         # The report of the run behind L2 or L3, if any agent got that far.
         self.run_report: Json | None = None
-        self._found: dict[str, Finding] = {}
+        self._found: dict[str, TierResult] = {}
 
     @property
-    def findings(self) -> list[Finding]:
+    def results(self) -> list[TierResult]:
         return [self._found[target.member.id] for target in self.selection.targets]
 
     def carry_out(self, **run_fields: Any) -> None:
         """Raises UserError, before any call, if the options are wrong for every agent alike."""
         match self.selection.tier:
             case Tier.STATIC:
-                self._prepare(lambda target, agent: self._add(target.finding()))
+                self._prepare(lambda target, agent: self._add(target.result()))
             case Tier.CONNECTIVITY:
                 self._probe(self._prepare(self._model))
             case _:
@@ -75,27 +77,27 @@ class Checkup:
                 self._run(self._prepare(self._plan), run_fields)
         code = "cancelled" if self.stop.is_interrupted else "fail_fast"
         for target in self.selection.targets:
-            self._add(target.finding("skip", _NOT_REACHED[code], code))
+            self._add(target.result(Outcome.SKIP, _NOT_REACHED[code], code))
         if switch("AGENTIC_HARNESS_RECORD_STATS", default=True):
             record(
-                self.registry.org_id, [each for each in self.findings if each.error_code not in _NOT_REACHED]
+                self.registry.org_id, [each for each in self.results if each.error_code not in _NOT_REACHED]
             )
 
-    def _add(self, finding: Finding) -> None:
-        if self._found.setdefault(finding.agent_id, finding) is finding:
-            self.tell(finding)
+    def _add(self, result: TierResult) -> None:
+        if self._found.setdefault(result.agent_id, result) is result:
+            self.tell(result)
 
     def _prepare(self, prepare: Callable[[Target, AgentProfile], Ready]) -> list[tuple[Target, Ready]]:
-        """The agents that go on to be called. Each of the others has its finding, and stops no other."""
+        """The agents that go on to be called. Each of the others has its result, and stops no other."""
         ready = []
         for target in self.selection.targets:
             try:
                 if agent := self._statically_sound(target):
                     ready.append((target, prepare(target, agent)))
             except _Skip as skip:
-                self._add(target.finding("skip", str(skip), skip.code))
+                self._add(target.result(Outcome.SKIP, str(skip), skip.code))
             except UserError as error:
-                self._add(target.finding("fail", str(error), "misconfigured"))
+                self._add(target.result(Outcome.FAIL, str(error), "misconfigured"))
                 if self.options.fail_fast:
                     return []
         return ready
@@ -110,7 +112,7 @@ class Checkup:
             kind = agent_type(member.listed.entry)
             raise _Skip("not_callable", f'Tackroom cannot call an agent of type "{kind}"')
         else:
-            self._add(target.finding())
+            self._add(target.result())
         return member.agent
 
     def _model(self, target: Target, agent: AgentProfile) -> ModelChoice:
@@ -152,31 +154,29 @@ class Checkup:
         work_runs([run], self.stop, self)
         # Nothing resumes a health check, so one that stopped early is ended.
         self.run_report = build_report(cancel_run(run.pk), self._reporters)
-        for entry in self.run_report["results"]:
-            self._add(self._of_trial(entry))
+        for reporter in self._reporters.values():
+            self.stored(list(reporter.stored_results()))
 
     def started(self) -> None:
-        """With `stored`, this lets it watch its run."""
+        """A check is the `Watcher` of its own run, and has nothing to do at its start."""
 
     def stored(self, results: Sequence[Result]) -> None:
         for result in results:
-            self._add(self._of_trial(self._reporters[result.claim.pack_run].of_result(result)))
+            self._add(self._of_trial(result))
 
-    def _of_trial(self, entry: Json) -> Finding:
-        return Finding(
-            entry["agent_provider_id"],
+    def _of_trial(self, trial: Result) -> TierResult:
+        reporter = self._reporters[trial.claim.pack_run]
+        return TierResult(
+            reporter.agent_id,
             self.selection.tier,
-            entry["scenario_id"],
-            entry["outcome"],
-            entry["error"] or "",
-            entry["error_code"] or "",
-            model=entry["model"],
-            started_at=datetime.fromisoformat(entry["timestamp"]),
-            duration_ms=entry["duration_ms"],
-            excerpt=entry["output_excerpt"],
-            checks=entry["assertion_results"],
-            verdict=entry["eval"],
-            warnings=entry["warnings"],
-            relaxed=entry["relaxed"],
-            trial_id=entry["trial_id"],
+            trial.claim.case,
+            trial.outcome,
+            trial.reason,
+            trial.error_code,
+            model=reporter.pack_run.model,
+            started_at=trial.started_at,
+            duration_ms=trial.duration_ms,
+            excerpt=trial.answer.text[:EXCERPT_CHARACTERS] or None,
+            findings=trial.findings,
+            trial_id=trial_id(trial.claim.trial),
         )

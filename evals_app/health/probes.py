@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 import aiohttp
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.targets import Target
-from evals_app.health.tiers import Finding
+from evals_app.health.tiers import TierResult
 from evals_app.runs.executor import StopFlags
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.lib.environment import switch
@@ -53,7 +54,7 @@ class Prober:
     pool: ClientPool
     options: RunOptions
     stop: StopFlags
-    found: Callable[[Finding], None]
+    found: Callable[[TierResult], None]
 
     def __post_init__(self) -> None:
         self._slots = asyncio.Semaphore(self.options.concurrency)
@@ -78,23 +79,23 @@ class Prober:
         async with self._slots:
             if self._is_stopping:
                 return
-            finding, started = target.finding(), time.monotonic()
+            result, started = target.result(), time.monotonic()
             try:
-                await self._reach(target, model, finding)
+                await self._reach(target, model, result)
             except ProviderError as error:
                 # Whether the model can be reached is the very question here, so this is a failure.
-                finding.outcome, finding.reason, finding.error_code = "fail", str(error), error.code
+                result.outcome, result.reason, result.error_code = Outcome.FAIL, str(error), error.code
                 self._is_stopping = self.options.fail_fast
-            finding.model, finding.duration_ms = model.label, round((time.monotonic() - started) * 1000)
-            self.found(finding)
+            result.model, result.duration_ms = model.label, round((time.monotonic() - started) * 1000)
+            self.found(result)
 
-    async def _reach(self, target: Target, model: ModelChoice, finding: Finding) -> None:
+    async def _reach(self, target: Target, model: ModelChoice, result: TierResult) -> None:
         endpoint = model.endpoint(self.pool.providers)
         if endpoint.missing_credentials:
             raise ProviderError("no_credentials", endpoint.missing_credentials)
         # What has an address costs nothing to open.
         if not endpoint.url and _stays_closed(target, endpoint.protocol):
-            finding.relaxed.append("not_opened")
+            result.findings.relaxed.append("not_opened")
             return
         # With no time limit, as in a run: a local model may have to be downloaded.
         client = await self.pool.client(model)

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.checkup import Checkup
 from evals_app.reports import files
-from evals_app.reports.document import relaxations, standing
+from evals_app.reports.document import relaxations, totals_json
 from evals_app.reports.terminal import Display
 from evals_app.reports.wording import spending, totals
 from harnesses_app.lib.text import Json, clip_bytes
@@ -24,21 +25,23 @@ _RELAXATIONS = {
 
 
 def health_report(checkup: Checkup) -> Json:
-    findings, run = checkup.findings, checkup.run_report or {}
-    outcomes = Counter(finding.outcome for finding in findings)
-    relaxed = Counter(kind for finding in findings for kind in finding.relaxed)
+    results, run = checkup.results, checkup.run_report or {}
+    outcomes = Counter(result.outcome for result in results)
+    relaxed = Counter(kind for result in results for kind in result.findings.relaxed)
     relaxed["max_agents"] = checkup.selection.left_out
-    if checkup.options.allow_skips and outcomes["skip"] < len(findings):
-        relaxed["allow_skips"] = sum(f.outcome == "skip" and f.error_code in FORGIVABLE for f in findings)
+    if checkup.options.allow_skips and outcomes[Outcome.SKIP] < len(results):
+        relaxed["allow_skips"] = sum(
+            f.outcome == Outcome.SKIP and f.error_code in FORGIVABLE for f in results
+        )
     return {
         "timestamp": checkup.started_at.isoformat(),
-        **standing(outcomes, relaxed),
+        **totals_json(outcomes, relaxed),
         "tier": checkup.selection.tier.value,
         "run_id": run.get("run_id"),
         **{name: run.get(name, Usage().as_json()) for name in ("usage", "judge_usage")},
         "relaxations": relaxations(relaxed, _RELAXATIONS, "agent"),
         "warnings": [*map(str, checkup.selection.doubts), *run.get("warnings", ())],
-        "results": [finding.as_json() for finding in findings],
+        "results": [result.as_json() for result in results],
     }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.profiles import (
     Profile,
     SmokeFields,
@@ -12,7 +13,7 @@ from evals_app.health.profiles import (
     read_profiles,
     warn_about_placeholders,
 )
-from evals_app.health.tiers import Finding, Tier
+from evals_app.health.tiers import Tier, TierResult
 from evals_app.packs.agents import agent_type
 from evals_app.packs.catalog_schema import HealthSettings
 from evals_app.packs.discovery import Library, usual_folders
@@ -55,8 +56,8 @@ class Target:
     profile: Profile
     settings: TierSettings
 
-    def finding(self, outcome: str = "pass", reason: str = "", error_code: str = "") -> Finding:
-        return Finding(self.member.id, self.tier, self.profile.id, outcome, reason, error_code)
+    def result(self, outcome: str = Outcome.PASS, reason: str = "", error_code: str = "") -> TierResult:
+        return TierResult(self.member.id, self.tier, self.profile.id, outcome, reason, error_code)
 
     def pack(self) -> Pack:
         """The profile as a pack of one scenario, which is all that a trial needs."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 
+from evals_app.grading.findings import Findings
+from evals_app.grading.outcomes import Outcome, original_status
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, quoted
 
@@ -31,44 +33,41 @@ def read_tier(written: str, source: str) -> Tier:
 
 
 @dataclass
-class Finding:
+class TierResult:
+    """How one agent did at one tier. Only L2 and L3 have a trial behind them."""
+
     agent_id: str
     tier: Tier
     profile: str
-    outcome: str = "pass"
+    outcome: str = Outcome.PASS
     reason: str = ""
     error_code: str = ""
     model: str | None = None
     started_at: datetime = field(default_factory=lambda: datetime.now(UTC))
     duration_ms: int = 0
     excerpt: str | None = None
-    checks: list[Json] = field(default_factory=list)
-    verdict: Json | None = None
-    warnings: list[str] = field(default_factory=list)
-    # The promises of a green check that it was excused from.
-    relaxed: list[str] = field(default_factory=list)
+    findings: Findings = field(default_factory=Findings)
     trial_id: str | None = None
 
     @property
     def is_bad(self) -> bool:
-        return self.outcome in ("fail", "error")
+        return self.outcome in (Outcome.FAIL, Outcome.ERROR)
 
     def as_json(self) -> Json:
         return {
             "provider_id": self.agent_id,
             "tier": self.tier.value,
-            "status": "fail" if self.is_bad else self.outcome,
+            "status": original_status(self.outcome),
             "profile": self.profile,
             "duration_ms": self.duration_ms,
             "error": self.reason or None,
             "output_excerpt": self.excerpt,
-            "assertion_results": self.checks,
-            "eval": self.verdict,
+            **self.findings.grades_json(),
             "timestamp": self.started_at.isoformat(),
             "outcome": self.outcome,
             "error_code": self.error_code or None,
             "model": self.model,
             "trial_id": self.trial_id,
-            "warnings": self.warnings,
-            "relaxed": self.relaxed,
+            "warnings": self.findings.warnings,
+            "relaxed": self.findings.relaxed,
         }

@@ -5,39 +5,41 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from evals_app.health.tiers import Finding, Tier
+from evals_app.grading.findings import JUDGE_SCORE
+from evals_app.grading.outcomes import Outcome, original_status
+from evals_app.health.tiers import Tier, TierResult
 from evals_app.models import TierStats
+from evals_app.models.stats import COUNTER_BY_OUTCOME
 from harnesses_app.lib.text import Json
-
-_TOTAL = {"pass": "passes", "fail": "failures", "error": "errors", "skip": "skips"}
 
 
 @transaction.atomic
-def record(org_id: str, findings: Sequence[Finding]) -> None:
+def record(org_id: str, results: Sequence[TierResult]) -> None:
     # In one order, so that two checks at once cannot deadlock.
-    for finding in sorted(findings, key=lambda finding: finding.agent_id):
-        _record(org_id, finding)
+    for result in sorted(results, key=lambda result: result.agent_id):
+        _record(org_id, result)
 
 
-def _record(org_id: str, finding: Finding) -> None:
-    own = TierStats.objects.filter(org=org_id, agent_id=finding.agent_id)
+def _record(org_id: str, result: TierResult) -> None:
+    own = TierStats.objects.filter(org=org_id, agent_id=result.agent_id)
     row, _ = own.select_for_update().get_or_create(
         org_id=org_id,
-        agent_id=finding.agent_id,
-        tier=finding.tier.value,
-        defaults={"last_at": finding.started_at},
+        agent_id=result.agent_id,
+        tier=result.tier.value,
+        defaults={"last_at": result.started_at},
     )
-    setattr(row, _TOTAL[finding.outcome], getattr(row, _TOTAL[finding.outcome]) + 1)
-    if finding.verdict and finding.verdict["score"] is not None:
-        row.eval_count, row.eval_sum = row.eval_count + 1, row.eval_sum + finding.verdict["score"]
-    row.last_outcome, row.last_at = finding.outcome, finding.started_at
-    row.last_profile, row.last_reason = finding.profile, finding.reason
-    row.last_trial_id = int(finding.trial_id.removeprefix("trial_"), 16) if finding.trial_id else None
-    row.is_failing |= finding.is_bad
+    counter = COUNTER_BY_OUTCOME[result.outcome]
+    setattr(row, counter, getattr(row, counter) + 1)
+    if (score := result.findings.scores.get(JUDGE_SCORE)) is not None:
+        row.eval_count, row.eval_sum = row.eval_count + 1, row.eval_sum + score
+    row.last_outcome, row.last_at = result.outcome, result.started_at
+    row.last_profile, row.last_reason = result.profile, result.reason
+    row.last_trial_id = int(result.trial_id.removeprefix("trial_"), 16) if result.trial_id else None
+    row.is_failing |= result.is_bad
     row.save()
-    if finding.outcome == "pass":
+    if result.outcome == Outcome.PASS:
         # A pass that left out its tier's own step proves only the tiers below.
-        proved = finding.tier.level - bool({"judge_off", "not_opened"} & set(finding.relaxed))
+        proved = result.tier.level - bool({"judge_off", "not_opened"} & set(result.findings.relaxed))
         own.filter(tier__in=list(Tier)[: proved + 1]).update(is_failing=False)
 
 
@@ -67,11 +69,12 @@ def harness_stats(org_id: str, agent_id: str | None = None) -> dict[str, Json]:
 def _summary(rows: Sequence[TierStats]) -> Json:
     last = max(rows, key=lambda row: row.last_at)
     totals = {
-        name: sum(getattr(row, name) for row in rows) for name in (*_TOTAL.values(), "eval_count", "eval_sum")
+        name: sum(getattr(row, name) for row in rows)
+        for name in (*COUNTER_BY_OUTCOME.values(), "eval_count", "eval_sum")
     }
     return {
         "last_tier": last.tier,
-        "last_status": "fail" if last.last_outcome == "error" else last.last_outcome,
+        "last_status": original_status(last.last_outcome),
         "last_ts": last.last_at.isoformat(),
         "last_profile": last.last_profile,
         "runs": totals["passes"] + totals["failures"],

@@ -6,9 +6,10 @@ from django.db.models import Count
 from pydantic_core import to_json
 
 from evals_app.history.records import MAX_BATCH
-from evals_app.models import PackRun, Run, Trial
+from evals_app.models import PackRun, Run
 from evals_app.runs.lifecycle import refuse_health_check
 from evals_app.runs.provenance import Provenance
+from evals_app.runs.results import read_result
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import Json
 
@@ -40,25 +41,21 @@ def _pack_record(pack_run: PackRun) -> Json:
 def trial_records(run: Run) -> Iterator[Json]:
     agents = dict(run.pack_runs.values_list("pk", "pack__agent_id"))
     for trial in run.trials.select_related("detail").order_by("pk").iterator(200):
-        own = ("case", "repeat", "outcome", "error_code", "reason", "duration_ms")
+        result = read_result(trial)
         yield {
             "pack": agents[trial.pack_run_id],
-            "started_at": trial.started_at or run.created_at,
-            **{name: getattr(trial, name) for name in own},
-            **_details(trial),
+            "case": trial.case,
+            "repeat": trial.repeat,
+            "outcome": result.outcome,
+            "error_code": result.error_code,
+            "reason": result.reason,
+            "started_at": result.started_at,
+            "duration_ms": result.duration_ms,
+            "answer": result.answer.text,
+            "stop": result.answer.stop,
+            "events": result.answer.events,
+            **result.findings.as_json(),
         }
-
-
-def _details(trial: Trial) -> Json:
-    if not hasattr(trial, "detail"):
-        return {"usage": {"cost_usd": 0}, "judge_usage": {"cost_usd": 0}}
-    detail, findings = trial.detail, dict(trial.detail.findings)
-    return {
-        "stop": findings.pop("answer")["stop"],
-        **findings,
-        "answer": detail.answer,
-        "events": detail.events,
-    }
 
 
 def in_batches(trials: Iterator[Json]) -> Iterator[list[Json]]:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from django.db import IntegrityError, transaction
 
+from evals_app.grading.outcomes import PENDING, UNGRADED, Outcome
 from evals_app.history.records import MAX_BATCH, RunRecord, TrialRecord
 from evals_app.models import Run
 from evals_app.packs.pack import digest_of
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.runs.create import create_run
-from evals_app.runs.lifecycle import CLAIM_FIELDS, settle
+from evals_app.runs.lifecycle import settle
+from evals_app.runs.results import CLAIM_FIELDS, read_summaries
 from evals_app.runs.store import lock_run, record
 from evals_app.trends import case_totals
 from evals_app.trials.results import Claim
@@ -26,7 +28,7 @@ def receive_whole(actor: Actor, received: RunRecord, trials: Sequence[TrialRecor
 
 
 def receive_run(actor: Actor, received: RunRecord) -> tuple[Run, bool]:
-    """Says whether the run is new here. It shows as interrupted until all its trials have arrived."""
+    """Returns the run, and whether it is new here. It shows as interrupted until all its trials have arrived."""
     # Another organisation may have been sent the same run.
     ids = [received.id, f"run_{digest_of(actor.org_id + received.id)}"]
     known = Run.objects.filter(org=actor.org_id, pk__in=ids)
@@ -67,22 +69,20 @@ def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
     pack_runs = dict(run.pack_runs.values_list("pack__agent_id", "pk"))
     stored = run.trials.filter(pack_run__in=pack_runs.values(), case__in={trial.case for trial in trials})
     stored = stored.filter(repeat__in={trial.repeat for trial in trials})
-    rows = {
-        (row[1], row[3], row[4]): row
-        for row in stored.values_list(*CLAIM_FIELDS, "outcome", "error_code", "started_at")
-    }
+    claims = [Claim(*row) for row in stored.values_list(*CLAIM_FIELDS)]
+    unmatched = {(claim.pack_run, claim.case, claim.repeat): claim for claim in claims}
+    summaries = {summary.id: summary for summary in read_summaries(stored)}
     results, replaced = [], []
     for trial in trials:
-        if (row := rows.pop((pack_runs.get(trial.pack), trial.case, trial.repeat), None)) is None:
+        claim = unmatched.pop((pack_runs.get(trial.pack, 0), trial.case, trial.repeat), None)
+        if claim is None:
             raise UserError(
                 f"The run has no trial {quoted(trial.case)} #{trial.repeat}, or it is given twice."
             )
-        claim, (outcome, error_code, started_at) = Claim(*row[:5]), row[5:]
-        if outcome in ("error", "skip") and started_at != trial.started_at:
-            replaced.append(
-                case_totals.Tally(claim.pack_run, claim.case, claim.trial, outcome, error_code, started_at)
-            )
-        elif outcome:
+        earlier = summaries[claim.trial]
+        if earlier.outcome in UNGRADED and earlier.started_at != trial.started_at:
+            replaced.append(earlier)
+        elif earlier.outcome != PENDING:
             continue
         results.append(trial.result(claim))
     case_totals.withdraw(run, replaced)
@@ -97,6 +97,6 @@ def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
 def _is_whole_and_was_cancelled(run: Run) -> bool:
     trials = run.trials
     return (
-        not trials.filter(outcome="").exists()
-        and trials.filter(outcome="skip", error_code="cancelled").exists()
+        not trials.filter(outcome=PENDING).exists()
+        and trials.filter(outcome=Outcome.SKIP, error_code="cancelled").exists()
     )

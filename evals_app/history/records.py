@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from evals_app.grading.findings import Check, Findings, Judgement, Whole
+from evals_app.grading.outcomes import Outcome
 from evals_app.packs.fields import Moment, Name
 from evals_app.packs.received import ReceivedPack
 from evals_app.runs.provenance import Provenance
@@ -18,7 +20,6 @@ from harnesses_app.runtime.usage import Usage
 MAX_BATCH = 1000
 
 
-Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Finite = Annotated[float, Field(ge=0, le=1e9)]
 
 
@@ -35,30 +36,6 @@ class UsageRecord(Record):
     cost_usd: Finite | None = None
 
 
-class CheckRecord(Record):
-    name: str
-    passed: bool = Field(alias="pass")
-    detail: str = ""
-    wanted: str = ""
-    found: str = ""
-    spans: list[tuple[Whole, Whole]] | None = Field(None, max_length=1000)
-    turn: Whole | None = None
-    error_code: str | None = None
-
-
-class VerdictRecord(Record):
-    score: Annotated[float, Field(ge=0, le=1)] | None = None
-    verdict: str = ""
-    strengths: list[str] | None = None
-    weaknesses: list[str] | None = None
-    missing: list[str] | None = None
-    model: str | None = None
-    min_score: Finite | None = None
-    skipped: bool | None = None
-    error: str | None = None
-    raw_reply: str | None = None
-
-
 class EventRecord(Record):
     type: str
     ms: Whole = 0
@@ -66,18 +43,20 @@ class EventRecord(Record):
 
 
 class TrialRecord(Record):
+    """A `Result` as it is sent."""
+
     pack: Name
     case: str = Field(max_length=512, pattern=r"^[^\x00]*$")
     repeat: int = Field(ge=1, le=MAX_REPEAT)
-    outcome: Literal["pass", "fail", "error", "skip"]
+    outcome: Outcome
     error_code: str = Field("", pattern="^[a-z_]{0,48}$")
     reason: str = ""
     started_at: Moment
     duration_ms: Whole = 0
     answer: str = ""
     stop: Stop | None = None
-    checks: list[CheckRecord] = []
-    eval: VerdictRecord | None = None
+    checks: list[Check] = []
+    eval: Judgement | None = None
     usage: UsageRecord = UsageRecord()
     judge_usage: UsageRecord = UsageRecord()
     warnings: list[str] = []
@@ -87,18 +66,10 @@ class TrialRecord(Record):
     def result(self, claim: Claim) -> Result:
         usage, judge_usage = Usage(**vars(self.usage)), Usage(**vars(self.judge_usage))
         events = [event.model_dump() for event in self.events]
-        return Result(
-            claim,
-            self.started_at,
-            Answer(self.answer, self.stop, duration_ms=self.duration_ms, usage=usage, events=events),
-            checks=[check.model_dump(by_alias=True, exclude_none=True) for check in self.checks],
-            verdict={"score": None} | self.eval.model_dump(exclude_none=True) if self.eval else None,
-            usage=usage,
-            judge_usage=judge_usage,
-            duration_ms=self.duration_ms,
-            warnings=self.warnings,
-            relaxed=list(self.relaxed),
-        ).end(self.outcome, self.reason, self.error_code)
+        answer = Answer(self.answer, self.stop, duration_ms=self.duration_ms, usage=usage, events=events)
+        findings = Findings(self.checks, self.eval, usage, judge_usage, self.warnings, list(self.relaxed))
+        result = Result(claim, self.started_at, answer, findings, duration_ms=self.duration_ms)
+        return result.end(self.outcome, self.reason, self.error_code)
 
 
 class TrialBatch(Record):

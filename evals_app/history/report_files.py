@@ -12,7 +12,9 @@ from typing import Any, Literal
 from pydantic import Field
 from pydantic_core import to_json
 
-from evals_app.history.records import CheckRecord, Record, RunRecord, TrialRecord, UsageRecord, Whole
+from evals_app.grading.findings import Check, Whole
+from evals_app.grading.outcomes import Outcome
+from evals_app.history.records import Record, RunRecord, TrialRecord, UsageRecord
 from evals_app.packs.fields import Moment, Name
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
@@ -41,10 +43,10 @@ class _Entry(Record):
     duration_ms: Whole | None = None
     error: str | None = None
     output_excerpt: str | None = None
-    assertion_results: list[CheckRecord] | None = None
+    assertion_results: list[Check] | None = None
     eval: Any = None
     # The rest is in our own reports only.
-    outcome: Literal["pass", "fail", "error", "skip"] | None = None
+    outcome: Outcome | None = None
     error_code: str | None = None
     model: str | None = None
     usage: UsageRecord = UsageRecord()
@@ -65,12 +67,17 @@ class _CaseSummary(Record):
     min_pass_rate: float | None = None
 
 
+class _Relaxation(Record):
+    kind: str = ""
+
+
 class _Report(Record):
     timestamp: Moment | None = None
     run_id: str = ""
     purpose: str = "ordinary"
     packs: list[_PackSummary] = []
     cases: list[_CaseSummary] = []
+    relaxations: list[_Relaxation] = []
     results: list[_Entry] = Field(min_length=1, max_length=MAX_TRIALS)
 
 
@@ -137,7 +144,10 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
         "created_at": began,
         "finished_at": max(trial.started_at + timedelta(milliseconds=trial.duration_ms) for trial in trials),
         "purpose": report.purpose,
-        "options": {"repeat": max(repeats.values())},
+        "options": {
+            "repeat": max(repeats.values()),
+            "allow_skips": any(relaxation.kind == "allow_skips" for relaxation in report.relaxations),
+        },
         "warnings": [
             "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
         ],
@@ -150,21 +160,11 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
 
 
 def _trial(entry: _Entry) -> Json:
-    checks, verdict = entry.assertion_results or [], _verdict(entry.eval)
-    outcome: str = entry.outcome or entry.status
-    code, reason = entry.error_code or "", entry.error or ""
-    if entry.outcome is None:
-        wrong = [f"{check.name}: {check.detail}" for check in checks if not check.passed]
-        if (
-            outcome == "fail"
-            and not wrong
-            and (reason not in ("", _GRADED_FAILURE) or (verdict or {}).get("error"))
-        ):
-            outcome, reason = "error", (verdict or {}).get("error") or reason
-        code, reason = (
-            {"error": "imported_error", "skip": "no_credentials"}.get(outcome, ""),
-            "; ".join(wrong) or reason,
-        )
+    checks, judgement = entry.assertion_results or [], _judgement(entry.eval)
+    if entry.outcome:
+        outcome, code, reason = entry.outcome, entry.error_code or "", entry.error or ""
+    else:
+        outcome, code, reason = _original_ending(entry, judgement)
     return {
         "pack": entry.agent_provider_id,
         "case": entry.scenario_id,
@@ -174,13 +174,27 @@ def _trial(entry: _Entry) -> Json:
         "duration_ms": entry.duration_ms or 0,
         "answer": entry.output_excerpt or "",
         "checks": checks,
-        "eval": verdict,
+        "eval": judgement,
         **{name: getattr(entry, name) for name in ("usage", "judge_usage", "warnings")},
         "relaxed": [kind for kind in entry.relaxed if kind != "min_pass_rate"],
     }
 
 
-def _verdict(written: Any) -> Json | None:
+def _original_ending(entry: _Entry, judgement: Json | None) -> tuple[Outcome, str, str]:
+    """The outcome, error code and reason of an entry from the original runner, which calls an error a failure."""
+    failed_checks = [check for check in entry.assertion_results or () if not check.passed]
+    reason = "; ".join(f"{check.name}: {check.detail}" for check in failed_checks) or entry.error or ""
+    outcome = Outcome(entry.status)
+    if outcome is Outcome.SKIP:
+        return outcome, "no_credentials", reason
+    judge_error = (judgement or {}).get("error")
+    has_error = judge_error or reason not in ("", _GRADED_FAILURE)
+    if outcome is Outcome.FAIL and has_error and not failed_checks:
+        return Outcome.ERROR, "imported_error", judge_error or reason
+    return outcome, "", reason
+
+
+def _judgement(written: Any) -> Json | None:
     """The original stored whatever its judge said, so only what makes sense is kept."""
     if not isinstance(written, dict):
         return None
@@ -224,7 +238,7 @@ def _pack(entries: list[_Entry], model: str | None, harness: str, rates: dict[st
         }
         for name, found in labels.items()
     ]
-    judges = ((_verdict(entry.eval) or {}).get("model", "") for entry in entries)
+    judges = ((_judgement(entry.eval) or {}).get("model", "") for entry in entries)
     judge = next((label for label in judges if "/" in label), None)
     harness_name, _, revision = harness.partition("@")
     layers = [

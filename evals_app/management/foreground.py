@@ -2,11 +2,12 @@
 
 import argparse
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.models import Run
 from evals_app.packs.problems import shown
 from evals_app.reports import files
@@ -29,7 +30,7 @@ class _Progress:
         self.display.start_progress(self.run.done, self.run.trial_count)
 
     def stored(self, results: Sequence[Result]) -> None:
-        self.display.trials(self.reporters[result.claim.pack_run].of_result(result) for result in results)
+        self.display.trials(self.reporters[result.claim.pack_run].entry(result) for result in results)
 
 
 def check_report_paths(options: argparse.Namespace) -> None:
@@ -42,8 +43,7 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
     with interruptible(stop) as signals, _resumable(run):
         if run.done:
             # What was already stored decides the exit code too, so its failures are shown.
-            earlier = (entry for reporter in reporters.values() for entry in reporter.stored())
-            display.trials(e for e in earlier if e["outcome"] != "pass" and e["error_code"] != "not_run")
+            display.trials(_earlier_failures(reporters.values()))
         if run.is_active:
             models = ", ".join(dict.fromkeys(reporter.pack_run.model for reporter in reporters.values()))
             doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
@@ -54,6 +54,13 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
         report = build_report(run, reporters)
         deliver(report, options, display)
     return 128 + signals[0] if signals else int(report["exit_code"])
+
+
+def _earlier_failures(reporters: Iterable[PackReporter]) -> Iterator[Json]:
+    for reporter in reporters:
+        for result in reporter.stored_results():
+            if result.outcome != Outcome.PASS and result.error_code != "not_run":
+                yield reporter.entry(result)
 
 
 @contextmanager
@@ -107,5 +114,8 @@ def interruptible(stop: StopFlags) -> Iterator[list[int]]:
 def print_estimate(estimate: Json, options: argparse.Namespace) -> int:
     from evals_app.reports.estimates import estimate_lines
 
-    say_json(estimate) if options.json else say("\n".join(estimate_lines(estimate)))
+    if options.json:
+        say_json(estimate)
+    else:
+        say("\n".join(estimate_lines(estimate)))
     return 0

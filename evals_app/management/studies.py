@@ -12,6 +12,7 @@ from evals_app.models import Study
 from evals_app.models.runs import ACTIVE
 from evals_app.reports.terminal import Display
 from evals_app.runs.executor import StopFlags, work_runs
+from evals_app.runs.study_inputs import awaited_runs
 from evals_app.studies.rounds import advance, cancel_study, progress_of
 from evals_app.trials.results import Result
 from harnesses_app.lib.ids import new_id
@@ -24,7 +25,7 @@ _COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 @dataclass
 class Ending:
-    """Without a result it was stopped, and `summary` says how."""
+    """How a study ended. If `result` is None it was stopped, and `summary` says how."""
 
     result: Json | None
     summary: str
@@ -55,8 +56,9 @@ class _Progress:
         self.display.progress(self.done, self.total)
 
     def stored(self, results: Sequence[Result]) -> None:
-        self.done += len(results)
-        self.display.progress(self.done, self.total) if results else None
+        if results:
+            self.done += len(results)
+            self.display.progress(self.done, self.total)
 
 
 def work_study(study: Study) -> Ending:
@@ -67,9 +69,12 @@ def work_study(study: Study) -> Ending:
         stdout_reserved(True),
     ):
         while study.is_active:
-            if runs := list(study.runs.filter(status__in=ACTIVE).order_by("pk")):
+            if runs := list(awaited_runs(study.pk).filter(status__in=ACTIVE).order_by("pk")):
                 work_runs(runs, stop, _Progress(display, *progress_of(study)))
-            cancel_study(study.pk) if stop.is_interrupted else advance(study.pk)
+            if stop.is_interrupted:
+                cancel_study(study.pk)
+            else:
+                advance(study.pk)
             study.refresh_from_db()
     return Ending(study.result, study.summary, signals[0] if signals else None)
 

@@ -1,6 +1,6 @@
 from django.db import models
 
-from evals_app.models.runs import Outcome, Trial
+from evals_app.models.runs import OUTCOME_CHOICES, Trial
 from harnesses_app.models.base import Owned
 from harnesses_app.models.fields import AnyTextField
 
@@ -16,7 +16,7 @@ class TierStats(Owned):
     skips = models.PositiveIntegerField(default=0)
     eval_count = models.PositiveIntegerField(default=0)
     eval_sum = models.FloatField(default=0)
-    last_outcome = models.CharField(max_length=8, choices=Outcome)
+    last_outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES)
     last_at = models.DateTimeField()
     last_profile = models.CharField(max_length=255)
     last_reason = AnyTextField(blank=True, default="")

@@ -2,16 +2,13 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.models.packs import PackVersion, StoredPack
+from evals_app.statistics.run_verdict import RunVerdict, run_verdict
 from harnesses_app.models.base import Owned
 from harnesses_app.models.fields import AnyTextField, DocumentField, IdField
 
-
-class Outcome(models.TextChoices):
-    PASS = "pass"
-    FAIL = "fail"
-    ERROR = "error"
-    SKIP = "skip"
+OUTCOME_CHOICES = [(outcome.value, outcome.title()) for outcome in Outcome]
 
 
 class Totals(models.Model):
@@ -22,8 +19,9 @@ class Totals(models.Model):
     failed = models.PositiveIntegerField(default=0)
     errors = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
-    # Of the failed, those that min_pass_rate allows. Set when the run stops.
+    # The failures that min_pass_rate allows, and the skips that --allow-skips does. Both are set when the run stops.
     forgiven = models.PositiveIntegerField(default=0)
+    forgiven_skips = models.PositiveIntegerField(default=0, db_default=0)
 
     class Meta:
         abstract = True
@@ -33,14 +31,22 @@ class Totals(models.Model):
         return self.passed + self.failed + self.errors + self.skipped
 
     @property
-    def result(self) -> str:
-        if self.failed > self.forgiven:
-            return "failed"
-        return "passed" if self.passed + self.forgiven == self.trial_count else "incomplete"
+    def result(self) -> RunVerdict:
+        return run_verdict(
+            trials=self.trial_count,
+            passed=self.passed,
+            failed=self.failed,
+            forgiven_failures=self.forgiven,
+            forgiven_skips=self.forgiven_skips,
+        )
 
 
-WORST_FIRST = ("fail", "error", "skip", "pass", "")
-TOTAL_BY_OUTCOME = {"pass": "passed", "fail": "failed", "error": "errors", "skip": "skipped"}
+TOTAL_BY_OUTCOME: dict[str, str] = {
+    Outcome.PASS: "passed",
+    Outcome.FAIL: "failed",
+    Outcome.ERROR: "errors",
+    Outcome.SKIP: "skipped",
+}
 
 
 class Run(Owned, Totals):
@@ -218,7 +224,7 @@ class Trial(models.Model):
     is_answered = models.BooleanField(db_default=False)
 
     # Blank until the trial is done.
-    outcome = models.CharField(max_length=8, choices=Outcome, blank=True, db_default="")
+    outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True, db_default="")
     error_code = models.CharField(max_length=48, blank=True, db_default="")
     reason = AnyTextField(blank=True, db_default="")
     score = models.FloatField(null=True, blank=True)
@@ -248,7 +254,7 @@ def trial_id(number: int) -> str:
 
 class TrialDetail(models.Model):
     trial = models.OneToOneField(Trial, models.CASCADE, primary_key=True, related_name="detail")
-    # Checks, the judge's verdict, usage and how the answer ended.
+    # `Findings.as_json()`, with how the answer ended under "answer". `runs/results.py` reads and writes it.
     findings = DocumentField()
     answer = AnyTextField(blank=True)
     # Last, so that SQLite reads the other columns without passing over it.

@@ -1,7 +1,16 @@
 from django.db import models
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.models.packs import StoredPack
 from harnesses_app.models.fields import DocumentField
+
+# The column of CaseStats and TierStats that counts each outcome.
+COUNTER_BY_OUTCOME: dict[str, str] = {
+    Outcome.PASS: "passes",
+    Outcome.FAIL: "failures",
+    Outcome.ERROR: "errors",
+    Outcome.SKIP: "skips",
+}
 
 
 class CaseStats(models.Model):

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from evals_app.models.runs import ACTIVE, Run
+from evals_app.models.runs import ACTIVE, PackRun, Run
 from harnesses_app.models.base import Owned
 from harnesses_app.models.fields import AnyTextField, DocumentField
 
@@ -54,3 +54,25 @@ class Study(Owned):
     @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
+
+
+class StudyInput(models.Model):
+    """A copy of one pack run's trials, as a study first saw them. It is dropped when the study ends.
+
+    A study's rounds are worked out again each time that it advances. If they were read from the trial rows, a retry
+    would change what the earlier rounds had asked for.
+    """
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="inputs", db_index=False)
+    pack_run = models.ForeignKey(PackRun, models.CASCADE, related_name="+")
+    # A retry changes these two on the run as well.
+    options = DocumentField()
+    spent_usd = models.FloatField(default=0)
+    # Each is the fields of a `TrialSummary`, in the order of the cases.
+    trials = DocumentField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "pack_run"], name="one_input_per_pack_run")]
+
+    def __str__(self) -> str:
+        return f"{self.pack_run_id} for {self.study_id}"

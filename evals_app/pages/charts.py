@@ -7,6 +7,7 @@ from math import floor, log10
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun
 from evals_app.models.runs import trial_id
 from evals_app.trends.pack_history import Cell, Change
@@ -150,8 +151,8 @@ def heat_cells(cells: Sequence[Cell | None]) -> SafeString:
 
 
 def _heat_link(cell: Cell) -> str:
-    worst, passes, total = cell.worst, cell.counts.get("pass", 0), sum(cell.counts.values())
-    tone = "warn" if worst == "fail" and passes else TONE_OF.get(worst, "plain")
+    worst, passes, total = cell.worst, cell.counts.get(Outcome.PASS, 0), sum(cell.counts.values())
+    tone = "warn" if worst == Outcome.FAIL and passes else TONE_OF.get(worst, "plain")
     sign = f"{passes}/{total}" if tone == "warn" else TONES[tone][0]
     words = ", ".join(f"{count} {outcome}" for outcome, count in cell.counts.items())
     # The row's own link leads to all of these, so the keyboard need not stop at each.

@@ -2,7 +2,9 @@ from functools import cached_property
 
 from django.http import HttpRequest, HttpResponse
 
+from evals_app.grading.outcomes import WORST_FIRST
 from evals_app.models import Run
+from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
@@ -69,7 +71,7 @@ class OneRun(Page):
         run = with_packs(Run.objects.all()).get(pk=self.run.pk)
         pack_runs = {pack_run.pk: pack_run for pack_run in run.pack_runs.all()}
         page = list_trials(run, self.query(TrialFilter, order="worst", limit=ROWS))
-        counts = {"fail": run.failed, "error": run.errors, "skip": run.skipped, "pass": run.passed}
+        counts = {outcome.value: getattr(run, TOTAL_BY_OUTCOME[outcome]) for outcome in WORST_FIRST}
         return self.show(
             "runs/one.html",
             run=run,

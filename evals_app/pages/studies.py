@@ -26,6 +26,7 @@ from evals_app.studies.start import (
     admit_comparison,
     prepare_explanation,
     start_comparison,
+    start_study,
 )
 from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.definitions.drafts import draft_layers
@@ -81,9 +82,9 @@ class Comparisons(RunFormPage):
         }
         wanted = parse(ComparisonRequest, self.run_fields() | given)
 
-        def start(marks: Json) -> Study:
+        def start(request_fields: Json) -> Study:
             return start_comparison(
-                self.actor, admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **marks
+                self.actor, admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **request_fields
             )
 
         study, _ = once(Study, self.actor, self.form_key(wanted), wanted, start)
@@ -124,7 +125,7 @@ class OneComparison(StudyPage):
         if not (explanation and explanation.is_active):
             runs = {"good_run_id": self.study.baseline_run_id, "bad_run_id": self.study.candidate_run_id}
             wanted = parse(ExplanationRequest, runs | {"scenarios": self.study.options["scenarios"]})
-            (explanation := prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS)).save()
+            explanation = start_study(prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS))
         return self.done(to=f"/explanations/{explanation.pk}")
 
     def _explanation(self) -> Study | None:
@@ -159,8 +160,8 @@ class OneComparison(StudyPage):
     def _changes(self) -> list[Json]:
         baseline, candidate = sides_of(self.study)
         pairs = [
-            (baseline[agent].snapshot, tested.snapshot)
-            for agent, tested in candidate.items()
+            (baseline[agent].frozen.snapshot, pack.frozen.snapshot)
+            for agent, pack in candidate.items()
             if agent in baseline
         ]
         known = (pair for pair in pairs if all(snapshot.check_digests is None for snapshot in pair))

@@ -8,6 +8,7 @@ from django.db.models import Q, QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.tiers import Tier
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
@@ -21,7 +22,7 @@ register = template.Library()
 register.filter("dollars", lambda cost: "unknown" if cost is None else wording.dollars(cost))
 _MARKS = {
     outcome: f'<i class="{TONE_OF[outcome]}">{TONES[TONE_OF[outcome]][0]}</i>'
-    for outcome in ("pass", "fail", "error")
+    for outcome in (Outcome.PASS, Outcome.FAIL, Outcome.ERROR)
 }
 
 
@@ -37,7 +38,7 @@ def health_address(agent_id: str) -> str:
 
 @register.simple_tag
 def health_badge(row: TierStats) -> SafeString:
-    outcome = "fail" if row.is_failing and row.last_outcome != "error" else row.last_outcome
+    outcome = Outcome.FAIL if row.is_failing and row.last_outcome != Outcome.ERROR else row.last_outcome
     return badge(outcome, f"L{Tier(row.tier).level} {outcome}")
 
 
@@ -74,7 +75,12 @@ def history_address(pack: StoredPack, case: str, model: str = "") -> str:
 @register.filter
 def latest_bad_trial(row: CaseStats) -> str:
     return next(
-        (f"/trials/{trial_id(trial)}" for _, trial, outcome in reversed(row.window) if outcome != "pass"), ""
+        (
+            f"/trials/{trial_id(trial)}"
+            for _, trial, outcome in reversed(row.window)
+            if outcome != Outcome.PASS
+        ),
+        "",
     )
 
 

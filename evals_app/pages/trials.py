@@ -12,6 +12,7 @@ from evals_app.history.report_files import UNKNOWN_HARNESS
 from evals_app.models import PackRun, StoredPack, Trial
 from evals_app.runs.queries import Page as Rows
 from evals_app.runs.queries import find_trial
+from evals_app.runs.results import read_result
 from evals_app.stored_packs.versions import find_pack
 from evals_app.trends.pack_history import Change, changes_along, changes_between, failing_streak, trend_runs
 from harnesses_app.lib.errors import UserError
@@ -39,10 +40,10 @@ class OneTrial(Page):
 
     def get(self, request: HttpRequest, trial_id: str) -> HttpResponse:
         trial = find_trial(self.org_id, trial_id)
-        detail = getattr(trial, "detail", None)
-        findings, events = (detail.findings, detail.events) if detail else ({}, [])
-        checks = sorted(findings.get("checks", ()), key=lambda check: check["pass"])
-        spans = [span for check in checks if not check["pass"] for span in check.get("spans", ())]
+        result = read_result(trial)
+        events = result.answer.events
+        checks = sorted(result.findings.checks, key=lambda check: check.passed)
+        spans = [span for check in checks if not check.passed for span in check.spans or ()]
         sent: Json = next((event["data"] for event in events if event["type"] == "reason.started"), {})
         items = transcript((event["type"], event["data"]) for event in events)
         return self.show(
@@ -50,10 +51,10 @@ class OneTrial(Page):
             trial=trial,
             pack=trial.pack_run.pack,
             is_awaited=not trial.outcome and trial.run.is_active,
-            findings=findings,
+            findings=result.findings if hasattr(trial, "detail") else None,
             checks=checks,
-            answer=detail and detail.answer,
-            marked=detail and highlighted(detail.answer, spans),
+            answer=result.answer.text,
+            marked=highlighted(result.answer.text, spans),
             is_raw=request.GET.get("view", "raw" if spans else "") == "raw",
             items=items,
             task=next((item["text"] for item in items if item["kind"] == "user"), ""),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.db.models import F, Q
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, PackRun, Run, StoredPack
 from evals_app.packs.pack import Pack
@@ -62,7 +63,7 @@ def _pack_hint(registry: Registry, roster: Roster, gone: set[str]) -> str:
     for row in _troubled(registry, roster, gone):
         agent_id, tally = row.pack.agent_id, f"{row.rolling_passes}/{row.rolling_runs}"
         # The window holds errors and no skips, so neither lets a broken agent look sound.
-        if row.window[-1][2] != "pass":
+        if row.window[-1][2] != Outcome.PASS:
             failures.append(_Line(agent_id, row.case, f"- {agent_id}/{row.case} (last fail; {tally} pass)"))
         else:
             weak.append(_Line(agent_id, row.case, f"- {agent_id}/{row.case} ({tally} pass rate)"))
@@ -87,11 +88,11 @@ def _first(lines: list[_Line], most: int, roster: Roster) -> list[str]:
 def _troubled(registry: Registry, roster: Roster, gone: set[str]) -> Iterator[CaseStats]:
     """Only on each agent's own model, and only cases that its pack still has."""
     is_weak = Q(rolling_runs__gte=ENOUGH_RUNS, rolling_runs__gt=2 * F("rolling_passes"))
-    rows = CaseStats.objects.filter(is_weak | ~Q(last_outcome="pass"), pack__org=registry.org_id)
+    rows = CaseStats.objects.filter(is_weak | ~Q(last_outcome=Outcome.PASS), pack__org=registry.org_id)
     by_pack: dict[StoredPack, list[CaseStats]] = defaultdict(list)
     for row in rows.select_related("pack").defer("pack__problems", "pack__domain_context"):
         is_low = row.rolling_runs >= ENOUGH_RUNS and row.rolling_runs > 2 * row.rolling_passes
-        if row.window and (is_low or row.window[-1][2] != "pass") and row.pack.agent_id not in gone:
+        if row.window and (is_low or row.window[-1][2] != Outcome.PASS) and row.pack.agent_id not in gone:
             by_pack[row.pack].append(row)
     for pack, found in by_pack.items():
         counted = pack.pack_runs.filter(run__purpose__in=[Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED])

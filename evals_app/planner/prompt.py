@@ -14,6 +14,7 @@ from harnesses_app.runtime.json_replies import Unreadable, find_object
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, Stop
 from harnesses_app.runtime.providers.client import ModelClient
+from harnesses_app.runtime.usable_reply import UnusableReply, ask_for_usable_reply
 
 MAX_STEP_CHARACTERS = 4000
 SUMMARY_CHARACTERS = 500
@@ -61,34 +62,28 @@ async def ask_for_steps(
     model: ModelClient, prompt: str, goal: str, agent_ids: Sequence[str], most: int, log: CallLog
 ) -> list[Step]:
     """A reply that is no valid plan is asked for once more. Raises NoPlan or ProviderError."""
-    wanted, schema = REPLY_FORMAT.format(most=counted(most, "step")), _reply_schema(agent_ids, most)
+    wanted = REPLY_FORMAT.format(most=counted(most, "step"))
     messages = [Message("user", f"## Goal\n{goal}\n\n{wanted}")]
-    reply = await _reply(model, ModelRequest(prompt, messages, reply_schema=schema), log)
     try:
-        return read_steps(reply, agent_ids, most)
-    except Unreadable as problem:
-        again = [
-            Message("agent", reply or "(nothing)"),
-            Message("user", f"That plan cannot be used. {problem} {wanted}"),
-        ]
-    reply = await _reply(model, ModelRequest(prompt, messages + again, reply_schema=schema), log)
-    try:
-        return read_steps(reply, agent_ids, most)
-    except Unreadable as problem:
-        advice = "Reword the goal, or choose another model."
-        raise NoPlan(
-            f"{model.choice.label} was asked twice, and gave no usable plan. {problem} {advice}"
-        ) from None
+        return await ask_for_usable_reply(
+            model,
+            ModelRequest(prompt, messages, reply_schema=_reply_schema(agent_ids, most)),
+            log,
+            read=lambda reply: read_steps(reply, agent_ids, most),
+            correction=lambda problem: f"That plan cannot be used. {problem} {wanted}",
+        )
+    except UnusableReply as reply:
+        raise NoPlan(_why_no_plan(model.choice.label, reply)) from None
 
 
-async def _reply(model: ModelClient, request: ModelRequest, log: CallLog) -> str:
-    reply, label = await model.complete(request, log), model.choice.label
+def _why_no_plan(label: str, reply: UnusableReply) -> str:
     if reply.stop is Stop.TRUNCATED:
         advice = "Allow fewer steps, or raise the parameter max_tokens."
-        raise NoPlan(f"The plan from {label} was cut off by {reply.detail}. {advice}")
+        return f"The plan from {label} was cut off by {reply.detail}. {advice}"
     if reply.stop is Stop.REFUSED:
-        raise NoPlan(f"{label} refused to plan this: {quoted(reply.detail, 200)}. Reword the goal.")
-    return reply.message.text.strip()
+        return f"{label} refused to plan this: {quoted(reply.detail, 200)}. Reword the goal."
+    advice = "Reword the goal, or choose another model."
+    return f"{label} was asked twice, and gave no usable plan. {reply.detail} {advice}"
 
 
 def read_steps(reply: str, agent_ids: Collection[str], most: int) -> list[Step]:

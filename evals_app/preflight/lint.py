@@ -1,5 +1,7 @@
 """What only `validate` looks for: checks that are too weak, or that do not suit the agent."""
 
+import asyncio
+
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.useless_answers import REFUSAL, useless_passes
 from evals_app.packs.loader import PackSource
@@ -18,10 +20,9 @@ REFUSAL_TAG = "refusal"
 
 
 def review(source: PackSource, subject: Subject, registry: Registry | None) -> None:
-    """Warnings go to the pack's own list."""
-    setup = merge(
-        [*(harness_of(registry.org_id, subject) if registry else _built_in(subject)), subject.agent.layer]
-    )
+    """Add warnings about the pack's scenarios to the pack's own list of problems."""
+    harness = harness_of(registry.org_id, subject) if registry else _built_in(subject)
+    setup = merge([*harness, subject.agent.layer])
     for scenario in source.pack.scenarios:
         document = source.documents[scenario.id]
         for key, doubt in doubts_about(scenario, setup):
@@ -29,9 +30,16 @@ def review(source: PackSource, subject: Subject, registry: Registry | None) -> N
         # A judge would see through these answers, and a case with no checks has its own warning.
         if scenario.rubric and scenario.rubric.min_score:
             continue
-        cases = (case for case in source.pack.cases_of(scenario)[:CASES_TRIED] if case.has_assertions)
-        if warning := next(filter(None, map(_weakness, cases)), None):
+        cases = source.pack.cases_of(scenario)[:CASES_TRIED]
+        if warning := asyncio.run(_first_weakness(cases)):
             document.warning(("assertions",), warning)
+
+
+async def _first_weakness(cases: list[Case]) -> str | None:
+    for case in cases:
+        if case.has_assertions and (warning := await _weakness(case)):
+            return warning
+    return None
 
 
 def _built_in(subject: Subject) -> list[Layer]:
@@ -41,14 +49,15 @@ def _built_in(subject: Subject) -> list[Layer]:
     ]
 
 
-def _weakness(case: Case) -> str | None:
+async def _weakness(case: Case) -> str | None:
+    """A warning, if a useless answer would pass the case."""
     task, inputs = case.task(), case.inputs
     # Without fixtures: the answer is often meant to be found in them.
     echo = "\n\n".join(fill(text, inputs) for part in case.templates(inputs) for text in part)
     files = {
         normal_path(file.path): case.pack.texts[file.key] for file in task.workspace if not file.is_binary
     }
-    kinds = useless_passes(build_assertions(case.assertions), echo, [task.message, *task.turns], files)
+    kinds = await useless_passes(build_assertions(case.assertions), echo, [task.message, *task.turns], files)
     if REFUSAL_TAG in case.scenario.tags:
         kinds = [kind for kind in kinds if kind != REFUSAL]
     if not kinds:

@@ -2,34 +2,24 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from datetime import datetime
-from functools import cache
+from dataclasses import dataclass, field
 from typing import Any
 
-from django.db.models.functions import Substr
 from pydantic_core import to_json
 
+from evals_app.grading.outcomes import PENDING, Outcome, original_status
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
-from evals_app.packs.pack import Case, Pack
+from evals_app.runs.frozen import read_frozen_pack
+from evals_app.runs.results import read_brief_results
 from evals_app.statistics.intervals import PassCount, all_pass_chance, pack_interval, pass_counts, wilson
-from evals_app.statistics.policy import forgiven_failures
+from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
+from evals_app.statistics.run_verdict import run_verdict
 from evals_app.trials.results import Result
-from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.runtime.usage import Usage
 
 EXCERPT_CHARACTERS = 2000
-PASSED, FAILED, INCOMPLETE = 0, 1, 3
-_NO_USAGE = Usage().as_json()
-_NO_FINDINGS: Json = {
-    "checks": [],
-    "eval": None,
-    "usage": _NO_USAGE,
-    "judge_usage": _NO_USAGE,
-    "warnings": [],
-    "relaxed": [],
-}
 _RELAXATIONS = {
     "allow_skips": "--allow-skips forgave {} that had no credentials",
     "judge_off": "the judge was off, so the rubric was not applied to {}",
@@ -40,97 +30,76 @@ _RELAXATIONS = {
 
 
 class PackReporter:
-    """Writes the report entries of one pack's trials."""
+    """Writes the report's entries for one pack and its trials."""
 
     def __init__(self, run: Run, pack_run: PackRun) -> None:
-        self.run, self.pack_run = run, pack_run
-        self.pack = Pack.model_validate(pack_run.version.content)
-        self.snapshot = Snapshot.model_validate(pack_run.snapshot)
-        self._options = RunOptions.model_validate(run.options)
-        self._cases: list[Case] = self.pack.cases()
-        self._checks_digest = cache(
-            lambda at: self.snapshot.checks_digest(self._cases[at], use_judge=self._options.use_judge)
-        )
+        self.pack_run = pack_run
+        self._frozen = read_frozen_pack(pack_run, run.options)
 
-    def of_result(self, result: Result) -> Json:
-        claim = result.claim
-        ending = (result.outcome, result.error_code, result.reason, result.started_at, result.duration_ms)
-        excerpt = result.answer.text[:EXCERPT_CHARACTERS]
-        return self._entry(claim.trial, claim.position, claim.repeat, *ending, result.findings(), excerpt)
+    def stored_results(self) -> Iterator[Result]:
+        """The pack's trials as the report counts them: one that has not finished is a skip."""
+        for result in read_brief_results(self.pack_run, EXCERPT_CHARACTERS):
+            if result.outcome == PENDING:
+                result.end(Outcome.SKIP, "the run stopped before this trial finished", "not_run")
+            yield result
 
-    def stored(self) -> Iterator[Json]:
-        rows = self.pack_run.trials.order_by("position", "repeat").values_list(
-            *("pk", "position", "repeat", "outcome", "error_code", "reason", "started_at", "duration_ms"),
-            "detail__findings",
-            Substr("detail__answer", 1, EXCERPT_CHARACTERS),
-        )
-        return (self._entry(*row) for row in rows.iterator())
+    @property
+    def agent_id(self) -> str:
+        return self._frozen.pack.agent_id
 
-    def _entry(
-        self,
-        trial: int,
-        position: int,
-        repeat: int,
-        outcome: str,
-        error_code: str,
-        reason: str,
-        started_at: datetime | None,
-        duration_ms: int,
-        findings: Json | None,
-        excerpt: str | None,
-    ) -> Json:
-        case, findings = self._cases[position], findings or _NO_FINDINGS
-        if not outcome:
-            outcome, error_code, reason = "skip", "not_run", "the run stopped before this trial finished"
+    def entry(self, result: Result) -> Json:
+        case, findings = self._frozen.cases[result.claim.position], result.findings
         return {
-            "harness_pack": self.pack.name,
-            "agent_provider_id": self.pack.agent_id,
+            "harness_pack": self._frozen.pack.name,
+            "agent_provider_id": self.agent_id,
             "scenario_id": case.name,
-            "status": "fail" if outcome == "error" else outcome,
-            "duration_ms": duration_ms,
-            "error": reason or None,
-            "output_excerpt": excerpt or None,
-            "assertion_results": findings["checks"],
-            "eval": findings["eval"],
-            "timestamp": (started_at or self.run.created_at).isoformat(),
+            "status": original_status(result.outcome),
+            "duration_ms": result.duration_ms,
+            "error": result.reason or None,
+            "output_excerpt": result.answer.text[:EXCERPT_CHARACTERS] or None,
+            **findings.grades_json(),
+            "timestamp": result.started_at.isoformat(),
             "kind": "user",
             "variant_id": case.variant.label,
-            "backend": "" if outcome == "skip" else self.snapshot.backend(self._options, case.settings),
-            "outcome": outcome,
-            "error_code": error_code or None,
-            "repeat": repeat,
-            "run_id": self.run.pk,
-            "trial_id": trial_id(trial),
+            "backend": "" if result.outcome == Outcome.SKIP else self._frozen.backend(case),
+            "outcome": result.outcome,
+            "error_code": result.error_code or None,
+            "repeat": result.claim.repeat,
+            "run_id": self.pack_run.run_id,
+            "trial_id": trial_id(result.claim.trial),
             "model": self.pack_run.model,
-            "usage": findings["usage"],
-            "judge_usage": findings["judge_usage"],
-            "warnings": findings["warnings"],
-            "relaxed": findings["relaxed"],
-            "checks_digest": self._checks_digest(position),
+            "usage": findings.usage.as_json(),
+            "judge_usage": findings.judge_usage.as_json(),
+            "warnings": findings.warnings,
+            "relaxed": findings.relaxed,
+            "checks_digest": self._frozen.checks_digest(case),
         }
 
-    def summary(self, scores: list[PassCount]) -> Json:
-        interval, most = pack_interval(scores), max((score.trials for score in scores), default=0)
+    def summary(self, counts: list[PassCount]) -> Json:
+        snapshot, interval = self._frozen.snapshot, pack_interval(counts)
+        most_trials = max((count.trials for count in counts), default=0)
+        tries = [*range(1, min(most_trials, 10)), most_trials] if most_trials else []
         return {
-            "harness_pack": self.pack.name,
-            "agent_provider_id": self.pack.agent_id,
+            "harness_pack": self._frozen.pack.name,
+            "agent_provider_id": self.agent_id,
             "version": self.pack_run.version.digest,
             "harness": self.pack_run.harness,
-            "agent_revision": self.snapshot.layers[-1].revision,
+            "agent_revision": snapshot.layers[-1].revision,
             "model": self.pack_run.model,
-            "parameters": self.snapshot.model.parameters,
-            "judges": sorted({judge.label for judge in self.snapshot.judges.values()}),
+            "parameters": snapshot.model.parameters,
+            "judges": sorted({judge.label for judge in snapshot.judges.values()}),
             "pass_rate": interval and interval.rate,
             "interval": interval and [interval.low, interval.high],
-            "pass_hat_k": {str(k): all_pass_chance(scores, k) for k in [*range(1, min(most, 10)), most] if k},
+            "pass_hat_k": {str(k): all_pass_chance(counts, k) for k in tries},
         }
 
-    def case_summary(self, case: str, score: PassCount) -> Json:
+    def case_summary(self, case: str, count: PassCount) -> Json:
+        interval = wilson(count.rate, count.trials)
         return {
-            "agent_provider_id": self.pack.agent_id,
+            "agent_provider_id": self.agent_id,
             "scenario_id": case,
-            **score._asdict(),
-            "interval": list(wilson(score.rate, score.trials)[1:]),
+            **count._asdict(),
+            "interval": [interval.low, interval.high],
             "min_pass_rate": self.pack_run.min_pass_rates.get(case),
         }
 
@@ -140,46 +109,53 @@ def pack_reporters(run: Run) -> dict[int, PackReporter]:
 
 
 def report_json(run: Run) -> bytes:
-    """Each result is written as soon as it is read. Held as objects, they would take several times the room."""
+    """The report as bytes. Each result is encoded as it is read, since objects take several times the memory."""
     report = build_report(run, keep=to_json)
     results = b",".join(report.pop("results"))
     return b"".join([to_json(report).removesuffix(b"}"), b',"results":[', results, b"]}"])
 
 
-class _Tally:
-    def __init__(self) -> None:
-        self.outcomes: Counter[str] = Counter()
-        self.relaxed: Counter[str] = Counter()
-        self.without_credentials = 0
-        self.spent = {"usage": Usage(), "judge_usage": Usage()}
+@dataclass
+class _Totals:
+    outcomes: Counter[str] = field(default_factory=Counter)
+    relaxed: Counter[str] = field(default_factory=Counter)
+    forgivable_skips: int = 0
+    usage: Usage = field(default_factory=Usage)
+    judge_usage: Usage = field(default_factory=Usage)
 
-    def add(self, entry: Json) -> None:
-        self.outcomes[entry["outcome"]] += 1
-        self.relaxed.update(entry["relaxed"])
-        self.without_credentials += entry["error_code"] == "no_credentials"
-        for key in self.spent:
-            self.spent[key] += Usage(**entry[key])
+    def add(self, result: Result) -> None:
+        self.outcomes[result.outcome] += 1
+        self.relaxed.update(result.findings.relaxed)
+        if result.outcome == Outcome.SKIP and result.error_code == FORGIVABLE_SKIP:
+            self.forgivable_skips += 1
+        self.usage += result.findings.usage
+        self.judge_usage += result.findings.judge_usage
 
 
-def _pack_results(
-    reporter: PackReporter, tally: _Tally, keep: Callable[[Json], Any]
+def _pack_entries(
+    reporter: PackReporter, totals: _Totals, keep: Callable[[Json], Any]
 ) -> tuple[list[Any], dict[str, PassCount]]:
-    results, endings, failures = [], [], {}
-    for place, entry in enumerate(reporter.stored()):
-        endings.append((entry["scenario_id"], entry["outcome"]))
-        # Whether a failure is forgiven is known only once all its case's trials have been read.
-        if entry["outcome"] == "fail" and entry["scenario_id"] in reporter.pack_run.min_pass_rates:
-            failures[place] = entry
+    """The entries of one pack's trials, and each case's passes. The trials are added to `totals`."""
+    min_pass_rates = reporter.pack_run.min_pass_rates
+    entries: list[Any] = []
+    outcomes = []
+    # Whether a failure is forgiven is known only once all its case's trials have been read.
+    forgivable: dict[int, Result] = {}
+    for place, result in enumerate(reporter.stored_results()):
+        outcomes.append((result.claim.case, result.outcome))
+        if result.outcome == Outcome.FAIL and result.claim.case in min_pass_rates:
+            forgivable[place] = result
+            entries.append(None)
         else:
-            tally.add(entry)
-        results.append(keep(entry))
-    forgiven = forgiven_failures(endings, reporter.pack_run.min_pass_rates)
-    for place, entry in failures.items():
-        if entry["scenario_id"] in forgiven:
-            entry["relaxed"] = [*entry["relaxed"], "min_pass_rate"]
-        tally.add(entry)
-        results[place] = keep(entry)
-    return results, pass_counts(endings)
+            totals.add(result)
+            entries.append(keep(reporter.entry(result)))
+    forgiven = forgiven_failures(outcomes, min_pass_rates)
+    for place, result in forgivable.items():
+        if result.claim.case in forgiven:
+            result.findings.relaxed.append("min_pass_rate")
+        totals.add(result)
+        entries[place] = keep(reporter.entry(result))
+    return entries, pass_counts(outcomes)
 
 
 def build_report(
@@ -187,26 +163,27 @@ def build_report(
     reporters: dict[int, PackReporter] | None = None,
     keep: Callable[[Json], Any] = lambda entry: entry,
 ) -> Json:
-    """`keep` gives the form in which each result is listed."""
-    results, summaries, cases, tally = [], [], [], _Tally()
+    """The whole report. Each entry of `results` is passed through `keep`, which may turn it into a smaller form."""
+    results, summaries, cases, totals = [], [], [], _Totals()
     for reporter in (reporters or pack_reporters(run)).values():
-        entries, scores = _pack_results(reporter, tally, keep)
+        entries, counts = _pack_entries(reporter, totals, keep)
         results += entries
-        summaries.append(reporter.summary(list(scores.values())))
-        cases += [reporter.case_summary(case, score) for case, score in scores.items()]
-    outcomes, relaxed = tally.outcomes, tally.relaxed
-    if run.options["allow_skips"] and outcomes["skip"] < len(results):
-        relaxed["allow_skips"] = tally.without_credentials
+        summaries.append(reporter.summary(list(counts.values())))
+        cases += [reporter.case_summary(case, count) for case, count in counts.items()]
+    outcomes, relaxed = totals.outcomes, totals.relaxed
+    if run.options["allow_skips"] and outcomes[Outcome.SKIP] < len(results):
+        relaxed["allow_skips"] = totals.forgivable_skips
     return {
         "kind": "user",
         "timestamp": run.created_at.isoformat(),
-        **standing(outcomes, relaxed),
+        **totals_json(outcomes, relaxed),
         "run_id": run.pk,
         "run_status": run.status,
         "purpose": run.purpose,
         "repeat": run.options["repeat"],
         "packs": summaries,
-        **{key: usage.as_json() for key, usage in tally.spent.items()},
+        "usage": totals.usage.as_json(),
+        "judge_usage": totals.judge_usage.as_json(),
         "relaxations": relaxations(relaxed, _RELAXATIONS, "trial"),
         "warnings": run.warnings,
         "cases": cases,
@@ -214,23 +191,24 @@ def build_report(
     }
 
 
-def standing(outcomes: Counter[str], relaxed: Counter[str]) -> Json:
-    """The totals and the exit code. `relaxed` counts what each relaxation forgave."""
-    if outcomes["fail"] > relaxed["min_pass_rate"]:
-        exit_code = FAILED
-    elif outcomes["error"] or outcomes["skip"] > relaxed["allow_skips"] or not outcomes.total():
-        exit_code = INCOMPLETE
-    else:
-        exit_code = PASSED
+def totals_json(outcomes: Counter[str], relaxed: Counter[str]) -> Json:
+    """A report's totals and exit code. `relaxed` counts the trials that each relaxation forgave."""
+    verdict = run_verdict(
+        trials=outcomes.total(),
+        passed=outcomes[Outcome.PASS],
+        failed=outcomes[Outcome.FAIL],
+        forgiven_failures=relaxed["min_pass_rate"],
+        forgiven_skips=relaxed["allow_skips"],
+    )
     return {
         "count": outcomes.total(),
-        "passed": outcomes["pass"],
+        "passed": outcomes[Outcome.PASS],
         # As in `status`, an error is a failure here. `outcomes` tells them apart.
-        "failed": outcomes["fail"] + outcomes["error"],
-        "skipped": outcomes["skip"],
-        "errors": outcomes["error"],
-        "outcomes": {outcome: outcomes[outcome] for outcome in ("pass", "fail", "error", "skip")},
-        "exit_code": exit_code,
+        "failed": outcomes[Outcome.FAIL] + outcomes[Outcome.ERROR],
+        "skipped": outcomes[Outcome.SKIP],
+        "errors": outcomes[Outcome.ERROR],
+        "outcomes": {outcome.value: outcomes[outcome] for outcome in Outcome},
+        "exit_code": verdict.exit_code,
     }
 
 

@@ -5,11 +5,12 @@ from collections import Counter
 from itertools import groupby
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.reports.wording import trial_name
 from harnesses_app.lib.text import Json
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_TAGS = {"fail": "failure", "error": "error", "skip": "skipped"}
+_TAGS = {Outcome.FAIL: "failure", Outcome.ERROR: "error", Outcome.SKIP: "skipped"}
 
 
 def junit(report: Json) -> str:
@@ -44,7 +45,7 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
     if "min_pass_rate" in entry["relaxed"]:
         # A failure element would turn red a job that the exit code leaves green.
         SubElement(case, "system-out").text = f"Failed, within min_pass_rate: {entry['error']}"
-    elif entry["outcome"] != "pass":
+    elif entry["outcome"] != Outcome.PASS:
         problem = SubElement(
             case,
             _TAGS[entry["outcome"]],
@@ -60,8 +61,8 @@ def _counts(entries: list[Json]) -> dict[str, str]:
     outcomes = Counter(entry["outcome"] for entry in entries if "min_pass_rate" not in entry["relaxed"])
     return {
         "tests": str(len(entries)),
-        "failures": str(outcomes["fail"]),
-        "errors": str(outcomes["error"]),
-        "skipped": str(outcomes["skip"]),
+        "failures": str(outcomes[Outcome.FAIL]),
+        "errors": str(outcomes[Outcome.ERROR]),
+        "skipped": str(outcomes[Outcome.SKIP]),
         "time": f"{sum(entry['duration_ms'] for entry in entries) / 1000:.3f}",
     }

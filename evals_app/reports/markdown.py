@@ -2,9 +2,9 @@
 
 import re
 
+from evals_app.grading.outcomes import WORST_FIRST, Outcome
 from evals_app.reports.wording import (
     VERDICTS,
-    WORST_FIRST,
     pass_rates,
     spending,
     totals,
@@ -40,7 +40,7 @@ def markdown(report: Json) -> str:
 
 def _row(entry: Json, repeats: int) -> str:
     score = (entry["eval"] or {}).get("score")
-    outcome = "pass" if entry["outcome"] == "pass" else f"**{entry['outcome']}**"
+    outcome = Outcome.PASS if entry["outcome"] == Outcome.PASS else f"**{entry['outcome']}**"
     cells = [
         outcome + (f" ({entry['error_code']})" if entry["error_code"] else ""),
         code(entry["agent_provider_id"]),

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Self, TextIO
 
-from evals_app.grading.checks import check_label
+from evals_app.grading.findings import Check
+from evals_app.grading.outcomes import Outcome
 from evals_app.reports.wording import VERDICTS, pass_rates, spending, totals, trial_name, trial_warnings
 from harnesses_app.lib.text import Json, counted, quoted
 from harnesses_app.management.terminal import harmless, paint
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _MARKS = {
-    "pass": ("OK", "green"),
-    "fail": ("FAIL", "red"),
-    "error": ("ERROR", "purple"),
-    "skip": ("SKIP", "yellow"),
+    Outcome.PASS: ("OK", "green"),
+    Outcome.FAIL: ("FAIL", "red"),
+    Outcome.ERROR: ("ERROR", "purple"),
+    Outcome.SKIP: ("SKIP", "yellow"),
 }
 _VERDICT_COLOURS = {0: "green", 1: "red", 3: "yellow"}
 # Above this, a terminal shows passes in the progress bar alone.
@@ -91,15 +92,15 @@ class Display:
         for entry in entries:
             count += 1
             self._outcomes[entry["outcome"]] += 1
-            if entry["outcome"] != "pass" or self._lists_passes:
-                stream = sys.stderr if entry["status"] == "fail" and not all_to_stdout else self._out
+            if entry["outcome"] != Outcome.PASS or self._lists_passes:
+                stream = sys.stderr if entry["status"] == Outcome.FAIL and not all_to_stdout else self._out
                 if stream is sys.stderr:
                     self._out.flush()
                 stream.write(self._lines(entry, stream))
         self._out.flush()
         if self._bar and count:
             failing = ", ".join(
-                f"{n:,} {outcome}" for outcome, n in self._outcomes.items() if outcome != "pass"
+                f"{n:,} {outcome}" for outcome, n in self._outcomes.items() if outcome != Outcome.PASS
             )
             self._bar.update(self._bar.task_ids[0], advance=count, description=failing)
 
@@ -114,18 +115,10 @@ class Display:
         mark, colour = _MARKS[entry["outcome"]]
         line = f"{self._title(entry)} ({entry['duration_ms']}ms)"
         if entry["error"]:
-            line += (
-                " — " + (f"{entry['error_code']}: " if entry["outcome"] == "error" else "") + entry["error"]
-            )
-        details = []
-        if self._verbose:
-            details += [
-                f"{'ok' if c['pass'] else 'no'}  {check_label(c)}: wanted {c['wanted']}, found {c['found']}"
-                for c in entry["assertion_results"]
-            ]
-            if entry["eval"] and entry["eval"]["score"] is not None:
-                details.append(f"judge: {entry['eval']['score']:g} {quoted(entry['eval']['verdict'], 500)}")
-        if entry["output_excerpt"] and (self._verbose or entry["outcome"] == "fail"):
+            code = f"{entry['error_code']}: " if entry["outcome"] == Outcome.ERROR else ""
+            line += f" — {code}{entry['error']}"
+        details = _grades_in_words(entry) if self._verbose else []
+        if entry["output_excerpt"] and (self._verbose or entry["outcome"] == Outcome.FAIL):
             details.append(f"answer: {quoted(entry['output_excerpt'], 2000 if self._verbose else 200)}")
         lines = [f"{paint(f'[{mark}]', colour, stream)} {harmless(line)}"]
         return (
@@ -146,6 +139,16 @@ class Display:
         print(
             "", f"{verdict}: {counts}", *map(harmless, lines + details), sep="\n", file=self._out, flush=True
         )
+
+
+def _grades_in_words(entry: Json) -> list[str]:
+    lines = []
+    for check in map(Check.from_json, entry["assertion_results"]):
+        mark = "ok" if check.passed else "no"
+        lines.append(f"{mark}  {check.label}: wanted {check.wanted}, found {check.found}")
+    if entry["eval"] and entry["eval"]["score"] is not None:
+        lines.append(f"judge: {entry['eval']['score']:g} {quoted(entry['eval']['verdict'], 500)}")
+    return lines
 
 
 def _next_steps(report: Json, server: str) -> list[str]:

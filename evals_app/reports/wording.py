@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from evals_app.grading.outcomes import Outcome
+from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.lib.text import Json, counted
 
-VERDICTS = {0: "PASSED", 1: "FAILED", 3: "INCOMPLETE"}
-WORST_FIRST = ("fail", "error", "skip", "pass")
+VERDICTS = {verdict.exit_code: verdict.upper() for verdict in RunVerdict}
 
 
 def trial_name(entry: Json, repeats: int) -> str:
@@ -14,22 +15,20 @@ def trial_name(entry: Json, repeats: int) -> str:
 
 def totals(report: Json, noun: str = "trial") -> str:
     outcomes = report["outcomes"]
-    parts = [f"{outcomes['pass']:,} passed", f"{outcomes['fail']:,} failed"]
-    parts += [counted(outcomes["error"], "error")] if outcomes["error"] else []
-    parts += [f"{outcomes['skip']:,} skipped"] if outcomes["skip"] else []
+    parts = [f"{outcomes[Outcome.PASS]:,} passed", f"{outcomes[Outcome.FAIL]:,} failed"]
+    if outcomes[Outcome.ERROR]:
+        parts.append(counted(outcomes[Outcome.ERROR], "error"))
+    if outcomes[Outcome.SKIP]:
+        parts.append(f"{outcomes[Outcome.SKIP]:,} skipped")
     return f"{', '.join(parts)} of {counted(report['count'], noun)}"
 
 
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
-    return (
-        "under $0.0001"
-        if 0 < cost < 0.00005
-        else f"${cost:,.2f}"
-        if cost >= 1 or not cost
-        else f"${cost:.4f}"
-    )
+    if 0 < cost < 0.00005:
+        return "under $0.0001"
+    return f"${cost:.4f}" if 0 < cost < 1 else f"${cost:,.2f}"
 
 
 def spending(report: Json) -> list[str]:
@@ -53,7 +52,7 @@ def rate_in_words(rate: float, low: float, high: float) -> str:
 
 
 def pass_rates(report: Json, name: Callable[[str], str] = str) -> list[str]:
-    """A line for each pack, and under repeats one for each case that did not always pass."""
+    """A line for each pack. If cases were repeated, also a line for each case that did not always pass."""
     lines = []
     for pack in (pack for pack in report["packs"][:20] if pack["interval"]):
         k, chance = list(pack["pass_hat_k"].items())[-1]

@@ -52,6 +52,8 @@ class _GuardedRegistry(Registry):
 
 
 class Admission:
+    """The packs and agents of one request, once each has been found and the caller may run it."""
+
     def __init__(self, actor: Actor, request: RunFields) -> None:
         self._actor, self._request = actor, request
         self.registry = _GuardedRegistry(actor)
@@ -68,11 +70,12 @@ class Admission:
             self.registry, subjects or self.subjects, with_environment(options or self._request.options)
         )
         theirs = {name: digest for each in self._submissions for name, digest in each.mcp_digests.items()}
-        for name, server in (item for planned in plan.packs for item in planned.servers.items()):
-            if theirs.get(name, mcp_digest(server)) != mcp_digest(server):
-                raise Forbidden(
-                    f'Your MCP server "{name}" differs from the server\'s, and only its operator can change that.'
-                )
+        for planned in plan.packs:
+            for name, server in planned.servers.items():
+                if name in theirs and theirs[name] != mcp_digest(server):
+                    raise Forbidden(
+                        f'Your MCP server "{name}" differs from the server\'s, and only its operator can change that.'
+                    )
         return plan
 
     def _stored(self, stored: StoredPack) -> Subject:
@@ -91,9 +94,11 @@ class Admission:
         else:
             is_known = listed(Agent, self._actor.org_id).filter(name=pack.agent_id).exists()
             teams = self._teams_agent(pack.agent_id) if is_known else None
-            agent = self._submitted_agent(submission.agent.model_copy(update={"id": pack.agent_id}), teams)
+            entry = submission.agent.model_copy(update={"id": pack.agent_id})
+            agent = self._submitted_agent(entry, teams)
             is_edited |= teams is not None and _content(teams) != _content(agent)
-        self.edited += [pack.agent_id] if is_edited else []
+        if is_edited:
+            self.edited.append(pack.agent_id)
         return _subject(pack, agent, submission.domain_context)
 
     def _teams_agent(self, name: str) -> AgentProfile:

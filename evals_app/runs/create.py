@@ -6,10 +6,10 @@ from django.db import transaction
 
 from evals_app.models import PackRun, Run, Trial
 from evals_app.models.bulk import insert_rows
-from evals_app.preflight.plan import RunPlan
+from evals_app.preflight.plan import PlannedPack, RunPlan
+from evals_app.runs.frozen import seal_servers
 from evals_app.runs.lifecycle import make_ready
 from evals_app.stored_packs.versions import store_version
-from evals_app.trials.frozen_pack import seal_servers
 from harnesses_app.core.activity_log import log_activity
 
 
@@ -36,9 +36,7 @@ def create_run(plan: RunPlan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             agent_digest=planned.snapshot.agent_digest,
             created_at=run.created_at,
             is_partial=len(planned.cases) < version.case_count,
-            min_pass_rates={
-                c.name: rate for _, c in planned.cases if (rate := c.settings.get("min_pass_rate"))
-            },
+            min_pass_rates=_min_pass_rates(planned),
             snapshot=planned.snapshot.model_dump(),
             sealed_servers=seal_servers(planned.servers),
             trial_count=sum(counts),
@@ -52,3 +50,8 @@ def create_run(plan: RunPlan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
     log_activity("%s was started by %s: %d trials of %s", run.pk, run.created_by, run.trial_count, packs)
     make_ready(run)
     return run
+
+
+def _min_pass_rates(planned: PlannedPack) -> dict[str, float]:
+    rates = {case.name: case.settings.get("min_pass_rate") for _, case in planned.cases}
+    return {name: rate for name, rate in rates.items() if rate}

@@ -10,7 +10,9 @@ from typing import Protocol
 from django.db import connection
 
 from evals_app.models import Run
-from evals_app.runs.leases import ABRUPT, Exchange, LeaseGroup, stops_fail_fast
+from evals_app.runs.frozen import read_frozen_pack, read_servers
+from evals_app.runs.leases import ABRUPT, Exchange, LeaseGroup
+from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Claim, Result
 from evals_app.trials.runner import TrialRunner
 from evals_app.trials.snapshot import RunOptions
@@ -26,13 +28,15 @@ HEARTBEAT_S = 0.5
 
 
 class Watcher(Protocol):
+    """Hears how a run is getting on, in order to show its progress."""
+
     def started(self) -> None:
         """The models are ready."""
 
     def stored(self, results: Sequence[Result]) -> None: ...
 
 
-class _Nobody:
+class _NoWatcher:
     def started(self) -> None:
         pass
 
@@ -42,24 +46,33 @@ class _Nobody:
 
 @dataclass
 class StopFlags:
-    """How long to work. A signal handler or another thread may set either flag."""
+    """How a signal handler or another thread tells the work to stop."""
 
+    # The trials in flight are dropped and handed back.
     is_interrupted: bool = False
-    # Once this is set nothing more is started, and the trials in flight are finished.
+    # Nothing more is started, and the trials in flight are finished.
     is_draining: bool = False
 
 
 def work_runs(runs: Sequence[Run], stop: StopFlags | None = None, watcher: Watcher | None = None) -> None:
-    """One run, or the runs of one round of a study. Those share their concurrency, retries and limits."""
+    """Work one run, or the runs of one round of a study, which share their concurrency, retries and limits."""
     with DatabaseThread() as database:
-        worker = _Worker(runs, database, stop or StopFlags(), watcher or _Nobody())
+        executor = _Executor(runs, database, stop or StopFlags(), watcher or _NoWatcher())
         if runs[0].worked_by == Run.WorkedBy.WORKERS:
             # This thread has no more use for its connection, and a server has few to give.
             connection.close()
-        asyncio.run(worker.work())
+        asyncio.run(executor.work())
 
 
-class _Worker:
+def _runnable_packs(run: Run) -> dict[int, FrozenPack]:
+    packs = {}
+    for pack_run in run.pack_runs.select_related("version"):
+        packs[pack_run.pk] = read_frozen_pack(pack_run, run.options)
+        packs[pack_run.pk].servers = read_servers(pack_run)
+    return packs
+
+
+class _Executor:
     def __init__(
         self, runs: Sequence[Run], database: DatabaseThread, stop: StopFlags, watcher: Watcher
     ) -> None:
@@ -68,13 +81,20 @@ class _Worker:
         self._pool = Registry(runs[0].org_id).pool(options.retries)
         is_shared = runs[0].worked_by == Run.WorkedBy.WORKERS
         self._pool.shared_slots = SharedSlots(database, runs[0].org_id) if is_shared else None
-        # By pack run.
+        # Each pack run's runner.
         self._runners: dict[int, TrialRunner] = {}
         run_ids: dict[int, str] = {}
         for run in runs:
-            runner = TrialRunner(run, self._pool, self._may_start)
-            self._runners |= dict.fromkeys(runner.packs, runner)
-            run_ids |= dict.fromkeys(runner.packs, run.pk)
+            packs = _runnable_packs(run)
+            runner = TrialRunner(
+                packs,
+                self._pool,
+                may_start=self._may_start,
+                is_regrade=run.purpose == Run.Purpose.REGRADE,
+                judges_failures=not run.is_health_check,
+            )
+            self._runners |= dict.fromkeys(packs, runner)
+            run_ids |= dict.fromkeys(packs, run.pk)
         self._leases = LeaseGroup(run_ids)
         # Claiming ahead keeps every slot busy while a commit is under way. It also keeps trials from other workers.
         self._ahead = options.concurrency * (1 if is_shared else 2)
@@ -103,8 +123,7 @@ class _Worker:
         self._watcher.started()
         while not self._stop.is_interrupted:
             was_idle = not self._running and not (self._waiting and self._may_start())
-            wanted = self._ahead - len(self._waiting) if self._may_start() else 0
-            exchange = await self._exchange(wanted if 2 * wanted >= self._ahead else 0)
+            exchange = await self._exchange(self._claims_wanted())
             if exchange.stop_reason in ABRUPT or (was_idle and not exchange.claims):
                 return
             self._is_stopping |= bool(exchange.stop_reason)
@@ -112,8 +131,13 @@ class _Worker:
             self._fill_slots()
             await self._pause()
 
+    def _claims_wanted(self) -> int:
+        """Trials are claimed in batches: none until half of those in hand have been started."""
+        room = self._ahead - len(self._waiting)
+        return room if self._may_start() and 2 * room >= self._ahead else 0
+
     async def _prepare_models(self) -> None:
-        """A local model may take minutes to download, which is no trial's fault."""
+        """Open each model before any trial's time starts, since a local model may take minutes to download."""
 
         async def prepare() -> None:
             for choice in (choice for runner in set(self._runners.values()) for choice in runner.models):
@@ -136,7 +160,7 @@ class _Worker:
         return exchange
 
     async def _pause(self) -> None:
-        """Until there is enough to store, or too little to do."""
+        """Wait until there are results to store, more trials are needed, or the lease is due to be renewed."""
         waited = 0.0
         while self._running and waited < HEARTBEAT_S and not self._stop.is_interrupted:
             with suppress(TimeoutError):
@@ -158,19 +182,19 @@ class _Worker:
             claim = self._waiting.popleft()
             if result := await self._runners[claim.pack_run].run(claim):
                 self._finished.append(result)
-                self._notice(result)
+                self._stop_early_if_due(result)
             if len(self._waiting) == self._options.concurrency // 2:
                 self._needs_exchange.set()
         self._running.discard(asyncio.current_task())
         if not self._running:
             self._needs_exchange.set()
 
-    def _notice(self, result: Result) -> None:
-        """The next commit would say to stop too, but by then more trials would have started."""
+    def _stop_early_if_due(self, result: Result) -> None:
+        """The next commit would stop the run too, but by then more trials would have started."""
         if limit := self._options.max_cost:
             self._spent_usd += result.cost(if_unknown=limit)
             self._is_stopping |= self._spent_usd >= limit
-        self._is_stopping |= self._options.fail_fast and stops_fail_fast(result)
+        self._is_stopping |= self._options.fail_fast and result.stops_fail_fast
 
     async def _drop_trials_in_flight(self) -> None:
         for task in self._running:

@@ -1,4 +1,7 @@
-"""One process's side of the database while it works a run. Every method runs on the database thread."""
+"""A process's lease on the trials of a run: claiming them and storing their results.
+
+Every method runs on the database thread.
+"""
 
 import os
 import socket
@@ -11,24 +14,27 @@ from math import ceil
 from django.db import transaction
 
 from evals_app.models import Lease, Run, Trial, TrialDetail
-from evals_app.runs.lifecycle import CLAIM_FIELDS, SUSPECT_LOSSES, free_lapsed_leases, pending, settle
+from evals_app.runs.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
+from evals_app.runs.results import CLAIM_FIELDS, read_answer, read_findings
 from evals_app.runs.store import lock_run, record
-from evals_app.trials.results import Answer, Claim, Result
+from evals_app.runs.study_inputs import spent_by_rest_of_study
+from evals_app.trials.results import Claim, Result
 from harnesses_app.core.activity_log import log_activity
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.ids import new_id
 from harnesses_app.models.base import in_seconds
-from harnesses_app.runtime.usage import Usage
 from harnesses_app.worker import liveness
 
 LEASE_S = 20
 RENEW_AFTER_S = 2
-# For these reasons the trials in flight are dropped. For any other they are finished.
+# If a run stops for one of these reasons, its trials in flight are dropped. For any other, they are finished.
 ABRUPT = ("cancelled", "lost")
 
 
 @dataclass
 class Exchange:
+    """What one commit stored and claimed."""
+
     stored: list[Result] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     # The run's reason to stop, or `lost` when the lease lapsed and its trials went to another process.
@@ -36,12 +42,16 @@ class Exchange:
 
 
 class RunLease:
+    """One process's hold on some trials of one run."""
+
     def __init__(self, run_id: str) -> None:
         self._run_id = run_id
         self._lease_id = new_id("lease")
         self._renewed_at = 0.0
         self._held: set[int] = set()
+        # It holds a trial that may have killed earlier processes, and so must hold no other.
         self._holds_suspect = False
+        # The last exchange raised an error, so its commit may or may not have happened.
         self._is_in_doubt = False
 
     def open(self) -> None:
@@ -73,12 +83,13 @@ class RunLease:
                 return Exchange(stop_reason="lost")
             stored = self._not_yet_stored(run, results) if was_in_doubt else list(results)
             record(run, stored)
-            if not run.stop_reason and (reason := _reason_to_stop(run, stored)):
-                run.stop_reason = reason
-                run.save(update_fields=["stop_reason"])
+            _stop_if_due(run, stored)
             held = self._held - {result.claim.trial for result in results}
-            claims = self._claim(run, wanted, is_idle=not held) if wanted > 0 and not run.stop_reason else []
-        self._held, self._is_in_doubt = held | {claim.trial for claim in claims}, False
+            claims = []
+            if wanted > 0 and not run.stop_reason:
+                claims = self._claim(run, wanted, is_idle=not held)
+        self._held = held | {claim.trial for claim in claims}
+        self._is_in_doubt = False
         return Exchange(list(results), claims, run.stop_reason)
 
     def close(self) -> None:
@@ -89,9 +100,8 @@ class RunLease:
                 pending(run).filter(lease=self._lease_id).update(lease=None)
                 Lease.objects.filter(pk=self._lease_id).delete()
                 # Another run of its study may have used up their budget since this one last asked.
-                if not run.stop_reason and pending(run).exists() and (reason := _reason_to_stop(run, [])):
-                    run.stop_reason = reason
-                    run.save(update_fields=["stop_reason"])
+                if pending(run).exists():
+                    _stop_if_due(run, [])
                 settle(run)
         except BaseException:
             # The marker stays, so that the lease is known to be dead without waiting for it to lapse.
@@ -133,27 +143,29 @@ class LeaseGroup:
     """Several runs worked as one. Their trials are handed out in turn, so a change at the provider hits all alike."""
 
     def __init__(self, run_ids: Mapping[int, str]) -> None:
-        """`run_ids` has each pack run's."""
+        """`run_ids` gives the id of each pack run's run."""
         self._run_ids = run_ids
         self._opened: dict[str, RunLease] = {}
         self._exchanged: list[Exchange] = []
 
     def open(self) -> None:
         for run_id in dict.fromkeys(self._run_ids.values()):
-            (lease := RunLease(run_id)).open()
+            lease = RunLease(run_id)
+            lease.open()
             self._opened[run_id] = lease
 
     def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
-        """Repeated after an error, it goes on with the run at which it stopped."""
+        """If this is called again after an error, it goes on with the run at which it stopped."""
         for run_id, lease in list(self._opened.items())[len(self._exchanged) :]:
             own = [result for result in results if self._run_ids[result.claim.pack_run] == run_id]
             self._exchanged.append(lease.exchange(own, ceil(wanted / len(self._opened))))
         done, self._exchanged = self._exchanged, []
-        claims = [claim for turn in zip_longest(*(each.claims for each in done)) for claim in turn if claim]
-        reasons = sorted((each.stop_reason for each in done if each.stop_reason), key=ABRUPT.__contains__)
-        return Exchange(
-            [result for each in done for result in each.stored], claims, reasons[-1] if reasons else ""
-        )
+        stored = [result for each in done for result in each.stored]
+        claims_in_turn = zip_longest(*(each.claims for each in done))
+        claims = [claim for turn in claims_in_turn for claim in turn if claim]
+        reasons = [each.stop_reason for each in done if each.stop_reason]
+        abrupt = [reason for reason in reasons if reason in ABRUPT]
+        return Exchange(stored, claims, (abrupt or reasons or [""])[-1])
 
     def close(self) -> None:
         for run_id in list(self._opened):
@@ -161,28 +173,25 @@ class LeaseGroup:
             del self._opened[run_id]
 
 
-def _reason_to_stop(run: Run, stored: Sequence[Result]) -> str:
-    if run.options["fail_fast"] and any(map(stops_fail_fast, stored)):
-        return "fail_fast"
-    if limit := run.options.get("max_cost"):
-        # The runs of a study share one budget.
-        others = (
-            Run.objects.filter(study=run.study_id).exclude(pk=run.pk) if run.study_id else Run.objects.none()
-        )
-        return "max_cost" if run.spent_usd + sum(others.values_list("spent_usd", flat=True)) >= limit else ""
-    return ""
+def _stop_if_due(run: Run, stored: Sequence[Result]) -> None:
+    """Stop the run if a trial failed under --harness-fail-fast, or if the limit on cost is used up."""
+    if run.stop_reason:
+        return
+    limit = run.options.get("max_cost")
+    if run.options["fail_fast"] and any(result.stops_fail_fast for result in stored):
+        run.stop_reason = "fail_fast"
+    elif limit and run.spent_usd + spent_by_rest_of_study(run) >= limit:
+        run.stop_reason = "max_cost"
+    else:
+        return
+    run.save(update_fields=["stop_reason"])
 
 
 def this_process() -> str:
     return f"process {os.getpid()} on {socket.gethostname()}"
 
 
-def stops_fail_fast(result: Result) -> bool:
-    return result.outcome in ("fail", "error") and not result.is_tolerable
-
-
 def _with_kept_answer(claim: Claim, detail: TrialDetail | None) -> Claim:
     if detail is None:
         return claim
-    answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
-    return replace(claim, answer=answer, judge_usage=Usage(**detail.findings["judge_usage"]))
+    return replace(claim, answer=read_answer(detail), judge_usage=read_findings(detail).judge_usage)

@@ -7,9 +7,12 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from evals_app.grading.outcomes import PENDING, UNGRADED, Outcome
 from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.models.runs import ACTIVE
+from evals_app.runs.results import CLAIM_FIELDS, read_summaries, with_masked_answers
 from evals_app.runs.store import lock_run, record, recount
+from evals_app.runs.study_inputs import store_input_of_own_study
 from evals_app.trends import case_totals
 from evals_app.trials.results import Claim, Result
 from evals_app.webhooks.outbox import announce_run
@@ -23,7 +26,6 @@ from harnesses_app.worker.wakeups import RUN_TASK, wake
 SUSPECT_LOSSES = 2
 # A command takes its lease right after it creates its run.
 UNCLAIMED_GRACE_S = 10
-CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
 STOP_REASONS = {
     "fail_fast": "not reached, because an earlier trial failed",
     "cancelled": "the run was cancelled",
@@ -33,22 +35,22 @@ STOP_REASONS = {
 
 
 def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
-    """By id, or `last` for the newest."""
+    """The run with this id, or the newest run if `reference` is `last`."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
-    if as_baseline and reference == "last":
-        # A comparison's newest run is the candidate's recheck, so a second one would compare it with itself.
-        runs = runs.exclude(purpose=Run.Purpose.COMPARISON)
-    run = (
-        runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH]).first()
-        if reference == "last"
-        else runs.filter(pk=reference).first()
-    )
+    if reference != "last":
+        runs = runs.filter(pk=reference)
+    else:
+        runs = runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH])
+        if as_baseline:
+            # A comparison's newest run is the candidate's recheck, so a second one would compare it with itself.
+            runs = runs.exclude(purpose=Run.Purpose.COMPARISON)
+    run = runs.first()
     if run is None and reference == "last":
         aside = ", those of comparisons aside" if as_baseline else ""
         raise NotFound(f"There are no runs yet{aside}. Start one with `tackroom run`.")
     if run is None:
         raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')
-    # Workers sweep their own runs. A command's has nobody else to notice that it died.
+    # Workers sweep their own runs. If a command dies, only the next reader of its run can notice.
     if run.is_active and run.worked_by == Run.WorkedBy.CLI:
         sweep(run.pk)
         run.refresh_from_db()
@@ -62,6 +64,7 @@ def sweep_all() -> None:
 
 @transaction.atomic
 def sweep(run_id: str) -> None:
+    """Free the trials of processes that have died, and bring the run's status up to date."""
     run = lock_run(run_id)
     free_lapsed_leases(run)
     is_starting = (
@@ -73,22 +76,23 @@ def sweep(run_id: str) -> None:
 
 
 def pending(run: Run) -> QuerySet[Trial]:
-    return Trial.objects.filter(run=run.pk, outcome="")
+    return Trial.objects.filter(run=run.pk, outcome=PENDING)
 
 
 def free_lapsed_leases(run: Run) -> None:
     leases = Lease.objects.filter(run=run.pk).annotate(now=Now())
     for lease in [lease for lease in leases if lease.expires_at < lease.now or is_known_dead(lease.pk)]:
         held = pending(run).filter(lease=lease.pk)
-        guilty = held.filter(losses__gte=SUSPECT_LOSSES).values_list(*CLAIM_FIELDS)
         reason = "the process running this trial died, even when it ran alone"
-        record(
-            run,
-            [Result(Claim(*row), datetime.now(UTC)).end("error", reason, "worker_lost") for row in guilty],
-        )
+        _record_errors(run, held.filter(losses__gte=SUSPECT_LOSSES), reason, "worker_lost")
         held.update(lease=None, losses=F("losses") + 1)
         log_activity("%s lost %s, whose trials are free again", run.pk, lease.holder, is_failure=True)
         lease.delete()
+
+
+def _record_errors(run: Run, trials: QuerySet[Trial], reason: str, error_code: str) -> None:
+    results = [Result(Claim(*row), datetime.now(UTC)) for row in trials.values_list(*CLAIM_FIELDS)]
+    record(run, [result.end(Outcome.ERROR, reason, error_code) for result in results])
 
 
 def settle(run: Run) -> None:
@@ -108,11 +112,14 @@ def settle(run: Run) -> None:
     if was_unfinished:
         _log_ending(run)
     if was_unfinished and run.status == Run.Status.FINISHED:
+        store_input_of_own_study(run)
         announce_run(run)
 
 
 def _log_ending(run: Run) -> None:
-    codes = run.trials.filter(outcome="error").order_by("error_code").values_list("error_code", flat=True)
+    codes = (
+        run.trials.filter(outcome=Outcome.ERROR).order_by("error_code").values_list("error_code", flat=True)
+    )
     causes = f" ({', '.join(codes.distinct())})" if run.errors else ""
     totals = f"{run.passed} passed, {run.failed} failed, {run.skipped} skipped, {run.errors} errors{causes}"
     log_activity("%s is %s: %s", run.pk, run.status, totals, is_failure=bool(run.errors))
@@ -120,10 +127,9 @@ def _log_ending(run: Run) -> None:
 
 @transaction.atomic
 def fail_unclaimed(run_id: str, reason: str, error_code: str) -> None:
-    """For a run that cannot be worked at all. It can be retried once the cause is mended."""
+    """End a run that cannot be worked at all. Its trials become errors, which can be retried later."""
     run = lock_run(run_id)
-    rows = pending(run).filter(lease=None).values_list(*CLAIM_FIELDS)
-    record(run, [Result(Claim(*row), datetime.now(UTC)).end("error", reason, error_code) for row in rows])
+    _record_errors(run, pending(run).filter(lease=None), reason, error_code)
     settle(run)
 
 
@@ -160,7 +166,10 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
     free_lapsed_leases(run)
     if lease := run.leases.first():
         raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
-    # A limit is for the command that gave it.
+    if run.status == Run.Status.FINISHED:
+        # A run that finished under an earlier release has not been copied yet.
+        store_input_of_own_study(run)
+    # A limit on trials or cost applies only to the command that gave it.
     run.options |= {"max_trials": None, "max_cost": None} | changes
     Run.objects.filter(pk=run.pk).update(spent_usd=0)
     if retry:
@@ -175,41 +184,50 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
 
 
 def make_ready(run: Run) -> None:
-    """Skip the trials past its limit, and call the workers if it is theirs."""
-    limit = None if run.is_history else run.options.get("max_trials")
-    if limit is not None and (
-        beyond := pending(run).order_by("pk").values_list("pk", flat=True)[limit:].first()
-    ):
-        _skip(pending(run).filter(pk__gte=beyond), "max_trials")
-        recount(run) if limit else settle(run)
+    """Skip the trials past the run's limit, and wake the workers if they are to work it."""
+    limit = run.options.get("max_trials")
+    if limit is not None and not run.is_history:
+        _skip_past_limit(run, limit)
     if run.is_active and run.worked_by == Run.WorkedBy.WORKERS:
         wake(RUN_TASK, run.study_id or run.pk)
 
 
+def _skip_past_limit(run: Run, limit: int) -> None:
+    first_past_limit = pending(run).order_by("pk").values_list("pk", flat=True)[limit:].first()
+    if first_past_limit is None:
+        return
+    _skip(pending(run).filter(pk__gte=first_past_limit), "max_trials")
+    if limit:
+        recount(run)
+    else:
+        settle(run)
+
+
 def _skip(trials: QuerySet[Trial], code: str) -> None:
-    trials.update(outcome="skip", error_code=code, reason=STOP_REASONS[code])
-
-
-def _masked_answers(trials: QuerySet[Trial]) -> list[int]:
-    details = TrialDetail.objects.filter(trial__in=trials).values_list("pk", "findings")
-    return [pk for pk, findings in details.iterator() if findings["answer"]["is_masked"]]
+    trials.update(outcome=Outcome.SKIP, error_code=code, reason=STOP_REASONS[code])
 
 
 def _requeue_errors_and_skips(run: Run) -> None:
-    trials = run.trials.filter(outcome__in=["error", "skip"])
+    trials = run.trials.filter(outcome__in=UNGRADED)
     if run.purpose == Run.Purpose.REGRADE:
         # A regrade never calls the agent.
         trials = trials.filter(is_answered=True)
     else:
-        only_judge_failed = Q(outcome="error", error_code__startswith="judge_")
+        only_judge_failed = Q(outcome=Outcome.ERROR, error_code__startswith="judge_")
         # An answer that had a secret masked in it has to be asked for again.
-        only_judge_failed &= ~Q(pk__in=_masked_answers(trials.filter(only_judge_failed)))
-        never_regraded = Q(outcome="skip", is_answered=True)
+        only_judge_failed &= ~Q(pk__in=with_masked_answers(trials.filter(only_judge_failed)))
+        never_regraded = Q(outcome=Outcome.SKIP, is_answered=True)
         trials.exclude(only_judge_failed | never_regraded).update(is_answered=False)
         trials.filter(only_judge_failed).update(is_answered=True)
-    tallied = trials.values_list("pack_run", "case", "pk", "outcome", "error_code", "started_at")
-    case_totals.withdraw(run, [case_totals.Tally(*row[:5], row[5] or run.created_at) for row in tallied])
+    case_totals.withdraw(run, read_summaries(trials))
     TrialDetail.objects.filter(trial__in=trials.filter(is_answered=False)).delete()
     trials.update(
-        outcome="", error_code="", reason="", score=None, losses=0, tokens=0, cost_usd=0, judge_cost_usd=0
+        outcome=PENDING,
+        error_code="",
+        reason="",
+        score=None,
+        losses=0,
+        tokens=0,
+        cost_usd=0,
+        judge_cost_usd=0,
     )

@@ -8,8 +8,8 @@ from typing import Generic, Literal, TypeVar
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
+from evals_app.grading.outcomes import PENDING, WORST_FIRST
 from evals_app.models import PackRun, Run, Trial
-from evals_app.models.runs import WORST_FIRST
 from evals_app.packs.fields import Moment
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.ids import is_id
@@ -108,7 +108,7 @@ def list_trials(run: Run, wanted: TrialFilter) -> Page[Trial]:
     is_worst_first = wanted.order == "worst"
     rank, after = map(int, wanted.parts("([0-4])-([0-9]{1,18})")) if wanted.cursor else (0, 0)
     found: list[tuple[int, int, Trial]] = []
-    for index, outcome in enumerate(WORST_FIRST):
+    for index, outcome in enumerate((*WORST_FIRST, PENDING)):
         own_rank = index if is_worst_first else 0
         if own_rank >= rank and wanted.outcome in (None, outcome or "pending"):
             rows = trials.filter(outcome=outcome, pk__gt=after if own_rank == rank else 0).order_by("pk")

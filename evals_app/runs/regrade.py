@@ -6,16 +6,19 @@ from itertools import islice
 
 from django.db import transaction
 
-from evals_app.models import PackRun, Run, TrialDetail
-from evals_app.models.bulk import insert_rows, update_rows
-from evals_app.packs.pack import Pack
+from evals_app.grading.findings import Findings
+from evals_app.grading.outcomes import Outcome
+from evals_app.models import PackRun, Run, Trial, TrialDetail
+from evals_app.models.bulk import update_rows
+from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.plan import PlannedPack, RunPlan, choose_judges
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.create import create_run
+from evals_app.runs.frozen import read_servers
 from evals_app.runs.lifecycle import make_ready, refuse_history
+from evals_app.runs.results import read_answer, write_details
 from evals_app.runs.store import recount
-from evals_app.trials.frozen_pack import unseal_servers
-from evals_app.trials.results import Answer, Claim, Result
+from evals_app.trials.results import Answer
 from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.lib.errors import UserError
 from harnesses_app.registry.lookup import Registry
@@ -30,7 +33,7 @@ _NOT_GRADED = {
 
 
 def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions) -> Run:
-    """`current` has each of the run's packs as it is now, by agent id."""
+    """A new run that grades the answers of `source`. `current` has each of its packs as it is now, by agent id."""
     refuse_history(source)
     if not TrialDetail.objects.filter(trial__run=source).exclude(answer="").exists():
         raise UserError(f"{source.pk} has no stored answers to regrade.")
@@ -49,7 +52,7 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
                 pack,
                 snapshot.model_copy(update={"judges": judges}),
                 cases,
-                unseal_servers(pack_run.sealed_servers),
+                read_servers(pack_run),
             )
         )
     with transaction.atomic():
@@ -65,29 +68,32 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
 
 
 def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
+    """Give each trial of the new pack run its stored answer, or else skip it with the reason."""
     cases = {case.name: case for _, case in planned.cases}
     trials = {(case, repeat): pk for pk, case, repeat in new.trials.values_list("pk", "case", "repeat")}
-    states = dict.fromkeys(trials.values(), "no_answer")
+    skip_codes = dict.fromkeys(trials.values(), "no_answer")
     for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
         if key in trials:
-            states[trials[key]] = "no_credentials"
+            skip_codes[trials[key]] = "no_credentials"
     stored = TrialDetail.objects.filter(trial__pack_run=old).select_related("trial").iterator(_BATCH)
     while batch := list(islice(stored, _BATCH)):
         copies = []
         for detail in batch:
-            answer = Answer.restore(detail.findings["answer"], detail.answer, detail.events)
-            pk = trials.get((detail.trial.case, detail.trial.repeat))
-            if pk is None or answer.stop is None or answer.is_masked:
+            pk, answer = trials.get((detail.trial.case, detail.trial.repeat)), read_answer(detail)
+            if pk is None or not _is_whole(answer, cases[detail.trial.case]):
                 continue
-            # Pruning has dropped the earlier replies, which a judge would need.
-            if cases[detail.trial.case].scenario.turns and not answer.events:
+            if answer.task_digest != cases[detail.trial.case].task().digest:
+                skip_codes[pk] = "task_changed"
                 continue
-            states[pk] = (
-                "" if answer.task_digest == cases[detail.trial.case].task().digest else "task_changed"
-            )
-            if not states[pk]:
-                ungraded = Result(Claim(pk, new.pk, 0, "", 0), new.run.created_at, answer)
-                copies.append((pk, ungraded.findings(), answer.text, answer.events))
-        insert_rows(TrialDetail, ("trial", "findings", "answer", "events"), copies)
-    rows = ((not code, code and "skip", code, _NOT_GRADED.get(code, ""), pk) for pk, code in states.items())
-    update_rows(new.trials.model, ("is_answered", "outcome", "error_code", "reason"), rows)
+            del skip_codes[pk]
+            copies.append((pk, answer, Findings(warnings=answer.warnings)))
+        write_details(copies)
+    update_rows(Trial, ("is_answered",), ((True, pk) for pk in trials.values() if pk not in skip_codes))
+    skips = ((Outcome.SKIP, code, _NOT_GRADED[code], pk) for pk, code in skip_codes.items())
+    update_rows(Trial, ("outcome", "error_code", "reason"), skips)
+
+
+def _is_whole(answer: Answer, case: Case) -> bool:
+    """Whether all that the checks and the judge would read of this answer is still stored."""
+    was_pruned = case.scenario.turns and not answer.events
+    return answer.stop is not None and not answer.is_masked and not was_pruned

@@ -19,9 +19,9 @@ Started = TypeVar("Started", Run, Study)
 
 
 def start_run(actor: Actor, request: RunRequest, key: str = "", **fields: Any) -> tuple[Run, bool]:
-    """Says whether the run is new."""
+    """Returns the run, and whether it is new: a request with a `key` that was seen before starts nothing."""
 
-    def start(marks: Json) -> Run:
+    def start(request_fields: Json) -> Run:
         admission = Admission(actor, request)
         plan = admission.plan()
         if admission.edited:
@@ -31,7 +31,9 @@ def start_run(actor: Actor, request: RunRequest, key: str = "", **fields: Any) -
                 f"The files of {names} differ from the console's, so this run is a draft: it is in no trend."
             )
         origin = request.provenance.model_dump()
-        return create_run(plan, Run.WorkedBy.WORKERS, created_by=actor.name, **fields | marks | origin)
+        return create_run(
+            plan, Run.WorkedBy.WORKERS, created_by=actor.name, **fields | request_fields | origin
+        )
 
     return once(Run, actor, key, request, start)
 
@@ -42,14 +44,14 @@ def once(
     """A request that comes again with the same key gets what the first one started."""
     if not key:
         return start({}), True
-    marks = {"request_key": digest_of(key), "request_digest": digest_of(request.model_dump_json())}
-    earlier = kind.objects.filter(org=actor.org_id, request_key=marks["request_key"])
+    request_fields = {"request_key": digest_of(key), "request_digest": digest_of(request.model_dump_json())}
+    earlier = kind.objects.filter(org=actor.org_id, request_key=request_fields["request_key"])
     try:
         if not earlier.exists():
-            return start(marks), True
+            return start(request_fields), True
     except IntegrityError:
         if not earlier.exists():
             raise
-    if (found := earlier.get()).request_digest != marks["request_digest"]:
+    if (found := earlier.get()).request_digest != request_fields["request_digest"]:
         raise Conflict(f"This Idempotency-Key was used for another request, which started {found.pk}.")
     return found, False

@@ -2,78 +2,42 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from django.db.models import F
 
-from evals_app.models import PackRun, Run, Trial, TrialDetail
-from evals_app.models.bulk import insert_rows, update_rows
+from evals_app.grading.outcomes import Outcome
+from evals_app.models import PackRun, Run
 from evals_app.models.runs import TOTAL_BY_OUTCOME
-from evals_app.statistics.intervals import pack_interval, pass_counts
-from evals_app.statistics.policy import forgiven_failures
+from evals_app.runs.results import read_summaries, write_details, write_trials
+from evals_app.statistics.intervals import pack_interval
+from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
 from evals_app.trends import case_totals
-from evals_app.trials.results import Result
-
-_TRIAL_FIELDS = (
-    "lease",
-    "outcome",
-    "error_code",
-    "reason",
-    "score",
-    "started_at",
-    "duration_ms",
-    "tokens",
-    "cost_usd",
-    "judge_cost_usd",
-)
+from evals_app.trials import figures
+from evals_app.trials.results import Result, TrialSummary
 
 
 def lock_run(run_id: str) -> Run:
-    """Inside a transaction. SQLite's write lock does the same job without a row lock."""
+    """Call this inside a transaction. On SQLite, the transaction's write lock does the job of the row lock."""
     return Run.objects.select_for_update().defer("warnings").get(pk=run_id)
 
 
 def record(run: Run, results: Sequence[Result]) -> None:
+    """Store finished trials, and add them to the totals of their run, their packs and their cases."""
     if not results:
         return
-    update_rows(Trial, _TRIAL_FIELDS, map(_trial_row, results))
-    details = ((r.claim.trial, r.findings(), r.answer.text, r.answer.events) for r in results)
-    insert_rows(TrialDetail, ("trial", "findings", "answer", "events"), details, replacing=("trial",))
+    write_trials(results)
+    write_details((result.claim.trial, result.answer, result.findings) for result in results)
+    changes = _increments(results)
+    if limit := run.options.get("max_cost"):
+        run.spent_usd += sum(result.cost(if_unknown=limit) for result in results)
+        changes["spent_usd"] = run.spent_usd
+    Run.objects.filter(pk=run.pk).update(**changes)
     by_pack_run: dict[int, list[Result]] = defaultdict(list)
     for result in results:
         by_pack_run[result.claim.pack_run].append(result)
-    changes = _increments(results)
-    if limit := run.options.get("max_cost"):
-        run.spent_usd = changes["spent_usd"] = run.spent_usd + sum(
-            result.cost(if_unknown=limit) for result in results
-        )
-    Run.objects.filter(pk=run.pk).update(**changes)
     for pack_run, found in by_pack_run.items():
         PackRun.objects.filter(pk=pack_run).update(**_increments(found))
-    case_totals.count(run, [_tally(result) for result in results])
-
-
-def _trial_row(result: Result) -> tuple[object, ...]:
-    return (
-        None,
-        result.outcome,
-        result.error_code,
-        result.reason,
-        result.verdict and result.verdict["score"],
-        result.started_at,
-        result.duration_ms,
-        result.usage.all_input_tokens + result.usage.output_tokens,
-        result.usage.cost_usd,
-        result.judge_usage.cost_usd,
-        result.claim.trial,
-    )
-
-
-def _tally(result: Result) -> case_totals.Tally:
-    claim = result.claim
-    return case_totals.Tally(
-        claim.pack_run, claim.case, claim.trial, result.outcome, result.error_code, result.started_at
-    )
+    case_totals.count(run, [result.summary for result in results])
 
 
 def _increments(results: Sequence[Result]) -> dict[str, object]:
@@ -82,51 +46,43 @@ def _increments(results: Sequence[Result]) -> dict[str, object]:
 
 
 def recount(run: Run) -> None:
-    """Set the totals, and each pack's figures, from the trial rows."""
-    rates = dict(run.pack_runs.values_list("pk", "min_pass_rates"))
-    rows: dict[int, list[_Done]] = {pk: [] for pk in rates}
-    for row in map(_Done._make, run.trials.exclude(outcome="").values_list(*_Done._fields)):
-        rows[row.pack_run].append(row)
+    """Set the run's totals, and each pack's totals and figures, from the trial rows."""
+    by_pack_run: dict[int, list[TrialSummary]] = defaultdict(list)
+    for trial in read_summaries(run.trials.all()):
+        by_pack_run[trial.pack_run].append(trial)
     is_in_trends = run.feeds_stats and run.status == Run.Status.FINISHED
-    forgiven = {pack_run: _forgiven(done, rates[pack_run]) for pack_run, done in rows.items()}
-    for pack_run, done in rows.items():
-        PackRun.objects.filter(pk=pack_run).update(
-            is_in_trends=is_in_trends, forgiven=forgiven[pack_run], **_totals(done), **_figures(done)
-        )
-    totals = _totals([row for done in rows.values() for row in done]) | {"forgiven": sum(forgiven.values())}
-    vars(run).update(totals)
-    run.save(update_fields=list(totals))
+    run_totals: Counter[str] = Counter()
+    for pack_run, min_pass_rates in run.pack_runs.values_list("pk", "min_pass_rates"):
+        trials = by_pack_run[pack_run]
+        totals = _totals(trials, min_pass_rates, allow_skips=run.options["allow_skips"])
+        PackRun.objects.filter(pk=pack_run).update(is_in_trends=is_in_trends, **totals, **_figures(trials))
+        run_totals.update(totals)
+    for name, total in run_totals.items():
+        setattr(run, name, total)
+    run.save(update_fields=list(run_totals))
 
 
-class _Done(NamedTuple):
-    pack_run: int
-    case: str
-    outcome: str
-    score: float | None
-    duration_ms: int
-    cost_usd: float | None
-    judge_cost_usd: float | None
+def _totals(
+    trials: list[TrialSummary], min_pass_rates: dict[str, float], *, allow_skips: bool
+) -> dict[str, int]:
+    outcomes = Counter(trial.outcome for trial in trials)
+    forgiven = forgiven_failures(((trial.case, trial.outcome) for trial in trials), min_pass_rates)
+    skips = Counter(trial.error_code for trial in trials if trial.outcome == Outcome.SKIP)
+    return {
+        **{total: outcomes[outcome] for outcome, total in TOTAL_BY_OUTCOME.items()},
+        "forgiven": sum(forgiven.values()),
+        "forgiven_skips": skips[FORGIVABLE_SKIP] if allow_skips else 0,
+    }
 
 
-def _forgiven(done: list[_Done], rates: dict[str, float]) -> int:
-    return sum(forgiven_failures(((row.case, row.outcome) for row in done), rates).values())
-
-
-def _totals(done: list[_Done]) -> dict[str, int]:
-    counts = Counter(row.outcome for row in done)
-    return {total: counts[outcome] for outcome, total in TOTAL_BY_OUTCOME.items()}
-
-
-def _figures(done: list[_Done]) -> dict[str, float | None]:
-    graded = [row for row in done if row.outcome in ("pass", "fail")]
-    interval = pack_interval(list(pass_counts((row.case, row.outcome) for row in graded).values()))
-    scores = [row.score for row in graded if row.score is not None]
-    durations = sorted(row.duration_ms for row in graded)
-    costs = [cost for row in done for cost in (row.cost_usd, row.judge_cost_usd)]
-    return dict(
-        zip(("pass_rate", "pass_rate_low", "pass_rate_high"), interval or [None] * 3, strict=True)
-    ) | {
-        "mean_score": sum(scores) / len(scores) if scores else None,
-        "median_ms": durations[len(durations) // 2] if durations else None,
-        "cost_usd": None if None in costs else sum(filter(None, costs)),
+def _figures(trials: list[TrialSummary]) -> dict[str, float | None]:
+    interval = pack_interval(list(figures.passes_by_case(trials).values()))
+    costs = (cost for trial in trials for cost in (trial.cost_usd, trial.judge_cost_usd))
+    return {
+        "pass_rate": interval and interval.rate,
+        "pass_rate_low": interval and interval.low,
+        "pass_rate_high": interval and interval.high,
+        "mean_score": figures.mean_score(trials),
+        "median_ms": figures.median_ms(trials),
+        "cost_usd": figures.total_cost(costs),
     }

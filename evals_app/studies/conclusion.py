@@ -3,18 +3,20 @@
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import median
 
+from evals_app.grading.outcomes import GRADED, Outcome
 from evals_app.models import Study
 from evals_app.models.runs import trial_id
 from evals_app.statistics.exact import is_significant
 from evals_app.statistics.gate import LEVEL, Decision, Gate
 from evals_app.statistics.intervals import PassCount, pack_interval
-from evals_app.statistics.policy import failures_allowed
-from evals_app.studies.sides import LIMITS, Attempt, CaseKey, Tested
+from evals_app.statistics.policy import FORGIVABLE_SKIP, failures_allowed
+from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
+from evals_app.trials import figures
+from evals_app.trials.results import TrialSummary
 from harnesses_app.lib.text import Json, counted
 
-Sides = tuple[dict[str, Tested], dict[str, Tested]]
+Sides = tuple[Packs, Packs]
 # Each state of a case, most pressing first, with the list that it is reported under.
 LISTS = {
     "regressed": "regressed",
@@ -31,7 +33,7 @@ LISTS = {
     "same": None,
 }
 EXIT_CODES = {"worse": 1, "incomplete": 3}
-_SIDES = ("baseline", "candidate")
+_NOT_COMPARED = ("new", "checks_changed", "ungraded")
 
 
 @dataclass
@@ -68,7 +70,7 @@ class Conclusion:
             "baseline_run_id": self.study.baseline_run_id,
             "candidate_run_id": self.study.candidate_run_id,
             "recheck_run_ids": [run_id for ids in self.study.rounds for run_id in ids],
-            "can_explain": all(tested.can_run_again for side in self.sides for tested in side.values()),
+            "can_explain": all(pack.can_run_again for side in self.sides for pack in side.values()),
             "reasons": reasons,
             "notes": self._notes(),
             "baseline": baseline,
@@ -80,7 +82,7 @@ class Conclusion:
     def _cases(self) -> list[Json]:
         keys = list(
             dict.fromkeys(
-                (agent, name) for side in self.sides[::-1] for agent in side for name in side[agent].attempts
+                (agent, name) for side in self.sides[::-1] for agent in side for name in side[agent].by_case
             )
         )
         uses = Counter(name for _, name in keys)
@@ -88,10 +90,10 @@ class Conclusion:
         return sorted(cases, key=lambda case: (list(LISTS).index(case["state"]), not case["is_blocking"]))
 
     def _case(self, key: CaseKey) -> Json:
-        before, after = (_attempts(side, key) for side in self.sides)
+        before, after = (_trials(side, key) for side in self.sides)
         state = self.decision.states.get(key) or self._why_left_out(key, before, after)
         # The trials that show the difference best.
-        wanted = ("fail", "pass") if state == "fixed" else ("pass", "fail")
+        wanted = (Outcome.FAIL, Outcome.PASS) if state == "fixed" else (Outcome.PASS, Outcome.FAIL)
         examples = [_example(found, outcome) for found, outcome in zip((before, after), wanted, strict=True)]
         evidence = self.decision.evidence.get(key)
         return {
@@ -99,121 +101,105 @@ class Conclusion:
             "case": key[1],
             "state": state,
             "is_blocking": state in ("regressed", "drifted", "unconfirmed")
-            or self._fails_unseen(key, state, after),
-            **{side: _tally(found) for side, found in zip(_SIDES, (before, after), strict=True)},
+            or self._fails_uncompared(key, state, after),
+            **{side: _tally(found) for side, found in zip(SIDE_NAMES, (before, after), strict=True)},
             **{
-                f"{side}_recheck": _tally(_attempts(fresh, key))
-                for side, fresh in zip(_SIDES, self.rechecks, strict=True)
+                f"{side}_recheck": _tally(_trials(fresh, key))
+                for side, fresh in zip(SIDE_NAMES, self.rechecks, strict=True)
             },
             **{
-                f"{side}_trial_id": each and trial_id(each.pk)
-                for side, each in zip(_SIDES, examples, strict=True)
+                f"{side}_trial_id": each and trial_id(each.id)
+                for side, each in zip(SIDE_NAMES, examples, strict=True)
             },
             "p_value": evidence[1] if evidence else None,
             "reason": next((each.reason for each in examples[::-1] if each and each.reason), None),
         }
 
-    def _why_left_out(self, key: CaseKey, before: list[Attempt], after: list[Attempt]) -> str:
+    def _why_left_out(self, key: CaseKey, before: list[TrialSummary], after: list[TrialSummary]) -> str:
         if not (before and after):
             return "new" if after else "removed"
         baseline, candidate = (side[key[0]] for side in self.sides)
-        return "checks_changed" if key[1] in baseline.scores and key[1] in candidate.scores else "ungraded"
+        return "checks_changed" if key[1] in baseline.passes and key[1] in candidate.passes else "ungraded"
 
-    def _fails_unseen(self, key: CaseKey, state: str, after: list[Attempt]) -> bool:
-        if state not in ("new", "checks_changed", "ungraded"):
+    def _fails_uncompared(self, key: CaseKey, state: str, after: list[TrialSummary]) -> bool:
+        if state not in _NOT_COMPARED:
             return False
         needed = self.sides[1][key[0]].pack_run.min_pass_rates.get(key[1], 1)
-        return sum(attempt.outcome == "fail" for attempt in after) > failures_allowed(len(after), needed)
+        return sum(trial.outcome == Outcome.FAIL for trial in after) > failures_allowed(len(after), needed)
 
     def _gaps(self) -> list[str]:
-        """What was not found out."""
+        """Sentences about what the comparison could not find out."""
         gaps = []
-        for name, side, fresh in zip(_SIDES, self.sides, self.rechecks, strict=True):
-            keys = [(agent, case) for agent, tested in self.sides[1].items() for case in tested.attempts]
-            found = [attempt for key in keys for attempt in _attempts(side, key) + _attempts(fresh, key)]
-            codes = Counter(
-                each.error_code or "not_run" for each in found if each.outcome not in ("pass", "fail")
-            )
+        keys = [(agent, case) for agent, pack in self.sides[1].items() for case in pack.by_case]
+        for name, side, fresh in zip(SIDE_NAMES, self.sides, self.rechecks, strict=True):
+            trials = [trial for key in keys for trial in _trials(side, key) + _trials(fresh, key)]
+            codes = Counter(trial.error_code or "not_run" for trial in trials if trial.outcome not in GRADED)
             if self.study.options["allow_skips"]:
-                del codes["no_credentials"]
+                del codes[FORGIVABLE_SKIP]
             for code, count in codes.most_common(5):
                 cause = f"because of {LIMITS[code]}" if code in LIMITS else f"({code})"
                 gaps.append(f"{counted(count, 'trial')} of the {name} could not be graded {cause}")
-        if unseen := [
-            case["name"]
-            for case in self._cases
-            if case["is_blocking"] and case["state"] in ("new", "checks_changed", "ungraded")
-        ]:
-            gaps.append(f"{_some(unseen)} failed and could not be compared with the baseline")
-        return (
-            gaps
-            if self.gate.pairs or gaps
-            else ["the checks or the judge of every shared case differ between the sides"]
-        )
+        failing = [
+            case["name"] for case in self._cases if case["is_blocking"] and case["state"] in _NOT_COMPARED
+        ]
+        if failing:
+            gaps.append(f"{_some(failing)} failed and could not be compared with the baseline")
+        if not self.gate.pairs and not gaps:
+            gaps.append("the checks or the judge of every shared case differ between the sides")
+        return gaps
 
     def _doubts(self) -> list[str]:
-        drifted, unconfirmed = (
-            [c["name"] for c in self._cases if c["state"] == state] for state in ("drifted", "unconfirmed")
-        )
-        doubts = (
-            [f"the baseline now fails {_some(drifted)} too, so the provider has drifted"] if drifted else []
-        )
-        doubts += (
-            [f"{_some(unconfirmed)} fell, and could be neither confirmed nor cleared"] if unconfirmed else []
-        )
-        return doubts + (
-            ["the candidate passed no trial at all"] if self.decision.is_collapsed and self.gate.pairs else []
-        )
+        doubts = []
+        if drifted := self._names_in_state("drifted"):
+            doubts.append(f"the baseline now fails {_some(drifted)} too, so the provider has drifted")
+        if unconfirmed := self._names_in_state("unconfirmed"):
+            doubts.append(f"{_some(unconfirmed)} fell, and could be neither confirmed nor cleared")
+        if self.decision.is_collapsed and self.gate.pairs:
+            doubts.append("the candidate passed no trial at all")
+        return doubts
+
+    def _names_in_state(self, state: str) -> list[str]:
+        return [case["name"] for case in self._cases if case["state"] == state]
 
     def _notes(self) -> list[str]:
         notes = [
             f"The {name} cannot be run again, so its stored trials stand in for fresh ones and the evidence is weaker."
-            for name, side in zip(_SIDES, self.sides, strict=True)
-            if not all(tested.can_recheck for tested in side.values())
+            for name, side in zip(SIDE_NAMES, self.sides, strict=True)
+            if not all(pack.can_recheck for pack in side.values())
         ]
-        baseline, candidate = self.sides
-        reworded = [
-            name
-            for agent, name in self.gate.pairs
-            if baseline[agent].pack_run.version_id != candidate[agent].pack_run.version_id
-            and all(side[agent].snapshot.check_digests is None for side in self.sides)
-            and baseline[agent].cases[name][1].task() != candidate[agent].cases[name][1].task()
-        ]
-        notes += [f"The task or fixtures of {_some(reworded)} differ between the sides."] if reworded else []
-        if not all(tested.options.use_judge or not tested.snapshot.judges for tested in candidate.values()):
+        if reworded := [name for agent, name in self.gate.pairs if self._has_other_task(agent, name)]:
+            notes.append(f"The task or fixtures of {_some(reworded)} differ between the sides.")
+        candidate = self.sides[1].values()
+        if any(pack.frozen.snapshot.judges and not pack.frozen.options.use_judge for pack in candidate):
             notes.append("Relaxed: the judge was off, so no rubric was applied.")
-        if any(
-            attempt.error_code == "no_credentials"
-            for t in candidate.values()
-            for found in t.attempts.values()
-            for attempt in found
-        ):
-            notes += (
-                ["Relaxed: --allow-skips forgave trials that had no credentials."]
-                if self.study.options["allow_skips"]
-                else []
-            )
+        codes = {trial.error_code for pack in candidate for trial in pack.trials}
+        if self.study.options["allow_skips"] and FORGIVABLE_SKIP in codes:
+            notes.append("Relaxed: --allow-skips forgave trials that had no credentials.")
         return notes
+
+    def _has_other_task(self, agent: str, name: str) -> bool:
+        before, after = (side[agent] for side in self.sides)
+        if before.pack_run.version_id == after.pack_run.version_id:
+            return False
+        # A side that came from a report holds no tasks.
+        if any(pack.frozen.snapshot.check_digests is not None for pack in (before, after)):
+            return False
+        return before.frozen.case(name).task() != after.frozen.case(name).task()
 
     def _side(self, index: int) -> Json:
         """Over the cases that were compared, so that both sides' figures mean the same."""
         side = self.sides[index]
-        graded = [
-            each
-            for key in self.gate.pairs
-            for each in _attempts(side, key)
-            if each.outcome in ("pass", "fail")
-        ]
-        costs = [each.cost_usd for each in graded if each.cost_usd is not None]
+        graded = figures.graded(trial for key in self.gate.pairs for trial in _trials(side, key))
+        cost = figures.total_cost(trial.cost_usd for trial in graded)
         interval = pack_interval([pair[index] for pair in self.gate.pairs.values()])
         return {
-            "label": self.study.sides[_SIDES[index]]["label"],
-            "models": sorted({tested.pack_run.model for tested in side.values()}),
-            "harnesses": sorted({tested.pack_run.harness for tested in side.values()}),
+            "label": self.study.sides[SIDE_NAMES[index]]["label"],
+            "models": sorted({pack.pack_run.model for pack in side.values()}),
+            "harnesses": sorted({pack.pack_run.harness for pack in side.values()}),
             "pass_rate": interval and interval.rate,
             "interval": interval and [interval.low, interval.high],
-            "median_ms": median(each.duration_ms for each in graded) if graded else None,
-            "cost_per_trial_usd": sum(costs) / len(costs) if graded and len(costs) == len(graded) else None,
+            "median_ms": figures.median_ms(graded),
+            "cost_per_trial_usd": cost / len(graded) if graded and cost is not None else None,
         }
 
     def _summary(
@@ -230,22 +216,17 @@ class Conclusion:
         if verdict == "no_difference_found":
             caveat = f"a general drop of under {100 * (missable or 0):.0f} points could have been missed"
             return f"No difference was found: the pass rate went {moved}, and {caveat}."
-        p_value, cases, did, fell = (
-            (self.gate.p_worse, names["regressed"], "regressed", "fell")
-            if verdict == "worse"
-            else (self.gate.p_better, names["fixed"], "got fixed", "rose")
-        )
-        found = [f"{_some(cases)} {did}"] if cases else []
-        found += (
-            [f"the pass rate {fell} {moved} ({p_in_words(p_value)})"]
-            if is_significant(p_value, LEVEL)
-            else []
-        )
-        drift = (
-            ", though the provider has drifted under both sides"
-            if "drifted" in self.decision.states.values()
-            else ""
-        )
+        if verdict == "worse":
+            p_value, cases, cases_did, rate_did = self.gate.p_worse, names["regressed"], "regressed", "fell"
+        else:
+            p_value, cases, cases_did, rate_did = self.gate.p_better, names["fixed"], "got fixed", "rose"
+        found, drift = [], ""
+        if cases:
+            found.append(f"{_some(cases)} {cases_did}")
+        if is_significant(p_value, LEVEL):
+            found.append(f"the pass rate {rate_did} {moved} ({p_in_words(p_value)})")
+        if "drifted" in self.decision.states.values():
+            drift = ", though the provider has drifted under both sides"
         return f"The candidate is {verdict}: {', and '.join(found)}{drift}."
 
 
@@ -257,15 +238,15 @@ def _some(names: list[str]) -> str:
     return " and ".join(names) if len(names) <= 2 else counted(len(names), "case")
 
 
-def _attempts(side: dict[str, Tested], key: CaseKey) -> list[Attempt]:
-    return side[key[0]].attempts.get(key[1], []) if key[0] in side else []
+def _trials(side: Packs, key: CaseKey) -> list[TrialSummary]:
+    return side[key[0]].by_case.get(key[1], []) if key[0] in side else []
 
 
-def _tally(attempts: list[Attempt]) -> Json | None:
-    outcomes = Counter(attempt.outcome for attempt in attempts)
-    score = PassCount(outcomes["pass"], outcomes["pass"] + outcomes["fail"])
-    return score._asdict() | {"ungraded": len(attempts) - score.trials} if attempts else None
+def _tally(trials: list[TrialSummary]) -> Json | None:
+    outcomes = Counter(trial.outcome for trial in trials)
+    score = PassCount(outcomes[Outcome.PASS], outcomes[Outcome.PASS] + outcomes[Outcome.FAIL])
+    return score._asdict() | {"ungraded": len(trials) - score.trials} if trials else None
 
 
-def _example(attempts: list[Attempt], outcome: str) -> Attempt | None:
-    return next((each for each in attempts if each.outcome == outcome), attempts[0] if attempts else None)
+def _example(trials: list[TrialSummary], outcome: str) -> TrialSummary | None:
+    return next((each for each in trials if each.outcome == outcome), trials[0] if trials else None)

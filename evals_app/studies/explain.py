@@ -4,22 +4,30 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
 
-from evals_app.models import Run, Study
+from evals_app.models import Study
 from evals_app.preflight.plan import RunPlan
+from evals_app.runs.frozen import read_servers
 from evals_app.statistics.delta_debug import Subset, smallest_cause, without
 from evals_app.statistics.exact import holm, is_significant, p_worse
 from evals_app.statistics.gate import FRESH_TRIALS, LEVEL, SUSPECT_DROP, Pair
-from evals_app.statistics.intervals import PassCount, pass_counts
+from evals_app.statistics.intervals import PassCount
 from evals_app.studies.compare import comparable_pairs
 from evals_app.studies.differences import Differences
-from evals_app.studies.sides import Procedure, Tested, limit_reached, plan_again, sides_of
-from evals_app.trials.frozen_pack import unseal_servers
+from evals_app.studies.sides import (
+    Packs,
+    PackTrials,
+    Procedure,
+    limit_reached,
+    plan_again,
+    sides_of,
+    trials_used,
+)
 from harnesses_app.lib.text import Json, clip, counted, quoted
 
 MOST_CASES = 10
 MOST_CAUSES = 5
 MOST_MIXTURES = 300
-Scores = dict[str, PassCount]
+Passes = dict[str, PassCount]
 
 
 class _CannotTell(Exception):
@@ -47,7 +55,7 @@ def explain(study: Study) -> Procedure:
         "causes": causes,
         "reasons": doubts,
         "changes": [change for search in searches for change in search.listed_changes],
-        "trials": sum(run.done - run.skipped for run in study.runs.all()),
+        "trials": trials_used(study),
     }
 
 
@@ -65,20 +73,20 @@ def searches_of(study: Study) -> list["Search"]:
 
 @dataclass
 class Search:
-    """In one pack."""
+    """The search for the causes of the regressions in one pack."""
 
     study: Study
-    good: Tested
-    bad: Tested
+    good: PackTrials
+    bad: PackTrials
     cases: list[str]
     causes: list[Json] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     was_cut_short: bool = False
 
     def __post_init__(self) -> None:
-        self._differences = Differences(self.good.snapshot, self.bad.snapshot)
+        self._differences = Differences(self.good.frozen.snapshot, self.bad.frozen.snapshot)
         tasks = (
-            "\n\n".join(side.cases[name][1].task().whole for name in self.cases)
+            "\n\n".join(side.frozen.case(name).task().whole for name in self.cases)
             for side in (self.good, self.bad)
         )
         old, new = tasks
@@ -95,7 +103,7 @@ class Search:
     @property
     def listed_changes(self) -> list[Json]:
         """A report holds no prompt, so nothing can be said of how its run differs."""
-        is_known = all(side.snapshot.check_digests is None for side in (self.good, self.bad))
+        is_known = all(side.frozen.snapshot.check_digests is None for side in (self.good, self.bad))
         return [self._change(index) for index in self._everything if is_known]
 
     def first_round(self) -> list[RunPlan]:
@@ -105,7 +113,7 @@ class Search:
             else []
         )
 
-    def run(self) -> Generator[list[RunPlan], list[Run], None]:
+    def run(self) -> Generator[list[RunPlan], list[Packs], None]:
         if not self.cases:
             return
         if not (self.good.can_run_again and self.bad.can_run_again):
@@ -113,7 +121,7 @@ class Search:
         if not self._everything:
             moved = (
                 "the agent's own code changed"
-                if self.bad.snapshot.model.external
+                if self.bad.frozen.snapshot.model.external
                 else "the provider has drifted"
             )
             raise _CannotTell(f"nothing differs between the runs, so {moved}, or the drop was noise")
@@ -134,7 +142,7 @@ class Search:
             if not (explained := _worse_cases(before, alone)):
                 raise _CannotTell(f"no set of changes made {', '.join(followed)} fail reliably enough")
             self._add_cause(
-                cause, explained, [_pooled(scores, explained) for scores in (before, alone, after)]
+                cause, explained, [_pooled(counts, explained) for counts in (before, alone, after)]
             )
             # Cases that fail without it too have another cause.
             suspects, open_cases = rest, _worse_cases(before, after)
@@ -143,49 +151,50 @@ class Search:
 
     def _isolate(
         self, suspects: Subset, cases: list[str], good: PassCount, bad: PassCount
-    ) -> Generator[list[RunPlan], list[Run], Subset]:
+    ) -> Generator[list[RunPlan], list[Packs], Subset]:
         middle, gap = (good.rate + bad.rate) / 2, max(good.rate - bad.rate, 0.1)
         # Enough trials that a mixture seldom lands on the wrong side of the middle.
         repeat = min(max(ceil(4 / gap**2 / len(cases)), 2), 30)
         fails: dict[Subset, bool] = {}
 
-        def which_fail(subsets: list[Subset]) -> Generator[list[RunPlan], list[Run], list[Subset]]:
+        def which_fail(subsets: list[Subset]) -> Generator[list[RunPlan], list[Packs], list[Subset]]:
             if untried := [subset for subset in dict.fromkeys(subsets) if subset not in fails]:
-                for subset, scores in zip(
+                for subset, counts in zip(
                     untried, (yield from self._measure(untried, cases, repeat)), strict=True
                 ):
-                    score = _pooled(scores, cases)
-                    fails[subset] = score.trials > 0 and score.rate <= middle
+                    count = _pooled(counts, cases)
+                    fails[subset] = count.trials > 0 and count.rate <= middle
             return [subset for subset in subsets if fails[subset]]
 
         return (yield from smallest_cause(suspects, which_fail))
 
     def _measure(
         self, subsets: Sequence[Subset], cases: list[str], repeat: int
-    ) -> Generator[list[RunPlan], list[Run], list[Scores]]:
+    ) -> Generator[list[RunPlan], list[Packs], list[Passes]]:
         self._mixtures_run += len(subsets)
         if self._mixtures_run > MOST_MIXTURES:
             raise _CannotTell(f"{MOST_MIXTURES} mixtures of the changes were not enough")
         runs = yield [self._plan(subset, cases, repeat) for subset in subsets]
-        if limit := limit_reached(runs):
+        packs = [pack for run in runs for pack in run.values()]
+        if limit := limit_reached(trial for pack in packs for trial in pack.trials):
             self.was_cut_short = True
             raise _CannotTell(f"{limit} was reached")
-        if not any(run.passed + run.failed for run in runs):
-            reason = runs[0].trials.values_list("reason", flat=True).first() or ""
+        if not any(pack.passes for pack in packs):
+            reason = packs[0].trials[0].reason
             raise _CannotTell(f"the cases could not be run again: {clip(reason, 300)}")
-        return [pass_counts(run.trials.values_list("case", "outcome")) for run in runs]
+        return [pack.passes for pack in packs]
 
     def _plan(self, applied: Subset, cases: list[str], repeat: int) -> RunPlan:
         planned = self._pack_of(applied)[0].planned(cases, self._differences.mixture(applied))
         servers = {
             name: server
             for side in (self.good, self.bad)
-            for name, server in unseal_servers(side.pack_run.sealed_servers).items()
+            for name, server in read_servers(side.pack_run).items()
         }
         return plan_again(self.study, self.bad, replace(planned, servers=servers), repeat)
 
-    def _why_not_reproduced(self, before: Scores, after: Scores) -> str:
-        then, good, bad = (_pooled(scores, self.cases) for scores in (self.good.scores, before, after))
+    def _why_not_reproduced(self, before: Passes, after: Passes) -> str:
+        then, good, bad = (_pooled(counts, self.cases) for counts in (self.good.passes, before, after))
         if not (good.trials and bad.trials):
             return f"every trial of the {'bad' if good.trials else 'good'} run's setup ended in an error"
         if Pair(then, good).drop >= SUSPECT_DROP:
@@ -193,29 +202,29 @@ class Search:
         tallies = f"{good.passes} of {good.trials} against {bad.passes} of {bad.trials}"
         return f"the drop did not come back ({tallies}), so it was probably noise"
 
-    def _add_cause(self, cause: Subset, cases: list[str], scores: list[PassCount]) -> None:
+    def _add_cause(self, cause: Subset, cases: list[str], counts: list[PassCount]) -> None:
         evidence = dict(
-            zip(("without", "with", "all_others"), (score._asdict() for score in scores), strict=True)
+            zip(("without", "with", "all_others"), (count._asdict() for count in counts), strict=True)
         )
-        shared = {"cases": cases, "evidence": evidence | {"p_value": p_worse([(scores[0], scores[1])])}}
+        shared = {"cases": cases, "evidence": evidence | {"p_value": p_worse([(counts[0], counts[1])])}}
         group = 1 + max((each["group"] for each in self.causes), default=0)
         self.causes += [self._change(index) | shared | {"group": group} for index in cause]
 
     def _change(self, index: int) -> Json:
-        return {"pack": self.bad.pack.agent_id, **self._differences.changes[index].as_json()}
+        return {"pack": self.bad.frozen.pack.agent_id, **self._differences.changes[index].as_json()}
 
 
-def _pooled(scores: Scores, cases: Sequence[str]) -> PassCount:
-    found = [scores[name] for name in cases if name in scores]
-    return PassCount(sum(score.passes for score in found), sum(score.trials for score in found))
+def _pooled(counts: Passes, cases: Sequence[str]) -> PassCount:
+    found = [counts[name] for name in cases if name in counts]
+    return PassCount(sum(count.passes for count in found), sum(count.trials for count in found))
 
 
-def _each_worse(before: Scores, after: Scores) -> list[str]:
+def _each_worse(before: Passes, after: Passes) -> list[str]:
     p_values = {name: p_worse([(before[name], after[name])]) for name in before if name in after}
     return sorted(holm(p_values, LEVEL), key=lambda name: (p_values[name], name))
 
 
-def _worse_cases(before: Scores, after: Scores) -> list[str]:
+def _worse_cases(before: Passes, after: Passes) -> list[str]:
     """Those that are worse each on its own, the clearest first. Failing that, those that fell, if together they are."""
     pairs = {name: Pair(before[name], after[name]) for name in sorted(before) if name in after}
     together = (

@@ -1,4 +1,8 @@
-"""Taking a study from round to round. Only its runs are stored: its procedure is replayed over them each time."""
+"""Taking a study from round to round.
+
+A study's procedure is a generator, which cannot be stored. Each time, it is run again from the start on the stored
+copies of its earlier rounds' trials. So any worker can take it further, and always comes to the same point.
+"""
 
 import logging
 from collections.abc import Sequence
@@ -6,15 +10,18 @@ from dataclasses import replace
 from typing import Any
 
 from django.db import DatabaseError, InterfaceError, transaction
+from django.db.models import Q
 from django.utils import timezone
 
-from evals_app.models import Run, Study
+from evals_app.models import PackRun, Run, Study
 from evals_app.models.runs import ACTIVE
 from evals_app.preflight.plan import RunPlan
 from evals_app.runs.create import create_run
 from evals_app.runs.lifecycle import cancel_run
+from evals_app.runs.study_inputs import awaited_runs, store_inputs
 from evals_app.studies.compare import compare
 from evals_app.studies.explain import explain
+from evals_app.studies.sides import Packs, read_packs, trials_used
 from evals_app.webhooks.outbox import announce_study
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
@@ -30,16 +37,15 @@ def find_study(org_id: str, kind: str, study_id: str) -> Study:
 
 
 def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[Run]:
-    """The runs share what is left of the study's trials."""
-    if (left := study.options["max_trials"]) is not None:
-        left -= sum(run.done - run.skipped for run in study.runs.all())
+    """Create a run for each plan. If the study has a limit on trials, they share what is left of it."""
+    limit = study.options["max_trials"]
+    left = None if limit is None else max(limit - trials_used(study), 0)
     purpose = Run.Purpose.COMPARISON if study.kind == Study.Kind.COMPARISON else Run.Purpose.EXPLAIN
     runs, wanted = [], sum(plan.trial_count for plan in plans)
     for plan in plans:
-        share = None if left is None else max(left, 0) * plan.trial_count // wanted
-        limited = replace(
-            plan, options=plan.options.model_copy(update={"max_trials": share, "fail_fast": False})
-        )
+        share = None if left is None else left * plan.trial_count // wanted
+        options = plan.options.model_copy(update={"max_trials": share, "fail_fast": False})
+        limited = replace(plan, options=options)
         runs.append(
             create_run(
                 limited,
@@ -57,24 +63,25 @@ def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[R
 def advance(study_id: str) -> bool:
     """Once its runs have ended, start the next round or conclude. Says whether a round was started."""
     study = Study.objects.select_for_update(no_key=True).get(pk=study_id)
-    runs = study.runs.in_bulk()
+    runs = list(awaited_runs(study_id))
     if not study.is_active:
         return False
-    if any(run.stop_reason == "cancelled" for run in runs.values()):
+    if any(run.stop_reason == "cancelled" for run in runs):
         cancel_study(study_id)
-    elif any(run.status == Run.Status.INTERRUPTED for run in runs.values()):
+    elif any(run.status == Run.Status.INTERRUPTED for run in runs):
         _end(study, Run.Status.INTERRUPTED, "The command that ran this was stopped.")
-    elif not any(run.is_active for run in runs.values()):
-        return _go_on(study, runs)
+    elif not any(run.is_active for run in runs):
+        return _go_on(study)
     return False
 
 
-def _go_on(study: Study, runs: dict[str, Run]) -> bool:
+def _go_on(study: Study) -> bool:
+    _store_missing_inputs(study)
     try:
         procedure = _PROCEDURES[study.kind](study)
         plans = next(procedure)
         for ids in study.rounds:
-            plans = procedure.send([runs[run_id] for run_id in ids])
+            plans = procedure.send([_packs_of_run(study, run_id) for run_id in ids])
         study.rounds.append([run.pk for run in start_round(study, plans)])
         study.save(update_fields=["rounds"])
         return True
@@ -90,12 +97,23 @@ def _go_on(study: Study, runs: dict[str, Run]) -> bool:
     return False
 
 
+def _store_missing_inputs(study: Study) -> None:
+    """Copies are made as runs finish, so only a study that an earlier release began lacks any."""
+    of_sides = [pk for side in study.sides.values() for pk in side["pack_runs"]]
+    pack_runs = PackRun.objects.filter(Q(pk__in=of_sides) | Q(run__study=study))
+    store_inputs(study.pk, pack_runs.defer("snapshot"))
+
+
+def _packs_of_run(study: Study, run_id: str) -> Packs:
+    return read_packs(study.pk, PackRun.objects.filter(run=run_id).values_list("pk", flat=True))
+
+
 def advance_all() -> None:
-    """A command advances its own study. Here it is only noticed if that command has died."""
+    """Advance the workers' studies. A command advances its own, so its study is touched only if it has died."""
     for study_id, worked_by in Study.objects.filter(status__in=ACTIVE).values_list("pk", "worked_by"):
         if (
             worked_by == Run.WorkedBy.WORKERS
-            or Run.objects.filter(study=study_id, status=Run.Status.INTERRUPTED).exists()
+            or awaited_runs(study_id).filter(status=Run.Status.INTERRUPTED).exists()
         ):
             advance(study_id)
 
@@ -104,7 +122,8 @@ def advance_all() -> None:
 def cancel_study(study_id: str) -> Study:
     study = Study.objects.select_for_update(no_key=True).get(pk=study_id)
     if study.is_active:
-        for run_id in study.runs.filter(finished_at=None).order_by("pk").values_list("pk", flat=True):
+        unfinished = awaited_runs(study_id).filter(finished_at=None)
+        for run_id in unfinished.order_by("pk").values_list("pk", flat=True):
             cancel_run(run_id)
         _end(study, Run.Status.CANCELLED, "It was cancelled before it reached a verdict.")
     return study
@@ -114,6 +133,7 @@ def _end(study: Study, status: str, summary: str, result: Json | None = None) ->
     study.status, study.summary, study.result, study.finished_at = status, summary, result, timezone.now()
     study.verdict = result["verdict"] if result else "incomplete"
     study.save()
+    study.inputs.all().delete()
     announce_study(study)
 
 

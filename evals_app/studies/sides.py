@@ -1,148 +1,166 @@
-"""One side of a study: stored trials, by pack and case, and the way to run them again."""
+"""One side of a study: its trials by pack and case, and the way to run those cases again."""
 
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
-from evals_app.models import PackRun, Run, Study
-from evals_app.packs.pack import Case, Pack
+from evals_app.grading.outcomes import Outcome
+from evals_app.models import PackRun, Study, StudyInput, TrialDetail
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.preflight.selection import matches
-from evals_app.statistics.intervals import PassCount, pass_counts
-from evals_app.trials.frozen_pack import unseal_servers
+from evals_app.runs.frozen import read_frozen_pack, read_servers
+from evals_app.runs.results import read_findings
+from evals_app.runs.study_inputs import current_trials
+from evals_app.statistics.intervals import PassCount
+from evals_app.trials.figures import graded, passes_by_case
+from evals_app.trials.frozen_pack import FrozenPack
+from evals_app.trials.results import TrialSummary
 from evals_app.trials.snapshot import RunOptions, Snapshot, names_digest
 from harnesses_app.lib.text import Json
 
-# A study asks for a round of runs by yielding their plans, is sent the finished runs, and returns its result.
-Procedure = Generator[list[RunPlan], list[Run], Json]
 # An agent's id and a case's name.
 CaseKey = tuple[str, str]
+SIDE_NAMES = ("baseline", "candidate")
 LIMITS = {"max_trials": "the limit on trials", "max_cost": "the limit on cost"}
 
 
-class Attempt(NamedTuple):
-    pk: int
-    outcome: str
-    error_code: str
-    reason: str
-    duration_ms: int
-    cost_usd: float | None
+class PackTrials:
+    """One pack's trials in one run, as the study first saw them."""
 
-
-class Tested:
-    """One pack on one side."""
-
-    def __init__(self, pack_run: PackRun, globs: Sequence[str] = ()) -> None:
-        self.pack_run, self._globs = pack_run, globs
-        self.pack = Pack.model_validate(pack_run.version.content)
-        self.snapshot = Snapshot.model_validate(pack_run.snapshot)
-        self.options = RunOptions.model_validate(pack_run.run.options)
+    def __init__(self, pack_run: PackRun, copy: StudyInput | None, globs: Sequence[str] = ()) -> None:
+        """Without a `copy`, the trial rows are read. If there are `globs`, only the cases that match one are kept."""
+        self.pack_run, self._copy, self._globs = pack_run, copy, globs
         self.can_run_again = not pack_run.run.is_history
         # Whether it was run for the study at hand.
         self.is_live = False
 
+    @cached_property
+    def frozen(self) -> FrozenPack:
+        return read_frozen_pack(
+            self.pack_run, self._copy.options if self._copy else self.pack_run.run.options
+        )
+
     @property
     def can_recheck(self) -> bool:
-        """No snapshot holds the code of an own agent or an MCP server, so an earlier run would meet today's."""
-        uses_outside_code = self.snapshot.model.external or self.pack_run.sealed_servers
+        """Whether fresh trials would test what these did. No snapshot holds an own agent's or MCP server's code."""
+        uses_outside_code = self.frozen.snapshot.model.external or self.pack_run.sealed_servers
         return self.can_run_again and (self.is_live or not uses_outside_code)
 
     @cached_property
-    def cases(self) -> dict[str, tuple[int, Case]]:
-        """With their positions."""
-        return {case.name: (position, case) for position, case in enumerate(self.pack.cases())}
+    def by_case(self) -> dict[str, list[TrialSummary]]:
+        found: dict[str, list[TrialSummary]] = defaultdict(list)
+        rows = self._copy.trials if self._copy else current_trials(self.pack_run)
+        for trial in map(TrialSummary._make, rows):
+            found[trial.case].append(trial)
+        return {name: trials for name, trials in found.items() if self._is_chosen(name)}
+
+    def _is_chosen(self, name: str) -> bool:
+        return not self._globs or any(matches(self.frozen.case(name), glob) for glob in self._globs)
+
+    @property
+    def trials(self) -> list[TrialSummary]:
+        return [trial for trials in self.by_case.values() for trial in trials]
 
     @cached_property
-    def attempts(self) -> dict[str, list[Attempt]]:
-        found: dict[str, list[Attempt]] = {}
-        for case, *row in self.pack_run.trials.order_by("position", "repeat").values_list(
-            "case", *Attempt._fields
-        ):
-            found.setdefault(case, []).append(Attempt._make(row))
-        return {
-            name: rows
-            for name, rows in found.items()
-            if not self._globs or any(matches(self.cases[name][1], g) for g in self._globs)
-        }
+    def passes(self) -> dict[str, PassCount]:
+        """By case, for the cases that have a graded trial."""
+        return passes_by_case(self.trials)
 
-    @cached_property
-    def scores(self) -> dict[str, PassCount]:
-        return pass_counts(
-            (case, attempt.outcome) for case, found in self.attempts.items() for attempt in found
-        )
-
-    def is_checked_like(self, other: "Tested", name: str) -> bool:
-        digests = [
-            side.snapshot.checks_digest(side.cases[name][1], use_judge=side.options.use_judge)
-            for side in (self, other)
-        ]
+    def is_checked_like(self, other: "PackTrials", name: str) -> bool:
+        """Whether both sides decide in the same way if this case passes."""
+        digests = [side.frozen.checks_digest(side.frozen.case(name)) for side in (self, other)]
         if any(not digest or digest.startswith("?") for digest in digests):
             return self._check_names(name) == other._check_names(name)
         return digests[0] == digests[1]
 
     def _check_names(self, name: str) -> str:
-        """All that a report from the original runner says of its checks."""
-        if self.snapshot.check_digests is not None and (
-            known := self.snapshot.check_digests.get(name, "")
-        ).startswith("?"):
-            return known
-        findings = (
-            self.pack_run.trials.filter(case=name, outcome__in=["pass", "fail"])
-            .values_list("detail__findings", flat=True)
-            .first()
-        )
-        return names_digest(check["name"] for check in (findings or {}).get("checks", ()))
+        """The names of the case's checks, which is all that the original runner's reports say of them."""
+        imported = (self.frozen.snapshot.check_digests or {}).get(name, "")
+        if imported.startswith("?"):
+            return imported
+        # A retry never changes a graded trial, so its row still holds what the study saw.
+        first_graded = [trial.id for trial in graded(self.by_case.get(name, ()))[:1]]
+        detail = TrialDetail.objects.filter(pk__in=first_graded).only("findings").first()
+        checks = read_findings(detail).checks if detail else []
+        return names_digest(check.name for check in checks)
 
     def planned(self, names: Iterable[str], snapshot: Snapshot | None = None) -> PlannedPack:
-        servers = unseal_servers(self.pack_run.sealed_servers)
+        """These cases, ready to be run again on the run's own snapshot or on the one given."""
+        cases = [(self.frozen.positions[name], self.frozen.case(name)) for name in names]
         return PlannedPack(
-            self.pack, snapshot or self.snapshot, [self.cases[name] for name in names], servers
+            self.frozen.pack, snapshot or self.frozen.snapshot, cases, read_servers(self.pack_run)
         )
 
 
-def tested_by_agent(pack_runs: Iterable[int], globs: Sequence[str] = ()) -> dict[str, Tested]:
-    rows = PackRun.objects.filter(pk__in=list(pack_runs)).select_related("run", "version", "pack")
-    return {row.pack.agent_id: Tested(row, globs) for row in rows}
+# The packs of one side or one run, by agent id.
+Packs = dict[str, PackTrials]
+# A study asks for a round of runs by yielding their plans, is sent each run's trials, and returns its result.
+Procedure = Generator[list[RunPlan], list[Packs], Json]
 
 
-def sides_of(study: Study) -> tuple[dict[str, Tested], dict[str, Tested]]:
-    baseline, candidate = (
-        tested_by_agent(study.sides[side]["pack_runs"], study.options["scenarios"])
-        for side in ("baseline", "candidate")
-    )
-    for name, side in (("baseline", baseline), ("candidate", candidate)):
-        for tested in side.values():
-            tested.is_live = study.sides[name]["is_live"]
+def read_packs(study_id: str | None, pack_run_ids: Iterable[int], globs: Sequence[str] = ()) -> Packs:
+    """From the study's copies. Where it has none, as before it starts or after it ends, from the trial rows."""
+    pack_runs = PackRun.objects.filter(pk__in=list(pack_run_ids)).select_related("run", "pack")
+    copies = StudyInput.objects.filter(study=study_id, pack_run__in=pack_runs)
+    by_pack_run = {copy.pack_run_id: copy for copy in copies}
+    return {row.pack.agent_id: PackTrials(row, by_pack_run.get(row.pk), globs) for row in pack_runs}
+
+
+def sides_of(study: Study) -> tuple[Packs, Packs]:
+    """The baseline and the candidate, with only the cases that the study is about."""
+    baseline, candidate = (_read_side(study, name) for name in SIDE_NAMES)
     if tags := set(study.options["tags"]):
         _keep_tagged([*baseline.values(), *candidate.values()], tags)
     return baseline, candidate
 
 
-def _keep_tagged(sides: list[Tested], tags: set[str]) -> None:
+def _read_side(study: Study, name: str) -> Packs:
+    side = read_packs(study.pk, study.sides[name]["pack_runs"], study.options["scenarios"])
+    for pack in side.values():
+        pack.is_live = study.sides[name]["is_live"]
+    return side
+
+
+def _keep_tagged(packs: list[PackTrials], tags: set[str]) -> None:
     """A tag on either side counts, since an older run or a report may not have it."""
-    tagged = {(t.pack.agent_id, s.id) for t in sides for s in t.pack.scenarios if tags.intersection(s.tags)}
-    for tested in sides:
-        tested.attempts = {
-            name: found
-            for name, found in tested.attempts.items()
-            if (tested.pack.agent_id, tested.cases[name][1].scenario.id) in tagged
+    tagged = {
+        (each.frozen.pack.agent_id, scenario.id)
+        for each in packs
+        for scenario in each.frozen.pack.scenarios
+        if tags.intersection(scenario.tags)
+    }
+    for each in packs:
+        each.by_case = {
+            name: trials
+            for name, trials in each.by_case.items()
+            if (each.frozen.pack.agent_id, each.frozen.case(name).scenario.id) in tagged
         }
 
 
-def plan_again(study: Study, like: Tested, planned: PlannedPack, repeat: int) -> RunPlan:
-    """Graded and run as `like` was, at the study's pace and within its limits."""
-    own = {name: getattr(like.options, name) for name in ("use_judge", "backend")}
-    own["timeout_s"] = study.options["timeout_s"] or like.options.timeout_s
-    return RunPlan(
-        study.org_id,
-        RunOptions(**study.options | own | {"repeat": repeat, "scenarios": [], "tags": []}),
-        [planned],
-    )
+def plan_again(study: Study, like: PackTrials, planned: PlannedPack, repeat: int) -> RunPlan:
+    """A plan with the judge switch and backend of `like`, and the study's concurrency, retries and limits."""
+    earlier = like.frozen.options
+    changes: Json = {
+        "use_judge": earlier.use_judge,
+        "backend": earlier.backend,
+        "timeout_s": study.options["timeout_s"] or earlier.timeout_s,
+        "repeat": repeat,
+        "scenarios": [],
+        "tags": [],
+    }
+    return RunPlan(study.org_id, RunOptions(**study.options | changes), [planned])
 
 
-def limit_reached(runs: Iterable[Run]) -> str | None:
-    codes = (
-        run.trials.filter(outcome="skip", error_code__in=LIMITS).values_list("error_code", flat=True).first()
-        for run in runs
-    )
-    return next((LIMITS[code] for code in codes if code), None)
+def limit_reached(trials: Iterable[TrialSummary]) -> str | None:
+    """The limit that kept some of these trials from running, in words."""
+    for trial in trials:
+        if trial.outcome == Outcome.SKIP and trial.error_code in LIMITS:
+            return LIMITS[trial.error_code]
+    return None
+
+
+def trials_used(study: Study) -> int:
+    """How many trials the study's own finished runs took. A skipped trial takes none."""
+    copies = study.inputs.filter(pack_run__run__study=study).values_list("trials", flat=True)
+    trials = (TrialSummary._make(row) for rows in copies for row in rows)
+    return sum(trial.outcome != Outcome.SKIP for trial in trials)

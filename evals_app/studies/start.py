@@ -12,12 +12,13 @@ from evals_app.preflight.plan import RunPlan, check_prices
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.admission import Admission
 from evals_app.runs.lifecycle import find_run, refuse_health_check
+from evals_app.runs.study_inputs import store_inputs
 from evals_app.statistics.gate import FRESH_TRIALS
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.explain import searches_of
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, SideChoice, parse_side
 from evals_app.studies.rounds import start_round
-from evals_app.studies.sides import Tested, tested_by_agent
+from evals_app.studies.sides import SIDE_NAMES, Packs, read_packs
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import Conflict, NotFound, UserError
@@ -31,7 +32,7 @@ class Side:
     label: str
     # One of the two: what will be run, or what has been.
     plan: RunPlan | None = None
-    stored: dict[str, Tested] = field(default_factory=dict)
+    stored: Packs = field(default_factory=dict)
 
     @property
     def case_keys(self) -> set[tuple[str, str]]:
@@ -39,7 +40,7 @@ class Side:
             return {
                 (planned.pack.agent_id, case.name) for planned in self.plan.packs for _, case in planned.cases
             }
-        return {(agent, name) for agent, tested in self.stored.items() for name in tested.attempts}
+        return {(agent, name) for agent, pack in self.stored.items() for name in pack.by_case}
 
 
 @dataclass
@@ -59,12 +60,10 @@ class Proposal:
                 "The sides have no case in common. The baseline ran {}, and the candidate {}.".format(*packs)
             )
         if self.options.tags and not self.plans:
-            stored = [tested for side in self.sides for tested in side.stored.values()]
-            select_cases([tested.pack for tested in stored], self.options)
-        for tested in (
-            tested for side in self.sides for tested in side.stored.values() if tested.can_run_again
-        ):
-            check_prices(RunPlan("", self.options, [tested.planned([])]))
+            stored = [pack for side in self.sides for pack in side.stored.values()]
+            select_cases([pack.frozen.pack for pack in stored], self.options)
+        for pack in (pack for side in self.sides for pack in side.stored.values() if pack.can_run_again):
+            check_prices(RunPlan("", self.options, [pack.planned([])]))
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -97,8 +96,8 @@ def propose(
                 agent for each in sides if choice.stored == PINNED for agent in each.stored
             ]
             found = stored_pack_runs(org_id, choice.stored, wanted, as_baseline=side is sides[0])
-            side.stored = tested_by_agent(found, options.scenarios)
-    judges = [tested.snapshot.judges.get("") for side in sides for tested in side.stored.values()]
+            side.stored = read_packs(None, found, options.scenarios)
+    judges = [pack.frozen.snapshot.judges.get("") for side in sides for pack in side.stored.values()]
     for side, choice in zip(sides, choices, strict=True):
         if plan and not choice.stored:
             # Where nothing names a judge, each side would otherwise be judged by its own model.
@@ -163,14 +162,23 @@ def start_comparison(
     study = _new_study(Study.Kind.COMPARISON, actor, proposal.options, worked_by, **fields)
     study.save()
     live = iter(start_round(study, proposal.plans, **origin or {}))
-    for name, side in zip(("baseline", "candidate"), proposal.sides, strict=True):
+    for name, side in zip(SIDE_NAMES, proposal.sides, strict=True):
         pack_runs = (
             list(next(live).pack_runs.select_related("pack"))
             if side.plan
             else [each.pack_run for each in side.stored.values()]
         )
         _set_side(study, name, side.label, pack_runs, is_live=bool(side.plan))
+    return start_study(study)
+
+
+@transaction.atomic
+def start_study(study: Study) -> Study:
+    """Save the study, with a copy of the trials of each side that was run before it."""
     study.save()
+    for side in study.sides.values():
+        if not side["is_live"]:
+            store_inputs(study.pk, PackRun.objects.filter(pk__in=side["pack_runs"]))
     return study
 
 
@@ -188,7 +196,7 @@ def compare_with_pinned(actor: Actor, run: Run) -> Study | None:
         is_live=False,
     )
     _set_side(study, "candidate", "the scheduled run", pack_runs, is_live=True)
-    study.save()
+    start_study(study)
     Run.objects.filter(pk=run.pk).update(study=study)
     wake(RUN_TASK, study.pk)
     return study
@@ -197,15 +205,13 @@ def compare_with_pinned(actor: Actor, run: Run) -> Study | None:
 def prepare_explanation(
     actor: Actor, request: ExplanationRequest, worked_by: Run.WorkedBy, **fields: Any
 ) -> Study:
-    """Saving it starts it."""
+    """An unsaved explanation, which can be estimated, or passed to `start_study`."""
     options = RunOptions(**request.model_dump(include=set(RunOptions.model_fields)))
     choices = [SideChoice(reference, reference) for reference in (request.good_run_id, request.bad_run_id)]
     proposal = propose(actor.org_id, choices, options, [], None)
     study = _new_study(Study.Kind.EXPLANATION, actor, options, worked_by, **fields)
-    for name, side in zip(("baseline", "candidate"), proposal.sides, strict=True):
-        _set_side(
-            study, name, side.label, [tested.pack_run for tested in side.stored.values()], is_live=False
-        )
+    for name, side in zip(SIDE_NAMES, proposal.sides, strict=True):
+        _set_side(study, name, side.label, [pack.pack_run for pack in side.stored.values()], is_live=False)
     return study
 
 

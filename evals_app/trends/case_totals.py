@@ -2,51 +2,43 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import connection
 
+from evals_app.grading.outcomes import Outcome, original_status
 from evals_app.models import CaseStats, Run, StoredPack
 from evals_app.models.bulk import insert_rows, update_rows
+from evals_app.models.stats import COUNTER_BY_OUTCOME
+from evals_app.trials.results import TrialSummary
 from harnesses_app.lib.text import Json
 
 WINDOW = 20
 # After this many equal outcomes in a row, a case is not called flaky.
 SETTLED = 5
-_TOTAL = {"pass": "passes", "fail": "failures", "error": "errors", "skip": "skips"}
-_FIELDS = ("pack", "model", "case", *_TOTAL.values(), "last_outcome", "last_at", "window")
+_FIELDS = ("pack", "model", "case", *COUNTER_BY_OUTCOME.values(), "last_outcome", "last_at", "window")
 _KEYS_PER_QUERY = 900
 
 
-class Tally(NamedTuple):
-    pack_run: int
-    case: str
-    trial: int
-    outcome: str
-    error_code: str
-    at: datetime
+def count(run: Run, trials: Sequence[TrialSummary]) -> None:
+    _apply(run, trials, +1)
 
 
-def count(run: Run, tallies: Sequence[Tally]) -> None:
-    _apply(run, tallies, +1)
-
-
-def withdraw(run: Run, tallies: Sequence[Tally]) -> None:
+def withdraw(run: Run, trials: Sequence[TrialSummary]) -> None:
     """Take back trials that are about to be retried, so that each counts once."""
-    _apply(run, tallies, -1)
+    _apply(run, trials, -1)
 
 
-def _apply(run: Run, tallies: Sequence[Tally], change: int) -> None:
+def _apply(run: Run, trials: Sequence[TrialSummary], change: int) -> None:
     if not (run.feeds_stats and run.options["record_stats"]):
         return
-    by_pack_run: dict[int, list[Tally]] = defaultdict(list)
-    for tally in tallies:
+    by_pack_run: dict[int, list[TrialSummary]] = defaultdict(list)
+    for trial in trials:
         # Missing credentials say something about the agent. A trial that was never reached does not.
-        if tally.outcome != "skip" or tally.error_code == "no_credentials":
-            by_pack_run[tally.pack_run].append(tally)
+        if trial.outcome != Outcome.SKIP or trial.error_code == "no_credentials":
+            by_pack_run[trial.pack_run].append(trial)
     packs = run.pack_runs.filter(pk__in=by_pack_run).order_by("pack_id").values_list("pack", "model", "pk")
     for pack, model, pack_run in packs:
         if connection.features.has_select_for_update:
@@ -54,33 +46,35 @@ def _apply(run: Run, tallies: Sequence[Tally], change: int) -> None:
             StoredPack.objects.select_for_update(no_key=True).values("pk").get(pk=pack)
         found = by_pack_run[pack_run]
         for start in range(0, len(found), _KEYS_PER_QUERY):
-            _update(pack, model, found[start : start + _KEYS_PER_QUERY], change)
+            _update(run, pack, model, found[start : start + _KEYS_PER_QUERY], change)
 
 
-def _update(pack: int, model: str, tallies: list[Tally], change: int) -> None:
-    stored = CaseStats.objects.filter(pack=pack, model=model, case__in={tally.case for tally in tallies})
+def _update(run: Run, pack: int, model: str, trials: list[TrialSummary], change: int) -> None:
+    stored = CaseStats.objects.filter(pack=pack, model=model, case__in={trial.case for trial in trials})
     rows: dict[str, dict[str, Any]] = {row["case"]: dict(row) for row in stored.values(*_FIELDS)}
-    for tally in tallies:
-        if tally.case not in rows:
-            fresh = {"pack": pack, "model": model, "case": tally.case, "window": [], "last_at": tally.at}
-            rows[tally.case] = fresh | dict.fromkeys(_TOTAL.values(), 0) | {"last_outcome": tally.outcome}
-        row = rows[tally.case]
-        row[_TOTAL[tally.outcome]] = max(row[_TOTAL[tally.outcome]] + change, 0)
+    for trial in trials:
+        at = trial.started_at or run.created_at
+        if trial.case not in rows:
+            key = {"pack": pack, "model": model, "case": trial.case}
+            zeros = dict.fromkeys(COUNTER_BY_OUTCOME.values(), 0)
+            rows[trial.case] = key | zeros | {"window": [], "last_at": at, "last_outcome": trial.outcome}
+        row, counter = rows[trial.case], COUNTER_BY_OUTCOME[trial.outcome]
+        row[counter] = max(row[counter] + change, 0)
         if change < 0:
-            row["window"] = [entry for entry in row["window"] if entry[1] != tally.trial]
+            row["window"] = [entry for entry in row["window"] if entry[1] != trial.id]
             continue
-        if tally.at >= row["last_at"]:
-            row["last_outcome"], row["last_at"] = tally.outcome, tally.at
-        if tally.outcome != "skip":
-            row["window"] = sorted([*row["window"], [tally.at.timestamp(), tally.trial, tally.outcome]])[
-                -WINDOW:
-            ]
-    values = ([*(row[name] for name in _FIELDS), *_read_off(row["window"])] for row in rows.values())
+        if at >= row["last_at"]:
+            row["last_outcome"], row["last_at"] = trial.outcome, at
+        if trial.outcome != Outcome.SKIP:
+            window = sorted([*row["window"], [at.timestamp(), trial.id, trial.outcome]])
+            row["window"] = window[-WINDOW:]
+    values = ([*(row[name] for name in _FIELDS), *_window_columns(row["window"])] for row in rows.values())
     names = (*_FIELDS, "rolling_passes", "rolling_runs", "trouble")
     insert_rows(CaseStats, names, values, replacing=("pack", "model", "case"))
 
 
-def _read_off(window: list[Any]) -> tuple[int, int, str]:
+def _window_columns(window: list[Any]) -> tuple[int, int, str]:
+    """The values of rolling_passes, rolling_runs and trouble."""
     letters = "".join([entry[2][0] for entry in window])
     return letters.count("p"), len(letters) - letters.count("e"), trouble_in(letters)
 
@@ -126,10 +120,10 @@ def user_harness_stats(
 
 def summarise(rows: Sequence[CaseStats]) -> Json:
     last = max(rows, key=lambda row: row.last_at)
-    totals = {name: sum(getattr(row, name) for row in rows) for name in _TOTAL.values()}
+    totals = {name: sum(getattr(row, name) for row in rows) for name in COUNTER_BY_OUTCOME.values()}
     window = [outcome for _, _, outcome in sorted(entry for row in rows for entry in row.window)[-WINDOW:]]
     return {
-        "last_status": "fail" if last.last_outcome == "error" else last.last_outcome,
+        "last_status": original_status(last.last_outcome),
         "last_ts": last.last_at.isoformat(),
         "harness_pack": last.pack.name,
         "runs": totals["passes"] + totals["failures"],
@@ -141,12 +135,13 @@ def summarise(rows: Sequence[CaseStats]) -> Json:
 
 def _rolling(window: Iterable[str]) -> Json:
     outcomes = list(window)
-    passes, graded = outcomes.count("pass"), outcomes.count("pass") + outcomes.count("fail")
+    passes = outcomes.count(Outcome.PASS)
+    graded = passes + outcomes.count(Outcome.FAIL)
     return {
         "rolling_runs": graded,
         "rolling_passes": passes,
         "rolling_failures": graded - passes,
-        "rolling_errors": outcomes.count("error"),
+        "rolling_errors": outcomes.count(Outcome.ERROR),
         "rolling_pass_rate": passes / graded if graded else None,
         "rolling_outcomes": outcomes,
     }

@@ -11,8 +11,8 @@ from typing import Any
 from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
+from evals_app.grading.outcomes import GRADED, PENDING, WORST_FIRST, Outcome
 from evals_app.models import PackRun, StoredPack, Trial
-from evals_app.models.runs import WORST_FIRST
 
 MAX_POINTS = 60
 # A model that ran this recently is not new. Models that take turns would otherwise be marked at every run.
@@ -91,7 +91,7 @@ class Cell:
 
     @property
     def worst(self) -> str:
-        return next(outcome for outcome in WORST_FIRST if outcome in self.counts)
+        return next(outcome for outcome in (*WORST_FIRST, PENDING) if outcome in self.counts)
 
 
 def cells_of(points: Iterable[PackRun], cases: Sequence[str]) -> dict[tuple[int, str], Cell]:
@@ -117,13 +117,13 @@ class Streak:
 def failing_streak(newest_first: Sequence[PackRun], case: str) -> Streak | None:
     """On the latest model that it now fails on. A pass on another model neither ends nor explains that."""
     cells = cells_of(newest_first, [case])
-    outcomes = {pk: cell.counts.keys() & {"pass", "fail"} for (pk, _), cell in cells.items()}
+    outcomes = {pk: cell.counts.keys() & set(GRADED) for (pk, _), cell in cells.items()}
     graded = [point for point in newest_first if outcomes.get(point.pk)]
     for model in dict.fromkeys(point.model for point in graded):
         own = [point for point in graded if point.model == model]
-        if failing := list(takewhile(lambda point: "fail" in outcomes[point.pk], own)):
+        if failing := list(takewhile(lambda point: Outcome.FAIL in outcomes[point.pk], own)):
             # If it never passed on this model, the change of model is what there is to tell.
             earlier = own[len(failing) :] or graded[graded.index(failing[-1]) :]
-            last_good = next((point for point in earlier if "fail" not in outcomes[point.pk]), None)
+            last_good = next((point for point in earlier if Outcome.FAIL not in outcomes[point.pk]), None)
             return Streak(failing[-1], len(failing), last_good)
     return None

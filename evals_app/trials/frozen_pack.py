@@ -1,69 +1,83 @@
-"""A stored pack and its snapshot, with what its trials share worked out once."""
+"""One pack's share of a run, as it was frozen when the run was created."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from pydantic_core import from_json, to_json
-
 from evals_app.grading.assertions import NamedAssertions, build_assertions
-from evals_app.models import PackRun
 from evals_app.packs.pack import Case, Pack, Task
-from evals_app.trials.snapshot import Snapshot
+from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.step import Step
-from harnesses_app.core.encryption import seal, unseal
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer
 from harnesses_app.runtime.merge import Setup, merge
 
 
-def seal_servers(servers: Mapping[str, McpServer]) -> str:
-    return seal(to_json(servers).decode()) if servers else ""
-
-
-def unseal_servers(sealed: str) -> dict[str, McpServer]:
-    return {
-        name: McpServer.model_validate(entry)
-        for name, entry in (from_json(unseal(sealed)) if sealed else {}).items()
-    }
-
-
+@dataclass
 class FrozenPack:
-    def __init__(self, pack_run: PackRun) -> None:
-        self.pack = Pack.model_validate(pack_run.version.content)
-        self.snapshot = Snapshot.model_validate(pack_run.snapshot)
-        self._servers = unseal_servers(pack_run.sealed_servers)
-        self._assertions: dict[str, NamedAssertions] = {}
-        self._setups: dict[tuple[str, ...], Setup] = {}
+    """The runner, reports and studies all read a run's packs through this. It works out once what trials share."""
+
+    pack: Pack
+    snapshot: Snapshot
+    options: RunOptions
+    # Only a pack that is about to be run needs these. They may hold secrets, so they are not in the snapshot.
+    servers: Mapping[str, McpServer] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._assertions_by_scenario: dict[str, NamedAssertions] = {}
+        self._digests_by_case: dict[str, str] = {}
+        self._latest_setup: tuple[tuple[str, ...], Setup] | None = None
 
     @cached_property
     def cases(self) -> list[Case]:
         return self.pack.cases()
 
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each case's index in `cases`, by its name."""
+        return {case.name: position for position, case in enumerate(self.cases)}
+
+    def case(self, name: str) -> Case:
+        return self.cases[self.positions[name]]
+
+    def checks_digest(self, case: Case) -> str:
+        if case.name not in self._digests_by_case:
+            digest = self.snapshot.checks_digest(case, use_judge=self.options.use_judge)
+            self._digests_by_case[case.name] = digest
+        return self._digests_by_case[case.name]
+
+    def backend(self, case: Case) -> str:
+        return self.snapshot.backend(self.options, case.settings)
+
+    def timeout_s(self, case: Case) -> float:
+        return self.options.timeout_s or case.settings.get("timeout_s") or DEFAULT_TIMEOUT_S
+
     def assertions(self, case: Case) -> NamedAssertions:
         if not case.has_scenario_assertions:
             return build_assertions(case.assertions)
-        if case.scenario.id not in self._assertions:
-            self._assertions[case.scenario.id] = build_assertions(case.scenario.assertions)
-        return self._assertions[case.scenario.id]
+        if case.scenario.id not in self._assertions_by_scenario:
+            self._assertions_by_scenario[case.scenario.id] = build_assertions(case.scenario.assertions)
+        return self._assertions_by_scenario[case.scenario.id]
 
-    def step(self, case: Case, task: Task, assertions: NamedAssertions, timeout_s: float) -> Step:
-        kept = {path: None for named in assertions for path in named.assertion.file_paths()}
+    def step(self, case: Case, task: Task, assertions: NamedAssertions) -> Step:
+        """What a backend needs to have the agent answer this case."""
+        paths = (path for named in assertions for path in named.assertion.file_paths())
+        kept_files = tuple(dict.fromkeys(paths))
         setup = self._setup(case, task.topic)
-        return Step(setup, task, self.snapshot.model, self._servers, timeout_s, tuple(kept))
+        return Step(setup, task, self.snapshot.model, self.servers, self.timeout_s(case), kept_files)
 
     def _setup(self, case: Case, topic: str) -> Setup:
         *harness, agent = self.snapshot.layers
-        prompt, servers = agent.system_prompt.replace("{topic}", topic), case.scenario.mcp_providers
-        # Neighbouring trials nearly always share one, so only the latest is kept.
-        if (
-            key := (prompt, case.scenario.id if case.scenario.workspace else "", *servers)
-        ) not in self._setups:
+        scenario = case.scenario
+        prompt = agent.system_prompt.replace("{topic}", topic)
+        key = (prompt, scenario.id if scenario.workspace else "", *scenario.mcp_providers)
+        # Trials that follow each other nearly always share a setup, so only the latest is kept.
+        if self._latest_setup is None or self._latest_setup[0] != key:
             session = Layer(
                 kind="session",
-                initial_files=self.pack.initial_files(case.scenario),
-                capabilities=[CapabilityUse(ref=MCP_PREFIX + name) for name in servers],
+                initial_files=self.pack.initial_files(scenario),
+                capabilities=[CapabilityUse(ref=MCP_PREFIX + name) for name in scenario.mcp_providers],
             )
-            self._setups = {
-                key: merge([*harness, agent.model_copy(update={"system_prompt": prompt}), session])
-            }
-        return self._setups[key]
+            agent = agent.model_copy(update={"system_prompt": prompt})
+            self._latest_setup = (key, merge([*harness, agent, session]))
+        return self._latest_setup[1]

@@ -1,8 +1,11 @@
-"""What passes between the agent, the grader and the store."""
+"""A trial as plain values: the claim on it, the agent's answer, and the result."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
+from evals_app.grading.findings import JUDGE_SCORE, Findings
+from evals_app.grading.outcomes import PENDING, Outcome
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
@@ -11,7 +14,7 @@ from harnesses_app.runtime.usage import Usage
 
 @dataclass(slots=True)
 class Answer:
-    """The agent's part of a trial. Without `stop`, it gave no answer, and `error_code` says why."""
+    """What the agent did in a trial. If `stop` is None it gave no answer, and `error_code` says why."""
 
     text: str = ""
     stop: Stop | None = None
@@ -25,11 +28,11 @@ class Answer:
     events: list[Json] = field(default_factory=list)
     # Values to mask once the answer has been graded. They are never stored.
     secrets: list[str] = field(default_factory=list, repr=False)
-    # The stored text is not quite what the agent said, so it cannot be graded again.
+    # A secret was masked in the stored text, which therefore cannot be graded again.
     is_masked: bool = False
 
     def facts(self) -> Json:
-        """All but the text and the events, which have columns of their own."""
+        """The fields that are stored with the findings. The text and the events have columns of their own."""
         return {
             "stop": self.stop and self.stop.value,
             "detail": self.detail,
@@ -49,8 +52,11 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """Which trial is meant: its row, the row of its pack's share of the run, its case and its repeat."""
+
     trial: int
     pack_run: int
+    # The case's place in its pack.
     position: int
     case: str
     repeat: int
@@ -59,55 +65,77 @@ class Claim:
     judge_usage: Usage = field(default_factory=Usage)
 
 
+class TrialSummary(NamedTuple):
+    """The columns of a trial's row that totals, statistics and studies read."""
+
+    id: int
+    pack_run: int
+    case: str
+    outcome: str
+    error_code: str
+    reason: str
+    score: float | None
+    started_at: datetime | None
+    duration_ms: int
+    cost_usd: float | None
+    judge_cost_usd: float | None
+
+
 @dataclass(slots=True)
 class Result:
+    """A whole trial. The runner makes one, the store writes and reads it, and reports are made from it."""
+
     claim: Claim
     started_at: datetime
     answer: Answer = field(default_factory=Answer)
-    outcome: str = ""
+    findings: Findings = field(default_factory=Findings)
+    # An `Outcome`, once the trial has ended.
+    outcome: str = PENDING
     # Set for errors and skips only.
     error_code: str = ""
     reason: str = ""
-    checks: list[Json] = field(default_factory=list)
-    verdict: Json | None = None
-    # What this run paid the agent's model. Nothing, when it regrades another run's answer.
-    usage: Usage = field(default_factory=Usage)
-    judge_usage: Usage = field(default_factory=Usage)
+    # The agent's and the judge's time together.
     duration_ms: int = 0
-    warnings: list[str] = field(default_factory=list)
-    # The promises of a green run that this trial was excused from.
-    relaxed: list[str] = field(default_factory=list)
-    # It failed, but its case can still reach its min_pass_rate.
+    # The trial failed, but its case can still reach its min_pass_rate.
     is_tolerable: bool = False
 
-    def cost(self, if_unknown: float) -> float:
-        return sum(
-            if_unknown if usage.cost_usd is None else usage.cost_usd
-            for usage in (self.usage, self.judge_usage)
+    @property
+    def summary(self) -> TrialSummary:
+        return TrialSummary(
+            id=self.claim.trial,
+            pack_run=self.claim.pack_run,
+            case=self.claim.case,
+            outcome=self.outcome,
+            error_code=self.error_code,
+            reason=self.reason,
+            score=self.findings.scores.get(JUDGE_SCORE),
+            started_at=self.started_at,
+            duration_ms=self.duration_ms,
+            cost_usd=self.findings.usage.cost_usd,
+            judge_cost_usd=self.findings.judge_usage.cost_usd,
         )
 
-    def end(self, outcome: str, reason: str = "", error_code: str = "") -> "Result":
+    @property
+    def stops_fail_fast(self) -> bool:
+        return self.outcome in (Outcome.FAIL, Outcome.ERROR) and not self.is_tolerable
+
+    def cost(self, if_unknown: float) -> float:
+        costs = (self.findings.usage.cost_usd, self.findings.judge_usage.cost_usd)
+        return sum(if_unknown if cost is None else cost for cost in costs)
+
+    def end(self, outcome: Outcome, reason: str = "", error_code: str = "") -> "Result":
         self.outcome, self.reason, self.error_code = outcome, reason, error_code
         return self
 
-    def masked(self) -> "Result":
-        """After grading, so that a check for a leaked secret can see the leak."""
+    def mask_secrets(self) -> None:
+        """Call this after grading, so that a check for a leaked secret can see the leak."""
         answer, masker = self.answer, Masker(self.answer.secrets)
-        if masker.values:
-            answer.is_masked = masker.text(answer.text) != answer.text
-            answer.text, answer.detail, answer.events = masker.json(
-                [answer.text, answer.detail, answer.events]
-            )
-            self.reason, self.checks, self.verdict = masker.json([self.reason, self.checks, self.verdict])
-        return self
-
-    def findings(self) -> Json:
-        return {
-            "checks": self.checks,
-            "eval": self.verdict,
-            "usage": self.usage.as_json(),
-            "judge_usage": self.judge_usage.as_json(),
-            "warnings": self.answer.warnings + self.warnings,
-            "relaxed": self.relaxed,
-            "answer": self.answer.facts(),
-        }
+        if not masker.values:
+            return
+        masked_text = masker.text(answer.text)
+        answer.is_masked = masked_text != answer.text
+        answer.text, answer.detail = masked_text, masker.text(answer.detail)
+        answer.events = masker.json(answer.events)
+        self.reason = masker.text(self.reason)
+        masked = Findings.from_json(masker.json(self.findings.as_json()))
+        self.findings.checks, self.findings.judgement = masked.checks, masked.judgement

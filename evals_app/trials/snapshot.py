@@ -39,7 +39,7 @@ class RunOptions(Frozen):
     record_stats: bool = True
     max_trials: int | None = None
     max_cost: float | None = None
-    # From the variables of whoever started the run, for where nothing else chooses.
+    # These come from the variables of whoever started the run. They apply where no flag or file chooses.
     default_model: str | None = None
     default_judge: str | None = None
     default_backend: str | None = None
@@ -48,14 +48,14 @@ class RunOptions(Frozen):
 class Snapshot(Frozen):
     layers: list[Layer]
     model: ModelChoice
-    # By the model that a rubric names, or "" where it names none.
+    # Keyed by the model that a rubric names. The key "" is for rubrics that name none.
     judges: dict[str, ModelChoice] = {}
     domain_context: str = ""
-    # For cases that choose none.
+    # The backend of cases that do not choose one.
     default_backend: str = "inprocess"
     # The pack's folder, where `regrade` looks for its current checks.
     folder: str | None = None
-    # By case, for a run that came from a report, whose pack has no checks to work them out from.
+    # Each case's checks digest. Set only for a run imported from a report, whose pack has no checks to compute it from.
     check_digests: dict[str, str] | None = None
 
     def judge(self, rubric: Rubric) -> ModelChoice:
@@ -68,17 +68,17 @@ class Snapshot(Frozen):
 
     @property
     def agent_digest(self) -> str:
-        """Changes with whatever the agent adds to a request, but for its model."""
+        """A digest of the agent's own layer and the model's parameters, without the choice of model."""
         agent = self.layers[-1].model_dump_json(exclude={"revision", "model"}, exclude_defaults=True)
         return digest_of(agent + str(sorted(self.model.parameters.items())))
 
     def checks_digest(self, case: Case, *, use_judge: bool) -> str:
-        """Two trials of a case can be compared if this is the same: all that decides whether an answer passes."""
+        """A digest of all that decides whether an answer passes. Two trials can be compared if theirs are equal."""
         if self.check_digests is not None:
             return self.check_digests.get(case.name, "")
-        rubric, judging = case.scenario.rubric if use_judge else None, None
+        rubric, judging = case.scenario.rubric, None
         # A score that cannot fail the case decides nothing.
-        if rubric and rubric.min_score and (judge := self.judges.get(rubric.model or "")):
+        if use_judge and rubric and rubric.min_score and (judge := self.judges.get(rubric.model or "")):
             judging = [
                 rubric.text,
                 rubric.min_score,
@@ -94,7 +94,7 @@ class Snapshot(Frozen):
 
 
 def names_digest(check_names: Iterable[str]) -> str:
-    """For a report from the original runner, which says no more of its checks. The mark tells it from a real digest."""
+    """Stands in for a checks digest in the original runner's reports, which give only names. It starts with "?"."""
     return "?" + ",".join(sorted(check_names))
 
 

@@ -61,19 +61,22 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
 
 
 async def _converse(step: Step, context: Context) -> TurnResult:
-    """The last reply. The conversation ends early at one that is no answer."""
-    tools, cut_off = {tool.name: as_tool(tool) for tool in step.task.tools}, None
+    """Send each of the user's messages, and return the last reply. An empty or refused reply ends it early."""
+    tools = {tool.name: as_tool(tool) for tool in step.task.tools}
+    cut_off = None
     first = step.task.as_written if step.model.external else step.task.message
     for text in (first, *step.task.turns):
         started, spent = time.monotonic(), context.log.usage.cost_usd
-        context.conversation.messages.append(question := Message("user", text))
+        question = Message("user", text)
+        context.conversation.messages.append(question)
         context.emit("input.message", {"message": message_json(question)})
         result = await Turn(step.setup, context, extra_tools=tools).run()
         if step.task.turns or step.kept_files:
             context.emit(TURN_END, _turn_record(step, context, result, started, spent))
         if not (result.text and result.stop in (Stop.COMPLETE, Stop.TRUNCATED)):
             return result
-        cut_off = result if result.stop is Stop.TRUNCATED else cut_off
+        if result.stop is Stop.TRUNCATED:
+            cut_off = result
     # A reply that was cut off counts against the trial, whichever turn it came in.
     return replace(cut_off, text=result.text) if cut_off else result
 

@@ -1,11 +1,12 @@
 """What webhooks are told. A notice is queued in the same commit as what it tells of."""
 
 from django.conf import settings
-from django.db.models import F, Q
 from django.db.models.functions import Now
 from django.utils import timezone
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.models import Delivery, PackRun, Run, Study, Webhook
+from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.lib.text import Json, counted
 
 EVENTS = {
@@ -65,7 +66,9 @@ def announce_run(run: Run, comparison: Json | None = None) -> None:
         finished, "run.finished", f"{', '.join(data['packs'])} {data['result']}: {_totals(run)}. {link}", data
     )
     for pack_run in filter(_starts_to_fail, pack_runs):
-        failures = pack_run.trials.filter(outcome="fail").order_by("case").values_list("case", flat=True)
+        failures = (
+            pack_run.trials.filter(outcome=Outcome.FAIL).order_by("case").values_list("case", flat=True)
+        )
         cases = list(failures.distinct()[:MOST_CASES_NAMED])
         text = f"{pack_run.pack} started to fail on {pack_run.model}: {', '.join(cases)}. {link}"
         facts = {"pack": pack_run.pack.agent_id, "model": pack_run.model, "failing_cases": cases}
@@ -84,6 +87,8 @@ def _run_json(run: Run, pack_runs: list[PackRun]) -> Json:
         "failed",
         "errors",
         "skipped",
+        "forgiven",
+        "forgiven_skips",
         "git_commit",
         "git_branch",
         "ci_url",
@@ -99,20 +104,26 @@ def _run_json(run: Run, pack_runs: list[PackRun]) -> Json:
 
 def _totals(run: Run) -> str:
     parts = [f"{run.passed:,} of {run.trial_count:,} passed"]
-    parts += [counted(run.errors, "error")] if run.errors else []
-    return ", ".join(parts + ([f"{run.skipped:,} skipped"] if run.skipped else []))
+    if run.errors:
+        parts.append(counted(run.errors, "error"))
+    if run.skipped:
+        parts.append(f"{run.skipped:,} skipped")
+    if run.forgiven_skips and run.result is RunVerdict.PASSED:
+        parts.append("which --allow-skips forgave")
+    return ", ".join(parts)
 
 
 def _starts_to_fail(pack_run: PackRun) -> bool:
-    """Incomplete runs, and passes of only some cases, are passed over: they do not say how the pack stood."""
-    if not (pack_run.is_in_trends and pack_run.result == "failed"):
+    """Whether this run of the pack failed, and the last one that showed how the pack stood had passed."""
+    if not (pack_run.is_in_trends and pack_run.result is RunVerdict.FAILED):
         return False
     earlier = PackRun.objects.filter(
-        Q(failed__gt=0) | Q(passed=F("trial_count"), is_partial=False),
-        pack=pack_run.pack_id,
-        model=pack_run.model,
-        is_in_trends=True,
-        created_at__lt=pack_run.created_at,
+        pack=pack_run.pack_id, model=pack_run.model, is_in_trends=True, created_at__lt=pack_run.created_at
     )
-    previous = earlier.order_by("-created_at").defer("snapshot").first()
-    return previous is not None and previous.result == "passed"
+    for previous in earlier.order_by("-created_at").defer("snapshot").iterator(chunk_size=20):
+        if previous.result is RunVerdict.FAILED:
+            return False
+        # An incomplete run, or a pass of only some cases, does not show how the pack stood.
+        if previous.result is RunVerdict.PASSED and not previous.is_partial:
+            return True
+    return False

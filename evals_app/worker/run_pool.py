@@ -14,6 +14,7 @@ from django.db import DatabaseError, InterfaceError, connections
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
+from evals_app.grading.outcomes import PENDING
 from evals_app.models import Run, Study, Trial, Worker
 from evals_app.models.runs import ACTIVE
 from evals_app.runs.executor import StopFlags, work_runs
@@ -43,7 +44,7 @@ def is_any_worker_alive() -> bool:
 
 
 def runs_with_free_trials() -> QuerySet[Run]:
-    free = Trial.objects.filter(run=OuterRef("pk"), outcome="", lease=None)
+    free = Trial.objects.filter(run=OuterRef("pk"), outcome=PENDING, lease=None)
     return Run.objects.filter(Exists(free), status__in=ACTIVE, worked_by=Run.WorkedBy.WORKERS)
 
 

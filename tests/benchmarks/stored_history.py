@@ -21,7 +21,8 @@ from evals_app.packs.pack import Pack, Scenario
 from evals_app.preflight.plan import plan_run
 from evals_app.preflight.selection import Subject
 from evals_app.runs.create import create_run
-from evals_app.runs.lifecycle import CLAIM_FIELDS, settle
+from evals_app.runs.lifecycle import settle
+from evals_app.runs.results import CLAIM_FIELDS
 from evals_app.runs.store import record
 from evals_app.stored_packs.versions import make_current, stored_pack
 from evals_app.trials.results import Answer, Claim, Result

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from pydantic_core import from_json, to_json
 
-from evals_app.grading.assertions import ASSERTIONS, build_assertions, check_all
+from evals_app.grading.assertions import ASSERTIONS, build_assertions
 from evals_app.grading.evidence import Evidence
 from evals_app.packs.archives import unpack_pack
 from evals_app.packs.discovery import Sources, discover
@@ -34,6 +34,7 @@ from tests.fuzz.mutations import (
     mutated_text,
     with_raw_values,
 )
+from tests.support.grading import check_all
 
 pytestmark = pytest.mark.slow
 SCHEMA = {

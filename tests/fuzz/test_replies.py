@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from evals_app.grading.judge import read_verdict
 from harnesses_app.models.fields import DocumentField
 from harnesses_app.runtime.events import message_json
 from harnesses_app.runtime.json_replies import Unreadable
@@ -19,6 +18,7 @@ from harnesses_app.runtime.providers.responses import Responses
 from harnesses_app.runtime.providers.table import PROVIDERS
 from tests.fuzz.mutations import TEXTS, as_json, mutated, mutated_bytes, mutated_text
 from tests.support import wire
+from tests.support.grading import read_verdict
 from tests.support.model_server import Says
 from tests.support.turns import CHOICES, ECHO
 

@@ -9,7 +9,7 @@ from evals_app.management.studies import study_on_server, work_study
 from evals_app.models import Run
 from evals_app.reports.explanations import explanation_lines
 from evals_app.studies.requests import ExplanationRequest
-from evals_app.studies.start import estimate_explanation, prepare_explanation
+from evals_app.studies.start import estimate_explanation, prepare_explanation, start_study
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
 from harnesses_app.lib.validation import parse
@@ -56,6 +56,5 @@ class Command(ProductCommand):
             )
             if request.dry_run:
                 return print_estimate(estimate_explanation(study), options)
-            study.save()
-            ending = work_study(study)
+            ending = work_study(start_study(study))
         return ending.report(explanation_lines(ending.result) if ending.result else [], options)

@@ -8,8 +8,8 @@ from evals_app.management.local import roster_at_hand
 from evals_app.models import StoredPlan
 from evals_app.planner import plans
 from evals_app.planner.prompt import NoPlan
-from evals_app.reports.document import FAILED, INCOMPLETE
 from evals_app.reports.wording import dollars
+from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
@@ -71,7 +71,7 @@ class Command(ProductCommand):
             plan = plans.make_plan(Actor.operator(settings.DEFAULT_ORGANISATION_ID), roster, request)
         except NoPlan as error:
             note(f"error: {error}")
-            return FAILED if error.was_answered else INCOMPLETE
+            return RunVerdict.FAILED.exit_code if error.was_answered else RunVerdict.INCOMPLETE.exit_code
         say_json(plans.plan_json(plan)) if options.json else _show(plan)
         return 0
 

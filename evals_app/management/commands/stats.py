@@ -2,6 +2,7 @@ import argparse
 
 from django.conf import settings
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.health.totals import harness_stats
 from evals_app.management import flags
 from evals_app.management.local import roster_at_hand
@@ -14,7 +15,7 @@ from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.registry.lookup import Registry
 
-_SIGNS = {"pass": "+", "fail": "x", "error": "!"}
+_SIGNS = {Outcome.PASS: "+", Outcome.FAIL: "x", Outcome.ERROR: "!"}
 
 
 class Command(ProductCommand):

@@ -9,7 +9,7 @@ from django.urls import URLResolver, get_resolver
 from console.accounts.models import Membership, Token
 from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
-from evals_app.health.tiers import Finding, Tier
+from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
 from evals_app.models import StoredPlan
 from tests.support.api import Api, zipped
@@ -153,7 +153,7 @@ def things(owner):
     run = owner.run(**wanted)
     owner.expect(200, "POST", f"{run}/cancel")
     org_id = find_organisation(None).pk
-    record(org_id, [Finding("private", Tier.SMOKE, "general", "fail")])
+    record(org_id, [TierResult("private", Tier.SMOKE, "general", "fail")])
     plan = StoredPlan.objects.create(org_id=org_id, goal="private", steps=[], usage={"cost_usd": None})
     return {
         "plan_id": plan.pk,

@@ -5,11 +5,12 @@ import pytest
 import yaml
 
 from evals_app.grading.arguments import is_subset
-from evals_app.grading.assertions import build_assertions, check_all
+from evals_app.grading.assertions import build_assertions
 from evals_app.grading.evidence import Evidence
 from evals_app.packs.assertions import read_assertions
 from evals_app.packs.problems import Problems
 from evals_app.packs.yaml_reader import parse_yaml
+from tests.support.grading import check_all
 
 # The verdicts of agentic-orchestration, whose packs we read.
 CASES = json.loads(Path(__file__).with_name("assertion_cases.json").read_text())

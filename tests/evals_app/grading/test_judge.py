@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.grading.judge import read_verdict
 from harnesses_app.runtime.json_replies import Unreadable
+from tests.support.grading import read_verdict
 from tests.support.model_server import Says, fails, hangs
 
 RUBRIC = {"rubric": "Be right.", "min_score": 0.5}

@@ -2,11 +2,12 @@ import os
 
 import pytest
 
-from evals_app.grading.assertions import build_assertions, check_all
+from evals_app.grading.assertions import build_assertions
 from evals_app.grading.checks import Evidence
 from evals_app.health.profiles import fitting_profile, read_profiles
 from evals_app.packs.problems import Problems
 from tests.evals_app.health.test_tiers import GOOD, check
+from tests.support.grading import check_all
 from tests.support.project import SAYS_YES
 
 PROFILE = {

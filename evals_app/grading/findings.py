@@ -1,0 +1,159 @@
+"""What grading found out about one answer.
+
+These types are used from the grader to the database, reports, REST and imports. `as_json` gives the public form.
+The bounds in the annotations apply when pydantic reads findings that come from outside.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from harnesses_app.lib.text import Json
+from harnesses_app.runtime.usage import Usage
+
+# The name of the score that a scenario's rubric gives.
+JUDGE_SCORE = "judge"
+
+Whole = Annotated[int, Field(ge=0, lt=2**31)]
+Score = Annotated[float, Field(ge=0, le=1)]
+Spans = Annotated[tuple[tuple[Whole, Whole], ...], Field(max_length=1000)]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    """The result of one assertion."""
+
+    passed: Annotated[bool, Field(alias="pass")]
+    wanted: str = ""
+    found: str = ""
+    # A short form of the two above, which the original runner's reports have too.
+    detail: str = ""
+    # Where in the answer the text that decided the check lies.
+    spans: Spans | None = None
+    # Set if the check could not be decided. It has then not passed.
+    error_code: str | None = None
+    # The assertion's type, and the one turn that it looked at. The grader fills both in.
+    name: str = ""
+    turn: Whole | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} in turn {self.turn}" if self.turn else self.name
+
+    @property
+    def has_failed(self) -> bool:
+        return not self.passed and not self.error_code
+
+    def as_json(self) -> Json:
+        written: Json = {
+            "name": self.name,
+            "pass": self.passed,
+            "detail": self.detail,
+            "wanted": self.wanted,
+            "found": self.found,
+        }
+        if self.error_code:
+            written["error_code"] = self.error_code
+        if self.spans:
+            written["spans"] = self.spans
+        if self.turn:
+            written["turn"] = self.turn
+        return written
+
+    @classmethod
+    def from_json(cls, written: Json) -> Self:
+        fields = dict(written)
+        return cls(fields.pop("pass"), **fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What the judge said about an answer, or why it said nothing."""
+
+    score: Score | None = None
+    # The judge's own sentence about the answer.
+    verdict: str = ""
+    strengths: list[str] | None = None
+    weaknesses: list[str] | None = None
+    missing: list[str] | None = None
+    # True if the judge was switched off.
+    skipped: bool | None = None
+    # Why the judge gave no score, and its reply if it made one.
+    error: str | None = None
+    raw_reply: str | None = None
+    model: str | None = None
+    min_score: Annotated[float, Field(ge=0, le=1e9)] | None = None
+
+    @property
+    def has_failed(self) -> bool:
+        return self.score is not None and self.score < (self.min_score or 0)
+
+    def as_json(self) -> Json:
+        written: Json = {"score": self.score, "verdict": self.verdict}
+        for name in ("strengths", "weaknesses", "missing", "skipped"):
+            if getattr(self, name) is not None:
+                written[name] = getattr(self, name)
+        if self.error is not None or self.raw_reply is not None:
+            written |= {"error": self.error, "raw_reply": self.raw_reply}
+        for name in ("model", "min_score"):
+            if getattr(self, name) is not None:
+                written[name] = getattr(self, name)
+        return written
+
+    @classmethod
+    def from_json(cls, written: Json) -> Self:
+        return cls(**written)
+
+
+JUDGE_OFF = Judgement(verdict="disabled", skipped=True)
+
+
+@dataclass(slots=True)
+class Findings:
+    """All that a trial stores beside its outcome, its answer and its transcript."""
+
+    checks: list[Check] = field(default_factory=list)
+    judgement: Judgement | None = None
+    # What this run paid the agent's model. A regrade of another run's answer pays nothing.
+    usage: Usage = field(default_factory=Usage)
+    judge_usage: Usage = field(default_factory=Usage)
+    warnings: list[str] = field(default_factory=list)
+    # The conditions for a green run that the user excused this trial from, such as `judge_off`.
+    relaxed: list[str] = field(default_factory=list)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each named number from 0 to 1 that grading gave."""
+        if self.judgement is None or self.judgement.score is None:
+            return {}
+        return {JUDGE_SCORE: self.judgement.score}
+
+    def grades_json(self) -> Json:
+        """The checks and the judgement, under the keys that reports and REST use."""
+        return {
+            "assertion_results": [check.as_json() for check in self.checks],
+            "eval": self.judgement and self.judgement.as_json(),
+        }
+
+    def as_json(self) -> Json:
+        """The form that is stored, and sent when a run is published."""
+        return {
+            "checks": [check.as_json() for check in self.checks],
+            "eval": self.judgement and self.judgement.as_json(),
+            "usage": self.usage.as_json(),
+            "judge_usage": self.judge_usage.as_json(),
+            "warnings": self.warnings,
+            "relaxed": self.relaxed,
+        }
+
+    @classmethod
+    def from_json(cls, written: Json) -> Self:
+        return cls(
+            checks=[Check.from_json(check) for check in written["checks"]],
+            judgement=Judgement.from_json(written["eval"]) if written["eval"] else None,
+            usage=Usage(**written["usage"]),
+            judge_usage=Usage(**written["judge_usage"]),
+            warnings=written["warnings"],
+            relaxed=written["relaxed"],
+        )

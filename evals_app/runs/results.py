@@ -1,0 +1,87 @@
+"""Turning a trial's rows into a `Result` and back. No other module knows how findings are laid out in a row."""
+
+from collections.abc import Iterable, Iterator
+
+from django.db.models import QuerySet
+from django.db.models.functions import Substr
+
+from evals_app.grading.findings import Findings
+from evals_app.models import PackRun, Trial, TrialDetail
+from evals_app.models.bulk import insert_rows, update_rows
+from evals_app.trials.results import Answer, Claim, Result, TrialSummary
+
+CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
+_ENDING_FIELDS = ("outcome", "error_code", "reason", "started_at", "duration_ms")
+_FIGURE_FIELDS = ("score", "cost_usd", "judge_cost_usd")
+
+
+def write_trials(results: Iterable[Result]) -> None:
+    """Store how these trials ended, and free them from their lease."""
+    names = (*_ENDING_FIELDS, *_FIGURE_FIELDS)
+    rows = []
+    for result in results:
+        summary, usage = result.summary, result.findings.usage
+        tokens = usage.all_input_tokens + usage.output_tokens
+        rows.append((*(getattr(summary, name) for name in names), tokens, None, summary.id))
+    update_rows(Trial, (*names, "tokens", "lease"), rows)
+
+
+def write_details(trials: Iterable[tuple[int, Answer, Findings]]) -> None:
+    """Store the answer, transcript and findings of each trial, which is given by its row's id."""
+    rows = (
+        (trial, findings.as_json() | {"answer": answer.facts()}, answer.text, answer.events)
+        for trial, answer, findings in trials
+    )
+    insert_rows(TrialDetail, ("trial", "findings", "answer", "events"), rows, replacing=("trial",))
+
+
+def read_answer(detail: TrialDetail) -> Answer:
+    return Answer.restore(detail.findings["answer"], detail.answer, detail.events)
+
+
+def read_findings(detail: TrialDetail) -> Findings:
+    return Findings.from_json(detail.findings)
+
+
+def read_result(trial: Trial) -> Result:
+    """The whole trial. One that never ran has an empty answer and no findings."""
+    result = Result(
+        Claim(trial.pk, trial.pack_run_id, trial.position, trial.case, trial.repeat),
+        trial.started_at or trial.run.created_at,
+        outcome=trial.outcome,
+        error_code=trial.error_code,
+        reason=trial.reason,
+        duration_ms=trial.duration_ms,
+    )
+    if hasattr(trial, "detail"):
+        result.answer, result.findings = read_answer(trial.detail), read_findings(trial.detail)
+    return result
+
+
+def read_brief_results(pack_run: PackRun, answer_characters: int) -> Iterator[Result]:
+    """A pack run's trials in the order of its cases, with only the start of each answer and no transcript."""
+    excerpt = Substr("detail__answer", 1, answer_characters)
+    rows = pack_run.trials.order_by("position", "repeat").values_list(
+        *CLAIM_FIELDS, *_ENDING_FIELDS, "detail__findings", excerpt
+    )
+    for *claim, outcome, error_code, reason, started_at, duration_ms, findings, text in rows.iterator():
+        yield Result(
+            Claim(*claim),
+            started_at or pack_run.created_at,
+            Answer(text or ""),
+            Findings.from_json(findings) if findings else Findings(),
+            outcome,
+            error_code,
+            reason,
+            duration_ms,
+        )
+
+
+def read_summaries(trials: QuerySet[Trial]) -> list[TrialSummary]:
+    return [TrialSummary._make(row) for row in trials.values_list(*TrialSummary._fields)]
+
+
+def with_masked_answers(trials: QuerySet[Trial]) -> list[int]:
+    """The ids of those trials whose stored answer had a secret masked in it."""
+    details = TrialDetail.objects.filter(trial__in=trials).values_list("pk", "findings")
+    return [pk for pk, findings in details.iterator() if findings["answer"]["is_masked"]]

@@ -1,3 +1,0 @@
-from tests.support.webhooks import receiver, synced
-
-__all__ = ["receiver", "synced"]
