@@ -17,7 +17,7 @@ def _assertions(scenario: Scenario) -> list[Json]:
 
 
 def beyond_external_agents(scenario: Scenario) -> tuple[str, str] | None:
-    """The key that needs Tackroom's own loop, and what to say of it."""
+    """The first key of the scenario that only Tackroom's own loop can serve, and the message for it."""
     needs = [(key, key) for key in ("tools", "workspace") if getattr(scenario, key)]
     needs += [
         ("assertions", each["type"])
@@ -31,7 +31,7 @@ def beyond_external_agents(scenario: Scenario) -> tuple[str, str] | None:
 
 
 def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
-    """Each with the key that it is about."""
+    """Warnings about the scenario on this agent, each after the scenario's key that it is about."""
     refs = {capability.ref for capability in setup.capabilities}
     if scenario.workspace and refs.isdisjoint(_READERS_OF_FILES):
         yield (
@@ -43,9 +43,12 @@ def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
     has_servers = scenario.mcp_providers or any(ref.startswith(MCP_PREFIX) for ref in refs)
     for name in dict.fromkeys(name for each in _assertions(scenario) for name in _tool_names(each)):
         if name not in known and not (has_servers and name.startswith("mcp_")):
-            advice = " An MCP tool is named mcp_SERVER__TOOL" if has_servers else ""
-            advice = f' Did you mean "{meant}"?' if (meant := closest(name, known, 0.7)) else advice
-            yield "assertions", f"the agent has no tool named {quoted(name)}.{advice}".rstrip(".")
+            doubt = f"the agent has no tool named {quoted(name)}"
+            if meant := closest(name, known, 0.7):
+                doubt += f'. Did you mean "{meant}"?'
+            elif has_servers:
+                doubt += ". An MCP tool is named mcp_SERVER__TOOL"
+            yield "assertions", doubt
 
 
 def _tool_names(fields: Json) -> list[str]:

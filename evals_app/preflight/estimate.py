@@ -16,22 +16,19 @@ _CASES_SAMPLED = 200
 
 def estimate(plans: Sequence[RunPlan], notes: Sequence[str] = ()) -> Json:
     packs = [_of_pack(plan, planned) for plan in plans for planned in plan.packs]
-    costs, times = ([pack[name] for pack in packs] for name in ("cost_usd", "seconds"))
-    limit, planned = plans[0].options.max_trials if plans else None, sum(pack["trials"] for pack in packs)
+    costs = [pack["cost_usd"] for pack in packs]
+    times = [pack["seconds"] for pack in packs]
+    planned = sum(pack["trials"] for pack in packs)
+    limit = plans[0].options.max_trials if plans else None
+    if limit and limit < planned:
+        notes = [*notes, f"Only {limit:,} would be run, because of the limit on trials."]
     return {
         "dry_run": True,
         "trials": planned,
         "cost_usd": None if None in costs else sum(costs),
         "seconds": None if None in times else sum(times),
         "packs": packs,
-        "notes": [
-            *notes,
-            *(
-                [f"Only {limit:,} would be run, because of the limit on trials."]
-                if limit and limit < planned
-                else []
-            ),
-        ],
+        "notes": list(notes),
     }
 
 
@@ -46,25 +43,25 @@ def _of_pack(plan: RunPlan, planned: PlannedPack) -> Json:
         .defer("snapshot")
         .first()
     )
-    each: float | None
+    cost_per_trial: float | None
     if measured and measured.cost_usd is not None:
-        each, basis = measured.cost_usd / measured.trial_count, "its last run"
+        cost_per_trial = measured.cost_usd / measured.trial_count
+        basis = "its last run"
     else:
-        each, basis = (
-            _cost_from_sizes(plan, planned),
-            f"one call and {ASSUMED_ANSWER_TOKENS} tokens of answer a trial",
-        )
-    at_once = 1 if model.provider in ("local", "ollama") else min(plan.options.concurrency, trials)
+        cost_per_trial = _cost_from_sizes(plan, planned)
+        basis = f"one call and {ASSUMED_ANSWER_TOKENS} tokens of answer a trial"
+    seconds = None
+    if measured and measured.median_ms is not None:
+        at_once = 1 if model.provider in ("local", "ollama") else min(plan.options.concurrency, trials)
+        seconds = measured.median_ms / 1000 * trials / at_once
     return {
         "agent_provider_id": planned.pack.agent_id,
         "model": model.label,
         "harness": planned.snapshot.harness,
         "cases": len(planned.cases),
         "trials": trials,
-        "cost_usd": None if each is None else each * trials,
-        "seconds": measured.median_ms / 1000 * trials / at_once
-        if measured and measured.median_ms is not None
-        else None,
+        "cost_usd": None if cost_per_trial is None else cost_per_trial * trials,
+        "seconds": seconds,
         "basis": basis,
     }
 

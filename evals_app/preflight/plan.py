@@ -29,11 +29,14 @@ JUDGE_VARIABLES = (
 
 @dataclass(frozen=True)
 class PlannedPack:
+    """One pack's share of a run that is about to be created."""
+
     pack: Pack
     snapshot: Snapshot
+    # The chosen cases, each after its position in the pack.
     cases: list[tuple[int, Case]]
     servers: dict[str, McpServer] = field(default_factory=dict)
-    # For the cases whose number of trials is not the run's `repeat`.
+    # The number of trials of each case that does not have the run's own `repeat`.
     repeats: Mapping[str, int] = field(default_factory=dict)
 
     def trial_counts(self, repeat: int) -> list[int]:
@@ -42,6 +45,8 @@ class PlannedPack:
 
 @dataclass
 class RunPlan:
+    """All that a run needs, checked and frozen. `create_run` stores it."""
+
     org_id: str
     options: RunOptions
     packs: list[PlannedPack] = field(default_factory=list)
@@ -94,8 +99,14 @@ def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOption
 
 
 def check_prices(plan: RunPlan) -> None:
-    for snapshot in (planned.snapshot for planned in plan.packs if plan.options.max_cost):
-        for model in (snapshot.model, *(snapshot.judges.values() if plan.options.use_judge else ())):
+    """A limit on cost means nothing unless every model that the run calls has a price."""
+    if not plan.options.max_cost:
+        return
+    for planned in plan.packs:
+        models = [planned.snapshot.model]
+        if plan.options.use_judge:
+            models += planned.snapshot.judges.values()
+        for model in models:
             if model.price is None:
                 advice = "Set one with `tackroom models add`, or limit the trials instead."
                 raise UserError(
@@ -105,7 +116,7 @@ def check_prices(plan: RunPlan) -> None:
 
 
 def check_runnable_here(plan: RunPlan) -> None:
-    """For a run that this process will work. Workers have settings of their own, and report what they lack."""
+    """Refuse a plan whose backends or MCP servers this process lacks. Workers report what they lack themselves."""
     for planned in plan.packs:
         for backend in {planned.snapshot.backend(plan.options, case.settings) for _, case in planned.cases}:
             backend_class(backend).check()
@@ -117,7 +128,7 @@ def check_runnable_here(plan: RunPlan) -> None:
 def _servers(
     plan: RunPlan, subject: Subject, snapshot: Snapshot, cases: list[tuple[int, Case]]
 ) -> dict[str, McpServer]:
-    """A catalog file that is at hand wins over what the console has stored."""
+    """The MCP servers that the cases need. An entry in a local catalog file wins over one stored in the console."""
     wanted = mcp_ids(snapshot.layers) | {name for _, case in cases for name in case.scenario.mcp_providers}
     servers = {name: server for name, server in subject.servers.items() if name in wanted}
     if missing := wanted - servers.keys():
@@ -174,10 +185,13 @@ def _check_suits(plan: RunPlan, subject: Subject, setup: Setup, cases: list[tupl
 def choose_judges(
     plan: RunPlan, registry: Registry, agent: AgentProfile, tested: ModelChoice, cases: list[tuple[int, Case]]
 ) -> dict[str, ModelChoice]:
+    """The judge for each model that the cases' rubrics name. The key "" is for rubrics that name none."""
     judges = {}
     for written in {case.scenario.rubric.model for _, case in cases if case.scenario.rubric}:
         named = plan.options.judge_model or written or plan.options.default_judge
-        if tested.external and not (named := named or plan.options.default_model):
+        if tested.external and not named:
+            named = plan.options.default_model
+        if tested.external and not named:
             if not plan.options.use_judge:
                 continue
             message = f'The agent "{agent.layer.name}" is not a model, so it cannot judge its own answers.'

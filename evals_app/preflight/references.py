@@ -19,7 +19,7 @@ from harnesses_app.runtime.providers.table import PROVIDERS
 
 
 class Resolver:
-    """Problems go to the files' own lists."""
+    """Looks up each name that a file mentions. What is wrong is added to that file's list of problems."""
 
     def __init__(self, library: Library, registry: Registry | None) -> None:
         self._library, self._registry = library, registry
@@ -42,9 +42,8 @@ class Resolver:
                     document.error(("optional_eval", "model"), str(error))
         if agent := self._agent(source):
             source.warn_about_unused_topic(agent.layer.system_prompt)
-            for scenario in source.pack.scenarios if agent.external else ():
-                if need := beyond_external_agents(scenario):
-                    source.documents[scenario.id].error((need[0],), f"{need[1]}.")
+            if agent.external:
+                _check_suits_external_agent(source)
         return agent
 
     def catalog_profile(self, agent: CatalogAgent) -> AgentProfile | None:
@@ -59,10 +58,8 @@ class Resolver:
                 )
             )
             try:
-                if written.ref.startswith(MCP_PREFIX) and (
-                    problem := self._unknown_server(written.ref[len(MCP_PREFIX) :])
-                ):
-                    raise NotFound(problem)
+                if written.ref.startswith(MCP_PREFIX):
+                    self._require_server(written.ref.removeprefix(MCP_PREFIX))
                 build_capability(uses[-1])
             except UserError as error:
                 agent.error("capabilities", str(error))
@@ -105,6 +102,10 @@ class Resolver:
             return str(error)
         return None
 
+    def _require_server(self, name: str) -> None:
+        if problem := self._unknown_server(name):
+            raise NotFound(problem)
+
     def _unknown_server(self, name: str) -> str | None:
         stored = (ref.removeprefix(MCP_PREFIX) for ref in self._stored if ref.startswith(MCP_PREFIX))
         known = {*self._library.mcp_servers, *stored}
@@ -120,3 +121,10 @@ class Resolver:
             kind=StoredCapability.Kind.BUILT_IN
         )
         return dict(rows.values_list("ref", "system_prompt"))
+
+
+def _check_suits_external_agent(source: PackSource) -> None:
+    for scenario in source.pack.scenarios:
+        if need := beyond_external_agents(scenario):
+            key, message = need
+            source.documents[scenario.id].error((key,), f"{message}.")

@@ -25,7 +25,7 @@ class Subject:
     servers: Mapping[str, McpServer] = field(default_factory=dict)
     domain_context: str = ""
     folder: str | None = None
-    # In place of the harness that would be looked up: an editor's unsaved draft.
+    # An editor's unsaved draft, which is used in place of the harness that would be looked up.
     harness_layers: Sequence[Layer] = ()
     default_backend: str = "inprocess"
 
@@ -69,7 +69,10 @@ def _chosen(library: Library, agent_ids: Sequence[str]) -> list[PackSource]:
 
 
 def select_cases(packs: Sequence[Pack], options: RunOptions) -> list[list[tuple[int, Case]]]:
-    """Each pack's cases that match a glob and have a tag, with their positions. Asking in vain is an error."""
+    """Each pack's cases that match a glob and have a tag, with their positions.
+
+    A glob or tag that matches nothing is an error.
+    """
     globs, tags = options.scenarios, set(options.tags)
     cases = [list(enumerate(pack.cases())) for pack in packs]
     for glob in globs:

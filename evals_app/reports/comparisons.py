@@ -1,5 +1,6 @@
 """A comparison, as lines of text, as Markdown and as JUnit."""
 
+import re
 from collections.abc import Callable
 from xml.etree.ElementTree import Element, SubElement
 
@@ -48,33 +49,25 @@ def case_in_words(case: Json) -> str:
 
 def figures(result: Json) -> list[tuple[str, str, str, str]]:
     """Each measure's name, its value on each side, and the change."""
-    rows, sides = [], (result["baseline"], result["candidate"])
-    if result["compared"]:
-        rates = [rate_in_words(side["pass_rate"], *side["interval"]) for side in sides]
-        rows.append(
-            (
-                "Pass rate",
-                rates[0],
-                rates[1],
-                f"{100 * (sides[1]['pass_rate'] - sides[0]['pass_rate']):+.0f} points",
-            )
-        )
-    measures: list[tuple[str, str, Callable[[float], str]]] = [
-        ("Cost of 100 trials", "cost_per_trial_usd", lambda cost: dollars(100 * cost)),
-        ("Median time", "median_ms", lambda ms: f"{ms:,.0f} ms"),
+    if not result["compared"]:
+        return []
+    before, after = result["baseline"], result["candidate"]
+    old_rate, new_rate = (rate_in_words(side["pass_rate"], *side["interval"]) for side in (before, after))
+    points = 100 * (after["pass_rate"] - before["pass_rate"])
+    costs = before["cost_per_trial_usd"], after["cost_per_trial_usd"]
+    return [
+        ("Pass rate", old_rate, new_rate, f"{points:+.0f} points"),
+        _figure("Cost of 100 trials", *costs, show=lambda cost: dollars(100 * cost)),
+        _figure("Median time", before["median_ms"], after["median_ms"], show=lambda ms: f"{ms:,.0f} ms"),
     ]
-    for title, key, show in measures if result["compared"] else ():
-        before, after = (side[key] for side in sides)
-        change = f"{after / before - 1:+.0%}" if before and after is not None else ""
-        rows.append(
-            (
-                title,
-                "unknown" if before is None else show(before),
-                "unknown" if after is None else show(after),
-                change,
-            )
-        )
-    return rows
+
+
+def _figure(
+    title: str, before: float | None, after: float | None, *, show: Callable[[float], str]
+) -> tuple[str, str, str, str]:
+    old, new = ("unknown" if value is None else show(value) for value in (before, after))
+    change = f"{after / before - 1:+.0%}" if before and after is not None else ""
+    return title, old, new, change
 
 
 def side_in_words(side: Json) -> str:
@@ -82,7 +75,7 @@ def side_in_words(side: Json) -> str:
 
 
 def remarks(result: Json) -> list[str]:
-    """All that qualifies the verdict, but for what its own sentence has said."""
+    """The sentences that qualify the verdict, without those that the summary already holds."""
     others = [f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]]
     return [*others, *result.get("notes", ())]
 
@@ -94,12 +87,10 @@ def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
         lines += ["", f"{title}:"]
         for case in shown:
             lines.append(f"  {case['name']}  {case_in_words(case)}")
-            lines += (
-                [f"      {clip(case['reason'], 300)}"]
-                if case["reason"] and (verbose or case["is_blocking"])
-                else []
-            )
-        lines += [f"  … and {len(cases) - len(shown):,} more"] if len(shown) < len(cases) else []
+            if case["reason"] and (verbose or case["is_blocking"]):
+                lines.append(f"      {clip(case['reason'], 300)}")
+        if len(shown) < len(cases):
+            lines.append(f"  … and {len(cases) - len(shown):,} more")
     lines += [
         "",
         *(
@@ -131,11 +122,8 @@ def comparison_markdown(result: Json) -> str:
             "|---|---|---|",
             *rows,
         ]
-        lines += (
-            ["", f"… and {len(cases) - len(rows):,} more, in the JSON report."]
-            if len(rows) < len(cases)
-            else []
-        )
+        if len(rows) < len(cases):
+            lines += ["", f"… and {len(cases) - len(rows):,} more, in the JSON report."]
     lines += ["", "| | Baseline | Candidate | Change |", "|---|---|---|---|"]
     lines.append(
         "| Side | {} | {} | |".format(
@@ -150,9 +138,8 @@ def comparison_markdown(result: Json) -> str:
 
 def plain(text: str) -> str:
     """A sentence with names in it, as text. The zero-width space stops mentions and bare links."""
-    escaped = "".join(
-        f"\\{c}" if c in "\\`*_[]<>&|~$!" else c if c.isprintable() else " " for c in clip(text, 1000)
-    )
+    printable = "".join(character if character.isprintable() else " " for character in clip(text, 1000))
+    escaped = re.sub(r"[\\`*_\[\]<>&|~$!]", r"\\\g<0>", printable)
     return (
         escaped.replace("@", "@\u200b")
         .replace("#", "#\u200b")
@@ -185,6 +172,8 @@ def comparison_junit(result: Json) -> str:
         elif case["state"] in ("still_failing", "removed", "ungraded"):
             SubElement(test, "skipped", message=message)
     counted_tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-    suite.attrib |= (counts := {name: str(len(list(suite.iter(tag)))) for name, tag in counted_tags.items()})
-    (root := Element("testsuites", {"name": "tackroom", **counts})).append(suite)
+    counts = {name: str(len(list(suite.iter(tag)))) for name, tag in counted_tags.items()}
+    suite.attrib |= counts
+    root = Element("testsuites", {"name": "tackroom", **counts})
+    root.append(suite)
     return as_xml(root)

@@ -12,9 +12,14 @@ def estimate_lines(estimate: Json) -> list[str]:
         + (f" going by {pack['basis']}" if pack["cost_usd"] else "")
         for pack in estimate["packs"]
     ]
-    seconds = estimate["seconds"] or 0
-    took = f", {seconds / 60:,.0f} min" if seconds >= 120 else f", {seconds:.0f} s" if seconds >= 1 else ""
+    took = _duration(estimate["seconds"] or 0)
     lines.append(
         f"{counted(estimate['trials'], 'trial')} planned, and none run. Estimate: {dollars(estimate['cost_usd'])}{took}."
     )
     return [*lines, *estimate["notes"], *change_lines(estimate.get("changes", []))]
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 120:
+        return f", {seconds / 60:,.0f} min"
+    return f", {seconds:.0f} s" if seconds >= 1 else ""

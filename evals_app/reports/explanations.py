@@ -24,11 +24,10 @@ def cause_groups(result: Json) -> list[list[Json]]:
 
 
 def change_lines(changes: list[Json]) -> list[str]:
-    return (
-        ["", f"{counted(len(changes), 'change')} between the runs:", *(f"  - {in_words(c)}" for c in changes)]
-        if changes
-        else []
-    )
+    if not changes:
+        return []
+    heading = f"{counted(len(changes), 'change')} between the runs:"
+    return ["", heading, *(f"  - {in_words(change)}" for change in changes)]
 
 
 def explanation_lines(result: Json) -> list[str]:

@@ -15,7 +15,7 @@ REPORTS_FOLDER = Path("harness_runs")
 
 
 def check_writable(*paths: Path | None) -> None:
-    """Before the run, so that a wrong path costs nothing."""
+    """Refuse report paths that cannot be written. Call this before the run, so that a wrong path costs nothing."""
     wanted = [path.absolute() for path in paths if path]
     for path, other in permutations(wanted, 2):
         if other.is_relative_to(path):
@@ -37,7 +37,8 @@ def stamp_now() -> str:
 def write_new_json(report: Json, name: str, subfolder: str = "") -> Path:
     """A name that is taken gets a number, so that no report is overwritten."""
     make_ignored_folder(REPORTS_FOLDER)
-    (folder := REPORTS_FOLDER / subfolder).mkdir(exist_ok=True)
+    folder = REPORTS_FOLDER / subfolder
+    folder.mkdir(exist_ok=True)
     content = to_json(report, indent=2) + b"\n"
     paths = (folder / f"{name}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
     path = next(path for path in paths if _create(path, content))

@@ -32,7 +32,8 @@ def markdown(report: Json) -> str:
         sorted(report["results"], key=lambda entry: WORST_FIRST.index(entry["outcome"]))
     ):
         lines.append(_row(entry, report["repeat"]))
-        if (size := size + len(lines[-1])) > MAX_TABLE_CHARACTERS:
+        size += len(lines[-1])
+        if size > MAX_TABLE_CHARACTERS:
             lines[-1:] = ["", f"… and {report['count'] - shown:,} more trials, in the JSON report."]
             break
     return "\n".join([*lines, "", f"Run `{report['run_id']}`", ""])

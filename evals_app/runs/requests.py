@@ -75,11 +75,9 @@ class Submission(Input):
     def _refuse_newer_keys(cls, written: Any) -> Any:
         """A pack from a newer release may hold checks that this one would drop."""
         pack = written.get("pack") if isinstance(written, dict) else None
-        scenarios = pack.get("scenarios") if isinstance(pack, dict) else None
-        parts: list[tuple[Any, type[BaseModel]]] = [
-            (pack, Pack),
-            *((each, Scenario) for each in (scenarios if isinstance(scenarios, list) else ())),
-        ]
+        parts: list[tuple[Any, type[BaseModel]]] = [(pack, Pack)]
+        if isinstance(pack, dict) and isinstance(pack.get("scenarios"), list):
+            parts += [(scenario, Scenario) for scenario in pack["scenarios"]]
         for part, kind in parts:
             if isinstance(part, dict) and (unknown := part.keys() - kind.model_fields.keys()):
                 raise ValueError(f'the server\'s release does not know "{min(unknown)}". Upgrade it')
@@ -98,5 +96,5 @@ class RunRequest(RunFields):
 
 
 def mcp_digest(server: McpServer) -> str:
-    """Without what differs between two checkouts of one catalog, or means nothing to the agent."""
+    """A digest of an MCP entry, without its folder and description, which differ between checkouts or do not matter."""
     return digest_of(server.model_dump_json(exclude={"cwd", "description"}, exclude_defaults=True))

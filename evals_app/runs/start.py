@@ -52,6 +52,7 @@ def once(
     except IntegrityError:
         if not earlier.exists():
             raise
-    if (found := earlier.get()).request_digest != request_fields["request_digest"]:
+    found = earlier.get()
+    if found.request_digest != request_fields["request_digest"]:
         raise Conflict(f"This Idempotency-Key was used for another request, which started {found.pk}.")
     return found, False

@@ -62,12 +62,13 @@ class Gate(Generic[Key]):
 
     @cached_property
     def suspects(self) -> list[Key]:
-        return self._moved(+1)[
-            : MOST_RECHECKED_WHEN_DECIDED if is_significant(self.p_worse, LEVEL) else MOST_RECHECKED
-        ]
+        """The cases whose pass rate fell by half or more, the largest fall first."""
+        most = MOST_RECHECKED_WHEN_DECIDED if is_significant(self.p_worse, LEVEL) else MOST_RECHECKED
+        return self._moved(+1)[:most]
 
     @cached_property
     def improved(self) -> list[Key]:
+        """The cases whose pass rate rose by half or more, the largest rise first."""
         return self._moved(-1)[:MOST_RECHECKED_WHEN_DECIDED]
 
     def decide(

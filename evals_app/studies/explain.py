@@ -107,11 +107,9 @@ class Search:
         return [self._change(index) for index in self._everything if is_known]
 
     def first_round(self) -> list[RunPlan]:
-        return (
-            [self._plan(subset, self.cases, FRESH_TRIALS) for subset in ((), self._everything)]
-            if self.cases
-            else []
-        )
+        if not self.cases:
+            return []
+        return [self._plan(subset, self.cases, FRESH_TRIALS) for subset in ((), self._everything)]
 
     def run(self) -> Generator[list[RunPlan], list[Packs], None]:
         if not self.cases:
@@ -225,14 +223,16 @@ def _each_worse(before: Passes, after: Passes) -> list[str]:
 
 
 def _worse_cases(before: Passes, after: Passes) -> list[str]:
-    """Those that are worse each on its own, the clearest first. Failing that, those that fell, if together they are."""
+    """The cases that are each worse beyond noise, the clearest first.
+
+    If there is none, but the cases together are worse, all those that fell.
+    """
+    if each_worse := _each_worse(before, after):
+        return each_worse
     pairs = {name: Pair(before[name], after[name]) for name in sorted(before) if name in after}
-    together = (
-        [name for name in pairs if pairs[name].drop > 0]
-        if is_significant(p_worse(pairs.values()), LEVEL)
-        else []
-    )
-    return _each_worse(before, after) or together
+    if not is_significant(p_worse(pairs.values()), LEVEL):
+        return []
+    return [name for name in pairs if pairs[name].drop > 0]
 
 
 def in_words(change: Json) -> str:

@@ -30,7 +30,7 @@ from harnesses_app.worker.wakeups import RUN_TASK, wake
 @dataclass
 class Side:
     label: str
-    # One of the two: what will be run, or what has been.
+    # A side has either a plan that will be run now, or stored trials.
     plan: RunPlan | None = None
     stored: Packs = field(default_factory=dict)
 
@@ -120,7 +120,8 @@ def stored_pack_runs(
     org_id: str, reference: str, agent_ids: Sequence[str], *, as_baseline: bool
 ) -> list[int]:
     if reference != PINNED:
-        if (run := find_run(org_id, reference, as_baseline=as_baseline)).is_active:
+        run = find_run(org_id, reference, as_baseline=as_baseline)
+        if run.is_active:
             raise Conflict(f"{run.pk} is still going. Wait for it to end.")
         refuse_health_check(run, "compared")
         rows = run.pack_runs.filter(pack__agent_id__in=agent_ids) if agent_ids else run.pack_runs.all()
@@ -135,7 +136,7 @@ def stored_pack_runs(
 
 
 def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
-    """For the workers, and for someone who may not be the operator."""
+    """Work out a comparison that the workers will run, for a caller who may not be the operator."""
     choices = [parse_side(request.baseline, "baseline"), parse_side(request.candidate, "candidate")]
     names = [*request.agent_ids, *(each.pack.agent_id for each in request.submissions)]
     if not names and not all(choice.stored for choice in choices):
@@ -145,9 +146,8 @@ def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
             if choice.stored
             for pk in stored_pack_runs(actor.org_id, choice.stored, [], as_baseline=choice is choices[0])
         ]
-        if not (
-            names := list(PackRun.objects.filter(pk__in=stored).values_list("pack__agent_id", flat=True))
-        ):
+        names = list(PackRun.objects.filter(pk__in=stored).values_list("pack__agent_id", flat=True))
+        if not names:
             raise UserError("Give `pack`, an agent's id, or a list of them as `packs`.", field="pack")
         request = request.model_copy(update={"packs": names})
     return propose(
@@ -183,7 +183,7 @@ def start_study(study: Study) -> Study:
 
 
 def compare_with_pinned(actor: Actor, run: Run) -> Study | None:
-    """For a scheduled run that has just been made, if any of its packs has a baseline."""
+    """Start to compare a new scheduled run with its packs' pinned runs. None if no pack has one."""
     pack_runs = [each for each in run.pack_runs.select_related("pack__baseline") if each.pack.baseline]
     if not pack_runs:
         return None

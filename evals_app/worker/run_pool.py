@@ -119,7 +119,10 @@ class RunWorker:
 
 
 def _work_or_fail(key: str, stop: StopFlags) -> bool:
-    """Says whether a study's next round has begun. What cannot be started ends in errors, or it would be tried for ever."""
+    """Work the run or study with this id, and return whether a study's next round has begun.
+
+    A run that cannot be started ends in errors. Otherwise it would be tried for ever.
+    """
     runs = list(runs_with_free_trials().filter(Q(pk=key, study=None) | Q(study=key)).order_by("pk"))
     try:
         if runs:

@@ -38,7 +38,8 @@ class Command(ProductCommand):
             return run_on_server(options, run_options)
         prepare_database()
         packs = LocalPacks(options)
-        packs.warn(plan := packs.plan(run_options))
+        plan = packs.plan(run_options)
+        packs.warn(plan)
         if options.dry_run:
             return print_estimate(estimate([plan]), options)
         author = Actor.operator(plan.org_id).name

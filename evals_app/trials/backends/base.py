@@ -8,9 +8,9 @@ from harnesses_app.runtime.providers.client import ClientPool
 
 
 class Backend(ABC):
-    """One serves all the trials of a run, on one event loop."""
+    """Where the agent is run. One instance serves all the trials of a run, on one event loop."""
 
-    # The step may find a key that this process lacks, so only the step can say that there is none.
+    # True if a step may have API keys that this process lacks, as a Pod can. A missing key is then the step's to report.
     has_own_keys = False
 
     def __init__(self, pool: ClientPool, retries: int) -> None:

@@ -91,13 +91,16 @@ class Secrets(Message):
             for choice in (step.model, *spec.side_models)
             if not choice.external
         }
-        names = ["TACKROOM_FETCH_ALLOW", *(step.model.external.variables if step.model.external else ())]
+        names = ["TACKROOM_FETCH_ALLOW"]
+        if step.model.external:
+            names += step.model.external.variables
         for provider in providers.values():
             names += [
                 *provider.url_variables,
                 "TACKROOM_" + re.sub(r"\W", "_", provider.name).upper() + "_API",
             ]
-            names += [] if provider.stored_key else list(filter(variable, provider.key_variables))[:1]
+            if not provider.stored_key:
+                names += [name for name in provider.key_variables if variable(name)][:1]
         for server in step.servers.values():
             names += [*server.variables, *server.required_env, *server.required_env_any]
         return cls(

@@ -34,7 +34,7 @@ LIFELINE_VARIABLE = "TACKROOM_STEP_LIFELINE"
 START_LIMIT_S = 300
 # A step keeps its own limit. It then has this long to close its MCP servers and write its transcript.
 GRACE_S = 10.0
-LAST_WORDS = 400
+EXCERPT_CHARACTERS = 400
 
 T = TypeVar("T")
 
@@ -46,8 +46,8 @@ class BackendError(Exception):
 
 
 @dataclass
-class Handover:
-    """One step, on its way to a child and back."""
+class RemoteStep:
+    """A step that has been written to a folder for a child process to run."""
 
     step: Step
     folder: TrialFolder
@@ -65,10 +65,14 @@ class Handover:
                 "Its process no longer responded, and was killed",
             )
 
-    def last_words(self, output: str) -> str:
+    def output_excerpt(self, output: str) -> str:
         """The end of a child's output, to follow a sentence."""
         words = " ".join(self.secrets.masked(output).split())
-        return f". It said: {'…' * (len(words) > LAST_WORDS)}{words[-LAST_WORDS:]}" if words else ""
+        return (
+            f". It said: {'…' * (len(words) > EXCERPT_CHARACTERS)}{words[-EXCERPT_CHARACTERS:]}"
+            if words
+            else ""
+        )
 
 
 class RemoteBackend(Backend):
@@ -81,7 +85,7 @@ class RemoteBackend(Backend):
         remove_abandoned_folders(store)
 
     @abstractmethod
-    async def execute(self, handover: Handover) -> None:
+    async def execute(self, remote_step: RemoteStep) -> None:
         """Has `tackroom --execute-step` write the result, and leaves nothing running. Raises BackendError."""
 
     async def run(self, step: Step) -> Answer:
@@ -108,18 +112,18 @@ class RemoteBackend(Backend):
         key = Fernet.generate_key().decode()
         folder = TrialFolder(self._store / new_folder_name(self._longest_start_s + step.timeout_s), key)
         try:
-            await self.execute(self._hand_over(step, folder, key))
+            await self.execute(self._write_step(step, folder, key))
             return _reply_in(folder)
         finally:
             folder.remove()
 
-    def _hand_over(self, step: Step, folder: TrialFolder, key: str) -> Handover:
+    def _write_step(self, step: Step, folder: TrialFolder, key: str) -> RemoteStep:
         spec = Spec.of(step, self.pool, self.retries)
         try:
             folder.path.mkdir()
             folder.path.chmod(self.folder_mode)
             folder.write(SPEC, spec)
-            return Handover(step, folder, Secrets.of(step, spec, self.pool, key))
+            return RemoteStep(step, folder, Secrets.of(step, spec, self.pool, key))
         except OSError as error:
             message = f"the run store {self._store} cannot be written to: {error.strerror}"
             raise BackendError("backend_unavailable", message) from None

@@ -16,8 +16,8 @@ from evals_app.trials.backends.remote import (
     SECRETS_VARIABLE,
     START_LIMIT_S,
     BackendError,
-    Handover,
     RemoteBackend,
+    RemoteStep,
     uninterrupted,
 )
 from evals_app.trials.backends.run_store import RESULT, SPEC, configured_store
@@ -48,33 +48,33 @@ class Subprocess(RemoteBackend):
             )
         configured_store()
 
-    async def execute(self, handover: Handover) -> None:
+    async def execute(self, remote_step: RemoteStep) -> None:
         with tempfile.TemporaryFile() as output:
-            child = _start(handover, output)
+            child = _start(remote_step, output)
             try:
-                await _watch(child, handover)
+                await _watch(child, remote_step)
             except BackendError:
                 # A child that only hung on its way out has still answered.
-                if not handover.folder.has(RESULT):
+                if not remote_step.folder.has(RESULT):
                     raise
             finally:
                 await uninterrupted(_stop(child))
-            if not handover.folder.has(RESULT):
+            if not remote_step.folder.has(RESULT):
                 output.seek(max(output.seek(0, os.SEEK_END) - _OUTPUT_READ, 0))
-                said = handover.last_words(output.read().decode(errors="replace"))
+                said = remote_step.output_excerpt(output.read().decode(errors="replace"))
                 raise BackendError(
                     "no_result", f"the step's process {_ending(child)} and left no result{said}"
                 )
 
 
-def _start(handover: Handover, output: IO[bytes]) -> subprocess.Popen[bytes]:
-    environment = os.environ | {SECRETS_VARIABLE: handover.secrets.as_text(), LIFELINE_VARIABLE: "1"}
+def _start(remote_step: RemoteStep, output: IO[bytes]) -> subprocess.Popen[bytes]:
+    environment = os.environ | {SECRETS_VARIABLE: remote_step.secrets.as_text(), LIFELINE_VARIABLE: "1"}
     if (_ROOT / "manage.py").exists():
         # A checkout runs without being installed.
         environment["PYTHONPATH"] = os.pathsep.join([str(_ROOT), *path_list(variable("PYTHONPATH"))])
     try:
         return subprocess.Popen(
-            [*COMMAND, handover.folder.path / SPEC],
+            [*COMMAND, remote_step.folder.path / SPEC],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=output,
@@ -87,11 +87,11 @@ def _start(handover: Handover, output: IO[bytes]) -> subprocess.Popen[bytes]:
         ) from None
 
 
-async def _watch(child: subprocess.Popen[bytes], handover: Handover) -> None:
+async def _watch(child: subprocess.Popen[bytes], remote_step: RemoteStep) -> None:
     must_start_by = time.monotonic() + START_LIMIT_S
     while child.poll() is None:
-        handover.enforce_limit()
-        if handover.started_at is None and time.monotonic() > must_start_by:
+        remote_step.enforce_limit()
+        if remote_step.started_at is None and time.monotonic() > must_start_by:
             raise BackendError(
                 "timeout", f"the step's process was not ready after {START_LIMIT_S} s. Lower --concurrency"
             )

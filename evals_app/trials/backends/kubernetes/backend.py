@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from evals_app.trials.backends.kubernetes.manifests import job_manifest, secret_manifest
 from evals_app.trials.backends.kubernetes.settings import Settings
 from evals_app.trials.backends.kubernetes.watcher import JobWatch
-from evals_app.trials.backends.remote import BackendError, Handover, RemoteBackend, uninterrupted
+from evals_app.trials.backends.remote import BackendError, RemoteBackend, RemoteStep, uninterrupted
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.client import ClientPool
 
@@ -32,17 +32,17 @@ class Kubernetes(RemoteBackend):
     def check(cls) -> None:
         _configuration()
 
-    async def execute(self, handover: Handover) -> None:
+    async def execute(self, remote_step: RemoteStep) -> None:
         from evals_app.trials.backends.kubernetes.cluster import Cluster
 
-        name = handover.folder.path.name
+        name = remote_step.folder.path.name
         async with Cluster(self._config, self._settings.namespace) as cluster:
             was_created = False
             try:
-                uid = await cluster.create_job(job_manifest(name, self._settings, handover))
+                uid = await cluster.create_job(job_manifest(name, self._settings, remote_step))
                 was_created = True
-                await cluster.create_secret(secret_manifest(name, uid, handover))
-                await JobWatch(cluster, name, self._settings, handover).until_result()
+                await cluster.create_secret(secret_manifest(name, uid, remote_step))
+                await JobWatch(cluster, name, self._settings, remote_step).until_result()
             finally:
                 # Also when creating it failed: the request may have arrived all the same.
                 await uninterrupted(_delete(cluster, name, was_created))

@@ -1,7 +1,7 @@
 """The Job of one trial, and its Secret."""
 
 from evals_app.trials.backends.kubernetes.settings import Settings
-from evals_app.trials.backends.remote import SECRETS_VARIABLE, Handover
+from evals_app.trials.backends.remote import SECRETS_VARIABLE, RemoteStep
 from evals_app.trials.backends.run_store import SPEC
 from harnesses_app.lib.text import Json
 
@@ -9,8 +9,8 @@ CONTAINER = "step"
 LABELS = {"app.kubernetes.io/name": "tackroom", "app.kubernetes.io/component": "trial"}
 
 
-def job_manifest(name: str, settings: Settings, handover: Handover) -> Json:
-    step = handover.step
+def job_manifest(name: str, settings: Settings, remote_step: RemoteStep) -> Json:
+    step = remote_step.step
     agent = next((layer.name for layer in step.setup.layers if layer.kind == "agent"), "")
     pod = {
         "restartPolicy": "Never",
@@ -24,7 +24,7 @@ def job_manifest(name: str, settings: Settings, handover: Handover) -> Json:
             "runAsUser": settings.run_as_user,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
-        "containers": [_container(name, settings, handover)],
+        "containers": [_container(name, settings, remote_step)],
         "volumes": [{"name": "run-store", "persistentVolumeClaim": {"claimName": settings.claim}}],
     }
     return {
@@ -43,22 +43,22 @@ def job_manifest(name: str, settings: Settings, handover: Handover) -> Json:
     }
 
 
-def secret_manifest(name: str, job_uid: str, handover: Handover) -> Json:
+def secret_manifest(name: str, job_uid: str, remote_step: RemoteStep) -> Json:
     """The Job owns it, so the cluster deletes it with the Job even if this process is gone."""
     owner = {"apiVersion": "batch/v1", "kind": "Job", "name": name, "uid": job_uid}
     return {
         "metadata": {"name": name, "labels": LABELS, "ownerReferences": [owner]},
         "immutable": True,
-        "stringData": {SECRETS_VARIABLE: handover.secrets.as_text()},
+        "stringData": {SECRETS_VARIABLE: remote_step.secrets.as_text()},
     }
 
 
-def _container(name: str, settings: Settings, handover: Handover) -> Json:
+def _container(name: str, settings: Settings, remote_step: RemoteStep) -> Json:
     return {
         "name": CONTAINER,
         "image": settings.image,
         "command": ["tackroom", "--execute-step"],
-        "args": [str(settings.mount / handover.folder.path.name / SPEC)],
+        "args": [str(settings.mount / remote_step.folder.path.name / SPEC)],
         "env": [
             {"name": SECRETS_VARIABLE, "valueFrom": {"secretKeyRef": {"name": name, "key": SECRETS_VARIABLE}}}
         ],

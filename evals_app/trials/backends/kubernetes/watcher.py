@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from evals_app.trials.backends.kubernetes.manifests import CONTAINER
 from evals_app.trials.backends.kubernetes.settings import Settings
-from evals_app.trials.backends.remote import BackendError, Handover
+from evals_app.trials.backends.remote import BackendError, RemoteStep
 from evals_app.trials.backends.run_store import RESULT, STARTED
 from harnesses_app.lib.text import Json, clip
 
@@ -24,8 +24,8 @@ ROUTINE = ("ContainerCreating", "PodInitializing")
 
 
 class JobWatch:
-    def __init__(self, cluster: "Cluster", name: str, settings: Settings, handover: Handover) -> None:
-        self._cluster, self._name, self._settings, self._handover = cluster, name, settings, handover
+    def __init__(self, cluster: "Cluster", name: str, settings: Settings, remote_step: RemoteStep) -> None:
+        self._cluster, self._name, self._settings, self._remote_step = cluster, name, settings, remote_step
         self._created_at = time.monotonic()
         self._succeeded_at: float | None = None
         # As last seen: the Job controller deletes the Pod when the deadline passes.
@@ -33,7 +33,7 @@ class JobWatch:
 
     async def until_result(self) -> None:
         """Raises BackendError."""
-        wait_s, folder = FIRST_POLL_S, self._handover.folder
+        wait_s, folder = FIRST_POLL_S, self._remote_step.folder
         while not folder.has(RESULT):
             try:
                 await self._look()
@@ -61,7 +61,7 @@ class JobWatch:
         elif self._phase == "Failed" or failure:
             raise self._no_result()
         elif self._has_started:
-            self._handover.enforce_limit()
+            self._remote_step.enforce_limit()
         elif self._container("waiting").get("reason") in HOPELESS:
             raise await self._not_started("cannot start")
         elif waited_s > self._settings.start_timeout_s:
@@ -74,7 +74,7 @@ class JobWatch:
 
     @property
     def _has_started(self) -> bool:
-        return self._phase != "Pending" or self._handover.folder.has(STARTED)
+        return self._phase != "Pending" or self._remote_step.folder.has(STARTED)
 
     def _container(self, state: str) -> Json:
         statuses = self._pod.get("status", {}).get("containerStatuses", [])
@@ -95,7 +95,7 @@ class JobWatch:
             how += f" ({reason})"
         elif self._phase not in ("Succeeded", "Failed"):
             how = "was deleted"
-        said = self._handover.last_words(ended.get("message", ""))
+        said = self._remote_step.output_excerpt(ended.get("message", ""))
         return BackendError(
             "no_result", f"the Pod of the Job {self._name} {how} and left no result{said}{advice}"
         )
