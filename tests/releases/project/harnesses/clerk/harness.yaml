@@ -1,0 +1,2 @@
+agent_provider_id: clerk
+defaults: {topic: returns}

@@ -1,0 +1,1 @@
+agent_provider_id: router

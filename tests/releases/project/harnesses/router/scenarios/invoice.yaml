@@ -1,0 +1,3 @@
+description: My invoice is wrong.
+assertions:
+  - {type: contains_all, values: [billing]}

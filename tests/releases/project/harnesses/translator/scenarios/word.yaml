@@ -1,0 +1,3 @@
+description: Translate "oui".
+assertions:
+  - {type: contains_any, values: ['yes']}

@@ -1,0 +1,3 @@
+description: Say hello.
+assertions:
+  - {type: contains_any, values: ['yes']}
