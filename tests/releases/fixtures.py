@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.releases.corrections import correct
 from tests.releases.installation import HERE, TODAY, Installation
 
 FORMATS = HERE / "formats"
@@ -42,7 +43,7 @@ class Fixture(NamedTuple):
             )
         record = json.loads((folder / RECORD).read_bytes())
         with Installation(checkout, folder, url) as installation:
-            installation.facts, installation.recorded = record["facts"], record["replies"]
+            installation.facts, installation.recorded = record["facts"], correct(record["replies"])
             installation.token = installation.facts["token"]
             yield installation
 

@@ -9,7 +9,7 @@ import yaml
 
 from tests.releases.installation import HERE
 from tests.releases.key_paths import schema_paths, value_paths
-from tests.releases.reading import read_everything
+from tests.releases.recorded_calls import read_everything
 from tests.releases.variables import variables
 from tests.support.redis import Redis
 

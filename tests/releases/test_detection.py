@@ -3,7 +3,7 @@
 import pytest
 
 from tests.releases.key_paths import schema_paths
-from tests.releases.reading import losses
+from tests.releases.recorded_calls import losses
 from tests.releases.variables import variables_in_python
 
 

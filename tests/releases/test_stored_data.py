@@ -7,7 +7,7 @@ from html import unescape
 
 import pytest
 
-from tests.releases.reading import losses
+from tests.releases.recorded_calls import losses
 
 
 @pytest.fixture(scope="module")

@@ -19,7 +19,7 @@ from tests.releases import surface
 from tests.releases.fixtures import DUMP, FORMATS, RECORD, Fixture, migration_digests, working
 from tests.releases.history import History
 from tests.releases.installation import TODAY, Checkout, Installation
-from tests.releases.reading import read_everything
+from tests.releases.recorded_calls import read_everything
 from tests.support.postgres import Postgres
 
 
