@@ -14,8 +14,8 @@ from harnesses_app.runtime.messages import Message
 
 REFERENCE_CHARACTERS = 20_000
 _RUBRIC = """\
-PassCount high if the answer agrees in substance with the one below, however it is worded.
-PassCount low if it contradicts it, or leaves out its main point."""
+Score high if the answer agrees in substance with the one below, however it is worded.
+Score low if it contradicts it, or leaves out its main point."""
 
 
 def scenario_from(messages: Sequence[Message], client_tools: Mapping[str, ClientTool]) -> str:
