@@ -1,21 +1,19 @@
-"""What the model may call."""
+"""Tools that a model can call, and how to make one from a function and a pydantic model."""
 
 import inspect
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, estimate_tokens
+from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
+from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.messages import Image
-
-if TYPE_CHECKING:
-    from harnesses_app.runtime.context import Context
+from harnesses_app.runtime.tool_spec import ToolSpec
 
 
 class ToolError(UserError):
@@ -33,19 +31,13 @@ class ToolOutput:
 
 
 @dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str
-    parameters: Json
-    # None for a tool that the client runs.
-    run: Callable[[Json, "Context"], Awaitable[Any]] | None = None
-    category: str = ""
-    capability: str = ""
-    may_be_deferred: bool = True
+class Tool(ToolSpec):
+    """A tool's description together with the function that runs it."""
 
-    @cached_property
-    def tokens(self) -> int:
-        return estimate_tokens(json.dumps([self.name, self.description, self.parameters])) + 16
+    # None for a tool that the client runs.
+    run: Callable[[Json, Context], Awaitable[Any]] | None = None
+    # The ref of the capability that brings the tool.
+    capability: str = field(default="", kw_only=True)
 
     def as_json(self) -> Json:
         return {
@@ -68,9 +60,9 @@ Given = TypeVar("Given", bound=Arguments)
 
 
 def tool(
-    name: str, arguments: type[Given], function: Callable[[Given, "Context"], Any], **options: Any
+    name: str, arguments: type[Given], function: Callable[[Given, Context], Any], **options: Any
 ) -> Tool:
-    async def run(written: Json, context: "Context") -> Any:
+    async def run(written: Json, context: Context) -> Any:
         # Models often send null for an argument that they mean to leave out.
         result = function(parse(arguments, {k: v for k, v in written.items() if v is not None}), context)
         return await result if inspect.isawaitable(result) else result

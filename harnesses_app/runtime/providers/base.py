@@ -7,7 +7,7 @@ from typing import Protocol
 
 from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.tools import Tool
+from harnesses_app.runtime.tool_spec import ToolSpec
 from harnesses_app.runtime.usage import Usage
 
 
@@ -23,7 +23,7 @@ class Stop(StrEnum):
 class ModelRequest:
     system_prompt: str
     messages: list[Message]
-    tools: tuple[Tool, ...] = ()
+    tools: tuple[ToolSpec, ...] = ()
     parallel_tool_calls: bool | None = None
     # Lets a provider that can search tools load their schemas only when they are needed.
     defers_tools: bool = False

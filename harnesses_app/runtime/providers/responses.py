@@ -10,7 +10,7 @@ from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.tools import Tool
+from harnesses_app.runtime.tool_spec import ToolSpec
 from harnesses_app.runtime.usage import Usage, token_count
 
 
@@ -126,7 +126,7 @@ def _can_search_tools(model: str) -> bool:
     return bool(version and (int(version[1]), int(version[2] or 0)) >= (5, 4))
 
 
-def _searchable(tools: tuple[Tool, ...]) -> list[Json]:
+def _searchable(tools: tuple[ToolSpec, ...]) -> list[Json]:
     """One namespace for each category, which hides more than deferring each function by itself."""
     deferred: dict[str, list[Json]] = {}
     for tool in tools:
@@ -146,7 +146,7 @@ def _searchable(tools: tuple[Tool, ...]) -> list[Json]:
     return [*always, *namespaces, *loose, {"type": "tool_search"}]
 
 
-def _function(tool: Tool) -> Json:
+def _function(tool: ToolSpec) -> Json:
     # Strict mode would make every optional argument required.
     described = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", **described, "strict": False}
