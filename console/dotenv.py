@@ -4,7 +4,6 @@ import io
 import os
 from pathlib import Path
 
-from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.errors import UserError
 
 
@@ -19,6 +18,8 @@ def load_env_file() -> None:
         if not path.is_file():
             continue
         from dotenv import dotenv_values
+
+        from harnesses_app.lib.decoding import decode_text
 
         try:
             text = decode_text(path.read_bytes()).text
