@@ -4,9 +4,10 @@ import re
 import warnings
 from functools import lru_cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import regex
+if TYPE_CHECKING:
+    import regex
 
 MAX_PATTERN_LENGTH = 5_000
 # Compiling unrolls counted repeats and cannot be interrupted.
@@ -17,7 +18,13 @@ _PARSER: Any = import_module("re._parser")
 
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str, flags: int = 0) -> "regex.Pattern[str]":
-    """Python's syntax on an engine that can time out. Raises ValueError with the reason."""
+    """Compile a pattern in Python's syntax for an engine that can time out.
+
+    Raises ValueError with the reason if the pattern is invalid or too large.
+    """
+    # Slow to import, and many packs have no pattern.
+    import regex
+
     if len(pattern) > MAX_PATTERN_LENGTH:
         raise ValueError(f"is over the limit of {MAX_PATTERN_LENGTH:,} characters")
     if control := _CONTROL.search(pattern):
@@ -35,6 +42,7 @@ def compile_pattern(pattern: str, flags: int = 0) -> "regex.Pattern[str]":
 
 
 def _unrolled_length(node: Any) -> int:
+    """How long a parsed pattern would be with its counted repeats written out."""
     if isinstance(node, tuple) and len(node) == 2 and str(node[0]).endswith("_REPEAT"):
         least, _, body = node[1]
         return int(max(least, 1) * _unrolled_length(body))
