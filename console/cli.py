@@ -88,9 +88,9 @@ def _dispatch(arguments: list[str]) -> int:
         arguments = _with_command(arguments)
     _start_django()
     if arguments[0] in ("serve", "worker"):
-        from console.memory import settle_in
+        from console.memory import tune_memory_for_server
 
-        settle_in()
+        tune_memory_for_server()
 
     from django.core.management import ManagementUtility, get_commands
 

@@ -39,7 +39,7 @@ class Demo:
     def invitation(self) -> str:
         return f"Watch the demo at {self._address}/runs/{self._run.pk}"
 
-    def go_on(self) -> None:
+    def compare_when_run_ends(self) -> None:
         """Once the run has ended, so that the two do not share a slow model."""
         if self._has_compared or (run := Run.objects.get(pk=self._run.pk)).is_active:
             return

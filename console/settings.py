@@ -77,7 +77,7 @@ APPEND_SLASH = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *comma_list("TACKROOM_ALLOWED_HOSTS")]
 MIDDLEWARE = [
     "console.accounts.audit.log_requests",
-    "console.accounts.access.front_door",
+    "console.accounts.access.screen_requests",
     "django.middleware.security.SecurityMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

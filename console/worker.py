@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from django.db import connections
 
 from console.celery_app import celery_app, connect_to_queue
-from console.memory import give_back_memory
+from console.memory import release_free_memory
 from evals_app.runs.lifecycle import sweep_all
 from evals_app.studies.rounds import advance_all
 from evals_app.tasks import run_worker
@@ -46,7 +46,7 @@ def working() -> Iterator[None]:
         with (
             polling(sweep_turns, sweep_all, run_worker.look_for_runs),
             polling(fire_due_schedules, advance_all),
-            polling(send_due_deliveries, give_back_memory),
+            polling(send_due_deliveries, release_free_memory),
         ):
             yield
     finally:

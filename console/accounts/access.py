@@ -28,8 +28,8 @@ class Denied(Exception):
         self.status, self.message = status, message
 
 
-def front_door(get_response: Next) -> Next:
-    """The health check, and what is refused before anything reads it."""
+def screen_requests(get_response: Next) -> Next:
+    """Answer the health check, refuse unknown hosts and NUL characters, and set the content security policy."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         # A probe calls by whatever address it has, so this comes before the check of the host.

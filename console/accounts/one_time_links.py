@@ -27,7 +27,7 @@ SOLO_OPERATOR = "solo operator"
 _SPENT = "This link has been used, or has expired. `tackroom serve` prints a new one when it starts, if one is needed."
 
 
-def way_in(address: str) -> str | None:
+def startup_message(address: str) -> str | None:
     """What the server says when it starts."""
     if settings.TACKROOM_SOLO:
         return (

@@ -45,7 +45,7 @@ class NameCheck(BaseModel):
     exclude_id: str | None = None
 
 
-class Against(BaseModel):
+class DiffQuery(BaseModel):
     against: int | None = Field(None, ge=0, le=10**9, description="The revision before this one by default.")
 
 
@@ -167,8 +167,8 @@ def _revision_views(kind: type[Row], shape: type[BaseModel]) -> dict[str, type[V
             return present(shapes.RevisionDetail, find_revision(find(kind, self.org_id, ref), number))
 
     class Diff(View):
-        @endpoint(query=Against, returns=shapes.Difference)
-        def get(self, ref: str, number: int, query: Against) -> Json:
+        @endpoint(query=DiffQuery, returns=shapes.Difference)
+        def get(self, ref: str, number: int, query: DiffQuery) -> Json:
             """What this revision changed."""
             row = find(kind, self.org_id, ref)
             after = find_revision(row, number).number

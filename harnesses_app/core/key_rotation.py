@@ -15,7 +15,7 @@ BATCH = 200
 
 
 @dataclass
-class Tally:
+class RotationCounts:
     current: int = 0
     earlier: int = 0
     # Where the values are that none of the keys opens.
@@ -31,9 +31,9 @@ def sealed_columns() -> Iterator[tuple[QuerySet[Any], str]]:
                 yield model._base_manager.all(), column.name
 
 
-def reencrypt(*, dry_run: bool = False) -> Tally:
+def reencrypt(*, dry_run: bool = False) -> RotationCounts:
     """Each value is a commit of its own, so this can be stopped, repeated, and run beside a live server."""
-    tally = Tally()
+    tally = RotationCounts()
     for rows, column in sealed_columns():
         for pk, sealed in _values(rows, column):
             if is_under_current_key(sealed):

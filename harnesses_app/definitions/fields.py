@@ -65,13 +65,13 @@ class Input(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_slips(cls, written: Any) -> Any:
+    def _refuse_mistaken_keys(cls, written: Any) -> Any:
         if not isinstance(written, dict):
             return written
         for key in written.keys() - cls.model_fields.keys():
             if written[key] and key in ("mcpServers", "mcp_servers"):
                 raise ValueError(f'{key}: only the operator adds MCP servers. Use the capability "mcp:<id>"')
-            if written[key] is not None and (meant := _meant(key, cls.model_fields)):
+            if written[key] is not None and (meant := _intended_key(key, cls.model_fields)):
                 raise ValueError(f'there is no field "{key}". Did you mean "{meant}"?')
         return {key: value for key, value in written.items() if value is not None}
 
@@ -86,7 +86,7 @@ _ALIKE = (
 )
 
 
-def _meant(key: str, known: Collection[str]) -> str | None:
+def _intended_key(key: str, known: Collection[str]) -> str | None:
     for names in _ALIKE:
         if key in names:
             return next((name for name in names if name in known), None)

@@ -31,7 +31,7 @@ def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     parser.add_render_rule("image", _image_as_link)
     for rule in ("link_open", "th_open", "td_open", "heading_open", "heading_close"):
-        parser.add_render_rule(rule, _tamed)
+        parser.add_render_rule(rule, _render_restricted_tag)
     return parser
 
 
@@ -41,7 +41,7 @@ def _image_as_link(renderer: Any, tokens: Sequence[Token], index: int, *unused: 
     return format_html(link, image.attrs["src"], image.content or "no description")
 
 
-def _tamed(renderer: Any, tokens: Sequence[Token], index: int, *context: object) -> str:
+def _render_restricted_tag(renderer: Any, tokens: Sequence[Token], index: int, *context: object) -> str:
     token = tokens[index]
     token.attrs.pop("style", None)
     if token.type == "link_open":

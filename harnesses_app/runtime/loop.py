@@ -14,7 +14,7 @@ from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Provi
 from harnesses_app.runtime.tool_calls import call_tool
 from harnesses_app.runtime.tools import Tool
 
-MAX_FUTILE_STEPS = 10
+MAX_UNKNOWN_TOOL_STEPS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,9 +64,9 @@ class Turn:
                         if any(call.name in self._tools for call in reply.message.tool_calls)
                         else futile + 1
                     )
-                    if futile > MAX_FUTILE_STEPS:
+                    if futile > MAX_UNKNOWN_TOOL_STEPS:
                         return TurnResult(
-                            "", Stop.STEP_LIMIT, f"{MAX_FUTILE_STEPS} calls of tools that do not exist"
+                            "", Stop.STEP_LIMIT, f"{MAX_UNKNOWN_TOOL_STEPS} calls of tools that do not exist"
                         )
                     if awaited := await self._act(reply.message.tool_calls):
                         return TurnResult("", Stop.PAUSED, awaited=awaited)
@@ -94,7 +94,7 @@ class Turn:
             reply = await context.model.complete(smaller, context.log)
         calls = reply.message.tool_calls
         for capability in self.setup.capabilities:
-            capability.notice(calls, context)
+            capability.on_tool_calls(calls, context)
         context.conversation.messages.append(reply.message)
         context.emit("output.message.completed", _reply_json(reply), private_json(reply.message))
         context.emit(

@@ -18,7 +18,7 @@ MAX_WORKSPACE_BYTES = 50 * 2**20
 MAX_ENTRIES = 5000
 MAX_PATH = 512
 MAX_MATCHES = 10_000
-GREP_PATIENCE_S = 2.0
+GREP_TIMEOUT_S = 2.0
 
 
 def _now() -> datetime:
@@ -174,7 +174,7 @@ class Workspace:
             compiled = compile_pattern(pattern)
         except ValueError as error:
             raise UserError(f"The pattern {error}.", field="pattern") from None
-        deadline, found = time.monotonic() + GREP_PATIENCE_S, 0
+        deadline, found = time.monotonic() + GREP_TIMEOUT_S, 0
         for entry in sorted(self.entries.values(), key=lambda entry: entry.path):
             if (path_pattern and not _is_selected(entry, path_pattern)) or not (text := entry.text):
                 continue

@@ -23,16 +23,18 @@ _COUNTERS = (
 )
 
 
-class Happening(NamedTuple):
+class NewEvent(NamedTuple):
+    """An event that has not been stored yet."""
+
     type: str
     data: Json
     private: Json | None = None
 
 
-def append(session: Session, turn: SessionTurn, happenings: Iterable[Happening]) -> list[Event]:
+def append(session: Session, turn: SessionTurn, new_events: Iterable[NewEvent]) -> list[Event]:
     """The caller holds the session's lock, and saves or deletes the turn afterwards."""
     events = []
-    for kind, data, private in happenings:
+    for kind, data, private in new_events:
         session.event_count += 1
         event = Event(
             session=session, sequence=session.event_count, type=kind, data=dict(data), private=private
@@ -43,14 +45,14 @@ def append(session: Session, turn: SessionTurn, happenings: Iterable[Happening])
             "output.message.delta",
         ):
             event.data["turn_id"] = turn.pk
-        _account_for(event, session, turn)
+        _apply_event(event, session, turn)
         events.append(event)
     Event.objects.bulk_create(events)
     session.save(update_fields=[*_COUNTERS, "updated_at"])
     return events
 
 
-def _account_for(event: Event, session: Session, turn: SessionTurn) -> None:
+def _apply_event(event: Event, session: Session, turn: SessionTurn) -> None:
     data = event.data
     if "message" in data:
         is_input = event.type == "input.message"

@@ -19,7 +19,7 @@ from harnesses_app.runtime.merge import merge
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
 from harnesses_app.runtime.usage import Usage
 from harnesses_app.runtime.workspace import Workspace
-from harnesses_app.sessions.event_log import Happening, history
+from harnesses_app.sessions.event_log import NewEvent, history
 from harnesses_app.sessions.leases import HeldTurn, Progress, TurnLost, claim_turn
 from harnesses_app.sessions.lifecycle import session_layers
 from harnesses_app.worker import liveness
@@ -47,8 +47,8 @@ def work_turn(session_id: str) -> bool:
         liveness.let_go(lease, lock)
 
 
-def _failure(message: str, code: str) -> Happening:
-    return Happening("turn.failed", {"error": message, "error_code": code})
+def _failure(message: str, code: str) -> NewEvent:
+    return NewEvent("turn.failed", {"error": message, "error_code": code})
 
 
 class _TurnWorker:
@@ -61,7 +61,7 @@ class _TurnWorker:
         self._state.earlier_usage = Usage(session.input_tokens, output_tokens=session.output_tokens)
         self._held = HeldTurn(turn, self._state)
         self._log = CallLog()
-        self._unwritten: list[Happening] = []
+        self._unwritten: list[NewEvent] = []
         self._text = self._text_written = ""
 
     def work(self) -> None:
@@ -93,7 +93,7 @@ class _TurnWorker:
 
     async def _supervise(self) -> None:
         self._writing = asyncio.Lock()
-        task = asyncio.create_task(self._converse())
+        task = asyncio.create_task(self._run_turn())
         try:
             quiet_s = 0.0
             while not stopping.is_set() and not (await asyncio.wait([task], timeout=WRITE_EVERY_S))[0]:
@@ -108,7 +108,7 @@ class _TurnWorker:
         ending = _failure("The worker was stopped.", "worker_stopped") if task.cancelled() else task.result()
         await self._write(with_state=True, ending=ending)
 
-    async def _converse(self) -> Happening:
+    async def _run_turn(self) -> NewEvent:
         try:
             async with self._pool as pool, asyncio.timeout(MAX_TURN_S):
                 model = await pool.client(self._choice)
@@ -123,7 +123,9 @@ class _TurnWorker:
                     self._servers,
                 )
                 synchronise = partial(self._write, with_state=True)
-                turn = Turn(self._setup, context, self._heard, synchronise, iterations=self._turn.iterations)
+                turn = Turn(
+                    self._setup, context, self._on_text, synchronise, iterations=self._turn.iterations
+                )
                 async with model.gate.slot():
                     return self._ending(await turn.run())
         except ProviderError as error:
@@ -138,9 +140,9 @@ class _TurnWorker:
                 "Tackroom failed unexpectedly. The server's log has the details.", "internal_error"
             )
 
-    def _ending(self, result: TurnResult) -> Happening:
+    def _ending(self, result: TurnResult) -> NewEvent:
         if result.awaited:
-            return Happening(
+            return NewEvent(
                 "tool.call_requested", {"tool_calls": [call.as_json() for call in result.awaited]}
             )
         if result.stop is Stop.STEP_LIMIT:
@@ -150,16 +152,16 @@ class _TurnWorker:
             "detail": result.detail or None,
             "warnings": self._log.warnings,
         }
-        return Happening("turn.completed", facts)
+        return NewEvent("turn.completed", facts)
 
-    def _heard(self, text: str) -> None:
+    def _on_text(self, text: str) -> None:
         self._text = text
 
     def _emit(self, kind: str, data: Json, private: Json | None = None) -> None:
         self._add_delta()
         if kind == "output.message.completed":
             self._text = self._text_written = ""
-        self._unwritten.append(Happening(kind, data, private))
+        self._unwritten.append(NewEvent(kind, data, private))
 
     def _add_delta(self) -> None:
         if self._text == self._text_written:
@@ -168,9 +170,9 @@ class _TurnWorker:
         self._text_written = self._text
         # After a retry the text starts again, and `accumulated` is what to believe.
         if delta := shown.removeprefix(before):
-            self._unwritten.append(Happening("output.message.delta", {"delta": delta, "accumulated": shown}))
+            self._unwritten.append(NewEvent("output.message.delta", {"delta": delta, "accumulated": shown}))
 
-    async def _write(self, *, with_state: bool, ending: Happening | None = None) -> None:
+    async def _write(self, *, with_state: bool, ending: NewEvent | None = None) -> None:
         async with self._writing:
             self._add_delta()
             memory = self._conversation.memory

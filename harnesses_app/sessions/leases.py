@@ -13,9 +13,9 @@ from harnesses_app.runtime.context import SessionState
 from harnesses_app.runtime.conversation import Memory
 from harnesses_app.runtime.usage import Usage
 from harnesses_app.sessions import state as stored
-from harnesses_app.sessions.event_log import Happening, append
+from harnesses_app.sessions.event_log import NewEvent, append
 from harnesses_app.sessions.lifecycle import lock_session
-from harnesses_app.sessions.turns import CLIENT_PATIENCE_S, State, end_turn, enter_history
+from harnesses_app.sessions.turns import CLIENT_TIMEOUT_S, State, end_turn, enter_history
 
 LEASE_S = 20
 
@@ -34,7 +34,7 @@ def claim_turn(session_id: str, lease: str) -> SessionTurn | None:
     if not turn.has_started:
         enter_history(session, turn)
         cause = {"input_message_id": turn.input_message_id}
-        append(session, turn, [Happening("session.activated", cause), Happening("turn.started", cause)])
+        append(session, turn, [NewEvent("session.activated", cause), NewEvent("turn.started", cause)])
         log_activity("%s of %s started", turn.pk, session.pk)
     turn.state, turn.lease, turn.due_at = State.RUNNING, lease, in_seconds(LEASE_S)
     turn.save()
@@ -43,13 +43,13 @@ def claim_turn(session_id: str, lease: str) -> SessionTurn | None:
 
 @dataclass
 class Progress:
-    happenings: list[Happening] = field(default_factory=list)
+    new_events: list[NewEvent] = field(default_factory=list)
     # All that this worker has spent on the turn so far.
     usage: Usage = field(default_factory=Usage)
     memory: Memory | None = None
     secrets: list[str] = field(default_factory=list)
     # The event that ends the turn, or `tool.call_requested`.
-    ending: Happening | None = None
+    ending: NewEvent | None = None
 
 
 class HeldTurn:
@@ -85,16 +85,16 @@ class HeldTurn:
                 memory=masker.json(progress.memory.model_dump(mode="json"))
             )
         masked = [
-            Happening(kind, masker.json(data), masker.json(private))
-            for kind, data, private in progress.happenings
+            NewEvent(kind, masker.json(data), masker.json(private))
+            for kind, data, private in progress.new_events
         ]
         turn.due_at = in_seconds(LEASE_S)
-        ending = progress.ending and Happening(progress.ending.type, masker.json(progress.ending.data))
+        ending = progress.ending and NewEvent(progress.ending.type, masker.json(progress.ending.data))
         if ending and ending.type == "tool.call_requested":
             session.status = Session.Status.WAITING
             # A message that is already queued means that the client has moved on.
-            patience_s = 0 if session.turns.count() > 1 else CLIENT_PATIENCE_S
-            turn.state, turn.lease, turn.due_at = State.WAITING, "", in_seconds(patience_s)
+            timeout_s = 0 if session.turns.count() > 1 else CLIENT_TIMEOUT_S
+            turn.state, turn.lease, turn.due_at = State.WAITING, "", in_seconds(timeout_s)
             masked, ending = [*masked, ending], None
         append(session, turn, masked)
         if ending:

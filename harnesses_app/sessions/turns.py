@@ -15,7 +15,7 @@ from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.events import message_json, tool_result_json
 from harnesses_app.runtime.messages import Message, ToolCall
 from harnesses_app.runtime.tool_calls import result_message
-from harnesses_app.sessions.event_log import Happening, append
+from harnesses_app.sessions.event_log import NewEvent, append
 from harnesses_app.sessions.lifecycle import lock_session
 from harnesses_app.sessions.messages import NewMessage, ToolResults
 from harnesses_app.sessions.state import load_values
@@ -24,7 +24,7 @@ from harnesses_app.worker.wakeups import TURN_TASK, wake
 
 State = SessionTurn.State
 ANNOUNCE_AGAIN_S = 3
-CLIENT_PATIENCE_S = 300
+CLIENT_TIMEOUT_S = 300
 MAX_QUEUED_TURNS = 100
 
 
@@ -51,7 +51,7 @@ def send_message(actor: Actor, session_id: str, given: NewMessage) -> Json:
     )
     session.status = Session.Status.ACTIVE
     data = _masker(session).json({"message": message_json(given.message.plain())})
-    (event,) = append(session, turn, [Happening("input.message", data)])
+    (event,) = append(session, turn, [NewEvent("input.message", data)])
     turn.save()
     wake(TURN_TASK, session.pk)
     return dict(event.data["message"])
@@ -65,14 +65,14 @@ def submit_tool_results(session_id: str, given: ToolResults) -> int:
         raise Conflict("The session is not waiting for tool results.")
     if sorted(result.tool_call_id for result in given.tool_results) != sorted(turn.open_calls):
         raise UserError(f"Give one result for each of: {', '.join(turn.open_calls)}.", field="tool_results")
-    happenings, masker = [], _masker(session)
+    new_events, masker = [], _masker(session)
     for result in given.tool_results:
         call = ToolCall(result.tool_call_id, turn.open_calls[result.tool_call_id], {})
         message = result_message(call, result.error or result.result, is_error=bool(result.error))
-        happenings.append(Happening("tool.completed", masker.json(tool_result_json(message))))
-    append(session, turn, happenings)
+        new_events.append(NewEvent("tool.completed", masker.json(tool_result_json(message))))
+    append(session, turn, new_events)
     _queue_again(session, turn)
-    return len(happenings)
+    return len(new_events)
 
 
 @transaction.atomic
@@ -83,7 +83,7 @@ def cancel_turns(session_id: str) -> bool:
     for turn in turns:
         _close_open_calls(session, turn, "cancelled", "The turn was cancelled.")
         enter_history(session, turn)
-        append(session, turn, [Happening("output.message.completed", {"message": message_json(_CANCELLED)})])
+        append(session, turn, [NewEvent("output.message.completed", {"message": message_json(_CANCELLED)})])
         end_turn(session, turn, "turn.cancelled", {"reason": "Cancelled on request."})
     return bool(turns)
 
@@ -101,14 +101,14 @@ def enter_history(session: Session, turn: SessionTurn) -> None:
 def end_turn(session: Session, turn: SessionTurn, kind: str, data: Json) -> None:
     _close_open_calls(session, turn, "error", "The turn ended before this call had a result.")
     usage = {"input_tokens": turn.input_tokens, "output_tokens": turn.output_tokens}
-    happenings = [Happening(kind, {"iterations": turn.iterations, "usage": usage} | data)]
+    new_events = [NewEvent(kind, {"iterations": turn.iterations, "usage": usage} | data)]
     if session.turns.exclude(pk=turn.pk).exists():
         session.status = Session.Status.ACTIVE
         wake(TURN_TASK, session.pk)
     else:
         session.status = Session.Status.IDLE
-        happenings.append(Happening("session.idled", {}))
-    append(session, turn, happenings)
+        new_events.append(NewEvent("session.idled", {}))
+    append(session, turn, new_events)
     # Only the code: a provider's message may quote the conversation.
     ending = " with ".join(filter(None, [kind.removeprefix("turn."), data.get("error_code")]))
     log_activity("%s of %s %s", turn.pk, session.pk, ending, is_failure=kind == "turn.failed")
@@ -122,13 +122,13 @@ def sweep_turns(session_id: str | None = None) -> None:
         is_dead = seen.state == State.RUNNING and liveness.is_known_dead(seen.lease)
         if is_dead or seen.due_at < seen.now:
             try:
-                _rescue(seen, is_dead=is_dead)
+                _recover_turn(seen, is_dead=is_dead)
             except NotFound:
                 continue
 
 
 @transaction.atomic
-def _rescue(seen: SessionTurn, *, is_dead: bool) -> None:
+def _recover_turn(seen: SessionTurn, *, is_dead: bool) -> None:
     session = lock_session(seen.session_id)
     same = session.turns.filter(pk=seen.pk, state=seen.state, lease=seen.lease)
     turn = (same if is_dead else same.filter(due_at__lt=Now())).first()
@@ -142,9 +142,7 @@ def _rescue(seen: SessionTurn, *, is_dead: bool) -> None:
             {"error": "The worker running this turn died.", "error_code": "worker_lost"},
         )
     elif turn.state == State.WAITING:
-        _close_open_calls(
-            session, turn, "timeout", f"The client sent no result within {CLIENT_PATIENCE_S} s."
-        )
+        _close_open_calls(session, turn, "timeout", f"The client sent no result within {CLIENT_TIMEOUT_S} s.")
         _queue_again(session, turn)
     else:
         same.update(due_at=in_seconds(ANNOUNCE_AGAIN_S))
@@ -164,7 +162,7 @@ def _close_open_calls(session: Session, turn: SessionTurn, status: str, reason: 
     if turn.open_calls:
         calls = [ToolCall(call_id, name, {}) for call_id, name in turn.open_calls.items()]
         results = [tool_result_json(result_message(call, reason, is_error=True), status) for call in calls]
-        append(session, turn, [Happening("tool.completed", result) for result in results])
+        append(session, turn, [NewEvent("tool.completed", result) for result in results])
 
 
 def _masker(session: Session) -> Masker:

@@ -8,7 +8,7 @@ from typing import Self, TypeVar, TypeVarTuple
 from django.db import InterfaceError, OperationalError, connection, connections
 
 logger = logging.getLogger(__name__)
-PATIENCE_S = 60
+MAX_OUTAGE_S = 60
 
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -37,7 +37,7 @@ class DatabaseThread:
 
 def patiently(work: Callable[[], T]) -> T:
     """Outlast a restart of the database server. SQLite has already waited for its lock."""
-    give_up_at = time.monotonic() + PATIENCE_S
+    give_up_at = time.monotonic() + MAX_OUTAGE_S
     is_first = True
     while True:
         try:
@@ -46,7 +46,7 @@ def patiently(work: Callable[[], T]) -> T:
             if connection.vendor == "sqlite" or time.monotonic() > give_up_at:
                 raise
             if is_first:
-                logger.warning("Waiting up to %d s", PATIENCE_S, exc_info=True)
+                logger.warning("Waiting up to %d s", MAX_OUTAGE_S, exc_info=True)
             is_first = False
             connection.close()
             time.sleep(0.5)

@@ -9,7 +9,7 @@ import uvicorn
 from django.conf import settings
 
 from console.accounts.access import LOOPBACK_NAMES
-from console.accounts.one_time_links import way_in
+from console.accounts.one_time_links import startup_message
 from console.demo import Demo, with_examples
 from console.worker import polling, working
 from evals_app.management import flags
@@ -70,7 +70,7 @@ class Command(ProductCommand):
         with (
             listener,
             nullcontext() if options.no_worker else working(),
-            polling(watcher.sync_files, *([demo.go_on] if demo else [])),
+            polling(watcher.sync_files, *([demo.compare_when_run_ends] if demo else [])),
         ):
             mode = (
                 "Solo mode: no login." if settings.TACKROOM_SOLO else "Team mode: a login or token is needed."
@@ -78,7 +78,7 @@ class Command(ProductCommand):
             note(f"Tackroom is at {address}  {mode}")
             for line in filter(
                 None,
-                [demo.invitation if demo else None, way_in(settings.TACKROOM_URL or address)],
+                [demo.invitation if demo else None, startup_message(settings.TACKROOM_URL or address)],
             ):
                 note(line)
             _Server(config).run([listener])

@@ -55,7 +55,7 @@ class Capability:
         """Change what is about to be sent."""
         return request
 
-    def notice(self, calls: Sequence[ToolCall], context: Context) -> None:
+    def on_tool_calls(self, calls: Sequence[ToolCall], context: Context) -> None:
         """See the model's calls before they are recorded."""
 
     def after_tool(self, call: ToolCall, output: ToolOutput, context: Context) -> None:

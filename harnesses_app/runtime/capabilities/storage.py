@@ -75,7 +75,7 @@ class Storage(Capability):
     def tools(self) -> list[Tool]:
         return [tool("kv_store", KvStore, kv_store), tool("secret_store", SecretStore, secret_store)]
 
-    def notice(self, calls: Sequence[ToolCall], context: Context) -> None:
+    def on_tool_calls(self, calls: Sequence[ToolCall], context: Context) -> None:
         for call in calls:
             if call.name == "secret_store" and (value := call.malformed or call.arguments.get("value")):
                 context.session.masker.add(str(value))

@@ -35,7 +35,7 @@ class ModelRequest:
     conversation_id: str = ""
 
     @property
-    def spoken(self) -> list[Json]:
+    def chat_history(self) -> list[Json]:
         """What the user and the agent have said, in the form that most chat APIs take."""
         roles = {"user": "user", "agent": "assistant"}
         return [{"role": roles[m.role], "content": m.text} for m in self.messages if m.role in roles]

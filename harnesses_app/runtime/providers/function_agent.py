@@ -94,7 +94,7 @@ class FunctionAgent:
 
     def _arguments(self, request: ModelRequest) -> tuple[list[str], dict[str, Any]]:
         """From the signature, since trying one way after another would hide a TypeError inside the function."""
-        *earlier, last = request.spoken
+        *earlier, last = request.chat_history
         try:
             signature = inspect.signature(self._function)
         except (TypeError, ValueError):
@@ -102,7 +102,7 @@ class FunctionAgent:
         context = "\n\n".join(f"{message['role']}: {message['content']}" for message in earlier)
         usual: dict[str, Any] = {"context": context, "mcp_tool_results_or_handles": []}
         on_request = {
-            "messages": request.spoken,
+            "messages": request.chat_history,
             "system_prompt": request.system_prompt,
             "conversation_id": request.conversation_id,
         }

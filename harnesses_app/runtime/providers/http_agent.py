@@ -54,8 +54,8 @@ class HttpAgent:
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
         assert self._route
         slots = {
-            "message": request.spoken[-1]["content"],
-            "messages": request.spoken,
+            "message": request.chat_history[-1]["content"],
+            "messages": request.chat_history,
             "system_prompt": request.system_prompt,
             "conversation_id": request.conversation_id,
         }

@@ -69,7 +69,7 @@ class Route:
             data=data,
             headers=self._headers,
             proxy=self._proxy,
-            ssl=_trusting(self._bundle) if self._bundle else True,
+            ssl=_ssl_context(self._bundle) if self._bundle else True,
             allow_redirects=False,
         )
 
@@ -125,5 +125,5 @@ def _proxy_for(url: URL) -> str | None:
 
 
 @cache
-def _trusting(bundle: str) -> ssl.SSLContext:
+def _ssl_context(bundle: str) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=bundle)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from harnesses_app.models import Event, Session
 from harnesses_app.pages.diffs import side_by_side
 from harnesses_app.pages.markdown import render_markdown
-from harnesses_app.sessions.event_log import Happening, append
+from harnesses_app.sessions.event_log import NewEvent, append
 from tests.support.model_server import calls
 
 
@@ -119,7 +119,7 @@ def test_a_reply_shows_while_it_streams(api):
     append(
         session,
         session.turns.get(),
-        [Happening("output.message.delta", {"delta": "f", "accumulated": "Half <b>"})],
+        [NewEvent("output.message.delta", {"delta": "f", "accumulated": "Half <b>"})],
     )
     tail = api.client.get(f"/playground/{session.pk}?after=1").content.decode()
     assert "Half &lt;b&gt;" in tail and "hx-get" in tail and "Hello" not in tail
