@@ -35,7 +35,8 @@ COMMANDS = {
     "reencrypt": "Encrypt stored secrets under a new key, so that the old one can be dropped.",
     "schema": "Print the JSON Schema of a YAML file, for editors.",
 }
-# With only flags, these choose `health`, and the others choose `run` even then. The original runner does the same.
+# A command line with only flags means `health` if it has one of HEALTH_FLAGS and none of PACK_FLAGS.
+# Otherwise it means `run`. The original runner does the same.
 HEALTH_FLAGS = (
     "--harness-batch",
     "--harness-tier",
@@ -44,10 +45,13 @@ HEALTH_FLAGS = (
     "--harness-max-agents",
 )
 PACK_FLAGS = ("--harness-dir", "--user-harness-run-all")
+DJANGO_COMMANDS_WITH_DATABASE = ("createsuperuser", "changepassword", "shell")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = [well_formed(argument) for argument in (sys.argv[1:] if arguments is None else arguments)]
+    if arguments is None:
+        arguments = sys.argv[1:]
+    arguments = [well_formed(argument) for argument in arguments]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -59,7 +63,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except SystemExit as exit:
-        return exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+        if isinstance(exit.code, int):
+            return exit.code
+        return 0 if exit.code is None else 1
     except Exception as error:
         # Our own commands have said this already. Django's, such as createsuperuser, have not.
         from harnesses_app.core.outages import describe_outage, is_outage
@@ -71,9 +77,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if arguments in ([], ["-h"], ["--help"], ["help"]):
-        print(_overview(), file=sys.stdout if arguments else sys.stderr)
-        return 0 if arguments else 2
+    if not arguments:
+        print(_overview(), file=sys.stderr)
+        return 2
+    if arguments in (["-h"], ["--help"], ["help"]):
+        print(_overview())
+        return 0
     if arguments == ["--version"]:
         from importlib.metadata import version
 
@@ -99,16 +108,16 @@ def _dispatch(arguments: list[str]) -> int:
     if arguments[0] not in COMMANDS:
         from harnesses_app.core.data_folder import prepare_database, prepare_home
 
-        prepare_database() if arguments[0] in (
-            "createsuperuser",
-            "changepassword",
-            "shell",
-        ) else prepare_home()
+        if arguments[0] in DJANGO_COMMANDS_WITH_DATABASE:
+            prepare_database()
+        else:
+            prepare_home()
     ManagementUtility(["tackroom", *arguments]).execute()
     return 0
 
 
 def _with_command(flags: list[str]) -> list[str]:
+    """Put `run` or `health` before a command line that has only flags."""
     names = {flag.partition("=")[0] for flag in flags}
     if names.isdisjoint(HEALTH_FLAGS):
         return ["run", *flags]

@@ -18,8 +18,11 @@ def variable(*names: str) -> str | None:
 
 
 def switch(name: str, *, default: bool) -> bool:
+    """Read an on/off variable. A value that is not recognised leaves the default."""
     value = (variable(name) or "").lower()
-    return value not in {"0", "false", "no", "off"} if default else value in {"1", "true", "yes", "on"}
+    if default:
+        return value not in {"0", "false", "no", "off"}
+    return value in {"1", "true", "yes", "on"}
 
 
 def positive_number(name: str) -> int | None:
@@ -40,9 +43,10 @@ def comma_list(name: str) -> list[str]:
 
 
 def variables_in(texts: Iterable[str]) -> list[str]:
-    """The names that are written as ${NAME}."""
+    """The names of the variables that the texts refer to as ${NAME}."""
     return list(dict.fromkeys(name for text in texts for name in _REFERENCE.findall(text)))
 
 
 def expand(text: str) -> str:
+    """Replace each ${NAME} with that variable's value, or with nothing if it is unset."""
     return _REFERENCE.sub(lambda match: variable(match[1]) or "", text)

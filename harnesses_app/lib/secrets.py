@@ -14,6 +14,8 @@ _STRUCTURE = ("type", "role", "status", "id", "tool_call_id", "turn_id", "input_
 
 
 class Masker:
+    """Replaces known secret values with MASK, in text and in JSON."""
+
     def __init__(self, values: Iterable[str] = ()) -> None:
         self.values: list[str] = []
         self._forms: list[str] = []
@@ -36,28 +38,30 @@ class Masker:
         return text
 
     def unfinished(self, text: str) -> str:
-        """For text that is still growing: also holds back an ending that may become a secret."""
+        """Mask text that is still being streamed, and drop an ending that could be the start of a secret."""
         text = self.text(text)
-        sizes = (
-            n
-            for form in self._forms
-            for n in range(1, min(len(form), len(text) + 1))
-            if text.endswith(form[:n])
-        )
-        return text[: len(text) - max(sizes, default=0)]
+        held_back = 0
+        for form in self._forms:
+            for length in range(1, min(len(form), len(text) + 1)):
+                if text.endswith(form[:length]):
+                    held_back = max(held_back, length)
+        return text[: len(text) - held_back]
 
     def json(self, value: Any) -> Any:
+        """Mask the strings in an event's data, apart from Tackroom's own identifiers."""
         if not self._forms:
             return value
         if isinstance(value, list | tuple):
             return [self.json(item) for item in value]
         if not isinstance(value, dict):
             return self.text(value) if isinstance(value, str) else value
-        return {
-            key: item
-            if key in _STRUCTURE
-            else map_strings(item, self.text)
-            if key == "arguments"
-            else self.json(item)
-            for key, item in value.items()
-        }
+        masked = {}
+        for key, item in value.items():
+            if key in _STRUCTURE:
+                masked[key] = item
+            elif key == "arguments":
+                # The model chose these keys, so one named "id" or "type" is not ours.
+                masked[key] = map_strings(item, self.text)
+            else:
+                masked[key] = self.json(item)
+        return masked

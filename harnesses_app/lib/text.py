@@ -54,7 +54,8 @@ _DECODER = json.JSONDecoder(parse_constant=refuse_constant)
 
 
 def _finite(written: str) -> float:
-    if not math.isfinite(number := float(written)):
+    number = float(written)
+    if not math.isfinite(number):
         raise ValueError(f"{clip(written, 20)} is too large a number")
     return number
 
@@ -63,7 +64,10 @@ _FINITE_DECODER = json.JSONDecoder(parse_constant=refuse_constant, parse_float=_
 
 
 def parse_reply_json(text: str) -> Any:
-    """For a model's JSON, which is stored and sent back. Neither could be done with an infinity or very deep nesting."""
+    """Parse JSON that a model wrote. Raises ValueError.
+
+    Infinite numbers and very deep nesting are refused too, since they could be neither stored nor sent back.
+    """
     value = parse_json(text, _FINITE_DECODER)
     if text.count("[") + text.count("{") > MAX_REPLY_DEPTH and is_deeper_than(value, MAX_REPLY_DEPTH):
         raise ValueError("nested too deeply")
@@ -73,9 +77,13 @@ def parse_reply_json(text: str) -> Any:
 def is_deeper_than(value: Any, depth: int) -> bool:
     level = [value]
     for _ in range(depth):
-        level = [
-            c for v in level if isinstance(v, dict | list) for c in (v.values() if isinstance(v, dict) else v)
-        ]
+        children: list[Any] = []
+        for item in level:
+            if isinstance(item, dict):
+                children.extend(item.values())
+            elif isinstance(item, list):
+                children.extend(item)
+        level = children
     return bool(level)
 
 
@@ -84,12 +92,15 @@ def clip(text: str, limit: int) -> str:
 
 
 def quoted(text: str, limit: int = 80) -> str:
-    """One line in quotes, for a message."""
+    """Shorten text to one line in double quotes, for use in an error message."""
     return '"' + clip(text, limit).replace("\r", "\\r").replace("\n", "\\n") + '"'
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """A number with its noun, such as "1 trial" or "2,000 trials"."""
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def estimate_tokens(text: str) -> int:
@@ -101,7 +112,10 @@ def clip_bytes(text: str, limit: int) -> str:
 
 
 def clip_middle(text: str, limit: int) -> str:
-    """At most `limit` bytes: the first fifth and the end, which is where an outcome usually stands."""
+    """Shorten text to `limit` bytes by cutting out its middle.
+
+    A fifth of the room goes to the start and the rest to the end, where a command's outcome usually is.
+    """
     raw = text.encode()
     if len(raw) <= limit:
         return text

@@ -7,7 +7,7 @@ T = TypeVar("T")
 
 
 def in_daemon_thread(work: Callable[[], T]) -> Future[T]:
-    """Unlike an executor's, this thread does not hold up the exit of the process after Ctrl-C."""
+    """Run `work` on a new thread which, unlike an executor's, does not delay the exit after Ctrl-C."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -32,6 +32,7 @@ def _about_the_whole(cause: str) -> str:
 
 
 def parse(model: type[Model], value: Any, *, within: str = "") -> Model:
+    """Validate `value` as `model`, or raise InvalidFields. `within` is put before each field's name."""
     try:
         return model.model_validate(value)
     except ValidationError as invalid:

@@ -23,7 +23,7 @@ from harnesses_app.runtime.providers.table import PROVIDERS, Provider, locate
 
 
 class Registry:
-    """Each table is read once, on first use."""
+    """One organisation's providers and models. Each table is read from the database once, on first use."""
 
     def __init__(self, org_id: str) -> None:
         self.org_id = org_id
@@ -43,7 +43,7 @@ class Registry:
         return ClientPool(self.providers, retries, self.complete)
 
     def parse(self, text: str, bare_provider: str = "openai") -> ModelChoice:
-        """A model's id, or provider/name."""
+        """Read the name of a model, which is either a registered model's id or provider/name."""
         if is_id(text, "model"):
             text = next((label for label, row in self.models.items() if row.pk == text), text)
             if is_id(text, "model"):
@@ -51,7 +51,7 @@ class Registry:
         return parse_model(text, self.providers, bare_provider)
 
     def label_for(self, actor: Actor, text: str, field: str) -> str:
-        """A model that a person named, as provider/name."""
+        """Check that the actor may use the model that `text` names, and return it as provider/name."""
         try:
             if "/" not in text and not is_id(text, "model"):
                 raise UserError(f"There is no model {quoted(text)}. Give a model's id, or provider/name.")
@@ -67,35 +67,32 @@ class Registry:
         return choice.label
 
     def describe_providers(self) -> list[Json]:
-        """Without addresses or keys."""
+        """List the providers for display, without their addresses or keys."""
         described: list[Json] = []
         for name, provider in self.providers.items():
-            described.append(
-                {
-                    "name": name,
-                    "kind": provider.protocol,
-                    "concurrency": provider.concurrency,
-                    "is_ready": False,
-                }
-            )
+            concurrency, is_ready = provider.concurrency, False
             with suppress(UserError):
                 endpoint = locate(provider)
-                described[-1] |= {
-                    "concurrency": endpoint.concurrency,
-                    "is_ready": not endpoint.missing_credentials,
-                }
+                concurrency, is_ready = endpoint.concurrency, not endpoint.missing_credentials
+            described.append(
+                {"name": name, "kind": provider.protocol, "concurrency": concurrency, "is_ready": is_ready}
+            )
         return described
 
     def public_name(self, label: str) -> str | None:
-        """The id of a registered model, else its label."""
+        """How the API names a model: by its id if it is registered, and otherwise by its label."""
         return self.models[label].pk if label in self.models else label or None
 
     def complete(self, choice: ModelChoice) -> ModelChoice:
-        """The choice with all that is known about its model. Raises UserError if it cannot be called."""
+        """Add the model's registered parameters, price and context window to a choice.
+
+        Raises UserError if the model cannot be called.
+        """
         endpoint = choice.endpoint(self.providers)
         parameters, price, window = choice.parameters, choice.price, choice.context_window
         if row := self.models.get(choice.label):
-            parameters, window = row.parameters | parameters, window or row.context_window
+            parameters = row.parameters | parameters
+            window = window or row.context_window
             if price is None and row.input_price is not None and row.output_price is not None:
                 price = Price.flat(row.input_price, row.output_price)
         if endpoint.protocol == "local":
@@ -113,19 +110,27 @@ class Registry:
     def choose(
         self, layers: Sequence[Layer], agent: AgentProfile | None, asked: str | None, parameters: Json
     ) -> ModelChoice:
-        """The model asked for, else the last layer's that has one, else the default."""
+        """Decide which model answers.
+
+        It is the one named in `asked`. Otherwise it is that of the last layer that has one, or else the
+        default from the environment.
+        """
         choice = inherited = inherited_model(layers)
         if agent and agent.external and agent.layer.model:
             if parameters or asked not in (None, agent.layer.model.label):
                 message = f'The agent "{agent.layer.name}" is of type {agent.provider}, so its own code chooses the model.'
                 raise UserError(f"{message} Give no model or parameters.", field="model")
             return agent.at_own_address(agent.layer.model)
-        provider = (agent and agent.provider) or (inherited.provider if inherited else "openai")
+        provider = "openai"
+        if agent and agent.provider:
+            provider = agent.provider
+        elif inherited:
+            provider = inherited.provider
         if asked is not None:
             choice = self.parse(asked, provider)
             if inherited and inherited.label == choice.label:
                 choice = inherited
-        elif default := variable("TACKROOM_MODEL", *(["OPENAI_MODEL_NAME"] if provider == "openai" else [])):
+        elif default := _default_model(provider):
             choice = choice or self.parse(default, provider)
         if choice is None:
             whose = f'The agent "{agent.layer.name}" has' if agent else "There is"
@@ -135,12 +140,19 @@ class Registry:
                 field="model",
             )
         if agent:
-            choice, parameters = agent.at_own_address(choice), agent.parameters | parameters
+            choice = agent.at_own_address(choice)
+            parameters = agent.parameters | parameters
         return self.complete(choice.model_copy(update={"parameters": choice.parameters | parameters}))
 
 
+def _default_model(provider: str) -> str | None:
+    if provider == "openai":
+        return variable("TACKROOM_MODEL", "OPENAI_MODEL_NAME")
+    return variable("TACKROOM_MODEL")
+
+
 def _provider(row: StoredProvider) -> Provider:
-    """A row with a built-in provider's name changes that provider."""
+    """Build a provider from its row. A row named after a built-in provider overrides that one's settings."""
     provider = PROVIDERS.get(row.name) or Provider(row.name, slashed_names=True)
     if row.base_url:
         provider = replace(provider, default_url=row.base_url, url_variables=())

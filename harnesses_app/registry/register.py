@@ -1,4 +1,4 @@
-"""The operator's registration of providers and models."""
+"""Registering and removing providers and models, which only the operator may do."""
 
 import re
 from typing import Annotated
@@ -68,7 +68,10 @@ def register_provider(org_id: str, fields: ProviderFields) -> StoredProvider:
 
 
 def model_needing(org_id: str, provider: str) -> StoredModel | None:
-    """A built-in provider is still there once its registration is gone, so no model needs that."""
+    """A registered model that would stop working if this provider's registration were removed.
+
+    There is none for a built-in provider, which exists without a registration.
+    """
     models = StoredModel.objects.filter(org=org_id, label__startswith=f"{provider}/")
     return None if provider in PROVIDERS else models.first()
 
@@ -76,7 +79,8 @@ def model_needing(org_id: str, provider: str) -> StoredModel | None:
 def remove_provider(org_id: str, name: str) -> None:
     if model := model_needing(org_id, name):
         raise Conflict(f"The model {model.label} uses this provider. Remove it first.")
-    if not StoredProvider.objects.filter(org=org_id, name=name).delete()[0]:
+    deleted, _ = StoredProvider.objects.filter(org=org_id, name=name).delete()
+    if not deleted:
         raise NotFound(f'No provider named "{name}" is registered.')
 
 
@@ -90,5 +94,7 @@ def register_model(org_id: str, fields: ModelFields) -> StoredModel:
 
 
 def remove_model(org_id: str, reference: str) -> None:
-    if not StoredModel.objects.filter(org=org_id, label=Registry(org_id).parse(reference).label).delete()[0]:
+    label = Registry(org_id).parse(reference).label
+    deleted, _ = StoredModel.objects.filter(org=org_id, label=label).delete()
+    if not deleted:
         raise NotFound(f'No model "{reference}" is registered.')

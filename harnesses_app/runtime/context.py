@@ -1,4 +1,4 @@
-"""What a turn, and the tools that it calls, can reach."""
+"""The state that a turn shares with its capabilities and tools."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,10 @@ from harnesses_app.runtime.workspace import Workspace
 
 @dataclass
 class SessionState:
-    """A trial has one too, which ends with it."""
+    """The files, values and secrets that last from one turn to the next.
+
+    A session stores them. A trial keeps them in memory until it ends.
+    """
 
     id: str
     workspace: Workspace
@@ -31,6 +34,8 @@ class SessionState:
 
 @dataclass
 class Context:
+    """What the loop passes to every tool and capability during a turn."""
+
     session: SessionState
     conversation: Conversation
     model: ModelClient

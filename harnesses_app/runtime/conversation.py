@@ -1,4 +1,4 @@
-"""The messages that a model sees. Older ones can be let go of; the stored history stays whole."""
+"""The messages that are sent to a model. Older ones can be hidden from it, but stay in the stored history."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ SKILL_TOOL = "activate_skill"
 
 
 class Memory(Frozen):
-    """How much of the history is out of view, and what stands in for it."""
+    """How many of the oldest messages are hidden from the model, and what is sent in their place."""
 
     hidden: int = 0
     summary: Message | None = None
@@ -18,7 +18,7 @@ class Memory(Frozen):
     pinned: list[Message] = []
 
 
-async def _nothing() -> list[Message]:
+async def _no_messages() -> list[Message]:
     return []
 
 
@@ -28,24 +28,30 @@ class Conversation:
     messages: list[Message]
     memory: Memory = field(default_factory=Memory)
     # Gives the messages that were already hidden when the turn began.
-    load_earlier: Callable[[], Awaitable[list[Message]]] = _nothing
+    load_earlier: Callable[[], Awaitable[list[Message]]] = _no_messages
     _hidden_in_this_turn: list[Message] = field(default_factory=list)
 
     def visible(self) -> list[Message]:
-        return [*filter(None, [self.memory.summary]), *self.memory.pinned, *self.messages]
+        """The messages to send: the summary, the pinned messages, and those that are not hidden."""
+        summary = [self.memory.summary] if self.memory.summary else []
+        return [*summary, *self.memory.pinned, *self.messages]
 
     async def whole(self) -> list[Message]:
+        """The full history, including hidden messages."""
         return [*await self.load_earlier(), *self._hidden_in_this_turn, *self.messages]
 
     def start_of_newest(self, count: int) -> int:
-        """Where the newest `count` messages start, moved back so that no result loses its call."""
+        """The index at which the newest `count` messages start.
+
+        It is moved back if it would separate a tool result from its call.
+        """
         start = max(len(self.messages) - count, 0)
         while 0 < start < len(self.messages) and self.messages[start].answers:
             start -= 1
         return start
 
     def hide(self, count: int, summary: Message | None = None, *, keep_skills: bool = True) -> None:
-        """Take the oldest messages out of view. `count` must end between two exchanges."""
+        """Hide the oldest `count` messages from the model. `count` must not split an exchange."""
         leaving, self.messages = self.messages[:count], self.messages[count:]
         self._hidden_in_this_turn += leaving
         candidates = exchanges([*self.memory.pinned, *leaving])
@@ -61,7 +67,7 @@ class Conversation:
 
 
 def exchanges(messages: Iterable[Message]) -> list[list[Message]]:
-    """The messages in groups that must stay together: each tool call with its results."""
+    """Split messages into the groups that must stay together: a tool call and its results are one group."""
     groups: list[list[Message]] = []
     for message in messages:
         if message.answers and groups:
@@ -72,4 +78,5 @@ def exchanges(messages: Iterable[Message]) -> list[list[Message]]:
 
 
 def is_skill(group: Iterable[Message]) -> bool:
+    """Whether the exchange activated a skill."""
     return any(m.answers and m.answers.name == SKILL_TOOL and not m.is_error for m in group)

@@ -1,10 +1,10 @@
-"""The events that a turn leaves behind. Sessions store them as rows, trials as one document."""
+"""The events that record a turn. Sessions store them as rows, and trials as one document."""
 
 from dataclasses import asdict
 from typing import Protocol
 
 from harnesses_app.lib.text import Json
-from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
+from harnesses_app.runtime.messages import Image, Message, NativeItems, Role, ToolCall
 
 MESSAGE_EVENTS = ("input.message", "output.message.completed", "tool.completed")
 TURN_ENDS = ("turn.completed", "turn.failed", "turn.cancelled")
@@ -34,7 +34,7 @@ EVENT_TYPES = (
 
 class Emit(Protocol):
     def __call__(self, kind: str, data: Json, private: Json | None = None) -> None:
-        """`private` is what the next request needs, and no reader does."""
+        """Record an event. `private` holds provider data that later requests need, and is never shown."""
 
 
 def message_json(message: Message) -> Json:
@@ -48,33 +48,47 @@ def _parts(message: Message) -> list[Json]:
 
 
 def private_json(message: Message) -> Json | None:
+    """The provider's own form of a reply, to be stored as the private part of its event."""
     return asdict(message.native) if message.native else None
 
 
 def tool_result_json(result: Message, status: str | None = None) -> Json:
     assert result.answers is not None
+    usual_status = "error" if result.is_error else "success"
     data: Json = {
         "tool_call_id": result.answers.id,
         "tool_name": result.answers.name,
         "success": not result.is_error,
-        "status": status or ("error" if result.is_error else "success"),
+        "status": status or usual_status,
     }
-    return data | ({"error": result.text} if result.is_error else {"result": _parts(result)})
+    if result.is_error:
+        data["error"] = result.text
+    else:
+        data["result"] = _parts(result)
+    return data
 
 
 def message_of(kind: str, data: Json, private: Json | None, created_at: str | None = None) -> Message:
-    """The message that one of MESSAGE_EVENTS records."""
-    is_result = kind == "tool.completed"
-    parts = data.get("result", []) if is_result else data["message"]["content"]
+    """Rebuild the message that an event records. `kind` is one of MESSAGE_EVENTS."""
+    role: Role
+    if kind == "tool.completed":
+        role, parts = "tool_result", data.get("result", [])
+        answers = ToolCall(data["tool_call_id"], data["tool_name"], {})
+        is_error = not data["success"]
+    else:
+        role, parts = data["message"]["role"], data["message"]["content"]
+        answers, is_error = None, False
+    texts = [part["text"] for part in parts if part["type"] == "text"]
+    calls = [part for part in parts if part["type"] == "tool_call"]
     return Message(
-        "tool_result" if is_result else data["message"]["role"],
-        data.get("error") or "\n\n".join(part["text"] for part in parts if part["type"] == "text"),
-        tuple(ToolCall(p["id"], p["name"], p["arguments"]) for p in parts if p["type"] == "tool_call"),
-        ToolCall(data["tool_call_id"], data["tool_name"], {}) if is_result else None,
-        is_result and not data["success"],
-        NativeItems(**private) if private else None,
-        tuple(_image(part) for part in parts if part["type"] == "image"),
-        created_at,
+        role=role,
+        text=data.get("error") or "\n\n".join(texts),
+        tool_calls=tuple(ToolCall(call["id"], call["name"], call["arguments"]) for call in calls),
+        answers=answers,
+        is_error=is_error,
+        native=NativeItems(**private) if private else None,
+        images=tuple(_image(part) for part in parts if part["type"] == "image"),
+        created_at=created_at,
     )
 
 

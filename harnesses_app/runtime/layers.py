@@ -1,4 +1,4 @@
-"""What a harness, an agent or a session contributes."""
+"""A layer is the prompt, capabilities, model and limits that one harness, agent or session adds to a turn."""
 
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -66,7 +66,10 @@ class AgentProfile(Frozen):
     external: ExternalAgent | None = None
 
     def at_own_address(self, choice: ModelChoice) -> ModelChoice:
-        """The address is for the agent's own provider: another provider's key must not be sent there."""
+        """Apply the agent's base URL, API and external agent to a model of the agent's own provider.
+
+        A model of another provider is left as it is, so that its key is never sent to the agent's address.
+        """
         if choice.provider != self.provider:
             return choice
         return choice.model_copy(
@@ -75,4 +78,5 @@ class AgentProfile(Frozen):
 
 
 def inherited_model(layers: Sequence[Layer]) -> ModelChoice | None:
+    """The model of the last layer that names one."""
     return next((layer.model for layer in reversed(layers) if layer.model), None)

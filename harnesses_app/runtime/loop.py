@@ -19,6 +19,8 @@ MAX_UNKNOWN_TOOL_STEPS = 10
 
 @dataclass(frozen=True, slots=True)
 class TurnResult:
+    """How a turn ended, and the agent's answer if it gave one."""
+
     text: str
     stop: Stop
     # The refusal, or the limit that was reached.
@@ -30,7 +32,10 @@ class TurnResult:
 async def gather_tools(
     setup: Setup, servers: Mapping[str, McpServer], stack: AsyncExitStack
 ) -> dict[str, Tool]:
-    """On a clash of names the last wins. Connections stay open as long as `stack`."""
+    """Collect the built-in tools, those of MCP servers and the client's, by name.
+
+    If two tools have one name, the later one is kept. MCP connections stay open until `stack` is closed.
+    """
     tools = dict(setup.builtin_tools)
     for capability in setup.capabilities:
         tools |= {tool.name: tool for tool in await capability.connect(servers, stack)}
@@ -39,9 +44,11 @@ async def gather_tools(
 
 @dataclass
 class Turn:
+    """The agent's work on one user message: model calls and tool calls, until it answers or hits a limit."""
+
     setup: Setup
     context: Context
-    # Hears the reply so far. Without it, replies are not streamed.
+    # Called with the text of the reply so far. Without it, replies are not streamed.
     on_text: Callable[[str], None] | None = None
     # Called around tools, so that a session's stored state and the turn's stay in step.
     synchronise: Callable[[], Awaitable[None]] | None = None
@@ -50,25 +57,29 @@ class Turn:
     iterations: int = 0
 
     async def run(self) -> TurnResult:
-        """Raises ProviderError. What was spent until then stays in the context's log."""
+        """Run the loop until the turn ends, or pauses for a tool that the client runs.
+
+        Raises ProviderError if a model call fails. The usage up to that point stays in `context.log`.
+        """
         async with AsyncExitStack() as stack:
             self._tools = await gather_tools(self.setup, self.context.mcp_servers, stack) | self.extra_tools
             self._prompt = self.setup.system_prompt(self.context.workspace)
-            futile = 0
+            unknown_tool_steps = 0
             while self.iterations < self.setup.max_iterations:
                 reply = await self._reason()
+                calls = reply.message.tool_calls
                 # Servers disagree about the finish reason of a tool turn, so the calls decide.
-                if reply.message.tool_calls:
-                    futile = (
-                        0
-                        if any(call.name in self._tools for call in reply.message.tool_calls)
-                        else futile + 1
-                    )
-                    if futile > MAX_UNKNOWN_TOOL_STEPS:
+                if calls:
+                    if any(call.name in self._tools for call in calls):
+                        unknown_tool_steps = 0
+                    else:
+                        unknown_tool_steps += 1
+                    if unknown_tool_steps > MAX_UNKNOWN_TOOL_STEPS:
                         return TurnResult(
                             "", Stop.STEP_LIMIT, f"{MAX_UNKNOWN_TOOL_STEPS} calls of tools that do not exist"
                         )
-                    if awaited := await self._act(reply.message.tool_calls):
+                    awaited = await self._act(calls)
+                    if awaited:
                         return TurnResult("", Stop.PAUSED, awaited=awaited)
                 elif reply.stop is not Stop.PAUSED:
                     self._warn_about_tool_call_as_text(reply.message.text)
@@ -76,6 +87,7 @@ class Turn:
         return TurnResult("", Stop.STEP_LIMIT, f"{self.setup.max_iterations} model calls")
 
     async def _reason(self) -> ModelReply:
+        """Call the model once, and add its reply to the conversation."""
         context = self.context
         self.iterations += 1
         step: Json = {"iteration": self.iterations, "model": context.model.choice.label}
@@ -86,9 +98,9 @@ class Turn:
         try:
             reply = await context.model.complete(request, context.log)
         except ProviderError as error:
-            smaller = (
-                await self._request(was_too_large=True) if error.code == "context_too_large" else request
-            )
+            if error.code != "context_too_large":
+                raise
+            smaller = await self._request(was_too_large=True)
             if smaller.tokens >= request.tokens:
                 raise
             reply = await context.model.complete(smaller, context.log)
@@ -104,6 +116,7 @@ class Turn:
         return reply
 
     async def _request(self, *, was_too_large: bool) -> ModelRequest:
+        """Build the next request, and let each capability change it."""
         request = ModelRequest(
             self._prompt,
             self.context.conversation.visible(),
@@ -117,13 +130,9 @@ class Turn:
         return request
 
     async def _act(self, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-        """Run the calls in turn, since they share a workspace, and return those that the client must run."""
+        """Run the calls one by one, since they share a workspace. Return those that the client must run."""
         context = self.context
-        awaited = tuple(
-            call
-            for call in calls
-            if call.name in self._tools and not self._tools[call.name].run and call.malformed is None
-        )
+        awaited = tuple(call for call in calls if self._is_for_client(call))
         context.emit("act.started", {"tool_calls": [{"id": call.id, "name": call.name} for call in calls]})
         errors = 0
         for call in calls:
@@ -143,6 +152,10 @@ class Turn:
         if self.synchronise:
             await self.synchronise()
         return awaited
+
+    def _is_for_client(self, call: ToolCall) -> bool:
+        tool = self._tools.get(call.name)
+        return tool is not None and tool.run is None and call.malformed is None
 
     def _warn_about_tool_call_as_text(self, text: str) -> None:
         written = text.strip().removeprefix("<tool_call>").removesuffix("</tool_call>").strip()
@@ -166,4 +179,6 @@ def _reply_json(reply: ModelReply) -> Json:
         "stop_reason": reply.stop.value,
         "parameters": reply.parameters,
     }
-    return data | {"reasoning": reply.reasoning} if reply.reasoning else data
+    if reply.reasoning:
+        data["reasoning"] = reply.reasoning
+    return data

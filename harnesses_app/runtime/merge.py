@@ -1,4 +1,4 @@
-"""Folding layers into the one setup that a preview shows and a turn runs."""
+"""Merging the layers of a harness, an agent and a session into the setup that a turn runs with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -20,6 +20,8 @@ MAX_CAPABILITIES = 100
 
 @dataclass(frozen=True)
 class Setup:
+    """The prompt, tools, files and limits that a stack of layers adds up to."""
+
     layers: Sequence[Layer]
     # In resolved order, each with the index of the first layer that brought it.
     placed: list[tuple[int, Capability]]
@@ -31,15 +33,17 @@ class Setup:
     @cached_property
     def builtin_tools(self) -> dict[str, Tool]:
         return {
-            t.name: replace(t, category=c.category, capability=c.ref)
-            for c in self.capabilities
-            for t in c.tools()
+            tool.name: replace(tool, category=capability.category, capability=capability.ref)
+            for capability in self.capabilities
+            for tool in capability.tools()
         }
 
     @cached_property
     def client_tools(self) -> dict[str, Tool]:
         return {
-            t.name: Tool(t.name, t.description, t.parameters) for layer in self.layers for t in layer.tools
+            tool.name: Tool(tool.name, tool.description, tool.parameters)
+            for layer in self.layers
+            for tool in layer.tools
         }
 
     @cached_property
@@ -74,18 +78,28 @@ class Setup:
     @cached_property
     def _initial_entries(self) -> dict[str, Entry]:
         workspace = Workspace()
-        for file in {normal_path(f.path): f for layer in self.layers for f in layer.initial_files}.values():
+        # A later layer's file replaces an earlier one at the same path.
+        files = {normal_path(file.path): file for layer in self.layers for file in layer.initial_files}
+        for file in files.values():
             workspace.write(
                 file.path, decode_content(file.content, file.encoding), is_readonly=file.is_readonly
             )
         return workspace.entries
 
     def _last(self, name: str) -> Any:
-        return next((v for layer in reversed(self.layers) if (v := getattr(layer, name)) is not None), None)
+        """The value of a setting in the last layer that sets it, or None."""
+        for layer in reversed(self.layers):
+            value = getattr(layer, name)
+            if value is not None:
+                return value
+        return None
 
 
 def merge(layers: Sequence[Layer]) -> Setup:
-    """A later use of a capability replaces its whole config, and keeps its earlier place."""
+    """Combine layers, given from the base harness to the session.
+
+    If several layers use one capability, it has the config of the last and the position of the first.
+    """
     uses = {use.ref: use for layer in layers for use in layer.capabilities}
     placed: dict[str, tuple[int, Capability]] = {}
 

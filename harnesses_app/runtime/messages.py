@@ -1,4 +1,4 @@
-"""A conversation in a form that no provider owns."""
+"""Messages and tool calls in Tackroom's own form. Each provider translates them to and from its protocol."""
 
 import json
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ class ToolCall:
 
     @classmethod
     def from_wire(cls, call_id: Any, name: Any, arguments: Any) -> "ToolCall":
+        """Build a call from the fields of a provider's reply, any of which may be missing or malformed."""
         call_id, name = str(call_id or new_id("call")), str(name or "unnamed")
         if isinstance(arguments, dict):
             return cls(call_id, name, arguments)
@@ -53,7 +54,7 @@ class NativeItems:
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """An address that the provider fetches, or a `data:` URL."""
+    """An image in a message, as a URL that the provider fetches or as a `data:` URL."""
 
     url: str
 
@@ -81,11 +82,12 @@ class Message:
     created_at: str | None = None
 
     def native_items(self, model: str) -> list[Json] | None:
+        """The message as its provider wrote it, if it came from this model."""
         return self.native.items if self.native and self.native.model == model else None
 
     @property
     def tokens(self) -> int:
-        """An estimate that errs on the high side."""
+        """An estimate of the message's size in tokens, which errs on the high side."""
         if self.native and self.native.tokens:
             return self.native.tokens
         calls = "".join(json.dumps(call.as_json()) for call in self.tool_calls)

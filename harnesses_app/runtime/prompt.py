@@ -1,4 +1,4 @@
-"""The system prompt: one XML element per layer that has something to say."""
+"""Rendering the system prompt, with one XML element for each layer that has text."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ _STRUCTURE = re.compile(
 
 @dataclass
 class PromptLayer:
+    """One layer's part of the prompt: its own text, and the rendered blocks of its capabilities."""
+
     kind: str
     name: str
     text: str
@@ -20,16 +22,21 @@ class PromptLayer:
 
 
 def element(tag: str, text: str, **attributes: str) -> str:
+    """Wrap text in an XML element, escaping any tag in it that could pass for the prompt's structure."""
     return _wrap(tag, _STRUCTURE.sub("&lt;", text.strip()), attributes)
 
 
 def render_layer(layer: PromptLayer) -> str:
-    parts = [element("system-prompt", layer.text)] if layer.text.strip() else []
-    parts += layer.blocks
-    return _wrap(layer.kind, "\n".join(parts), {"name": layer.name}) if parts else ""
+    parts = list(layer.blocks)
+    if layer.text.strip():
+        parts.insert(0, element("system-prompt", layer.text))
+    if not parts:
+        return ""
+    return _wrap(layer.kind, "\n".join(parts), {"name": layer.name})
 
 
 def render_prompt(layers: Sequence[PromptLayer]) -> str:
+    """Join the layers into the system prompt. A single text with no blocks is sent without markup."""
     texts = [layer.text.strip() for layer in layers if layer.text.strip()]
     if len(texts) == 1 and not any(layer.blocks for layer in layers):
         return texts[0]

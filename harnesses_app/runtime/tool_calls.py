@@ -1,4 +1,4 @@
-"""One tool call, from what the model wrote to the message that answers it."""
+"""Running one tool call, and turning its result or error into a message for the model."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,10 @@ logger = logging.getLogger(__name__)
 async def call_tool(
     call: ToolCall, tools: Mapping[str, Tool], capabilities: Sequence[Capability], context: Context
 ) -> Message:
+    """Run a call and return the message that answers it.
+
+    A failure of the tool becomes an error result, so that the turn goes on. Only ProviderError is raised.
+    """
     try:
         output = await _run(call, tools, context)
     except UserError as error:

@@ -22,7 +22,7 @@ class ToolError(UserError):
 
 @dataclass(slots=True)
 class ToolOutput:
-    """A result with more to it than its JSON value."""
+    """A tool's result, for a tool that returns images or output streams beside its JSON value."""
 
     value: Any
     images: tuple[Image, ...] = ()
@@ -62,9 +62,12 @@ Given = TypeVar("Given", bound=Arguments)
 def tool(
     name: str, arguments: type[Given], function: Callable[[Given, Context], Any], **options: Any
 ) -> Tool:
+    """Make a tool that validates the model's arguments as `arguments`, and passes them to `function`."""
+
     async def run(written: Json, context: Context) -> Any:
         # Models often send null for an argument that they mean to leave out.
-        result = function(parse(arguments, {k: v for k, v in written.items() if v is not None}), context)
+        given = {name: value for name, value in written.items() if value is not None}
+        result = function(parse(arguments, given), context)
         return await result if inspect.isawaitable(result) else result
 
     schema = dict(_schema(arguments))
@@ -77,7 +80,10 @@ def _schema(model: type[BaseModel]) -> Json:
 
 
 def plain_schema(model: type[BaseModel]) -> Json:
-    """Without references, titles or nullable unions, which cost tokens and which some servers refuse."""
+    """A model's JSON Schema without references, titles or nullable unions.
+
+    They cost tokens, and some servers refuse them.
+    """
     schema = model.model_json_schema()
     definitions = schema.pop("$defs", {})
 

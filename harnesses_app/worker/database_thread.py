@@ -15,7 +15,7 @@ Arguments = TypeVarTuple("Arguments")
 
 
 class DatabaseThread:
-    """The one thread, beside an event loop, on which that loop's ORM calls run."""
+    """Runs an event loop's ORM calls on one separate thread, since Django forbids them on the loop."""
 
     def __init__(self) -> None:
         self._executor = ThreadPoolExecutor(1, "database")
@@ -31,12 +31,15 @@ class DatabaseThread:
         return await asyncio.get_running_loop().run_in_executor(self._executor, function, *arguments)
 
     async def patiently(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """For work that is safe to repeat."""
+        """Call `function`, and call it again if the database is down. It must be safe to repeat."""
         return await self(patiently, lambda: function(*arguments))
 
 
 def patiently(work: Callable[[], T]) -> T:
-    """Outlast a restart of the database server. SQLite has already waited for its lock."""
+    """Run `work`, retrying for up to MAX_OUTAGE_S while the database server is down.
+
+    A SQLite error is raised at once, because SQLite has already waited for its lock.
+    """
     give_up_at = time.monotonic() + MAX_OUTAGE_S
     is_first = True
     while True:

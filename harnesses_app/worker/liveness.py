@@ -11,6 +11,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 
 def hold(lease_id: str) -> BaseFileLock:
+    """Lock the lease's file, to show other processes on this machine that its holder is alive."""
     _marker(lease_id).parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(_marker(lease_id).with_suffix(".lock"), thread_local=False)
     lock.acquire()
@@ -19,13 +20,17 @@ def hold(lease_id: str) -> BaseFileLock:
 
 
 def let_go(lease_id: str, lock: BaseFileLock) -> None:
+    """Release the lock that `hold` returned, and remove the lease's files."""
     _marker(lease_id).unlink(missing_ok=True)
     lock.release()
     Path(lock.lock_file).unlink(missing_ok=True)
 
 
 def is_known_dead(lease_id: str) -> bool:
-    """False for a holder on another machine: only its lease's time can tell."""
+    """Whether the lease's holder ran on this machine and has died.
+
+    For a holder on another machine this is False, and the lease has to expire.
+    """
     if not _marker(lease_id).exists():
         return False
     lock = FileLock(_marker(lease_id).with_suffix(".lock"), thread_local=False)

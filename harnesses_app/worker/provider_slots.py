@@ -20,6 +20,8 @@ POLL_S = 0.05
 
 
 class SharedSlots:
+    """Makes a model call wait until fewer than `limit` calls to its endpoint are ahead of it."""
+
     def __init__(self, database: DatabaseThread, org_id: str) -> None:
         self._database, self._org_id = database, org_id
 

@@ -1,4 +1,7 @@
-"""Telling workers that there is something to do. The database is the truth, so a lost message only delays it."""
+"""Telling workers that there is work for them.
+
+They also poll the database, so a lost message only delays it.
+"""
 
 import logging
 import threading
@@ -17,11 +20,15 @@ _senders: list[Callable[[str, str], None]] = []
 
 
 def send_wake_ups_with(sender: Callable[[str, str], None] | None) -> None:
-    """Without a sender, as in most commands, workers find the work when they next poll."""
-    _senders[:] = filter(None, [sender])
+    """Set the function that sends wake-ups.
+
+    Without one, as in most commands, workers find the work when they next poll.
+    """
+    _senders[:] = [sender] if sender else []
 
 
 def wake(task: str, key: str) -> None:
+    """Send a wake-up for `task` once the current transaction commits."""
     for sender in _senders:
         transaction.on_commit(partial(_send, sender, task, key))
 

@@ -24,7 +24,10 @@ class AnthropicMessages(HostedModel):
     path = "/messages"
 
     def headers(self, endpoint: Endpoint) -> Json:
-        return {"anthropic-version": "2023-06-01"} | ({"x-api-key": endpoint.key} if endpoint.key else {})
+        headers = {"anthropic-version": "2023-06-01"}
+        if endpoint.key:
+            headers["x-api-key"] = endpoint.key
+        return headers
 
     def translate(self, parameters: Json) -> Json:
         parameters = renamed(parameters, ("max_completion_tokens", "max_output_tokens"), "max_tokens")
@@ -35,7 +38,8 @@ class AnthropicMessages(HostedModel):
     def encode(self, request: ModelRequest) -> Json:
         messages: list[Json] = []
         for message in request.messages:
-            role, blocks = "assistant" if message.role == "agent" else "user", self._blocks(message)
+            role = "assistant" if message.role == "agent" else "user"
+            blocks = self._blocks(message)
             # All the results of one tool turn have to arrive in one message.
             if messages and messages[-1]["role"] == role:
                 messages[-1]["content"] += blocks
@@ -73,7 +77,8 @@ class AnthropicMessages(HostedModel):
             # The API sends blank text blocks, and refuses them when they come back.
             if block["type"] != "text" or block["text"].strip():
                 blocks.append(block)
-        thought, text = split_reasoning(joined([b["text"] for b in body["content"] if b["type"] == "text"]))
+        texts = [block["text"] for block in body["content"] if block["type"] == "text"]
+        thought, text = split_reasoning(joined(texts))
         is_plain = all(block["type"] == "text" for block in blocks)
         native = None if is_plain else NativeItems(self.choice.label, blocks)
         reply = ModelReply(Message("agent", text, tuple(calls), native=native), Stop.COMPLETE, _usage(body))
@@ -109,9 +114,8 @@ class AnthropicMessages(HostedModel):
                         on_text(joined([block.get("text") for block in blocks.values()]))
                 case "message_delta":
                     body |= event["delta"]
-                    body["usage"] |= {
-                        key: n for key, n in (event.get("usage") or {}).items() if n is not None
-                    }
+                    counts = event.get("usage") or {}
+                    body["usage"] |= {key: count for key, count in counts.items() if count is not None}
         if not body.get("stop_reason"):
             raise self.incomplete("a stream that ended early")
         return body | {"content": list(blocks.values())}

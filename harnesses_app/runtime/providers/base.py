@@ -1,4 +1,4 @@
-"""What every wire protocol takes and gives."""
+"""The requests, replies and errors that all wire protocols share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ from harnesses_app.runtime.usage import Usage
 
 
 class Stop(StrEnum):
+    """Why a model's reply, or a whole turn, ended."""
+
     COMPLETE = "complete"
     TRUNCATED = "truncated"
     REFUSED = "refused"
@@ -29,14 +31,14 @@ class ModelRequest:
     defers_tools: bool = False
     # A hint for models that can be held to a JSON Schema. Callers still check the reply.
     reply_schema: Json | None = None
-    # Asks for a streamed reply, and hears the whole text so far each time it grows.
+    # Asks for a streamed reply, and is called with the whole text so far each time it grows.
     on_text: Callable[[str], None] | None = None
     # For an agent that keeps the conversation on its own side.
     conversation_id: str = ""
 
     @property
     def chat_history(self) -> list[Json]:
-        """What the user and the agent have said, in the form that most chat APIs take."""
+        """The text of the user's and the agent's messages, in the form that most chat APIs take."""
         roles = {"user": "user", "agent": "assistant"}
         return [{"role": roles[m.role], "content": m.text} for m in self.messages if m.role in roles]
 
@@ -59,7 +61,7 @@ class ModelReply:
 
 @dataclass(slots=True)
 class CallLog:
-    """What a series of model calls spent and met. It outlives a call that fails or times out."""
+    """The usage and warnings of a series of model calls. They are kept even if a call fails or times out."""
 
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
@@ -73,6 +75,11 @@ class CallLog:
 
 
 class ProviderError(Exception):
+    """A model call failed.
+
+    `code` names the kind of failure, and `wait_s` is the wait that the provider asked for.
+    """
+
     def __init__(
         self,
         code: str,
@@ -91,10 +98,10 @@ class ProviderError(Exception):
 
 
 class Wire(Protocol):
-    """One model, reached over one protocol."""
+    """The code that speaks one protocol to one model."""
 
     async def prepare(self) -> None:
-        """Slow set-up that should not count against a trial's time."""
+        """Do any slow set-up, such as loading weights, so that it does not count against a trial's time."""
 
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
-        """One attempt. Raises ProviderError."""
+        """Send the request once, with no retry. Raises ProviderError."""

@@ -27,6 +27,7 @@ class ChatCompletions(HostedModel):
         return renamed(parameters, ("max_output_tokens",), "max_tokens")
 
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        """Send the request. If the server refuses the token limit's name, switch to its other name."""
         sent = self.parameters
         try:
             return await super().send(request, log)
@@ -102,8 +103,9 @@ class ChatCompletions(HostedModel):
                 choice |= {key: part[key] for key in ("finish_reason", "error") if part.get(key)}
                 delta = part.get("delta") or {}
                 for piece in delta.pop("tool_calls", None) or ():
-                    _grow(calls.setdefault(piece.get("index", piece.get("id")), {}), piece)
-                _grow(message, delta)
+                    call_key = piece.get("index", piece.get("id"))
+                    _add_delta(calls.setdefault(call_key, {}), piece)
+                _add_delta(message, delta)
                 if delta.get("content"):
                     on_text(split_reasoning(message["content"])[1])
         if "finish_reason" not in choice:
@@ -112,10 +114,11 @@ class ChatCompletions(HostedModel):
         return body
 
 
-def _grow(whole: Json, delta: Json) -> None:
+def _add_delta(whole: Json, delta: Json) -> None:
+    """Add one streamed delta to the message or tool call that is being assembled."""
     for key, piece in delta.items():
         if isinstance(piece, dict):
-            _grow(whole.setdefault(key, {}), piece)
+            _add_delta(whole.setdefault(key, {}), piece)
         elif isinstance(piece, str | list) and key in whole and key not in ("id", "name", "role", "type"):
             whole[key] += piece
         elif piece is not None and not whole.get(key):
@@ -123,9 +126,9 @@ def _grow(whole: Json, delta: Json) -> None:
 
 
 def chat_messages(request: ModelRequest, model: str) -> list[Json]:
-    messages: list[Json] = (
-        [{"role": "system", "content": request.system_prompt}] if request.system_prompt else []
-    )
+    messages: list[Json] = []
+    if request.system_prompt:
+        messages.append({"role": "system", "content": request.system_prompt})
     shown: list[Image] = []
     for message, following in zip_longest(request.messages, request.messages[1:]):
         if native := message.native_items(model):

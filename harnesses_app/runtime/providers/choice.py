@@ -18,7 +18,10 @@ RESERVED_PARAMETERS = frozenset(
 
 
 class ExternalAgent(Frozen):
-    """An agent that the user runs, which stands where a model would. Only the operator can describe one."""
+    """The user's own function or service, which is called in place of a model.
+
+    Only the operator can define one.
+    """
 
     # A Python function, and the folders that its module may be in.
     entrypoint: str = ""
@@ -40,7 +43,10 @@ class ExternalAgent(Frozen):
 
 
 class ModelChoice(Frozen):
-    """Safe to store: keys and addresses from the environment are looked up when a call is made."""
+    """A model and its parameters.
+
+    It is safe to store, because keys and addresses from the environment are looked up when a call is made.
+    """
 
     provider: str
     name: str
@@ -66,6 +72,7 @@ class ModelChoice(Frozen):
 
 
 def parse_model(text: str, providers: Mapping[str, Provider], bare_provider: str = "openai") -> ModelChoice:
+    """Read provider/name. A name without a known provider before it belongs to `bare_provider`."""
     text = text.strip()
     prefix, slash, rest = text.partition("/")
     if slash and prefix.lower() in providers:

@@ -1,4 +1,7 @@
-"""Calling a model: slots, retries, prices and the stop after a refused key."""
+"""Calling a model, with concurrency limits, retries and prices.
+
+A refused key stops all calls to its endpoint.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -25,7 +28,7 @@ SharedSlots = Callable[[str, int], AbstractAsyncContextManager[None]]
 
 
 class Gate:
-    """What all the models of one endpoint share."""
+    """The concurrency limit of one endpoint, and the error that stopped calls to it, if any did."""
 
     def __init__(self, endpoint: Endpoint, shared_slots: SharedSlots | None) -> None:
         self.limit = endpoint.concurrency
@@ -40,7 +43,8 @@ class Gate:
         if not self.limit:
             yield
             return
-        async with self._slots, self._shared(self._name, self.limit) if self._shared else nullcontext():
+        shared_slot = self._shared(self._name, self.limit) if self._shared else nullcontext()
+        async with self._slots, shared_slot:
             yield
 
     def stop(self, error: ProviderError) -> ProviderError:
@@ -60,7 +64,10 @@ class ModelClient:
         self._retries = retries
 
     async def complete(self, request: ModelRequest, log: CallLog) -> ModelReply:
-        """Raises ProviderError once the retries are used up."""
+        """Ask the model, retrying where that can help, and add the usage to `log`.
+
+        Raises ProviderError once the retries are used up.
+        """
         if missing := self.endpoint.missing_credentials:
             raise ProviderError("no_credentials", missing)
         reply = await self._send_until_answered(request, log)
@@ -70,7 +77,8 @@ class ModelClient:
         return reply
 
     def priced(self, usage: Usage) -> Usage:
-        price, was_counted = self.choice.price, usage.all_input_tokens or usage.output_tokens
+        price = self.choice.price
+        was_counted = usage.all_input_tokens or usage.output_tokens
         return replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
 
     async def _send_until_answered(self, request: ModelRequest, log: CallLog) -> ModelReply:
@@ -108,7 +116,7 @@ class ClientPool:
         retries: int = DEFAULT_RETRIES,
         complete: Callable[[ModelChoice], ModelChoice] = lambda choice: choice,
     ) -> None:
-        """`complete` adds what is known about a model that is first named during a turn."""
+        """`complete` adds the price and context window to a model that is first named during a turn."""
         self.complete = complete
         # Set where other processes call the same providers.
         self.shared_slots: SharedSlots | None = None
@@ -126,7 +134,7 @@ class ClientPool:
             await self._session.close()
 
     async def client(self, choice: ModelChoice) -> ModelClient:
-        """A client that is ready to be called. Raises ProviderError."""
+        """Return the prepared client for a model, creating it on first use. Raises ProviderError."""
         key = choice.model_dump_json()
         if key not in self._clients:
             self._clients[key] = self._connect(choice)
@@ -141,9 +149,8 @@ class ClientPool:
         except UserError as error:
             raise ProviderError("misconfigured", str(error)) from None
         self._session = self._session or open_session()
-        wire = resolve_name(PROTOCOLS[endpoint.protocol])(choice, endpoint, self._session)
-        gate = self._gates.setdefault(
-            (choice.label if choice.external else choice.provider, endpoint.url),
-            Gate(endpoint, self.shared_slots),
-        )
+        wire_class = resolve_name(PROTOCOLS[endpoint.protocol])
+        wire = wire_class(choice, endpoint, self._session)
+        owner = choice.label if choice.external else choice.provider
+        gate = self._gates.setdefault((owner, endpoint.url), Gate(endpoint, self.shared_slots))
         return ModelClient(choice, endpoint, wire, gate, self._retries)

@@ -54,9 +54,10 @@ def classify(provider: str, status: int, body: Any, headers: Mapping[str, str]) 
         return failure("context_too_large", "found the request too large")
     override = headers.get("x-should-retry")
     if override == "true" or status in (408, 409, 429) or status >= 500:
-        code, summary = (
-            ("rate_limited", "limited the rate") if status == 429 else ("provider_error", "failed")
-        )
+        if status == 429:
+            code, summary = "rate_limited", "limited the rate"
+        else:
+            code, summary = "provider_error", "failed"
         return failure(code, summary, retryable=override != "false", wait_s=wait_hint(headers))
     if 300 <= status < 400:
         return ProviderError("bad_request", f"{provider} answered with a redirect. Check its base URL.")
@@ -66,9 +67,11 @@ def classify(provider: str, status: int, body: Any, headers: Mapping[str, str]) 
 
 
 def wait_hint(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a reply's Retry-After headers ask us to wait, or None."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := float(headers[name]) * unit):
+            seconds = float(headers[name]) * unit
+            if math.isfinite(seconds):
                 return max(seconds, 0.0)
     with suppress(KeyError, ValueError, OverflowError):
         return max(parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time(), 0.0)
@@ -84,6 +87,7 @@ def _error_object(body: Any) -> Json:
 
 
 def _inner_status(error: Json) -> int:
+    """The HTTP status that best fits an error inside a 200 reply or a stream."""
     code = str(error.get("code"))
     if re.fullmatch(r"[45]\d\d", code):
         return int(code)

@@ -27,7 +27,10 @@ IMPORT_LIMIT_S = 120
 
 
 class FunctionAgent:
-    """The user's code never runs on our event loop, so it cannot hold up a timeout or another trial."""
+    """Calls the user's function in place of a model.
+
+    The function never runs on our event loop, so it cannot hold up a timeout or another trial.
+    """
 
     def __init__(self, choice: ModelChoice, endpoint: Endpoint, session: object) -> None:
         assert choice.external
@@ -58,15 +61,10 @@ class FunctionAgent:
         try:
             function: Callable[..., Any] = resolve_name(self._name)
         except BaseException as error:
-            advice = (
-                " Modules are looked for in the working directory, the catalog's folder and the one above it"
-            )
-            is_missing = isinstance(error, ModuleNotFoundError) and f"{self._name}.".replace(
-                ":", "."
-            ).startswith(f"{error.name}.")
-            message = (
-                f"{self._name} cannot be imported: {_described(error)}{'.' + advice if is_missing else ''}"
-            )
+            message = f"{self._name} cannot be imported: {_described(error)}"
+            dotted_name = self._name.replace(":", ".")
+            if isinstance(error, ModuleNotFoundError) and f"{dotted_name}.".startswith(f"{error.name}."):
+                message += ". Modules are looked for in the working directory, the catalog's folder and the one above it"
             raise ProviderError("misconfigured", message) from None
         if not callable(function):
             raise ProviderError("misconfigured", f"{self._name} is not a function")
@@ -87,13 +85,18 @@ class FunctionAgent:
         except asyncio.CancelledError as error:
             # Unless we asked for it, this must not pass for a cancel of the whole run.
             task = asyncio.current_task()
-            raise (error if task and task.cancelling() else self._failed(error)) from None
+            if task and task.cancelling():
+                raise
+            raise self._failed(error) from None
 
     def _failed(self, error: BaseException) -> ProviderError:
         return ProviderError("agent_error", f"{self._name} raised {_described(error)}")
 
     def _arguments(self, request: ModelRequest) -> tuple[list[str], dict[str, Any]]:
-        """From the signature, since trying one way after another would hide a TypeError inside the function."""
+        """Choose the positional and keyword arguments that the function's signature accepts.
+
+        Calling it one way after another instead would hide a TypeError raised inside the function.
+        """
         *earlier, last = request.chat_history
         try:
             signature = inspect.signature(self._function)
@@ -107,18 +110,11 @@ class FunctionAgent:
             "conversation_id": request.conversation_id,
         }
         named = {name: value for name, value in (usual | on_request).items() if name in signature.parameters}
-        text, wants_history = (
-            {"text": last["content"]},
-            "messages" in named and "text" not in signature.parameters,
-        )
-        ways: list[tuple[list[str], dict[str, Any]]] = [
-            ([], text | usual | named),
-            ([], text | named),
-            *([([], named)] if wants_history else []),
-            ([last["content"]], named),
-            ([last["content"]], {}),
-            ([], {}),
-        ]
+        text = {"text": last["content"]}
+        ways: list[tuple[list[str], dict[str, Any]]] = [([], text | usual | named), ([], text | named)]
+        if "messages" in named and "text" not in signature.parameters:
+            ways.append(([], named))
+        ways += [([last["content"]], named), ([last["content"]], {}), ([], {})]
         for positional, keywords in ways:
             try:
                 signature.bind(*positional, **keywords)
@@ -137,9 +133,9 @@ class FunctionAgent:
             result = result.decode(errors="replace")
         if not (result is None or isinstance(result, str)):
             try:
-                plain = to_jsonable_python(
-                    dict(result) if isinstance(result, Mapping) else result, fallback=str
-                )
+                if isinstance(result, Mapping):
+                    result = dict(result)
+                plain = to_jsonable_python(result, fallback=str)
                 result = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
             except Exception as error:
                 raise ProviderError(
@@ -154,13 +150,17 @@ class FunctionAgent:
 
 @cache
 def _users_loop() -> asyncio.AbstractEventLoop:
-    """One for the process, because a client that a module keeps belongs to the loop that first used it."""
+    """The event loop on which users' async functions run.
+
+    The process has only one, because a client that a module keeps belongs to the loop that first used it.
+    """
     loop = asyncio.new_event_loop()
     in_daemon_thread(loop.run_forever)
     return loop
 
 
 def _described(error: BaseException) -> str:
+    """Describe an exception in one line, with the place in the user's own code that raised it."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

@@ -1,4 +1,4 @@
-"""What the HTTP protocols share."""
+"""The base class of the protocols that call a model over HTTP."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable
@@ -30,10 +30,12 @@ class HostedModel(ABC):
         is_azure = (
             endpoint.provider.name == "azure" or ".azure." in endpoint.url or "/deployments/" in endpoint.url
         )
-        return headers | {"api-key": endpoint.key} if is_azure else headers
+        if is_azure:
+            headers["api-key"] = endpoint.key
+        return headers
 
     def translate(self, parameters: Json) -> Json:
-        """The user's parameters under this protocol's names."""
+        """Rename the user's parameters to what this protocol calls them."""
         return parameters
 
     @abstractmethod
@@ -52,9 +54,12 @@ class HostedModel(ABC):
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
         parameters = self.parameters
         body = {"model": self.choice.name, **self.encode(request), **parameters}
-        collect = partial(self.collect, on_text=request.on_text) if request.on_text else None
+        collect = None
+        if request.on_text:
+            body["stream"] = True
+            collect = partial(self.collect, on_text=request.on_text)
         try:
-            reply = self.decode(await self.route.post(body | {"stream": True} if collect else body, collect))
+            reply = self.decode(await self.route.post(body, collect))
         except (AttributeError, LookupError, TypeError, ValueError):
             # A reply can be misshapen at any depth. This is the one place that says so.
             raise self.incomplete("a reply of an unexpected shape") from None
@@ -68,7 +73,7 @@ class HostedModel(ABC):
         return ProviderError("content_filtered", f"{self.choice.provider} filtered the reply")
 
     def output_limit(self, *names: str) -> str:
-        """Names the limit that cut a reply off."""
+        """Describe the limit that cut a reply off. `names` are the parameters that could have set it."""
         name = next((name for name in names if name in self.parameters), None)
         return f"{name}={self.parameters[name]}" if name else "the server's token limit"
 

@@ -41,7 +41,8 @@ class HttpAgent:
                 "misconfigured", "a header of the agent holds a line break or a non-ASCII character"
             )
         try:
-            if (parts := urlsplit(self._endpoint.url)).scheme not in ("http", "https") or not parts.hostname:
+            parts = urlsplit(self._endpoint.url)
+            if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError
             self._route = _AgentRoute(self._session, self._endpoint, "", headers)
         except ValueError:
@@ -59,7 +60,8 @@ class HttpAgent:
             "system_prompt": request.system_prompt,
             "conversation_id": request.conversation_id,
         }
-        text = (await self._route.post(_filled(self._agent.request_template, slots)))["text"]
+        reply = await self._route.post(_filled(self._agent.request_template, slots))
+        text = reply["text"]
         answer = _answer_at(self._agent.answer_path, text) if self._agent.answer_path else text
         return ModelReply(Message("agent", answer), Stop.COMPLETE, Usage())
 
@@ -82,7 +84,10 @@ class _AgentRoute(Route):
 
 
 def _filled(template: Any, slots: Json) -> Any:
-    """Values go into the parsed JSON, so no text of theirs can change its shape."""
+    """Fill the slots of a request template.
+
+    The values go into parsed JSON, so no text in them can change the request's shape.
+    """
     if isinstance(template, dict):
         return {key: _filled(value, slots) for key, value in template.items()}
     if isinstance(template, list):

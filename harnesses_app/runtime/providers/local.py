@@ -93,13 +93,13 @@ class LocalModel:
         abandoned = threading.Event()
         loop = asyncio.get_running_loop()
 
-        def heard(text: str) -> None:
+        def on_text(text: str) -> None:
             if request.on_text and not abandoned.is_set():
                 loop.call_soon_threadsafe(request.on_text, text)
 
         def generate() -> ModelReply:
             with model.busy:
-                return self._generate(model, request, abandoned, heard)
+                return self._generate(model, request, abandoned, on_text)
 
         try:
             return await asyncio.wrap_future(in_daemon_thread(generate))
@@ -110,7 +110,11 @@ class LocalModel:
             abandoned.set()
 
     def _generate(
-        self, model: _Loaded, request: ModelRequest, abandoned: threading.Event, heard: Callable[[str], None]
+        self,
+        model: _Loaded,
+        request: ModelRequest,
+        abandoned: threading.Event,
+        on_text: Callable[[str], None],
     ) -> ModelReply:
         from mistralrs import ChatCompletionRequest
 
@@ -127,18 +131,18 @@ class LocalModel:
         calls: list[ToolCall] = []
         # Streaming is what lets a timeout stop the generation.
         asked = ChatCompletionRequest(model="default", messages=messages, stream=True, **options)
-        for chunk in () if abandoned.is_set() else model.runner.send_chat_completion_request(asked):
+        if abandoned.is_set():
+            raise RuntimeError("the generation stopped early")
+        for chunk in model.runner.send_chat_completion_request(asked):
             if abandoned.is_set():
                 break
             delta, finish = chunk.choices[0].delta, chunk.choices[0].finish_reason
             written += delta.content or ""
-            calls += [
-                ToolCall.from_wire(c.id, c.function.name, c.function.arguments)
-                for c in delta.tool_calls or ()
-            ]
+            for call in delta.tool_calls or ():
+                calls.append(ToolCall.from_wire(call.id, call.function.name, call.function.arguments))
             if chunk.usage:
                 usage = Usage(chunk.usage.prompt_tokens, output_tokens=chunk.usage.completion_tokens)
-            heard(written)
+            on_text(written)
         if finish in (None, "error", "canceled"):
             raise RuntimeError("the generation stopped early")
         reasoning, text = split_reasoning(written)
@@ -184,10 +188,9 @@ def _weights(name: str) -> Path:
 
 
 def _is_whole(folder: Path) -> bool:
+    """Whether a cached model has all of its weights and its tokenizer."""
     index = folder / "model.safetensors.index.json"
-    weights = (
-        set(json.loads(index.read_bytes())["weight_map"].values())
-        if index.exists()
-        else {"model.safetensors"}
-    )
+    weights = {"model.safetensors"}
+    if index.exists():
+        weights = set(json.loads(index.read_bytes())["weight_map"].values())
     return all((folder / name).exists() for name in {*weights, "tokenizer.json", "tokenizer_config.json"})

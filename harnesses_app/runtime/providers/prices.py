@@ -26,6 +26,7 @@ class Price(Frozen):
         return cls(input=fresh, cached=reused, cache_write=fresh, output=[(0, output)])
 
     def of(self, usage: Usage) -> float:
+        """The cost of one call's usage, in dollars."""
         size = usage.all_input_tokens
         return (
             usage.input_tokens * _rate(self.input, size)
@@ -45,7 +46,10 @@ class Listing(Frozen):
 
 
 def find_listing(price_list: str, model: str, cache_file: Path) -> Listing:
-    """Today's entry. Loading the list takes longer than a short run, so answers are kept for the day."""
+    """Look up a model's price and context window.
+
+    Loading the price list takes longer than a short run, so each answer is kept in `cache_file` for the day.
+    """
     today, key = date.today().isoformat(), f"{price_list}/{model}"
     known: dict[str, Any] = {}
     with suppress(OSError, ValueError, KeyError, TypeError):

@@ -11,7 +11,10 @@ _CLOSING_ALONE = re.compile(r"(?:^|(?<=[\w\n.!?}\])])|(?<=[.!?] ))</think>")
 def split_reasoning(text: str) -> tuple[str, str]:
     """Return the reasoning and the answer."""
     thoughts: list[str] = []
-    while len(thoughts) < 100 and (opening := _OPENING.match(text)):
+    while len(thoughts) < 100:
+        opening = _OPENING.match(text)
+        if not opening:
+            break
         thought, _, text = text[opening.end() :].partition(f"</{opening[1]}>")
         thoughts.append(thought.strip())
     if thoughts:

@@ -36,7 +36,7 @@ class Responses(HostedModel):
         return body
 
     async def compact(self, request: ModelRequest) -> tuple[NativeItems, Usage]:
-        """Items that stand for the request's messages, which only this provider can read."""
+        """Ask the provider to compact the request's messages into items that only it can read."""
         asked = {
             key: value for key, value in self.encode(request).items() if key in ("input", "instructions")
         }
@@ -60,11 +60,9 @@ class Responses(HostedModel):
                 }
             ]
         role = "assistant" if message.role == "agent" else message.role
-        said = (
-            [{"role": role, "content": _content(message.text, message)}]
-            if message.text or message.images
-            else []
-        )
+        said = []
+        if message.text or message.images:
+            said.append({"role": role, "content": _content(message.text, message)})
         return said + [_call_json(call) for call in message.tool_calls]
 
     def decode(self, body: Json) -> ModelReply:
@@ -123,11 +121,17 @@ def _content(text: str, message: Message) -> str | list[Json]:
 
 def _can_search_tools(model: str) -> bool:
     version = re.match(r"gpt-(\d)(?:\.(\d+))?(?!\d)", model)
-    return bool(version and (int(version[1]), int(version[2] or 0)) >= (5, 4))
+    if not version:
+        return False
+    major, minor = int(version[1]), int(version[2] or 0)
+    return (major, minor) >= (5, 4)
 
 
 def _searchable(tools: tuple[ToolSpec, ...]) -> list[Json]:
-    """One namespace for each category, which hides more than deferring each function by itself."""
+    """List tools so that the model loads their schemas by searching.
+
+    Each category becomes a namespace, which saves more tokens than deferring each function by itself.
+    """
     deferred: dict[str, list[Json]] = {}
     for tool in tools:
         if tool.may_be_deferred:

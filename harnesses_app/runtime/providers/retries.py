@@ -1,4 +1,4 @@
-"""Trying again, within a count and a time."""
+"""Deciding whether a failed model call is tried again, and after how long."""
 
 import asyncio
 import random

@@ -118,7 +118,7 @@ PROVIDERS: Mapping[str, Provider] = {
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A provider as this process reaches it."""
+    """A provider with the URL, key, protocol and concurrency limit that this process uses for it."""
 
     provider: Provider
     protocol: str
@@ -128,6 +128,7 @@ class Endpoint:
 
     @property
     def missing_credentials(self) -> str | None:
+        """A message that says which variable to set if a needed key is missing, or None."""
         provider = self.provider
         # A compatible server behind `openai/` often has no key at all.
         is_compatible_server = provider.key_variables == ("OPENAI_API_KEY",) and not _is_openai(self.url)
@@ -137,6 +138,7 @@ class Endpoint:
 
 
 def locate(provider: Provider, base_url: str | None = None, api: str | None = None) -> Endpoint:
+    """Work out a provider's endpoint from the arguments, the environment and its defaults, in that order."""
     prefix = "TACKROOM_" + re.sub(r"\W", "_", provider.name).upper()
     if provider.protocol == "local":
         return Endpoint(provider, "local", "", provider.concurrency, None)
@@ -162,6 +164,7 @@ def locate(provider: Provider, base_url: str | None = None, api: str | None = No
 
 
 def holds_secret(address: str) -> bool:
+    """Whether a URL seems to hold a password or key, and so must not be stored."""
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
     except ValueError:
@@ -174,6 +177,7 @@ def _is_openai(url: str) -> bool:
 
 
 def _api_root(address: str, provider: Provider) -> str:
+    """Complete an address as people write it, such as "localhost:8000", to the root URL of the API."""
     try:
         parts = urlsplit(address if "://" in address else f"http://{address}")
         port = parts.port

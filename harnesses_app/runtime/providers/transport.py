@@ -50,7 +50,10 @@ class Route:
         self._bundle = bundle if bundle != variable("SSL_CERT_FILE") else None
 
     async def post(self, body: Json, collect: Collector | None = None) -> Json:
-        """The reply as one object. `collect` builds it from the events of a streamed reply."""
+        """Post JSON and return the reply's JSON object.
+
+        `collect` builds it from the events of a streamed reply.
+        """
         try:
             async with await self._send("POST", json.dumps(body).encode()) as response:
                 if collect and response.status == 200 and response.content_type == "text/event-stream":
@@ -98,8 +101,13 @@ class Route:
                     yield self._checked(line[5:], response)
 
     def _checked(self, raw: bytes, response: aiohttp.ClientResponse) -> Json:
+        """Parse a reply or one streamed event, with the key masked.
+
+        Raises ProviderError if it is an error.
+        """
         text = raw.decode("utf-8-sig", "replace").strip()
-        if self._key and len(self._key) >= (SHORTEST_REAL_KEY if response.status == 200 else 6):
+        shortest_masked = SHORTEST_REAL_KEY if response.status == 200 else 6
+        if self._key and len(self._key) >= shortest_masked:
             text = text.replace(self._key, "[key]")
         body: Any
         try:
