@@ -1,4 +1,4 @@
-"""What a catalog entry means: a prompt layer and a model."""
+"""Turning an agent's catalog entry into a prompt layer and a model, and checking that it can be tested."""
 
 from collections.abc import Mapping
 
@@ -22,7 +22,8 @@ _SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "rea
 
 def agent_profile(agent: CatalogAgent, providers: Mapping[str, Provider]) -> AgentProfile:
     entry = agent.entry
-    if (kind := agent_type(entry)) in EXTERNAL_TYPES:
+    kind = agent_type(entry)
+    if kind in EXTERNAL_TYPES:
         external = external_agent(agent)
         model = ModelChoice(provider=kind, name=external.entrypoint or entry.id)
         layer = Layer(kind="agent", name=entry.id, system_prompt=agent_prompt(entry), model=model)
@@ -54,7 +55,7 @@ def agent_type(entry: AgentEntry) -> str:
 
 
 def _own_provider(entry: AgentEntry, providers: Mapping[str, Provider]) -> str:
-    """The provider that a bare model name goes to."""
+    """The provider that this agent uses for a model that is named without one."""
     if agent_type(entry) in providers:
         return agent_type(entry)
     prefix, slash, _ = (entry.model or "").lower().partition("/")
@@ -76,9 +77,12 @@ def _own_model(entry: AgentEntry, providers: Mapping[str, Provider]) -> ModelCho
 
 
 def _address(entry: AgentEntry, provider: str) -> str | None:
+    """The base URL that the entry gives for this provider, if it gives one."""
     named = entry.ollama_host if provider == "ollama" else getattr(entry, f"{provider}_base_url", None)
     # `workflow` asks for a private Ollama. Tackroom starts none, and uses the shared one.
-    return (None if named == "workflow" else named) or entry.base_url or None
+    if named == "workflow":
+        named = None
+    return named or entry.base_url or None
 
 
 def check_agent(agent: CatalogAgent, providers: Mapping[str, Provider]) -> None:

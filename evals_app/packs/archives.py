@@ -16,12 +16,13 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
 
 MAX_DEPTH = 32
+_IGNORED_FOLDERS = {"__MACOSX", ".git"}
 _IS_ENCRYPTED, _NAME_IS_UTF8 = 0x1, 0x800
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
 
 
 def unpack_pack(content: bytes, into: Path) -> Path:
-    """The folder of the one pack that the archive holds."""
+    """Unpack a zip into `into`, and return the folder of the one pack that it must hold."""
     try:
         with zipfile.ZipFile(BytesIO(content)) as archive:
             for entry, parts in _files(archive):
@@ -43,6 +44,7 @@ def unpack_pack(content: bytes, into: Path) -> Path:
 
 
 def _files(archive: zipfile.ZipFile) -> list[tuple[zipfile.ZipInfo, list[str]]]:
+    """The entries to unpack, each with the parts of its path. Folders and tools' own files are left out."""
     entries = archive.infolist()
     if len(entries) > MAX_ARCHIVE_ENTRIES:
         raise UserError(
@@ -52,16 +54,17 @@ def _files(archive: zipfile.ZipFile) -> list[tuple[zipfile.ZipInfo, list[str]]]:
         raise UserError(
             f"Unpacked, the archive is over the limit of {MAX_PACK_BYTES // MIB} MiB. Split the pack."
         )
-    named = [(entry, _parts(entry)) for entry in entries]
-    is_clutter = {"__MACOSX", ".git"}.intersection
-    return [
-        (e, parts)
-        for e, parts in named
-        if parts and not e.filename.endswith(("/", "\\")) and not is_clutter(parts)
-    ]
+    files = []
+    for entry in entries:
+        parts = _parts(entry)
+        is_folder = entry.filename.endswith(("/", "\\"))
+        if parts and not is_folder and _IGNORED_FOLDERS.isdisjoint(parts):
+            files.append((entry, parts))
+    return files
 
 
 def _parts(entry: zipfile.ZipInfo) -> list[str]:
+    """Split an entry's name into the parts of its path. Raises UserError if it is not safe to unpack."""
     # Windows PowerShell writes backslashes, and macOS writes UTF-8 without saying so.
     name = entry.filename.replace("\\", "/")
     if not entry.flag_bits & _NAME_IS_UTF8:

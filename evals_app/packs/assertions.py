@@ -1,6 +1,7 @@
 """Reading a scenario's assertions, and checking them again once a case's inputs have filled them."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,19 @@ from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe, validate
-from evals_app.packs.yaml_reader import Document, Location
+from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import closest, suggest
 from harnesses_app.lib.text import Json, quoted
 
 
 def read_assertions(document: Document, location: Location, items: Any) -> list[Json]:
-    listed = enumerate(items if isinstance(items, list) else ())
-    return [found for index, item in listed if (found := _read_assertion(document, (*location, index), item))]
+    """Validate a list of assertions, and return the valid ones in the form that is stored."""
+    assertions = []
+    for index, item in enumerate(list_or_empty(items)):
+        assertion = _read_assertion(document, (*location, index), item)
+        if assertion:
+            assertions.append(assertion)
+    return assertions
 
 
 def _read_assertion(document: Document, where: Location, item: Any) -> Json | None:
@@ -56,18 +62,21 @@ def _has_placeholder(value: Any) -> bool:
 
 
 def check_filled(document: Document, where: Location, case: Case, written_names: set[str]) -> None:
-    """`written_names` are the inputs of any of the scenario's cases. `where` is this one's variant."""
+    """Check a case's assertions once its inputs have filled their placeholders.
+
+    `written_names` are the input names of all the scenario's cases. `where` is the location of this case's
+    variant.
+    """
     written, inputs = case.scenario.assertions + case.variant.assertions, case.inputs
-    for name in {
-        name for text in fillable_texts(written) for name in PLACEHOLDER.findall(text)
-    } - inputs.keys():
+    placeholders = {name for text in fillable_texts(written) for name in PLACEHOLDER.findall(text)}
+    for name in placeholders - inputs.keys():
         if name in written_names:
             document.error(where, f'an assertion has {{{name}}}, but {case.name} has no "{name}". Set it.')
         elif name.isidentifier() and has_table(document):
             document.error(
                 ("assertions",), f"an assertion has {{{name}}}, but the table has no such column. Add it."
             )
-        elif '"' not in name and (meant := closest(name, written_names, cutoff=0.7)):
+        elif meant := resembled_input(name, frozenset(written_names)):
             document.warning(
                 ("assertions",),
                 f"{{{name}}} matches no input, so it is looked for as it is. Did you mean {{{meant}}}?",
@@ -78,22 +87,35 @@ def check_filled(document: Document, where: Location, case: Case, written_names:
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
 
 
+@lru_cache(maxsize=1024)
+def resembled_input(placeholder: str, names: frozenset[str]) -> str | None:
+    """The input name that a placeholder is probably a misspelling of. Braces around quotes are JSON."""
+    if '"' in placeholder:
+        return None
+    return closest(placeholder, names, cutoff=0.7)
+
+
 def has_table(document: Document) -> bool:
+    """Whether the scenario takes variants from a `matrix_file`."""
     return "matrix_file" in (document.data.get("inputs") or ())
 
 
 def faults_of(fields: Json) -> list[str]:
-    """Of an assertion as it is stored."""
-    scratch, kind = Document(Path(), None, Problems()), ASSERTIONS[fields["type"]]
-    validate(kind, scratch, (), {key: value for key, value in fields.items() if key not in ("type", "turn")})
+    """Validate an assertion in its stored form, and return the error messages."""
+    scratch = Document(Path(), None, Problems())
+    settings = {key: value for key, value in fields.items() if key not in ("type", "turn")}
+    validate(ASSERTIONS[fields["type"]], scratch, (), settings)
     return [problem.message for problem in scratch.problems.errors]
 
 
 def unfilled_settings(assertions: list[Json], written_names: set[str]) -> Iterator[str]:
-    """Warnings. A pattern that holds an input's name would look for the braces, and so might never object."""
+    """Yield a warning for each placeholder in a setting that inputs do not fill.
+
+    A pattern with one would search for the braces themselves, and so might never fail an answer.
+    """
     for fields in assertions:
-        for key in (
-            key for key, value in fields.items() if isinstance(value, str) and key not in FILLED_SETTINGS
-        ):
-            for name in written_names.intersection(PLACEHOLDER.findall(fields[key])):
+        for key, value in fields.items():
+            if key in FILLED_SETTINGS or not isinstance(value, str):
+                continue
+            for name in written_names.intersection(PLACEHOLDER.findall(value)):
                 yield f'{fields["type"]}: inputs do not fill "{key}", so {{{name}}} is taken as it is written.'

@@ -21,6 +21,7 @@ class Attachments:
         self._size = 0
 
     def text(self, document: Document, where: Location, written: str) -> str | None:
+        """The trimmed text of a file that a scenario names, or None if it could not be read."""
         path = self.locate(document, where, written)
         if path is None:
             return None
@@ -31,10 +32,11 @@ class Attachments:
         return text and text.strip()
 
     def count(self, document: Document, where: Location, path: Path) -> bool:
-        """Whether the pack has room for the file."""
+        """Add a file to the pack's size, and return whether the pack is still within its limit."""
         was_over = self._size > MAX_PACK_BYTES
-        self._size += 0 if path in self._counted else min(path.stat().st_size, MAX_TEXT_BYTES)
-        self._counted.add(path)
+        if path not in self._counted:
+            self._size += min(path.stat().st_size, MAX_TEXT_BYTES)
+            self._counted.add(path)
         if self._size > MAX_PACK_BYTES and not was_over:
             document.error(
                 where, f"the pack's files are over the limit of {MAX_PACK_BYTES // MIB} MiB. Split it."
@@ -46,10 +48,13 @@ class Attachments:
         return self._size > MAX_PACK_BYTES
 
     def locate(self, document: Document, where: Location, written: str) -> Path | None:
+        """Find the file or folder that a scenario names. If it cannot, report why and return None."""
         # Windows writes backslashes, and macOS may store an accent apart from its letter.
         portable = written.replace("\\", "/")
         spellings = [written, portable, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
-        for spelling in spellings if "\0" not in written else ():
+        if "\0" in written:  # No file has such a name, and the system calls would raise.
+            spellings = []
+        for spelling in spellings:
             path = Path(os.path.realpath(document.path.parent / spelling))
             if not self.may_read(document, where, path, written):
                 return None

@@ -12,7 +12,7 @@ ALIASES = {"k8s": "kubernetes"}
 
 
 def plain_name(written: str) -> str:
-    """The name as the table would spell it, whether or not there is such a backend."""
+    """Normalise a backend's name and resolve its alias, without checking that the backend exists."""
     name = written.strip().lower()
     return ALIASES.get(name, name)
 

@@ -18,6 +18,8 @@ Entry = TypeVar("Entry", bound=BaseModel)
 
 @dataclass
 class Listed(Generic[Entry]):
+    """A valid catalog entry with its place in a file, so that later checks can report problems there."""
+
     entry: Entry
     document: Document
     location: Location
@@ -25,6 +27,7 @@ class Listed(Generic[Entry]):
 
     @property
     def written(self) -> dict[str, Any]:
+        """The entry's keys and values as the file has them, before validation."""
         value = self.document.data
         for step in self.location:
             value = value[step]
@@ -45,9 +48,10 @@ def read_catalogs(
     problems: Problems,
     errors_by_id: dict[str, list[Problem]],
 ) -> dict[str, Listed[Entry]]:
-    """The entries by id. `list_keys` are the names that a file may give its list.
+    """Read catalog files and folders, and return their entries by id.
 
-    An error in an entry that has an id goes to `errors_by_id` as well as to `problems`.
+    `list_keys` are the keys under which a file may hold a list of entries. An error in an entry that has an
+    id is added to `errors_by_id` as well as to `problems`.
     """
     found: dict[str, Listed[Entry]] = {}
     for document in _documents(paths, problems):
@@ -57,7 +61,8 @@ def read_catalogs(
                 schema, replace(document, problems=own), location, written, name="a catalog entry"
             )
             problems.extend(own.all)
-            if own.errors and (name := _readable_id(written)):
+            name = _readable_id(written)
+            if name and own.errors:
                 errors_by_id.setdefault(name, []).extend(own.errors)
             if entry is None:
                 continue
@@ -72,7 +77,9 @@ def read_catalogs(
 
 def _readable_id(written: Any) -> str:
     name = written.get("id") if isinstance(written, dict) else None
-    return name.strip() if isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME else ""
+    if isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME:
+        return name.strip()
+    return ""
 
 
 def _documents(paths: Sequence[Path], problems: Problems) -> Iterator[Document]:
@@ -82,14 +89,16 @@ def _documents(paths: Sequence[Path], problems: Problems) -> Iterator[Document]:
             files = [
                 file for file in yaml_files(path, problems) if file.stem.lower() not in ("readme", "index")
             ]
-        yield from filter(None, (read_yaml(file, problems) for file in files))
+        for file in files:
+            if document := read_yaml(file, problems):
+                yield document
 
 
 def _entries(document: Document, list_keys: tuple[str, ...]) -> list[tuple[Location, Any]]:
     data = document.data
-    key = next(
-        (key for key in list_keys if isinstance(data, dict) and key in data and "id" not in data), None
-    )
+    key = None
+    if isinstance(data, dict) and "id" not in data:
+        key = next((key for key in list_keys if key in data), None)
     if key is None:
         return [((), data)]
     if not isinstance(data[key], list):

@@ -22,7 +22,7 @@ CONTEXT_FILE = "orchestrator-context.md"
 
 
 class Sources(Frozen):
-    """Where to look, as the user wrote it."""
+    """The folders and catalogs to read, as the user wrote them in flags."""
 
     harness_dirs: list[str] = []
     example: str | None = None
@@ -32,7 +32,10 @@ class Sources(Frozen):
 
 @dataclass
 class Library:
-    """All that was found. Each pack keeps its own problems; `problems` has the rest."""
+    """The packs, agents and MCP servers that were found.
+
+    Each pack keeps its own problems. Those of all other files are in `problems`.
+    """
 
     roots: list[Path] = field(default_factory=list)
     packs: list[PackSource] = field(default_factory=list)
@@ -45,11 +48,13 @@ class Library:
 
 
 def discover(sources: Sources, *, may_be_empty: bool = False, with_packs: bool = True) -> Library:
+    """Find and read all packs and catalogs. Mistakes in files are collected in the result, not raised."""
     example = find_example(sources.example) if sources.example else None
     roots = _roots(sources, example, may_be_empty=may_be_empty)
     library = Library(roots)
-    for root in roots if with_packs else ():
-        library.packs += [load_pack(folder) for folder in pack_folders(root, library.problems)]
+    if with_packs:
+        for root in roots:
+            library.packs += [load_pack(folder) for folder in pack_folders(root, library.problems)]
     _refuse_shared_agents(library.packs)
     _read_catalogs(library, sources, roots)
     library.domain_context = _domain_context(example, library.problems)
@@ -63,26 +68,24 @@ def discover(sources: Sources, *, may_be_empty: bool = False, with_packs: bool =
 
 def watched_paths(sources: Sources) -> list[Path]:
     """Every file and folder that `discover` would look in."""
-    roots = _roots(sources, find_example(sources.example) if sources.example else None, may_be_empty=True)
+    example = find_example(sources.example) if sources.example else None
+    roots = _roots(sources, example, may_be_empty=True)
     variables = (
         "AGENTIC_AGENT_PROVIDERS_CATALOG",
         "AGENTIC_EXTRA_AGENT_PROVIDERS_CATALOG_DIRS",
         "AGENTIC_EXTRA_MCP_PROVIDERS_PATH",
     )
     named = [sources.agent_catalog, sources.mcp_catalog, *map(variable, variables)]
-    found = [
-        path
-        for name in ("agent_providers", "mcp_providers")
-        for path in (Path("config", name), *_beside(roots, name))
-    ]
-    return [
-        *roots,
-        *found,
-        *(Path(os.path.expanduser(part)) for written in named for part in path_list(written)),
-    ]
+    paths = list(roots)
+    for name in ("agent_providers", "mcp_providers"):
+        paths += [Path("config", name), *_beside(roots, name)]
+    for written in named:
+        paths += [Path(os.path.expanduser(part)) for part in path_list(written)]
+    return paths
 
 
 def find_example(name: str) -> Path:
+    """The folder of the example with this name. One in ./examples/verticals wins over a shipped one."""
     homes = [home for home in (Path.cwd() / "examples" / "verticals", SHIPPED_EXAMPLES) if home.is_dir()]
     examples = {
         path.name: path
@@ -101,10 +104,12 @@ def find_example(name: str) -> Path:
 
 
 def _roots(sources: Sources, example: Path | None, *, may_be_empty: bool) -> list[Path]:
+    """The folders that hold packs: those that flags and variables name, or else ./harnesses."""
     if any(not written.strip() for written in sources.harness_dirs):
         raise UserError("--harness-dir is blank. Give it the folder that holds your packs.")
     roots = [path for written in sources.harness_dirs for path in _existing(written, "--harness-dir")]
-    roots += [example / "harnesses"] if example else []
+    if example:
+        roots.append(example / "harnesses")
     roots += _from_variable("AGENTIC_EXTRA_AGENT_HARNESS_DIRS")
     if not (roots or may_be_empty or Path("harnesses").is_dir()):
         raise UserError(
@@ -115,6 +120,7 @@ def _roots(sources: Sources, example: Path | None, *, may_be_empty: bool) -> lis
 
 
 def pack_folders(root: Path, problems: Problems) -> list[Path]:
+    """List the packs in `root`, and report folders that look like packs but would not run."""
     if not root.exists():
         return []
     if (root / MANIFEST).exists():
@@ -146,7 +152,8 @@ def pack_folders(root: Path, problems: Problems) -> list[Path]:
 def _refuse_shared_agents(packs: list[PackSource]) -> None:
     first: dict[str, PackSource] = {}
     for source in packs:
-        if (other := first.setdefault(source.pack.agent_id, source)) is not source:
+        other = first.setdefault(source.pack.agent_id, source)
+        if other is not source:
             message = f'the agent "{source.pack.agent_id}" already has a pack, in {shown(other.folder)}. Merge them.'
             source.manifest.error(("agent_provider_id",), message)
 
@@ -159,10 +166,8 @@ def _read_catalogs(library: Library, sources: Sources, roots: list[Path]) -> Non
     library.agents = _catalog(
         "agent_providers", AgentEntry, main, extra, roots, library.problems, library.agent_errors
     )
-    main, extra = (
-        _existing(sources.mcp_catalog, "--mcp-providers-catalog"),
-        _from_variable("AGENTIC_EXTRA_MCP_PROVIDERS_PATH"),
-    )
+    main = _existing(sources.mcp_catalog, "--mcp-providers-catalog")
+    extra = _from_variable("AGENTIC_EXTRA_MCP_PROVIDERS_PATH")
     servers = _catalog("mcp_providers", McpEntry, main, extra, roots, library.problems, {})
     library.mcp_servers = {name: _mcp_server(listed) for name, listed in servers.items()}
 
@@ -176,7 +181,10 @@ def _catalog(
     problems: Problems,
     errors_by_id: dict[str, list[Problem]],
 ) -> dict[str, Listed[Entry]]:
-    named = _distinct((main or [path for path in [Path("config", name)] if path.exists()]) + extra)
+    default = Path("config", name)
+    if not main and default.exists():
+        main = [default]
+    named = _distinct(main + extra)
     beside = [path for path in _beside(roots, name) if path not in named]
     shipped = [path for path in beside if path.is_relative_to(SHIPPED_EXAMPLES)]
     found: dict[str, Listed[Entry]] = {}
@@ -205,16 +213,19 @@ def _mcp_server(listed: Listed[McpEntry]) -> McpServer:
 
 
 def _beside(roots: list[Path], name: str) -> list[Path]:
+    """The folders with this name that lie next to a folder of packs."""
     homes = [root.parent.parent if (root / MANIFEST).exists() else root.parent for root in roots]
     return _distinct(home / name for home in homes if (home / name).is_dir())
 
 
 def _domain_context(example: Path | None, problems: Problems) -> str:
-    files = [example / CONTEXT_FILE] if example and (example / CONTEXT_FILE).exists() else []
-    files = files or _from_variable("AGENTIC_ORCHESTRATOR_CONTEXT_FILE")
-    text = (
-        read_text(files[0], MAX_TEXT_BYTES, problems) if files else variable("AGENTIC_ORCHESTRATOR_CONTEXT")
-    )
+    text: str | None
+    if example and (example / CONTEXT_FILE).exists():
+        text = read_text(example / CONTEXT_FILE, MAX_TEXT_BYTES, problems)
+    elif files := _from_variable("AGENTIC_ORCHESTRATOR_CONTEXT_FILE"):
+        text = read_text(files[0], MAX_TEXT_BYTES, problems)
+    else:
+        text = variable("AGENTIC_ORCHESTRATOR_CONTEXT")
     return (text or "").strip()
 
 

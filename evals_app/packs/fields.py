@@ -1,4 +1,4 @@
-"""The kinds of value that YAML files and requests share."""
+"""Validated field types that YAML files and API requests share."""
 
 import re
 from datetime import UTC, datetime

@@ -28,7 +28,8 @@ def read_bytes(path: Path, limit: int, problems: Problems) -> bytes | None:
 
 
 def read_text(path: Path, limit: int, problems: Problems) -> str | None:
-    if (raw := read_bytes(path, limit, problems)) is None:
+    raw = read_bytes(path, limit, problems)
+    if raw is None:
         return None
     try:
         decoded = decode_text(raw)
@@ -41,7 +42,7 @@ def read_text(path: Path, limit: int, problems: Problems) -> str | None:
 
 
 def entries(folder: Path, problems: Problems) -> list[Path]:
-    """What a folder holds, by name, without hidden entries and those switched off with `_`."""
+    """List a folder in order of name, without hidden entries and those switched off with a leading `_`."""
     try:
         return sorted(
             (p for p in folder.iterdir() if not p.name.startswith(("_", "."))), key=lambda p: p.name
@@ -52,11 +53,11 @@ def entries(folder: Path, problems: Problems) -> list[Path]:
 
 
 def yaml_files(folder: Path, problems: Problems) -> list[Path]:
+    """List a folder's YAML files, and report any that a misspelt suffix would leave out."""
     found = entries(folder, problems)
     for path in found:
-        if path.suffix not in YAML_SUFFIXES and path.name.lower().removesuffix(".txt").endswith(
-            YAML_SUFFIXES
-        ):
+        looks_like_yaml = path.name.lower().removesuffix(".txt").endswith(YAML_SUFFIXES)
+        if looks_like_yaml and path.suffix not in YAML_SUFFIXES:
             problems.error(
                 path, None, "this file would not be read. End its name with .yaml, or start it with _."
             )

@@ -1,4 +1,4 @@
-"""A conversation, written as a scenario that asks for it again."""
+"""Writing a session's conversation as a scenario that repeats it."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +19,10 @@ Score low if it contradicts it, or leaves out its main point."""
 
 
 def scenario_from(messages: Sequence[Message], client_tools: Mapping[str, ClientTool]) -> str:
-    """Up to the last answer. That answer goes to the judge alone: `expected_output` would show it to the agent."""
+    """Write the conversation, up to its last answer, as the YAML of a scenario.
+
+    That answer goes into the judge's rubric. As `expected_output`, it would be shown to the agent.
+    """
     answers = [i for i, m in enumerate(messages) if m.role == "agent" and m.text.strip() and not m.tool_calls]
     messages = messages[: answers[-1] + 1] if answers else []
     said = [m.text.strip() for m in messages if m.role == "user" and m.text.strip()]
@@ -45,12 +48,13 @@ def scenario_from(messages: Sequence[Message], client_tools: Mapping[str, Client
 
 
 def _stand_in(tool: ClientTool, messages: Sequence[Message]) -> Json:
-    """A trial has no client, so the results that the client gave are replayed."""
+    """Write a client tool as a stand-in that replays its recorded results, since a trial has no client."""
     arguments = {call.id: call.arguments for message in messages for call in message.tool_calls}
-    results = [
-        (arguments.get(m.answers.id, {}), m) for m in messages if m.answers and m.answers.name == tool.name
-    ]
-    cases = [{"when": when} | _outcome(result) for when, result in results[:MAX_STAND_IN_CASES]]
+    cases = []
+    for message in messages:
+        if message.answers and message.answers.name == tool.name:
+            cases.append({"when": arguments.get(message.answers.id, {})} | _outcome(message))
+    cases = cases[:MAX_STAND_IN_CASES]
     return tool.model_dump(exclude={"type"}) | {"cases": cases or [{"error": "No result was recorded."}]}
 
 
@@ -58,7 +62,8 @@ def _outcome(result: Message) -> Json:
     if result.is_error:
         return {"error": result.text.strip() or "The tool failed."}
     with suppress(ValueError):
-        if isinstance(parsed := parse_json(result.text), dict | list):
+        parsed = parse_json(result.text)
+        if isinstance(parsed, dict | list):
             return {"returns": parsed}
     return {"returns": result.text}
 

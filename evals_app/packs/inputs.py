@@ -7,13 +7,18 @@ from itertools import chain
 from typing import Any
 
 from evals_app.packs import schema
-from evals_app.packs.assertions import check_filled, has_table, read_assertions, unfilled_settings
+from evals_app.packs.assertions import (
+    check_filled,
+    has_table,
+    read_assertions,
+    resembled_input,
+    unfilled_settings,
+)
 from evals_app.packs.fields import Section
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
 from evals_app.packs.pack import PLACEHOLDER, Case, Variant, fillable_texts
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.lib.errors import closest
 from harnesses_app.lib.text import Json, strings_in
 
 _SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
@@ -22,13 +27,22 @@ MATRIX: Location = ("inputs", "matrix")
 
 
 def texts_of(written: Any, without: Collection[str] = ()) -> dict[str, str]:
-    """The inputs that can fill a placeholder, as they were written."""
-    items = written.items() if isinstance(written, dict) else ()
-    return {key: str(value) for key, value in items if isinstance(value, str) and key not in without}
+    """The inputs of one layer that are text, and so can fill a placeholder."""
+    if not isinstance(written, dict):
+        return {}
+    return {
+        key: str(value) for key, value in written.items() if isinstance(value, str) and key not in without
+    }
 
 
 def settings_of(section: Section | None) -> Json:
-    return {name: value for name in _SETTINGS if (value := getattr(section, name, None)) is not None}
+    """The settings, such as `timeout_s`, to which a section gives a value."""
+    settings = {}
+    for name in _SETTINGS:
+        value = getattr(section, name, None)
+        if value is not None:
+            settings[name] = value
+    return settings
 
 
 @lru_cache(maxsize=256)
@@ -37,6 +51,7 @@ def placeholders_in(text: str) -> Counter[str]:
 
 
 def _part(data: Any, key: str, kind: type) -> Any:
+    """The value under `key` if it is of type `kind`, and otherwise an empty value of that type."""
     return data[key] if isinstance(data, dict) and isinstance(data.get(key), kind) else kind()
 
 
@@ -49,24 +64,18 @@ def written_turns(data: Any) -> list[Any]:
 
 
 def placeholders_of(data: Any) -> set[str]:
-    """Every name that a scenario writes in braces, anywhere that inputs fill."""
+    """The names of the placeholders in all the texts of a scenario that inputs fill."""
     turns = written_turns(data)
-    layers = [
-        layer
-        for layer in (data, _part(data, "inputs", dict), *written_matrix(data), *turns)
-        if isinstance(layer, dict)
-    ]
-    texts = [layer.get(key) for layer in layers for key in (*_TEMPLATES, "say")] + turns
-    texts += [
-        text for layer in layers if "assertions" in layer for text in fillable_texts(layer["assertions"])
-    ]
-    texts += strings_in(
-        [
-            [_part(tool, "cases", list), tool.get("returns")]
-            for tool in _part(data, "tools", list)
-            if isinstance(tool, dict)
-        ]
-    )
+    texts = list(turns)
+    for layer in (data, _part(data, "inputs", dict), *written_matrix(data), *turns):
+        if not isinstance(layer, dict):
+            continue
+        texts += [layer.get(key) for key in (*_TEMPLATES, "say")]
+        if "assertions" in layer:
+            texts += fillable_texts(layer["assertions"])
+    for tool in _part(data, "tools", list):
+        if isinstance(tool, dict):
+            texts += strings_in([_part(tool, "cases", list), tool.get("returns")])
     return {name for text in texts if isinstance(text, str) for name in placeholders_in(text)}
 
 
@@ -92,8 +101,13 @@ def read_matrix(document: Document, matrix: list[Any], placeholders: set[str]) -
 
 
 def check_inputs(document: Document, cases: list[Case], written_names: set[str]) -> None:
-    """`written_names` are the inputs of any layer or variant, whatever their values."""
-    reported: set[tuple[str, str]] = set()
+    """Report the placeholders and inputs of a scenario's cases that would not work as they are written.
+
+    `written_names` are the input names in the manifest, the scenario and all its variants.
+    """
+    # Each warning is given for the first case that meets it.
+    reported_keys: set[str] = set()
+    reported_placeholders: set[str] = set()
     for warning in unfilled_settings(cases[0].scenario.assertions, written_names):
         document.warning(("assertions",), warning)
     for index, case in enumerate(cases):
@@ -108,79 +122,81 @@ def check_inputs(document: Document, cases: list[Case], written_names: set[str])
         if not case.has_scenario_assertions:
             check_filled(document, where if case.variant.label else ("assertions",), case, written_names)
         for key in ("description", "expected_output"):
-            if (
-                inputs.get(key, "").strip()
-                and inputs.get(f"{key}_append", "").strip()
-                and (key, "") not in reported
-            ):
-                reported.add((key, ""))
+            is_replaced_and_appended = inputs.get(key, "").strip() and inputs.get(f"{key}_append", "").strip()
+            if is_replaced_and_appended and key not in reported_keys:
+                reported_keys.add(key)
                 message = f'"{key}_append" is ignored for {case.name}, because "{key}" replaces the text. Join them.'
                 document.warning(where, message)
-        for name in {name for template in templates for name in placeholders_in(template)}:
-            if ("placeholder", name) not in reported and (
-                doubt := _doubt(name, case, inputs, written_names) or _missing_column(name, inputs, document)
-            ):
-                reported.add(("placeholder", name))
-                is_scenario_wide = name not in written_names and name in placeholders_in(
-                    case.scenario.description
-                )
-                document.warning(("description",) if is_scenario_wide else where, doubt)
+        placeholders = {name for template in templates for name in placeholders_in(template)}
+        for name in placeholders:
+            if name in reported_placeholders:
+                continue
+            problem = _placeholder_warning(document, name, case, inputs, written_names)
+            if problem is None:
+                continue
+            reported_placeholders.add(name)
+            is_in_description = name in placeholders_in(case.scenario.description)
+            is_scenario_wide = is_in_description and name not in written_names
+            document.warning(("description",) if is_scenario_wide else where, problem)
 
 
 def check_variants(document: Document, cases: list[Case]) -> None:
-    """A variant's input that nothing uses makes two cases ask the same thing under different names."""
+    """Warn about a variant's input that no text uses, since two cases would then ask the same thing."""
     used = (
         placeholders_of(document.data)
         | placeholders_of(cases[0].pack.inputs)
         | schema.Inputs.model_fields.keys()
     )
     for index, case in enumerate(cases):
-        for name in [name for name in case.variant.inputs if name not in used and not name.startswith("x-")]:
+        for name in case.variant.inputs:
+            if name in used or name.startswith("x-"):
+                continue
             used.add(name)
             document.warning(
                 (*MATRIX, index, name), f'"{name}" never reaches the model, because no text has {{{name}}}.'
             )
 
 
-def _doubt(name: str, case: Case, inputs: dict[str, str], written_names: set[str]) -> str | None:
+def _placeholder_warning(
+    document: Document, name: str, case: Case, inputs: dict[str, str], written_names: set[str]
+) -> str | None:
+    """Say why a placeholder would not be filled as its author expects, or return None."""
     if name in inputs:
-        inner = (
-            inputs.keys() & placeholders_in(inputs[name]).keys() - {"topic"} if "{" in inputs[name] else ()
-        )
+        if "{" not in inputs[name]:
+            return None
+        # Within an input's value, only {topic} is filled.
+        inner = inputs.keys() & (placeholders_in(inputs[name]).keys() - {"topic"})
         if inner:
             return f'the input "{name}" holds {{{min(inner)}}}, but values are not filled in. Write the text out.'
         return None
     if name in written_names or name == "label":
         return f'{{{name}}} is sent as it is, because {case.name} has no text for it. Set "{name}" among its inputs.'
-    if meant := _resembled(name, frozenset(written_names | {"topic"})):
+    if meant := resembled_input(name, frozenset(written_names | {"topic"})):
         return f"{{{name}}} matches no input, so it is sent as it is. Did you mean {{{meant}}}?"
+    if name.isidentifier() and has_table(document):
+        return f"{{{name}}} is sent as it is, because the table has no such column. Add it."
     return None
 
 
-def _missing_column(name: str, inputs: dict[str, str], document: Document) -> str | None:
-    is_missing = name not in inputs and name.isidentifier() and has_table(document)
-    return (
-        f"{{{name}}} is sent as it is, because the table has no such column. Add it." if is_missing else None
-    )
-
-
-@lru_cache(maxsize=1024)
-def _resembled(name: str, names: frozenset[str]) -> str | None:
-    return None if '"' in name else closest(name, names, cutoff=0.7)
-
-
 def task_length(case: Case, inputs: dict[str, str]) -> int:
-    """Worked out without building the task, which a few placeholders could make enormous."""
-    topic = len(inputs["topic"])
+    """The number of characters in a case's task once it is filled.
 
-    def filled(text: str) -> int:
-        return len(text) + (placeholders_in(text)["topic"] * topic if "{" in text else 0)
+    The task itself is not built, because a few placeholders could make it enormous.
+    """
+    topic_length = len(inputs["topic"])
 
-    length = sum(filled(case.pack.texts[key]) for _, key in case.scenario.fixtures)
+    def length_with_topic(text: str) -> int:
+        if "{" not in text:
+            return len(text)
+        return len(text) + placeholders_in(text)["topic"] * topic_length
+
+    length = sum(length_with_topic(case.pack.texts[key]) for _, key in case.scenario.fixtures)
     templates = [*chain(*case.templates(inputs)), *case.scenario.further_templates]
     if not case.has_scenario_assertions:
         templates += fillable_texts(case.scenario.assertions + case.variant.assertions)
     for template in templates:
-        uses = placeholders_in(template).items()
-        length += len(template) + sum(count * filled(inputs[name]) for name, count in uses if name in inputs)
+        length += len(template)
+        for name, count in placeholders_in(template).items():
+            if name in inputs:
+                length += count * length_with_topic(inputs[name])
     return length

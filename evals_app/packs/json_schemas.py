@@ -28,12 +28,13 @@ def json_schema(kind: str) -> str:
 
 
 def _add_items(scenario: Json) -> None:
-    """The loader checks each item of these lists by itself, so the definitions do not say what they hold."""
-    variant, turn, tool = (
-        _describe(schema.Variant),
-        _describe(schema.TurnEntry),
-        _describe(schema.StandInEntry),
-    )
+    """Add the schemas of assertions, variants, turns and tools to a scenario's schema.
+
+    The loader checks each of these items by itself, so the scenario's model does not say what its lists hold.
+    """
+    variant = _describe(schema.Variant)
+    turn = _describe(schema.TurnEntry)
+    tool = _describe(schema.StandInEntry)
     for owner in (scenario, variant, turn):
         owner["properties"]["assertions"]["items"] = {"$ref": "#/$defs/Assertion"}
     tool["properties"]["cases"]["items"] = _describe(schema.StandInCase)
@@ -61,8 +62,10 @@ def _assertion() -> Json:
 
 def _describe(model: type[BaseModel]) -> Json:
     described: Json = _for_editors(model.model_json_schema())
+    module = import_module(model.__module__)
     for name, part in [(model.__name__, described), *described.get("$defs", {}).items()]:
-        if getattr(getattr(import_module(model.__module__), name, None), "other_keys", "error") != "free":
+        section = getattr(module, name, None)
+        if getattr(section, "other_keys", "error") != "free":
             part |= {"additionalProperties": False, "patternProperties": {"^x-": {}}}
     return described
 

@@ -30,7 +30,10 @@ _NOT_INPUTS = {"matrix", "matrix_file", "label", "assertions"}
 
 @dataclass
 class PackSource:
-    """A pack with the files it came from. The pack is whole only if there are no errors."""
+    """A pack with the files that it was read from.
+
+    If `problems` has errors, parts of the pack may be missing.
+    """
 
     folder: Path
     pack: Pack
@@ -54,25 +57,28 @@ class PackSource:
         texts = [scenario.description, scenario.expected_output, *scenario.further_templates]
         texts += fillable_texts(scenario.assertions)
         texts += [self.pack.texts[key] for _, key in scenario.fixtures]
-        return any(
-            "{topic}" in text for text in texts + [text for layer in layers for text in layer.values()]
-        )
+        texts += [text for layer in layers for text in layer.values()]
+        return any("{topic}" in text for text in texts)
 
 
 def _topic_locations(scenario: Scenario) -> Iterator[Location]:
     if "topic" in scenario.inputs:
         yield ("inputs", "topic")
-    yield from (
-        (*MATRIX, i, "topic") for i, variant in enumerate(scenario.variants) if "topic" in variant.inputs
-    )
+    for index, variant in enumerate(scenario.variants):
+        if "topic" in variant.inputs:
+            yield (*MATRIX, index, "topic")
 
 
 def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
-    """With `confined_to`, no fixture or rubric outside that folder is read."""
+    """Read and check the pack in a folder. Mistakes are collected in the result, not raised.
+
+    With `confined_to`, no fixture or rubric outside that folder is read.
+    """
     problems = Problems()
     manifest = read_yaml(folder / MANIFEST, problems) or Document(folder / MANIFEST, None, problems)
     defaults = manifest.data.get("defaults") if isinstance(manifest.data, dict) else None
-    attachments, texts = Attachments(folder, confined_to), dict[str, str]()
+    attachments = Attachments(folder, confined_to)
+    texts: dict[str, str] = {}
     placeholders = placeholders_of(defaults)
     scenarios, documents = _read_scenarios(folder, attachments, texts, placeholders, problems)
     for document in documents.values():
@@ -126,13 +132,17 @@ def _read_scenarios(
 
 
 def _scenario_files(folder: Path, problems: Problems) -> list[Path]:
+    """List a pack's scenario files, and report files that look like scenarios but would not run."""
     home = folder / "scenarios"
-    files = yaml_files(home, problems) if home.is_dir() else []
-    for entry in entries(home, problems) if home.is_dir() else ():
+    files: list[Path] = []
+    contents: list[Path] = []
+    if home.is_dir():
+        files = yaml_files(home, problems)
+        contents = entries(home, problems)
+    for entry in contents:
         if entry.is_dir() and any(path.suffix in YAML_SUFFIXES for path in entry.rglob("*")):
             advice = "Move them up into scenarios/, or start the folder's name with _."
             problems.error(entry, None, f"scenarios in a subfolder would not run. {advice}")
-    for entry in entries(home, problems) if home.is_dir() else ():
         if entry.suffix in ("", ".json") and entry.is_file() and entry.name != "README":
             problems.warning(
                 entry, None, "this file does not run. If it is a scenario, end its name with .yaml."

@@ -25,7 +25,7 @@ _OWN_KEYS = frozenset(schema.Variant.model_fields)
 
 @dataclass(frozen=True)
 class _WithTable(Document):
-    """A problem with one of the table's variants is reported at its row."""
+    """A scenario whose matrix has variants from a table. A problem with one is reported at its row."""
 
     table: Path
     # By the variant's place in the matrix.
@@ -38,10 +38,12 @@ class _WithTable(Document):
 
 
 def with_matrix_file(document: Document, attachments: Attachments, pack_placeholders: set[str]) -> Document:
+    """Add the rows of the scenario's `matrix_file`, if it names one, to its matrix."""
     inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
-    if not (
-        isinstance(inputs, dict) and isinstance(named := inputs.get("matrix_file"), str) and named.strip()
-    ):
+    if not isinstance(inputs, dict):
+        return document
+    named = inputs.get("matrix_file")
+    if not (isinstance(named, str) and named.strip()):
         return document
     path = attachments.locate(document, _WHERE, named.strip())
     if path is None or not attachments.count(document, _WHERE, path):
@@ -65,7 +67,7 @@ def with_matrix_file(document: Document, attachments: Attachments, pack_placehol
 
 
 class _Columns:
-    """People head a column "Order ID" for {order_id}."""
+    """Matches a table's headings to input names, so that the column "Order ID" fills {order_id}."""
 
     def __init__(self, placeholders: Iterable[str]) -> None:
         self._exact = {*_OWN_KEYS, *placeholders}
@@ -74,11 +76,13 @@ class _Columns:
     def is_expected(self, heading: str) -> bool:
         return plain_form(heading) in self._by_plain_form
 
+    def input_name(self, heading: str) -> str:
+        if heading in self._exact:
+            return heading
+        return self._by_plain_form.get(plain_form(heading), heading)
+
     def renamed(self, row: Row) -> Row:
-        cells = {
-            name if name in self._exact else self._by_plain_form.get(plain_form(name), name): cell
-            for name, cell in row.cells.items()
-        }
+        cells = {self.input_name(heading): cell for heading, cell in row.cells.items()}
         if len(cells) < len(row.cells):
             raise BadTable(
                 row.line, "two columns have names that differ only in case or spacing. Rename one."
@@ -87,14 +91,12 @@ class _Columns:
 
 
 def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
-    if (text := read_text(path, MAX_TEXT_BYTES, problems)) is None:
+    text = read_text(path, MAX_TEXT_BYTES, problems)
+    if text is None:
         return []
     is_json = path.suffix.lower() in _JSON_SUFFIXES or text.lstrip().startswith('{"')
-    found = (
-        json_rows(text)
-        if is_json
-        else delimited_rows(text, columns.is_expected, partial(problems.warning, path))
-    )
+    warn = partial(problems.warning, path)
+    found = json_rows(text) if is_json else delimited_rows(text, columns.is_expected, warn)
     try:
         rows = [columns.renamed(row) for row in islice(found, MAX_VARIANTS + 1)]
         if len(rows) > MAX_VARIANTS:
@@ -115,12 +117,13 @@ def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
 
 
 def _variant(row: Row, defaults: dict[str, Any], path: Path, problems: Problems) -> dict[str, Any]:
-    """A blank cell leaves a setting unset, and an input as the scenario has it."""
-    variant = {
-        name: cell
-        for name, cell in row.cells.items()
-        if not (isinstance(cell, str) and not cell.strip() and (name in _OWN_KEYS or name in defaults))
-    }
+    """Turn a row into a variant. A blank cell leaves a setting unset, and an input as the scenario has it."""
+    variant = {}
+    for name, cell in row.cells.items():
+        is_blank = isinstance(cell, str) and not cell.strip()
+        has_default = name in _OWN_KEYS or name in defaults
+        if not (is_blank and has_default):
+            variant[name] = cell
     if isinstance(variant.get("assertions"), str):
         found = Problems()
         parsed = parse_yaml(str(variant["assertions"]), path, found)

@@ -75,16 +75,14 @@ class Scenario(Frozen):
 
     @cached_property
     def has_fixed_assertions(self) -> bool:
-        """Whether they are the same for every input."""
+        """Whether the assertions have no placeholders, and so are the same for every case."""
         return not any("{" in text for text in fillable_texts(self.assertions))
 
     @cached_property
     def further_templates(self) -> list[str]:
-        """What inputs fill for the agent, beside the first message."""
-        return [
-            *self.turns,
-            *strings_in([case.model_dump(exclude_none=True) for t in self.tools for case in t.cases]),
-        ]
+        """The texts that inputs fill beside the first message: later turns and stand-in tools' cases."""
+        cases = [case.model_dump(exclude_none=True) for tool in self.tools for case in tool.cases]
+        return [*self.turns, *strings_in(cases)]
 
 
 class Pack(Frozen):
@@ -99,7 +97,10 @@ class Pack(Frozen):
 
     @property
     def digest(self) -> str:
-        """Without defaults, so that a field added in a later release makes no new version."""
+        """A hash of the pack's contents, which identifies its version.
+
+        Fields at their defaults are left out, so that a field added in a later release makes no new version.
+        """
         return digest_of(self.model_dump_json(exclude_defaults=True))
 
     def cases(self) -> list["Case"]:
@@ -119,7 +120,7 @@ class Pack(Frozen):
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """What the agent is asked."""
+    """What the agent is asked in one case, with all placeholders filled."""
 
     description: str
     expected_output: str
@@ -135,7 +136,10 @@ class Task:
 
     @property
     def as_written(self) -> str:
-        """For the user's own agent, whose code may parse its input: no words that the scenario lacks."""
+        """The message for the user's own agent.
+
+        That agent's code may parse its input, so the default expected output is not added.
+        """
         return self.description if self.expected_output == DEFAULT_EXPECTED_OUTPUT else self.message
 
     @property
@@ -144,7 +148,7 @@ class Task:
 
     @property
     def whole(self) -> str:
-        """All that the scenario puts before the agent, as text that can be compared."""
+        """The messages, tools and files that the agent is given, as one text that can be compared."""
         parts = [self.message, *(f"Then: {turn}" for turn in self.turns)]
         parts += [f"Tool: {to_json(tool).decode()}" for tool in self.tools]
         return "\n\n".join(parts + [f"File: {file.path} ({file.key[:12]})" for file in self.workspace])
@@ -152,6 +156,8 @@ class Task:
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """One variant of one scenario. A scenario without a matrix has a single case."""
+
     pack: Pack
     scenario: Scenario
     variant: Variant
@@ -185,7 +191,7 @@ class Case:
 
     @property
     def has_scenario_assertions(self) -> bool:
-        """Whether its assertions are just those of its scenario, as they were written."""
+        """Whether the case has exactly its scenario's assertions, with none added or filled in."""
         return self.scenario.has_fixed_assertions and not self.variant.assertions
 
     @property
@@ -208,19 +214,17 @@ class Case:
                 return [replacement]
             return list(filter(None, [written, inputs.get(f"{key}_append", "").strip()]))
 
-        scenario = self.scenario
-        return paragraphs("description", scenario.description), paragraphs(
-            "expected_output", scenario.expected_output
-        )
+        description = paragraphs("description", self.scenario.description)
+        expected_output = paragraphs("expected_output", self.scenario.expected_output)
+        return description, expected_output
 
     def task(self) -> Task:
         inputs = self.inputs
         topic = inputs["topic"]
         description, expected = (fill("\n\n".join(parts), inputs) for parts in self.templates(inputs))
         for path, key in self.scenario.fixtures:
-            description += (
-                f"\n\n## Attached context ({path})\n{self.pack.texts[key].replace('{topic}', topic)}"
-            )
+            fixture = self.pack.texts[key].replace("{topic}", topic)
+            description += f"\n\n## Attached context ({path})\n{fixture}"
         return Task(
             description,
             expected,
@@ -242,19 +246,26 @@ def fill_all(value: Any, inputs: Mapping[str, str]) -> Any:
 
 
 def fillable_texts(assertions: Any) -> list[str]:
-    items = (item for item in (assertions if isinstance(assertions, list) else ()) if isinstance(item, dict))
+    """The strings in a list of assertions that inputs fill. The list need not be valid."""
+    if not isinstance(assertions, list):
+        return []
+    items = [item for item in assertions if isinstance(item, dict)]
     return strings_in([item.get(key) for item in items for key in FILLED_SETTINGS])
 
 
 def fill(template: str, inputs: Mapping[str, str]) -> str:
-    """One pass, so that braces in a value stay text. Only `{topic}` is filled there too."""
+    """Replace a template's placeholders with inputs.
+
+    Braces inside an input's value stay as they are, apart from `{topic}`.
+    """
 
     def value(match: re.Match[str]) -> str:
-        if match[1] not in inputs:
+        name = match[1]
+        if name not in inputs:
             return match[0]
-        return (
-            inputs[match[1]] if match[1] == "topic" else inputs[match[1]].replace("{topic}", inputs["topic"])
-        )
+        if name == "topic":
+            return inputs[name]
+        return inputs[name].replace("{topic}", inputs["topic"])
 
     return PLACEHOLDER.sub(value, template)
 

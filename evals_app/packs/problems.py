@@ -20,7 +20,8 @@ class Problem:
 
     @property
     def where(self) -> str:
-        return shown(self.file) + (f":{self.line}" if self.line else "")
+        file = shown(self.file)
+        return f"{file}:{self.line}" if self.line else file
 
     def __str__(self) -> str:
         return f"{self.where}: {'' if self.is_error else 'warning: '}{self.message}"
@@ -49,6 +50,7 @@ class Problems:
         return [problem for problem in self.all if problem.is_error]
 
     def check(self, *, strict: bool = False) -> None:
+        """Raise InvalidFiles if there are errors or, with `strict`, warnings."""
         if self.errors or (strict and self._found):
             raise InvalidFiles(self.all, strict=strict)
 
@@ -60,18 +62,25 @@ class InvalidFiles(UserError):
         total = counted(errors, "error")
         if errors < len(problems):
             total += f" and {counted(len(problems) - errors, 'warning')}"
-            total += ", which --strict does not allow" if strict else ""
+            if strict:
+                total += ", which --strict does not allow"
         super().__init__("\n".join([f"the files have {total}.", *listing(problems)]))
 
 
 def listing(problems: list[Problem]) -> list[str]:
-    """Errors come first, so that the cut never hides them behind warnings."""
-    lines = [str(problem) for problem in sorted(problems, key=lambda p: not p.is_error)[:MAX_SHOWN]]
-    return lines + ([f"… and {len(problems) - MAX_SHOWN:,} more"] if len(problems) > MAX_SHOWN else [])
+    """Format up to MAX_SHOWN problems, one a line.
+
+    Errors come first, so that warnings never crowd them out.
+    """
+    errors_first = sorted(problems, key=lambda problem: not problem.is_error)
+    lines = [str(problem) for problem in errors_first[:MAX_SHOWN]]
+    if len(problems) > MAX_SHOWN:
+        lines.append(f"… and {len(problems) - MAX_SHOWN:,} more")
+    return lines
 
 
 def shown(path: Path) -> str:
-    """A path as the user would type it from here."""
+    """Format a path for a message, relative to the working directory if it is inside it."""
     with suppress(ValueError):
         return str(path.relative_to(Path.cwd()))
     return str(path)

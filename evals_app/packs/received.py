@@ -1,4 +1,4 @@
-"""Checking a pack that arrives already read, as JSON. It must keep the limits that its files would have."""
+"""Checking a pack that arrives as JSON instead of files, against the same limits that files must keep."""
 
 from collections.abc import Iterator
 from typing import Annotated
@@ -31,26 +31,27 @@ ReceivedPack = Annotated[Pack, AfterValidator(_checked)]
 
 
 def _faults(pack: Pack) -> Iterator[str]:
+    """Yield what is wrong with a pack. Stop at the first fault, since later checks rely on earlier ones."""
     count = sum(len(scenario.variants) or 1 for scenario in pack.scenarios)
     if not 1 <= count <= MAX_CASES:
         yield f"must have from 1 to {MAX_CASES:,} cases"
     cases = pack.cases()
-    if len({case.name for case in cases}) < count or len({s.id for s in pack.scenarios}) < len(
-        pack.scenarios
-    ):
+    case_names = {case.name for case in cases}
+    scenario_ids = {scenario.id for scenario in pack.scenarios}
+    if len(case_names) < count or len(scenario_ids) < len(pack.scenarios):
         yield "has two cases with one name"
     names = [pack.agent_id, pack.harness_name or "base", *(case.variant.label or case.name for case in cases)]
     names += [name for scenario in pack.scenarios for name in (scenario.id, *scenario.mcp_providers)]
-    yield from (
-        f"{quoted(n)} cannot be a name" for n in names if not (0 < len(n) <= MAX_NAME and n.isprintable())
-    )
+    for name in names:
+        if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+            yield f"{quoted(name)} cannot be a name"
     for scenario in pack.scenarios:
         yield from _scenario_faults(pack, scenario)
     for case in cases:
-        if case.settings and case.settings != settings_of(
-            parse(schema.Inputs, case.settings, within="settings")
-        ):
-            yield f"{case.name} has a setting that is not known"
+        if case.settings:
+            known = settings_of(parse(schema.Inputs, case.settings, within="settings"))
+            if case.settings != known:
+                yield f"{case.name} has a setting that is not known"
         if task_length(case, case.inputs) > MAX_TASK_CHARACTERS:
             yield f"{case.name} is over the limit of {MAX_TASK_CHARACTERS:,} characters"
         if not case.has_scenario_assertions:
@@ -78,9 +79,8 @@ def _assertion_faults(owner: str, assertions: list[Json], scenario: Scenario) ->
         yield f"{owner} has too many assertions"
     for fields in assertions:
         turn = fields.get("turn")
-        if str(fields.get("type")) not in ASSERTIONS or not (
-            turn is None or (type(turn) is int and turn in turns)
-        ):
+        has_valid_turn = turn is None or (type(turn) is int and turn in turns)
+        if str(fields.get("type")) not in ASSERTIONS or not has_valid_turn:
             yield f"{owner} has an assertion that this release does not know: {quoted(str(fields))}"
         else:
             yield from (f"{owner}.{fields['type']}: {fault.rstrip('.')}" for fault in faults_of(fields))

@@ -29,7 +29,7 @@ from evals_app.packs.pack import (
 )
 from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
-from evals_app.packs.yaml_reader import Document, Location
+from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import suggest
 from harnesses_app.lib.text import Json, quoted
 
@@ -37,7 +37,10 @@ from harnesses_app.lib.text import Json, quoted
 def read_scenario(
     document: Document, attachments: Attachments, texts: dict[str, str], pack_placeholders: set[str]
 ) -> Scenario | None:
-    """Fixture texts are added to `texts`. Every part is checked, even once another has failed."""
+    """Validate a scenario file, and add the texts of its fixtures to `texts`.
+
+    Every part is checked even after another has failed, so that all problems are reported at once.
+    """
     data = document.data if isinstance(document.data, dict) else {}
     placeholders = placeholders_of(data) | pack_placeholders
     written = validate(
@@ -86,18 +89,18 @@ def read_scenario(
 
 
 def _warn_about_missing_checks(
-    document: Document, written: schema.ScenarioFile, on_their_own: list[Variant]
+    document: Document, written: schema.ScenarioFile, unchecked: list[Variant]
 ) -> None:
-    """`on_their_own` are the variants that get no check from the scenario."""
+    """Warn where any answer would pass. `unchecked` are the variants that get no check from the scenario."""
     if not _has_checks(document.data):
         document.warning(
             (), "the scenario has no checks, so any answer passes. Add assertions or optional_eval."
         )
     elif not document.problems.errors:
-        for index in (index for index, variant in enumerate(on_their_own) if not variant.assertions):
-            document.warning(
-                (*MATRIX, index), "this variant has no checks, so any answer passes. Add assertions."
-            )
+        message = "this variant has no checks, so any answer passes. Add assertions."
+        for index, variant in enumerate(unchecked):
+            if not variant.assertions:
+                document.warning((*MATRIX, index), message)
     if re.search(r"^\s*(assertions|optional_eval):\s*$", written.description, re.MULTILINE):
         document.warning(
             ("description",), "checks seem to be indented into the description, where they are only text."
@@ -105,9 +108,11 @@ def _warn_about_missing_checks(
 
 
 def _read_turns(document: Document, written: Any) -> tuple[list[str], list[Json]]:
+    """Return the later user messages, and their assertions, each marked with the number of its turn."""
     turns, assertions = [], []
-    for index, item in enumerate(written if isinstance(written, list) else ()):
-        where, entry = ("turns", index), {"say": item} if isinstance(item, str) else item
+    for index, item in enumerate(list_or_empty(written)):
+        where = ("turns", index)
+        entry = {"say": item} if isinstance(item, str) else item
         if turn := validate(schema.TurnEntry, document, where, entry, name="a turn"):
             turns.append(turn.say)
             found = read_assertions(document, (*where, "assertions"), entry.get("assertions"))
@@ -117,7 +122,7 @@ def _read_turns(document: Document, written: Any) -> tuple[list[str], list[Json]
 
 def _read_tools(document: Document, written: Any) -> list[StandIn]:
     tools: dict[str, StandIn] = {}
-    for index, item in enumerate(written if isinstance(written, list) else ()):
+    for index, item in enumerate(list_or_empty(written)):
         where = ("tools", index)
         entry = validate(schema.StandInEntry, document, where, item, name="a tool")
         if entry is None:
@@ -127,7 +132,8 @@ def _read_tools(document: Document, written: Any) -> list[StandIn]:
         for doubt in user_schemas.doubts(entry.parameters):
             document.warning((*where, "parameters"), doubt)
         cases = list(_read_stand_in_cases(document, (*where, "cases"), entry))
-        cases += [] if entry.returns is None else [StandInCase(returns=entry.returns)]
+        if entry.returns is not None:
+            cases.append(StandInCase(returns=entry.returns))
         tools[entry.name] = StandIn(
             name=entry.name, description=entry.description, parameters=entry.parameters, cases=cases
         )
@@ -139,11 +145,15 @@ def _read_stand_in_cases(
 ) -> Iterator[StandInCase]:
     declared = tool.parameters["properties"]
     for index, item in enumerate(tool.cases):
-        if case := validate(schema.StandInCase, document, (*where, index), item, name="a case"):
-            for name in case.when.keys() - declared.keys() if declared else ():
+        case = validate(schema.StandInCase, document, (*where, index), item, name="a case")
+        if case is None:
+            continue
+        # With no declared parameters, there is nothing to check the names against.
+        if declared:
+            for name in case.when.keys() - declared.keys():
                 message = f"the tool has no parameter {quoted(name)}, so this case never fits. {suggest(name, declared)}"
                 document.warning((*where, index, "when"), message)
-            yield StandInCase(**case.model_dump(mode="json"))
+        yield StandInCase(**case.model_dump(mode="json"))
 
 
 def _has_checks(data: Json) -> bool:
@@ -155,14 +165,15 @@ def _read_fixtures(
     document: Document, paths: Any, attachments: Attachments, texts: dict[str, str]
 ) -> list[tuple[str, str]]:
     fixtures = []
-    for index, path in enumerate(paths if isinstance(paths, list) else ()):
+    for index, path in enumerate(list_or_empty(paths)):
         if not (isinstance(path, str) and path.strip()):
             continue
         text = attachments.text(document, ("fixtures", index), path.strip())
         if text == "":
             document.warning(("fixtures", index), f'the fixture "{path}" is empty.')
         if text is not None:
-            texts[key := digest_of(text)] = text
+            key = digest_of(text)
+            texts[key] = text
             fixtures.append((path.strip(), key))
     return fixtures
 

@@ -30,17 +30,31 @@ class Row:
     cells: dict[str, Any]
 
 
+@dataclass(frozen=True, slots=True)
+class _Header:
+    delimiter: str
+    line: int
+    cells: list[str]
+    # How many of the cells are names that the caller expects.
+    expected: int
+
+
 Warn = Callable[[int, str], None]
 
 
 def delimited_rows(text: str, is_expected: Callable[[str], bool], warn: Warn) -> Iterator[Row]:
-    """The header is the first row with an expected name, since a sheet may have a title above it."""
+    """Read the rows of a CSV or TSV table, whichever delimiter it uses.
+
+    The header is the first row with a name that `is_expected` accepts, since a sheet may have a title above
+    it.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_BYTES))
     delimiters = _DELIMITERS
     if named := _NAMED_DELIMITER.match(text):
         delimiters, text = named[1], "\n" + text[named.end() :]
     found = (_find_header(text, delimiter, is_expected) for delimiter in delimiters)
-    _, delimiter, header_line, written = max(found, key=lambda candidate: candidate[0])
+    best = max(found, key=lambda candidate: (candidate.expected, len(candidate.cells)))
+    delimiter, header_line, written = best.delimiter, best.line, best.cells
     if len(written) > MAX_COLUMNS:
         raise BadTable(header_line, f"the header is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
     is_spaced = len(written) > 1 and all(name.startswith(" ") for name in written[1:])
@@ -64,14 +78,16 @@ def _row(line: int, header: list[str], cells: list[str], header_line: int, warn:
     if any(header[len(cells) :]):
         warn(line, f"this row has {len(cells)} of the header's {len(header)} cells. The rest count as blank.")
     pairs = list(zip(header, [*cells, *[""] * len(header)], strict=False))
-    for number in (number for number, (name, cell) in enumerate(pairs, 1) if cell.strip() and not name):
-        warn(header_line, f"column {number} has no name, so it is left out.")
+    for number, (name, cell) in enumerate(pairs, 1):
+        if not name and cell.strip():
+            warn(header_line, f"column {number} has no name, so it is left out.")
     return Row(line, {name: cell for name, cell in pairs if name})
 
 
 def _records(text: str, delimiter: str, **dialect: bool) -> Iterator[tuple[int, list[str]]]:
-    """Those that are not blank, each with the line that it starts on."""
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, **dialect), 1  # type: ignore[arg-type]
+    """Yield each record that is not blank, with the number of the line that it starts on."""
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, **dialect)  # type: ignore[arg-type]
+    line = 1
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
@@ -82,28 +98,29 @@ def _records(text: str, delimiter: str, **dialect: bool) -> Iterator[tuple[int, 
         raise BadTable(line, f"this row's quotes do not pair up. {advice}") from None
 
 
-def _find_header(
-    text: str, delimiter: str, is_expected: Callable[[str], bool]
-) -> tuple[tuple[int, int], str, int, list[str]]:
-    """With how well this delimiter fits: the expected names that it finds, then the columns."""
+def _find_header(text: str, delimiter: str, is_expected: Callable[[str], bool]) -> _Header:
+    """Find the row that would be the header if the table used this delimiter."""
     rows = list(islice(_records(text, delimiter), _ROWS_SEARCHED_FOR_HEADER))
     for line, cells in rows:
-        if count := sum(is_expected(cell.strip(' "')) for cell in cells[:MAX_COLUMNS]):
-            return (count, len(cells)), delimiter, line, cells
+        expected = sum(is_expected(cell.strip(' "')) for cell in cells[:MAX_COLUMNS])
+        if expected:
+            return _Header(delimiter, line, cells, expected)
     line, cells = rows[0] if rows else (1, [])
-    return (0, len(cells)), delimiter, line, cells
+    return _Header(delimiter, line, cells, expected=0)
 
 
 def _distinct(line: int, names: list[str]) -> list[str]:
-    if repeated := next((name for name in names if name and names.count(name) > 1), None):
-        raise BadTable(line, f"two columns are named {quoted(repeated)}. Rename one.")
+    for name in names:
+        if name and names.count(name) > 1:
+            raise BadTable(line, f"two columns are named {quoted(name)}. Rename one.")
     return names
 
 
 def json_rows(text: str) -> Iterator[Row]:
     # Not splitlines, which also breaks at characters that a JSON string may hold.
     for line, written in enumerate(text.split("\n"), 1):
-        if not (written := written.strip().lstrip("\ufeff")):
+        written = written.strip().lstrip("\ufeff")
+        if not written:
             continue
         try:
             value = json.loads(
@@ -116,13 +133,10 @@ def json_rows(text: str) -> Iterator[Row]:
             if is_deeper_than(value, MAX_YAML_DEPTH + 1):
                 raise RecursionError
             value = map_strings(value, well_formed)
-        except (ValueError, RecursionError) as error:
-            reason = getattr(
-                error, "msg", "it is nested too deeply" if isinstance(error, RecursionError) else error
-            )
-            raise BadTable(
-                line, f"this line is not JSON: {reason}. Write one whole object on each line."
-            ) from None
+        except RecursionError:
+            raise _not_json(line, "it is nested too deeply") from None
+        except ValueError as error:
+            raise _not_json(line, getattr(error, "msg", str(error))) from None
         if not isinstance(value, dict):
             raise BadTable(
                 line, "this line is not a JSON object. Write one on each line, with no [ ] around them."
@@ -130,8 +144,13 @@ def json_rows(text: str) -> Iterator[Row]:
         yield Row(line, {key: item if key == "assertions" else _as_cell(item) for key, item in value.items()})
 
 
+def _not_json(line: int, reason: str) -> BadTable:
+    return BadTable(line, f"this line is not JSON: {reason}. Write one whole object on each line.")
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(found := dict(pairs)) < len(pairs):
+    found = dict(pairs)
+    if len(found) < len(pairs):
         raise ValueError("a key is repeated")
     return found
 

@@ -75,9 +75,10 @@ def validate(
     placeholders: Collection[str] = (),
     no_other_keys: bool = False,
 ) -> Model | None:
-    """The value as `schema`, or None. Either way, all its problems are in the document's list.
+    """Validate a value as `schema`, and report all its problems in the document. Return None if it is
+    invalid.
 
-    A key among `placeholders` is in use, however much it resembles a known one.
+    A key among `placeholders` is never reported as a misspelling, however much it resembles a known key.
     """
     if isinstance(value, dict):
         value = _check_keys(schema, document, location, value, placeholders, no_other_keys)
@@ -107,28 +108,30 @@ def _check_keys(
                 _check_unknown_key(schema, document, where, key, no_other_keys)
         elif value is None and key not in _required(schema):
             # `id:` would once have meant "None", and an empty `min_score:` would switch the gate off.
-            report = (
-                document.error
-                if key in ("id", "label", "agent_provider_id", "min_score", "min")
-                else document.warning
-            )
-            report(where, f'"{key}" has no value. Give it one, or remove the line.')
-        elif (section := fields[key]) and isinstance(value, dict):
-            known[key] = _check_keys(section, document, where, value, placeholders)
+            message = f'"{key}" has no value. Give it one, or remove the line.'
+            if key in ("id", "label", "agent_provider_id", "min_score", "min"):
+                document.error(where, message)
+            else:
+                document.warning(where, message)
         else:
+            section = fields[key]
+            if section and isinstance(value, dict):
+                value = _check_keys(section, document, where, value, placeholders)
             known[key] = value
     return known
 
 
 @cache
 def _fields(schema: type[BaseModel]) -> dict[str, type[Section] | None]:
-    """Each field's name, with the section that it holds, if it does."""
-    return {
-        field.alias or name: next(
-            (t for t in get_args(field.annotation) if isinstance(t, type) and issubclass(t, Section)), None
-        )
-        for name, field in schema.model_fields.items()
-    }
+    """Map each key of a schema to the Section class that it holds, or to None if it holds a plain value."""
+    return {field.alias or name: _section_in(field.annotation) for name, field in schema.model_fields.items()}
+
+
+def _section_in(annotation: Any) -> type[Section] | None:
+    for member in get_args(annotation):
+        if isinstance(member, type) and issubclass(member, Section):
+            return member
+    return None
 
 
 @cache
@@ -151,15 +154,23 @@ def _check_unknown_key(
 
 @lru_cache(maxsize=1024)
 def _evident_mistake(schema: type[BaseModel], key: str) -> str | None:
+    """The message for an unknown key that is clearly misspelt or misplaced, or None for any other."""
     fields = _fields(schema)
     policy = getattr(schema, "other_keys", "error")
+    candidates = list(fields)
     takes_inputs = "topic" in fields
-    homes = HOMES if takes_inputs else {} if policy == "free" else HOMES | _HOMES_OUTSIDE_INPUTS
+    if takes_inputs:
+        homes = HOMES
+        candidates += HOMES
+    elif policy == "free":
+        homes = {}
+    else:
+        homes = HOMES | _HOMES_OUTSIDE_INPUTS
     if key in homes and issubclass(schema, Section):
         return f'"{key}" has no effect here. It belongs {homes[key]}: check the indentation.'
     # Where keys are free, a short name is too easily near another by chance: "mode" is not "model".
     cutoff = 0.9 if policy == "free" and len(key) < 5 else 0.8
-    meant = _ALSO_MEANT.get(key.lower()) or closest(key, [*fields, *(HOMES if takes_inputs else ())], cutoff)
+    meant = _ALSO_MEANT.get(key.lower()) or closest(key, candidates, cutoff)
     if meant in fields:
         return f'unknown key {quoted(key)}. Did you mean "{meant}"?'
     if meant in homes:

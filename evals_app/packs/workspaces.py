@@ -27,30 +27,39 @@ _CONTROL = re.compile("[\x01-\x08\x0e-\x1a\ufffd]")
 def read_workspace(
     document: Document, written: Any, attachments: Attachments, texts: dict[str, str]
 ) -> list[WorkspaceFile]:
-    """Contents are added to `texts`. Of two files at one path, the later stays."""
+    """Read the files that a scenario's `workspace` names, and add their contents to `texts`.
+
+    If two files have the same path in the workspace, the later one is kept.
+    """
+    if not isinstance(written, dict):
+        return []
     files: dict[str, WorkspaceFile] = {}
-    # Written to as a trial's would be, so that its limits are met now.
-    rehearsal = Workspace()
-    for target, source in written.items() if isinstance(written, dict) else ():
+    # Writing the files as a trial would shows now whether they break a workspace's limits.
+    workspace = Workspace()
+    for target, source in written.items():
+        if not (isinstance(source, str) and source.strip()):
+            continue
         where = ("workspace", target)
-        is_named = isinstance(source, str) and source.strip()
-        top = attachments.locate(document, where, source.strip()) if is_named else None
-        for inner, path in _files_at(top, document, where, attachments) if top else ():
+        top = attachments.locate(document, where, source.strip())
+        if top is None:
+            continue
+        for inner, path in _files_at(top, document, where, attachments):
             if not attachments.count(document, where, path):
                 return []
-            if (raw := read_bytes(path, MAX_TEXT_BYTES, document.problems)) is None:
+            raw = read_bytes(path, MAX_TEXT_BYTES, document.problems)
+            if raw is None:
                 continue
             text = _as_text(raw, path, document.problems)
             name = path.name if not inner and target.endswith(("/", "\\")) else inner
+            destination = f"{target}/{name}".replace("\\", "/")
             try:
-                entry = rehearsal.write(
-                    f"{target}/{name}".replace("\\", "/"), raw if text is None else text.encode()
-                )
+                entry = workspace.write(destination, raw if text is None else text.encode())
             except UserError as error:
                 document.error(where, f"this cannot go in the workspace: {error}")
                 break
             content = base64.b64encode(raw).decode() if text is None else text
-            texts[key := digest_of(content)] = content
+            key = digest_of(content)
+            texts[key] = content
             files[entry.path] = WorkspaceFile(path=entry.mounted, key=key, is_binary=text is None)
     return list(files.values())
 
@@ -58,19 +67,26 @@ def read_workspace(
 def _files_at(
     top: Path, document: Document, where: Location, attachments: Attachments
 ) -> Iterator[tuple[str, Path]]:
-    """Each with its path below `top`, which is blank if `top` is the file."""
+    """Yield each file in or at `top`, after its path relative to `top`.
+
+    That path is blank if `top` is a file.
+    """
     if not top.is_dir():
         yield "", top
         return
     is_empty = True
     for folder, folders, names in os.walk(top, onerror=lambda error: document.error(where, f"{error}.")):
         folders[:] = sorted(name for name in folders if not _CLUTTER.fullmatch(name))
-        for link in (name for name in folders if Path(folder, name).is_symlink()):
-            document.error(
-                where, f'"{link}" is a link to a folder. List that folder under "workspace" itself.'
-            )
-        for path in (Path(folder, name) for name in sorted(names) if not _CLUTTER.fullmatch(name)):
-            is_empty, real = False, Path(os.path.realpath(path))
+        for name in folders:
+            if Path(folder, name).is_symlink():
+                message = f'"{name}" is a link to a folder. List that folder under "workspace" itself.'
+                document.error(where, message)
+        for name in sorted(names):
+            if _CLUTTER.fullmatch(name):
+                continue
+            is_empty = False
+            path = Path(folder, name)
+            real = Path(os.path.realpath(path))
             inner = unicodedata.normalize("NFC", path.relative_to(top).as_posix())
             if not attachments.may_read(document, where, real, inner):
                 continue
@@ -83,7 +99,10 @@ def _files_at(
 
 
 def _as_text(raw: bytes, path: Path, problems: Problems) -> str | None:
-    """In UTF-8 with plain line ends, so that a checkout on Windows gives the agent the same file."""
+    """Decode a file, or return None if it is binary.
+
+    Line ends are normalised, so that a checkout on Windows gives the agent the same file.
+    """
     with suppress(ValueError):
         decoded = decode_text(raw)
         if not decoded.is_guess:

@@ -46,14 +46,14 @@ class Sequence(list[Any]):
 
 @dataclass(frozen=True)
 class Document:
-    """One file's data, and the way to complain about a part of it."""
+    """The data of one YAML file, with methods that report a problem at the line of any value in it."""
 
     path: Path
     data: Any
     problems: Problems
 
     def line(self, location: Location) -> int:
-        """The line of a value, or of the nearest thing around it."""
+        """The line of the value at `location`. If there is no such value, the line of its nearest parent."""
         value, line = self.data, 1
         for step in location:
             try:
@@ -70,6 +70,11 @@ class Document:
 
     def warning(self, location: Location, message: str) -> None:
         self.problems.warning(*self.place(location), message)
+
+
+def list_or_empty(value: Any) -> list[Any]:
+    """For reading the items of a value that should be a list. Validation reports it if it is not one."""
+    return value if isinstance(value, list) else []
 
 
 def read_yaml(path: Path, problems: Problems) -> Document | None:
@@ -93,6 +98,7 @@ def parse_yaml(text: str, path: Path, problems: Problems) -> Document | None:
 
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
+    """Turn a YAML syntax error into a line number and a message that says how to fix it."""
     lines = text.split("\n")
     line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(lines))
     problem = error.problem or "a syntax error"
@@ -102,8 +108,9 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
         (hint for words, hint in _HINTS.items() if words in problem), "Check the indentation and quotes."
     )
     first = min(line, error.context_mark.line + 1) if error.context_mark else line
-    if odd := next((n for n in range(max(first - 1, 1), line + 1) if _ODD_INDENT.match(lines[n - 1])), None):
-        return odd, "invalid YAML: this line has no-break spaces. Replace them with plain ones."
+    for number in range(max(first - 1, 1), line + 1):
+        if _ODD_INDENT.match(lines[number - 1]):
+            return number, "invalid YAML: this line has no-break spaces. Replace them with plain ones."
     if lines[line - 1].startswith("```"):
         return line, "invalid YAML: this is a Markdown code fence. Remove it, and the one that closes it."
     return line, f"invalid YAML: {problem}. {hint}"
@@ -211,6 +218,7 @@ class _Builder:
             raise _Refused(line, f"the file nests deeper than the limit of {MAX_YAML_DEPTH} levels.")
 
     def _grow(self, line: int, values: int, characters: int) -> None:
+        """Count values and characters towards the file's limits."""
         self._values += values
         self._characters += characters
         if self._values > MAX_YAML_VALUES or self._characters > MAX_YAML_CHARACTERS:
@@ -220,10 +228,12 @@ class _Builder:
             )
 
     def _place(self, value: Any, line: int, height: int) -> None:
+        """Put a finished value in the list or mapping that is open, or make it the root."""
         if not self._open:
             if value is not None and self._root is not None:
                 raise _Refused(line, "a second YAML document starts here. Give it a file of its own.")
-            self._root = self._root if value is None else value
+            if value is not None:
+                self._root = value
             return
         parent = self._open[-1]
         parent.height = max(parent.height, height + 1)
@@ -233,10 +243,12 @@ class _Builder:
         elif parent.key is None:
             self._place_key(parent, value, line)
         else:
-            if parent.key == "<<":
-                parent.merges += value if isinstance(value, list) else [value]
-            else:
+            if parent.key != "<<":
                 parent.value[parent.key] = value
+            elif isinstance(value, list):
+                parent.merges += value
+            else:
+                parent.merges.append(value)
             parent.key = None
 
     def _place_key(self, parent: _Open, key: Any, line: int) -> None:
