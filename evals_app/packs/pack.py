@@ -31,7 +31,8 @@ class Variant:
     label: str
     inputs: dict[str, str]
     settings: Json
-    assertions: list[Json] = field(default_factory=list)
+    # Given `list` itself, pydantic would parse its text signature, which slows every start by several ms.
+    assertions: list[Json] = field(default_factory=lambda: [])  # noqa: PIE807
 
 
 class WorkspaceFile(Frozen):
