@@ -15,7 +15,7 @@ from harnesses_app.core.outages import describe_outage, is_outage
 from harnesses_app.lib.environment import variable
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.secrets import MASK, Masker
-from harnesses_app.management.terminal import harmless
+from harnesses_app.management.terminal import escape_controls
 
 LEVELS = ("debug", "info", "warning", "error")
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
@@ -48,7 +48,7 @@ class Formatter(logging.Formatter):
             else:
                 frames = "\n" + indent(_frames(error), "  ").rstrip()
         line = _masked(said).replace("\n", "\\n") + _masked(frames)
-        return harmless(f"{self.formatTime(record)} {record.levelname} {record.name}: {line}")
+        return escape_controls(f"{self.formatTime(record)} {record.levelname} {record.name}: {line}")
 
 
 def _frames(error: BaseException) -> str:

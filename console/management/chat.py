@@ -10,7 +10,7 @@ from harnesses_app.core.actor import Actor
 from harnesses_app.lib.text import clip
 from harnesses_app.lib.threads import in_daemon_thread
 from harnesses_app.lib.validation import parse
-from harnesses_app.management.terminal import harmless, note
+from harnesses_app.management.terminal import escape_controls, note
 from harnesses_app.models import Event, Session
 from harnesses_app.runtime.events import TURN_ENDS, message_of
 from harnesses_app.sessions import turns
@@ -87,5 +87,5 @@ class _Printer:
 
     def _extend(self, text: str) -> None:
         new = text.removeprefix(self._shown) if text.startswith(self._shown) else f"\n{text}"
-        print(harmless(new), end="", flush=True)
+        print(escape_controls(new), end="", flush=True)
         self._shown = text

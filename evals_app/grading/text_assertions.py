@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 from unicodedata import normalize
 
-import regex
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from evals_app.grading.checks import MAX_SPANS, Assertion, Count, listed
@@ -14,6 +13,9 @@ from evals_app.grading.evidence import Evidence
 from evals_app.grading.findings import Check
 from harnesses_app.lib.patterns import compile_pattern
 from harnesses_app.lib.text import clip, counted, quoted
+
+if TYPE_CHECKING:
+    import regex
 
 Substring = Annotated[str, Field(min_length=1)]
 _BULLET = re.compile(r"\s*[-*•]\s+\S")
@@ -175,7 +177,7 @@ class PatternAssertion(Assertion):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str) -> str:
-        compile_pattern(pattern, regex.IGNORECASE | regex.MULTILINE)
+        compile_pattern(pattern, re.IGNORECASE | re.MULTILINE)
         if doubled := _DOUBLED_CLASS.search(pattern):
             raise ValueError(
                 f"has {doubled[0][-3:]}, which looks for a backslash. Outside double quotes, write one "
@@ -184,7 +186,7 @@ class PatternAssertion(Assertion):
         return pattern
 
     def matches(self, text: str, patience_s: float) -> Iterator["regex.Match[str]"]:
-        compiled = compile_pattern(self.pattern, regex.IGNORECASE | regex.MULTILINE)
+        compiled = compile_pattern(self.pattern, re.IGNORECASE | re.MULTILINE)
         return compiled.finditer(text, timeout=patience_s)
 
     def doubts(self) -> Iterator[str]:

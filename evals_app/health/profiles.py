@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from evals_app.packs.assertions import faults_of, read_assertions
+from evals_app.packs.assertions import assertion_errors, read_assertions
 from evals_app.packs.fields import Name, Section, Text, Words
 from evals_app.packs.files import yaml_files
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
@@ -124,7 +124,7 @@ def _read_profile(document: Document) -> Profile | None:
     has_checks = bool(data.get("assertions"))
     written = validate(ProfileFile, document, (), placed, name="a profile", no_other_keys=not has_checks)
     assertions = read_assertions(document, ("assertions",), data.get("assertions"))
-    for fault in (fault for fields in assertions for fault in faults_of(fields)):
+    for fault in (fault for fields in assertions for fault in assertion_errors(fields)):
         document.error(("assertions",), f"{fault} A profile has no inputs to fill it.")
     if written is None:
         return None

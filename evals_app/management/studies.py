@@ -18,7 +18,7 @@ from evals_app.trials.results import Result
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
 from harnesses_app.management.base import INCOMPLETE
-from harnesses_app.management.terminal import harmless, note, paint, say_json, stdout_reserved
+from harnesses_app.management.terminal import escape_controls, note, paint, say_json, stdout_reserved
 
 _COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
@@ -35,8 +35,8 @@ class Ending:
         code = self.result["exit_code"] if self.result else INCOMPLETE
         stream = sys.stderr if options.json else sys.stdout
         print(
-            paint(harmless(self.summary), _COLOURS[code], stream),
-            *map(harmless, lines),
+            paint(escape_controls(self.summary), _COLOURS[code], stream),
+            *map(escape_controls, lines),
             sep="\n",
             file=stream,
             flush=True,

@@ -83,7 +83,7 @@ def check_filled(document: Document, where: Location, case: Case, written_names:
             )
     for template, filled in zip(written, case.assertions, strict=True):
         if template != filled or _has_placeholder(template.get("value")):
-            for message in faults_of(filled):
+            for message in assertion_errors(filled):
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
 
 
@@ -100,7 +100,7 @@ def has_table(document: Document) -> bool:
     return "matrix_file" in (document.data.get("inputs") or ())
 
 
-def faults_of(fields: Json) -> list[str]:
+def assertion_errors(fields: Json) -> list[str]:
     """Validate an assertion in its stored form, and return the error messages."""
     scratch = Document(Path(), None, Problems())
     settings = {key: value for key, value in fields.items() if key not in ("type", "turn")}

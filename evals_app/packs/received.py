@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs import schema
-from evals_app.packs.assertions import faults_of
+from evals_app.packs.assertions import assertion_errors
 from evals_app.packs.inputs import settings_of, task_length
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_NAME, MAX_TASK_CHARACTERS
 from evals_app.packs.pack import Pack, Scenario
@@ -83,4 +83,6 @@ def _assertion_faults(owner: str, assertions: list[Json], scenario: Scenario) ->
         if str(fields.get("type")) not in ASSERTIONS or not has_valid_turn:
             yield f"{owner} has an assertion that this release does not know: {quoted(str(fields))}"
         else:
-            yield from (f"{owner}.{fields['type']}: {fault.rstrip('.')}" for fault in faults_of(fields))
+            yield from (
+                f"{owner}.{fields['type']}: {fault.rstrip('.')}" for fault in assertion_errors(fields)
+            )

@@ -10,7 +10,7 @@ from evals_app.grading.findings import Check
 from evals_app.grading.outcomes import Outcome
 from evals_app.reports.wording import VERDICTS, pass_rates, spending, totals, trial_name, trial_warnings
 from harnesses_app.lib.text import Json, counted, quoted
-from harnesses_app.management.terminal import harmless, paint
+from harnesses_app.management.terminal import escape_controls, paint
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -120,9 +120,10 @@ class Display:
         details = _grades_in_words(entry) if self._verbose else []
         if entry["output_excerpt"] and (self._verbose or entry["outcome"] == Outcome.FAIL):
             details.append(f"answer: {quoted(entry['output_excerpt'], 2000 if self._verbose else 200)}")
-        lines = [f"{paint(f'[{mark}]', colour, stream)} {harmless(line)}"]
+        lines = [f"{paint(f'[{mark}]', colour, stream)} {escape_controls(line)}"]
         return (
-            "\n".join(lines + [paint(f"    {harmless(detail)}", "dim", stream) for detail in details]) + "\n"
+            "\n".join(lines + [paint(f"    {escape_controls(detail)}", "dim", stream) for detail in details])
+            + "\n"
         )
 
     def summary(self, report: Json) -> None:
@@ -137,7 +138,12 @@ class Display:
         lines = [f"Relaxed: {relaxation['detail']}." for relaxation in report["relaxations"]]
         lines += [f"Warning: {warning}" for warning in trial_warnings(report)]
         print(
-            "", f"{verdict}: {counts}", *map(harmless, lines + details), sep="\n", file=self._out, flush=True
+            "",
+            f"{verdict}: {counts}",
+            *map(escape_controls, lines + details),
+            sep="\n",
+            file=self._out,
+            flush=True,
         )
 
 

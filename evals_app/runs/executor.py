@@ -116,7 +116,7 @@ class _Executor:
             if self._finished:
                 await self._exchange(0)
         finally:
-            await self._database.patiently(self._leases.close)
+            await self._database.retry_on_outage(self._leases.close)
 
     async def _until_done(self) -> None:
         await self._prepare_models()
@@ -155,7 +155,7 @@ class _Executor:
     async def _exchange(self, wanted: int) -> Exchange:
         results, self._finished = self._finished, []
         self._needs_exchange.clear()
-        exchange = await self._database.patiently(self._leases.exchange, results, wanted)
+        exchange = await self._database.retry_on_outage(self._leases.exchange, results, wanted)
         self._watcher.stored(exchange.stored)
         return exchange
 

@@ -59,7 +59,7 @@ class RunLease:
         try:
             self._take_lease()
         except BaseException:
-            liveness.let_go(self._lease_id, self._lock)
+            liveness.release(self._lease_id, self._lock)
             raise
 
     @transaction.atomic
@@ -107,7 +107,7 @@ class RunLease:
             # The marker stays, so that the lease is known to be dead without waiting for it to lapse.
             self._lock.release()
             raise
-        liveness.let_go(self._lease_id, self._lock)
+        liveness.release(self._lease_id, self._lock)
 
     def _renew(self) -> bool:
         lease = Lease.objects.filter(pk=self._lease_id)

@@ -17,7 +17,7 @@ _CI_COMMAND = re.compile(r"^(\s*:)(?=:)|(#)(?=#(?:vso)?\[|#teamcity\[)", re.MULT
 COLOURS = {"green": "32", "red": "31", "yellow": "33", "purple": "35", "dim": "2", "bold": "1"}
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     text = _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
     return _CI_COMMAND.sub(r"\1\2 ", text) if "::" in text or "##" in text else text
 
@@ -29,12 +29,12 @@ def paint(text: str, colour: str, stream: TextIO) -> str:
 
 
 def say(text: str = "") -> None:
-    print(harmless(text), flush=True)
+    print(escape_controls(text), flush=True)
 
 
 def note(text: str) -> None:
     """For the person, not for a program that reads stdout."""
-    print(harmless(text), file=sys.stderr, flush=True)
+    print(escape_controls(text), file=sys.stderr, flush=True)
 
 
 def say_json(value: Any) -> None:
@@ -47,7 +47,7 @@ def stdout_reserved(is_reserved: bool) -> AbstractContextManager[object]:
 
 
 def say_table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    cells = [[harmless(" ".join(str(cell).split())) for cell in row] for row in (headings, *rows)]
+    cells = [[escape_controls(" ".join(str(cell).split())) for cell in row] for row in (headings, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for index, row in enumerate(cells):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

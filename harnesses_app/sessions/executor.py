@@ -44,7 +44,7 @@ def work_turn(session_id: str) -> bool:
     except (TurnLost, NotFound, Session.DoesNotExist):
         return True
     finally:
-        liveness.let_go(lease, lock)
+        liveness.release(lease, lock)
 
 
 def _failure(message: str, code: str) -> NewEvent:

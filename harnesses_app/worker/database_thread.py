@@ -30,12 +30,12 @@ class DatabaseThread:
     async def __call__(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._executor, function, *arguments)
 
-    async def patiently(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    async def retry_on_outage(self, function: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Call `function`, and call it again if the database is down. It must be safe to repeat."""
-        return await self(patiently, lambda: function(*arguments))
+        return await self(retry_on_outage, lambda: function(*arguments))
 
 
-def patiently(work: Callable[[], T]) -> T:
+def retry_on_outage(work: Callable[[], T]) -> T:
     """Run `work`, retrying for up to MAX_OUTAGE_S while the database server is down.
 
     A SQLite error is raised at once, because SQLite has already waited for its lock.

@@ -19,7 +19,7 @@ def hold(lease_id: str) -> BaseFileLock:
     return lock
 
 
-def let_go(lease_id: str, lock: BaseFileLock) -> None:
+def release(lease_id: str, lock: BaseFileLock) -> None:
     """Release the lock that `hold` returned, and remove the lease's files."""
     _marker(lease_id).unlink(missing_ok=True)
     lock.release()
@@ -38,7 +38,7 @@ def is_known_dead(lease_id: str) -> bool:
         lock.acquire(blocking=False)
     except Timeout:
         return False
-    let_go(lease_id, lock)
+    release(lease_id, lock)
     return True
 
 

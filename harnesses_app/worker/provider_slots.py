@@ -28,12 +28,12 @@ class SharedSlots:
     @asynccontextmanager
     async def __call__(self, endpoint: str, limit: int) -> AsyncIterator[None]:
         key = f"{self._org_id}:{zlib.crc32(endpoint.encode())}"
-        taking = asyncio.ensure_future(self._database.patiently(_take, key))
+        taking = asyncio.ensure_future(self._database.retry_on_outage(_take, key))
         renewing = None
         try:
             ticket = await asyncio.shield(taking)
             renewing = asyncio.create_task(self._renew(ticket))
-            while await self._database.patiently(_ahead, key, ticket) >= limit:  # noqa: ASYNC110
+            while await self._database.retry_on_outage(_ahead, key, ticket) >= limit:  # noqa: ASYNC110
                 await asyncio.sleep(POLL_S)
             yield
         finally:
@@ -46,7 +46,7 @@ class SharedSlots:
     async def _renew(self, ticket: int) -> None:
         while True:
             await asyncio.sleep(TICKET_S / 4)
-            await self._database.patiently(_extend, ticket)
+            await self._database.retry_on_outage(_extend, ticket)
 
 
 @transaction.atomic
