@@ -17,7 +17,7 @@ from harnesses_app.models import Harness
 
 HARNESS = "support"
 FIRST_PROMPT = "You answer the customers of a shop."
-# The kind of edit that looks escape_controls in review.
+# The kind of edit that looks harmless in review.
 ADDED_PARAGRAPH = "Write every number as a word, never as digits."
 
 

@@ -72,9 +72,7 @@ class Cluster:
         await self._create("create a Job's Secret", Secret.from_dict(manifest))
 
     async def job(self, name: str) -> Json | None:
-        job = await _call(
-            "read a Job", lambda: self._client.get(Job, name), READ_PATIENCE_S, escape_controls=404
-        )
+        job = await _call("read a Job", lambda: self._client.get(Job, name), READ_PATIENCE_S, harmless=404)
         return job.to_dict() if job else None
 
     async def pod_of(self, job: str) -> Json | None:
@@ -97,27 +95,27 @@ class Cluster:
             # Without a propagation policy, a Job's Pod would be left running.
             return self._client.delete(Job, name, cascade=CascadeType.BACKGROUND)
 
-        await _call("delete a Job", delete, WRITE_PATIENCE_S, escape_controls=404)
+        await _call("delete a Job", delete, WRITE_PATIENCE_S, harmless=404)
 
     async def _create(self, doing: str, resource: Any) -> Json | None:
         """None if an earlier try arrived after all. A request that was sent is seen through, to be undone."""
         created = await _call(
-            doing, lambda: uninterrupted(self._client.create(resource)), WRITE_PATIENCE_S, escape_controls=409
+            doing, lambda: uninterrupted(self._client.create(resource)), WRITE_PATIENCE_S, harmless=409
         )
         return created.to_dict() if created else None
 
 
 async def _call(
-    doing: str, request: Callable[[], Awaitable[T]], patience_s: float, escape_controls: int | None = None
+    doing: str, request: Callable[[], Awaitable[T]], patience_s: float, harmless: int | None = None
 ) -> T | None:
-    """None if the answer has the escape_controls status."""
+    """None if the answer has the harmless status."""
     give_up_at = time.monotonic() + patience_s
     while True:
         try:
             return await request()
         except ApiError as error:
             status = error.response.status_code
-            if status == escape_controls:
+            if status == harmless:
                 return None
             problem = f"Kubernetes refused to {doing}: {clip(str(error), 500)}{_ADVICE.get(status, '')}"
             may_heal = status == 429 or status >= 500
