@@ -2,11 +2,14 @@ import os
 import re
 import shutil
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from servestatic.middleware import ServeStaticMiddleware
 
 from tests.support.api import Api, Server
+from tests.support.database import read_rows, restored_after_each_flush
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
 from tests.support.project import ROOT, Project, spawn
@@ -84,6 +87,29 @@ def django_db_modify_db_settings(request):
         )
         connections.settings["default"]["TEST"]["NAME"] = "test"
         del connections["default"]
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        rows = read_rows()
+    with restored_after_each_flush(rows):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _static_files_listed_once():
+    """Every test client builds its own middleware, which would look at every static file again."""
+    list_files, listed = ServeStaticMiddleware.add_files_from_finders, {}
+
+    def add_files(middleware):
+        if not listed:
+            list_files(middleware)
+            listed.update(middleware.files)
+        middleware.files.update(listed)
+
+    with patch.object(ServeStaticMiddleware, "add_files_from_finders", add_files):
+        yield
 
 
 @pytest.fixture(scope="session")
