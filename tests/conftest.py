@@ -31,11 +31,22 @@ MARKED_FOLDERS = {
     "user_harness": ("packs", "grading", "trials", "runs", "reports", "planner"),
     "agent_harness": ("health",),
 }
+# A test that needs one of these, itself or through another fixture, is marked `system`.
+SYSTEM_FIXTURES = {"processes", "postgres", "cluster"}
+RELEASES = ROOT / "tests/releases"
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for a missing service")
     parser.addoption("--postgres", action="store_true", help="run the database tests on PostgreSQL")
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked system")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        # A -m on the command line replaces the one in addopts, so `slow` is named again.
+        chosen = config.option.markexpr
+        config.option.markexpr = (f"({chosen}) and " if chosen else "") + "not slow and not system"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -44,6 +55,14 @@ def pytest_collection_modifyitems(items):
         for marker, folders in MARKED_FOLDERS.items():
             if any(item.path.is_relative_to(ROOT / "tests/evals_app" / folder) for folder in folders):
                 item.add_marker(marker)
+        is_release = item.path.is_relative_to(RELEASES)
+        if is_release or SYSTEM_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("system")
+        # A group stays in one pytest process, so that what its tests share is started once.
+        if "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+        elif is_release:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.hookimpl(wrapper=True)
