@@ -1,6 +1,7 @@
 """Real workers, on real PostgreSQL and Redis."""
 
 import signal
+import threading
 
 import psycopg
 
@@ -52,12 +53,14 @@ def test_a_run_survives_losing_a_worker_then_redis_then_postgres(team, processes
 
 def test_a_waiting_run_says_so_and_workers_share_a_providers_limit(team, processes, model):
     processes.matrix(40, optional_eval={"rubric": "Polite.", "min_score": 0.5})
-    model.agent = Says("yes", delay_s=0.2)
+    # Without the gate, on a busy machine the first worker ends the run before the second has started.
+    model.agent = Says("yes", delay_s=0.2, gate=threading.Event())
     server = team.serve()
     run = server.run(concurrency=4)
     assert "No worker is alive" in server.get(run)["waiting_reason"]
     for key in ("first", "second"):
         team.worker(TACKROOM_OPENAI_CONCURRENCY="2", OPENAI_API_KEY=key)
+    model.agent.gate.set()
     assert server.get(run)["waiting_reason"] is None and server.ended(run)["passed"] == 40
     assert model.most_in_flight == 2 and len(model.judged) == 40
     assert len({request.headers["Authorization"] for request in model.requests}) == 2
