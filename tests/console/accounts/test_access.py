@@ -13,6 +13,7 @@ from evals_app.health.tiers import Finding, Tier
 from evals_app.health.totals import record
 from evals_app.models import StoredPlan
 from tests.support.api import Api, zipped
+from tests.support.database import made_once
 
 READ, WRITE = {"GET": "viewer"}, {"POST": "editor"}
 LIST, ITEM = READ | WRITE, READ | {"PATCH": "editor", "DELETE": "editor"}
@@ -173,10 +174,15 @@ def things(owner):
     }
 
 
+@made_once
+def callers_and_things():
+    callers = {role: with_token(role) for role in ROLES}
+    return callers, with_token("admin", "other"), things(callers["admin"])
+
+
 @pytest.mark.parametrize("route", ROUTES)
 def test_every_route_for_every_kind_of_caller(db, route):
-    callers = {role: with_token(role) for role in ROLES}
-    stranger, names = with_token("admin", "other"), things(callers["admin"])
+    callers, stranger, names = callers_and_things()
     path = re.sub(r"<(\w+)>", lambda match: names[match[1]], route)
     for method, needed in ROUTES[route].items():
         assert (
