@@ -14,4 +14,6 @@ from console.settings import *  # noqa: E402, F403
 from console.settings import DATABASES, TACKROOM_HOME  # noqa: E402
 
 DATABASES["default"]["TEST"] = {"NAME": str(TACKROOM_HOME / "test.sqlite3")}
+# Nothing here has to outlast a power cut, so commits need not wait for the disk.
+DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

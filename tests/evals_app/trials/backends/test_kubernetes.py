@@ -17,8 +17,8 @@ from tests.support.project import finish
 from tests.support.waiting import wait_for
 
 
-# Not for the module only: pytest-django sorts tests by how they use the database, which splits this file.
-@pytest.fixture(scope="session")
+# scripts/test runs this file's tests in a row. An idle control plane would slow down those after them.
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
         yield control_plane

@@ -44,6 +44,7 @@ def in_place_of_the_child(monkeypatch, script):
     monkeypatch.setattr(backend, "COMMAND", ("/bin/sh", "-c", script))
 
 
+@pytest.mark.system
 def test_it_gives_what_a_run_in_process_gives_and_stores_no_secret(project, model, store, monkeypatch):
     parity.write_pack(project, model)
     project.write("console/__init__.py", "raise SystemExit('the working directory was imported')")

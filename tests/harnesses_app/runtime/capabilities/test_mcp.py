@@ -52,6 +52,7 @@ def test_a_pack_uses_a_stdio_server(project, model):
     assert "token-from-the-environment" not in stored and "literal-token" not in stored
 
 
+@pytest.mark.system
 def test_a_session_uses_an_http_server_that_the_preview_shows(project, api, model):
     port = free_port()
     server = subprocess.Popen(
@@ -87,6 +88,7 @@ def test_a_session_uses_an_http_server_that_the_preview_shows(project, api, mode
     api.expect(404, "POST", "/sessions", {"capabilities": ["mcp:other"]})
 
 
+@pytest.mark.system
 @pytest.mark.parametrize(
     ("mood", "tool", "timeout_s", "said"),
     [
@@ -106,6 +108,7 @@ def test_a_broken_server_is_an_error_and_leaves_no_process(project, model, mood,
     )
 
 
+@pytest.mark.system
 def test_a_trials_timeout_leaves_no_process(project, model):
     catalog(project)
     project.scenario(mcp_providers=["sums"])
