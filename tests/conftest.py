@@ -2,11 +2,14 @@ import os
 import re
 import shutil
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from servestatic.middleware import ServeStaticMiddleware
 
 from tests.support.api import Api, Server
+from tests.support.database import read_rows, restored_after_each_flush
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
 from tests.support.project import ROOT, Project, spawn
@@ -28,11 +31,22 @@ MARKED_FOLDERS = {
     "user_harness": ("packs", "grading", "trials", "runs", "reports", "planner"),
     "agent_harness": ("health",),
 }
+# A test that needs one of these, itself or through another fixture, is marked `system`.
+SYSTEM_FIXTURES = {"processes", "postgres", "cluster"}
+RELEASES = ROOT / "tests/releases"
 
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for a missing service")
     parser.addoption("--postgres", action="store_true", help="run the database tests on PostgreSQL")
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked system")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        # A -m on the command line replaces the one in addopts, so `slow` is named again.
+        chosen = config.option.markexpr
+        config.option.markexpr = (f"({chosen}) and " if chosen else "") + "not slow and not system"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -41,6 +55,14 @@ def pytest_collection_modifyitems(items):
         for marker, folders in MARKED_FOLDERS.items():
             if any(item.path.is_relative_to(ROOT / "tests/evals_app" / folder) for folder in folders):
                 item.add_marker(marker)
+        is_release = item.path.is_relative_to(RELEASES)
+        if is_release or SYSTEM_FIXTURES.intersection(item.fixturenames):
+            item.add_marker("system")
+        # A group stays in one pytest process, so that what its tests share is started once.
+        if "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("cluster"))
+        elif is_release:
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -84,6 +106,29 @@ def django_db_modify_db_settings(request):
         )
         connections.settings["default"]["TEST"]["NAME"] = "test"
         del connections["default"]
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    with django_db_blocker.unblock():
+        rows = read_rows()
+    with restored_after_each_flush(rows):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _static_files_listed_once():
+    """Every test client builds its own middleware, which would look at every static file again."""
+    list_files, listed = ServeStaticMiddleware.add_files_from_finders, {}
+
+    def add_files(middleware):
+        if not listed:
+            list_files(middleware)
+            listed.update(middleware.files)
+        middleware.files.update(listed)
+
+    with patch.object(ServeStaticMiddleware, "add_files_from_finders", add_files):
+        yield
 
 
 @pytest.fixture(scope="session")
