@@ -88,6 +88,7 @@ class ProviderError(Exception):
         retryable: bool = False,
         wait_s: float | None = None,
         parameter: str | None = None,
+        is_unavailable: bool = False,
     ) -> None:
         super().__init__(message)
         self.code = code
@@ -95,6 +96,8 @@ class ProviderError(Exception):
         self.wait_s = wait_s
         # The request parameter that the provider says it does not support.
         self.parameter = parameter
+        # The provider says that it can serve no request at present, whatever this one held.
+        self.is_unavailable = is_unavailable
 
 
 class Wire(Protocol):

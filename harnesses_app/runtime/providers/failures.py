@@ -58,7 +58,13 @@ def classify(provider: str, status: int, body: Any, headers: Mapping[str, str]) 
             code, summary = "rate_limited", "limited the rate"
         else:
             code, summary = "provider_error", "failed"
-        return failure(code, summary, retryable=override != "false", wait_s=wait_hint(headers))
+        return failure(
+            code,
+            summary,
+            retryable=override != "false",
+            wait_s=wait_hint(headers),
+            is_unavailable=status in (503, 529),
+        )
     if 300 <= status < 400:
         return ProviderError("bad_request", f"{provider} answered with a redirect. Check its base URL.")
     unsupported = str(error.get("param")) if "unsupported_parameter" in codes else None

@@ -63,7 +63,11 @@ class Route:
             reason = getattr(error, "strerror", None) or type(error).__name__
             if isinstance(error, aiohttp.ClientConnectorCertificateError):
                 reason = f"{error.certificate_error}. Set SSL_CERT_FILE to trust its authority"
-            raise self._unreachable(reason, retryable=not isinstance(error, aiohttp.ClientSSLError)) from None
+            retryable = not isinstance(error, aiohttp.ClientSSLError)
+            could_not_connect = isinstance(
+                error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+            )
+            raise self._unreachable(reason, retryable=retryable, is_unavailable=could_not_connect) from None
 
     async def _send(self, method: str, data: bytes | None = None) -> aiohttp.ClientResponse:
         return await self._session.request(
@@ -79,9 +83,11 @@ class Route:
     async def _read(self, response: aiohttp.ClientResponse) -> Json:
         return self._checked(b"".join([chunk async for chunk in self._chunks(response)]), response)
 
-    def _unreachable(self, reason: str, *, retryable: bool = False) -> ProviderError:
+    def _unreachable(
+        self, reason: str, *, retryable: bool = False, is_unavailable: bool = False
+    ) -> ProviderError:
         message = f"could not reach {self._provider} at {self._address}: {reason}"
-        return ProviderError("unreachable", message, retryable=retryable)
+        return ProviderError("unreachable", message, retryable=retryable, is_unavailable=is_unavailable)
 
     async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         size = 0
