@@ -4,6 +4,7 @@ import io
 import os
 from pathlib import Path
 
+from harnesses_app.lib.environment import hidden_by_shell
 from harnesses_app.lib.errors import UserError
 
 
@@ -14,6 +15,8 @@ def project_root() -> Path:
 
 
 def load_env_file() -> None:
+    shell = dict(os.environ)
+    hidden_by_shell.clear()
     for path in dict.fromkeys([Path.cwd() / ".env", project_root() / ".env"]):
         if not path.is_file():
             continue
@@ -28,5 +31,8 @@ def load_env_file() -> None:
         except ValueError as error:
             raise UserError(f"{path} {error}. Save it as UTF-8 text.") from None
         for name, value in dotenv_values(stream=io.StringIO(text)).items():
-            if value is not None:
-                os.environ.setdefault(name, value)
+            if value is None:
+                continue
+            if value.strip() and shell.get(name, value).strip() != value.strip():
+                hidden_by_shell.add(name)
+            os.environ.setdefault(name, value)

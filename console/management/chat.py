@@ -13,6 +13,7 @@ from harnesses_app.lib.validation import parse
 from harnesses_app.management.terminal import escape_controls, note
 from harnesses_app.models import Event, Session
 from harnesses_app.runtime.events import TURN_ENDS, message_of
+from harnesses_app.runtime.remedies import Place, remedy_for
 from harnesses_app.sessions import turns
 from harnesses_app.sessions.event_log import event_json, events_of
 from harnesses_app.sessions.executor import work_turn
@@ -84,6 +85,8 @@ class _Printer:
                 note(f"warning: {warning}")
             if event.type != "turn.completed":
                 note(f"error: {data.get('error') or data['reason']}")
+                if remedy := remedy_for(data.get("error_code"), Place.CHAT):
+                    note(remedy)
 
     def _extend(self, text: str) -> None:
         new = text.removeprefix(self._shown) if text.startswith(self._shown) else f"\n{text}"

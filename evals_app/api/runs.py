@@ -30,10 +30,12 @@ from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
 from harnesses_app.api.base import View, endpoint, present, url_with
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
+from harnesses_app.runtime.remedies import Place, remedy_for
 
 
 def trial_json(trial: Trial, agent_id: str) -> Json:
-    return present(shapes.TrialOut, trial, id=trial.public_id, pack=agent_id)
+    remedy = remedy_for(trial.error_code, Place.CONSOLE)
+    return present(shapes.TrialOut, trial, id=trial.public_id, pack=agent_id, remedy=remedy)
 
 
 class RunView(View):

@@ -100,6 +100,7 @@ class TrialOut(Shape):
     outcome: Outcome | None = Field(description="Null until it is done.")
     error_code: str | None
     reason: str | None
+    remedy: str | None = Field(description="What to do about the error code.")
     score: float | None
     started_at: datetime | None
     duration_ms: int

@@ -58,10 +58,7 @@ class JudgeError(Exception):
     @classmethod
     def unusable(cls, reply: UnusableReply) -> "JudgeError":
         if reply.stop is Stop.TRUNCATED:
-            advice = "Raise it, and regrade: --judge-param max_tokens=N"
-            return cls(
-                "judge_truncated", f"the judge's reply was cut off by {reply.detail}. {advice}", reply.text
-            )
+            return cls("judge_truncated", f"the judge's reply was cut off by {reply.detail}", reply.text)
         if reply.stop is Stop.REFUSED:
             return cls("judge_refused", f"the judge refused: {quoted(reply.detail)}", reply.detail)
         message = f"the judge's reply was unreadable twice: {reply.detail}. It said {quoted(reply.text)}"

@@ -99,11 +99,11 @@ class Prober:
             return
         # With no time limit, as in a run: a local model may have to be downloaded.
         client = await self.pool.client(model)
-        timeout_s = self.options.timeout_s or DEFAULT_TIMEOUT_S
+        timeout_s, log = self.options.timeout_s or DEFAULT_TIMEOUT_S, CallLog()
         try:
-            async with client.gate.slot(), asyncio.timeout(timeout_s) as limit:
+            async with client.throttle.slot(), log.time_limit(timeout_s):
                 if isinstance(client.wire, HostedModel):
-                    await self._ask(client, client.wire, CallLog(deadline=limit.when()))
+                    await self._ask(client, client.wire, log)
                 elif endpoint.url:
                     await _Lookup(self._session, endpoint, "", {}).knock()
         except TimeoutError:

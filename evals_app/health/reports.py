@@ -9,8 +9,9 @@ from evals_app.health.checkup import Checkup
 from evals_app.reports import files
 from evals_app.reports.document import relaxations, totals_json
 from evals_app.reports.terminal import Display
-from evals_app.reports.wording import spending, totals
+from evals_app.reports.wording import remedies, spending, totals
 from harnesses_app.lib.text import Json, clip_bytes
+from harnesses_app.runtime.remedies import Place
 from harnesses_app.runtime.usage import Usage
 
 # The skips that --allow-skips forgives.
@@ -62,7 +63,7 @@ class HealthDisplay(Display):
 
     def summary(self, report: Json) -> None:
         details = [f"Warning: {warning}" for warning in report["warnings"] if ": warning: " not in warning]
-        details += spending(report)
+        details += spending(report) + remedies(report, Place.CHAT)
         if report["tier"] == "static":
             details.append(
                 "No model was called. For that, add --harness-tier connectivity, smoke or capability."

@@ -8,7 +8,7 @@ from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
-from evals_app.runs.queries import RunFilter, TrialFilter, list_runs, list_trials, with_packs
+from evals_app.runs.queries import RunFilter, TrialFilter, error_codes, list_runs, list_trials, with_packs
 from evals_app.runs.requests import RunRequest
 from evals_app.runs.start import start_run
 from evals_app.stored_packs.versions import all_packs
@@ -78,6 +78,7 @@ class OneRun(Page):
             pack_runs=list(pack_runs.values()),
             page=page,
             trials=[(trial, pack_runs[trial.pack_run_id].pack) for trial in page.rows],
+            error_codes=[] if run.is_history else error_codes(run),
             counts=counts | {"pending": run.trial_count - run.done},
             waiting=why_waiting(run, has_workers=is_any_worker_alive()),
             is_loading=run.is_active

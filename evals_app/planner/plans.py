@@ -22,6 +22,7 @@ from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.providers.base import CallLog, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.remedies import Place, remedy_for
 from harnesses_app.worker.database_thread import DatabaseThread
 from harnesses_app.worker.provider_slots import SharedSlots
 
@@ -127,11 +128,11 @@ async def _ask(
         async with pool:
             client = await pool.client(model)
             # Loading a local model is not counted. Waiting for a slot is, since a request is held open meanwhile.
-            log.deadline = asyncio.get_running_loop().time() + request.timeout_s
-            async with asyncio.timeout_at(log.deadline), client.gate.slot():
+            async with log.time_limit(request.timeout_s), client.throttle.slot():
                 return await ask_for_steps(client, prompt, request.goal, agent_ids, request.max_steps, log)
     except ProviderError as error:
-        raise NoPlan(f"{model.label} could not be asked: {error}", was_answered=False) from None
+        message = f"{model.label} could not be asked: {str(error).rstrip('.')}. {remedy_for(error.code, Place.CHAT) or ''}"
+        raise NoPlan(message.strip(), was_answered=False) from None
     except TimeoutError:
         cause = (
             f"It was retrying because {log.last_retry}"

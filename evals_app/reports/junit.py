@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from evals_app.grading.outcomes import Outcome
 from evals_app.reports.wording import trial_name
 from harnesses_app.lib.text import Json
+from harnesses_app.runtime.remedies import Place, remedy_for
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TAGS = {Outcome.FAIL: "failure", Outcome.ERROR: "error", Outcome.SKIP: "skipped"}
@@ -52,7 +53,8 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
             message=entry["error"] or "",
             type=entry["error_code"] or "check",
         )
-        problem.text = entry["error"]
+        remedy = remedy_for(entry["error_code"], Place.TERMINAL)
+        problem.text = f"{entry['error']}\n{remedy}" if remedy else entry["error"]
         if entry["output_excerpt"]:
             SubElement(case, "system-out").text = entry["output_excerpt"]
 

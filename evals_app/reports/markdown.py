@@ -6,6 +6,7 @@ from evals_app.grading.outcomes import WORST_FIRST, Outcome
 from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
+    remedies,
     spending,
     totals,
     trial_name,
@@ -26,6 +27,7 @@ def markdown(report: Json) -> str:
     lines += [f"- {line}" for line in spending(report)]
     lines += [f"- **Relaxed:** {relaxation['detail']}" for relaxation in report["relaxations"]]
     lines += [f"- Warning: {code(warning)}" for warning in trial_warnings(report)]
+    lines += [f"- {line}" for line in remedies(report)]
     lines += ["", "| Outcome | Agent | Case | Score | Reason |", "|---|---|---|---|---|"]
     size = 0
     for shown, entry in enumerate(

@@ -1,5 +1,6 @@
 """A run on the terminal: a line per trial as it is stored, then the summary."""
 
+import re
 import sys
 import time
 from collections import Counter
@@ -8,9 +9,18 @@ from typing import TYPE_CHECKING, Self, TextIO
 
 from evals_app.grading.findings import Check
 from evals_app.grading.outcomes import Outcome
-from evals_app.reports.wording import VERDICTS, pass_rates, spending, totals, trial_name, trial_warnings
+from evals_app.reports.wording import (
+    VERDICTS,
+    pass_rates,
+    remedies,
+    spending,
+    totals,
+    trial_name,
+    trial_warnings,
+)
 from harnesses_app.lib.text import Json, counted, quoted
 from harnesses_app.management.terminal import escape_controls, paint
+from harnesses_app.runtime.remedies import Place
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -25,6 +35,7 @@ _VERDICT_COLOURS = {0: "green", 1: "red", 3: "yellow"}
 # Above this, a terminal shows passes in the progress bar alone.
 MOST_PASSES_LISTED = 100
 PROGRESS_LINE_S = 5
+REPEAT_REASON_S = 60
 
 
 class Display:
@@ -35,6 +46,8 @@ class Display:
     ) -> None:
         self._server = server
         self._progress_said = (0, 0.0)
+        self._waiting_reason: str | None = None
+        self._reasons_said_at: dict[str, float] = {}
         self._repeats = repeats
         self._verbose = verbose
         self._keeps_stdout_clear = keeps_stdout_clear
@@ -87,6 +100,31 @@ class Display:
             self._progress_said = (done, time.monotonic())
             print(f"{done:,} of {counted(total, 'trial')} done", file=sys.stderr, flush=True)
 
+    def waiting(self, reason: str | None) -> None:
+        """Say why the run is being held back, or that it no longer is."""
+        if reason == self._waiting_reason:
+            return
+        self._waiting_reason = reason
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], description=self._description())
+        now = time.monotonic()
+        # A run at a provider's limit starts and stops waiting again and again.
+        if reason and now - self._reasons_said_at.get(reason, -REPEAT_REASON_S) >= REPEAT_REASON_S:
+            self._reasons_said_at[reason] = now
+            print(escape_controls(f"Waiting: {reason}"), file=sys.stderr, flush=True)
+
+    def _description(self) -> str:
+        """The words beside the progress bar."""
+        parts = [
+            f"{count:,} {outcome}" for outcome, count in self._outcomes.items() if outcome != Outcome.PASS
+        ]
+        if self._waiting_reason:
+            from rich.markup import escape
+
+            gist = re.split(r"[:,.] ", self._waiting_reason)[0]
+            parts.append(escape(escape_controls(f"waiting: {gist}")))
+        return ", ".join(parts)
+
     def trials(self, entries: Iterable[Json], *, all_to_stdout: bool = False) -> None:
         count = 0
         for entry in entries:
@@ -99,10 +137,7 @@ class Display:
                 stream.write(self._lines(entry, stream))
         self._out.flush()
         if self._bar and count:
-            failing = ", ".join(
-                f"{n:,} {outcome}" for outcome, n in self._outcomes.items() if outcome != Outcome.PASS
-            )
-            self._bar.update(self._bar.task_ids[0], advance=count, description=failing)
+            self._bar.update(self._bar.task_ids[0], advance=count, description=self._description())
 
     @property
     def _out(self) -> TextIO:
@@ -167,6 +202,8 @@ def _next_steps(report: Json, server: str) -> list[str]:
         lines.append(f"{counted(unfinished, 'trial')} did not finish. {advice}")
     if codes:
         lines.append(f"Not graded: {', '.join(f'{count:,} {code}' for code, count in codes.most_common())}.")
+        # A server's keys and backends are its operator's, whatever flags this command took.
+        lines += [f"  {line}" for line in remedies(report, Place.CONSOLE if server else Place.TERMINAL)]
     if server:
         return [*lines, f"Run: {server}/runs/{run_id}"]
     if codes.keys() - {"no_answer", "task_changed"} and report["purpose"] != "health":

@@ -1,10 +1,12 @@
 """Phrases that the report formats share."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.lib.text import Json, counted
+from harnesses_app.runtime.remedies import Place, remedy_for
 
 VERDICTS = {verdict.exit_code: verdict.upper() for verdict in RunVerdict}
 
@@ -67,3 +69,10 @@ def pass_rates(report: Json, name: Callable[[str], str] = str) -> list[str]:
         needs = f", needs {case['min_pass_rate']:.0%}" if case["min_pass_rate"] else ""
         lines.append(f"  {name(case['scenario_id'])}: {case['passes']} of {case['trials']}, {rate}{needs}")
     return lines
+
+
+def remedies(report: Json, place: Place = Place.TERMINAL) -> list[str]:
+    """A line for each error code in the report, the most frequent first."""
+    codes = Counter(entry["error_code"] for entry in report["results"])
+    advice = {code: remedy_for(code, place) for code, _ in codes.most_common()}
+    return [f"{code}: {sentence}" for code, sentence in advice.items() if sentence]

@@ -18,6 +18,7 @@ from evals_app.trials.runner import TrialRunner
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.providers.base import ProviderError
+from harnesses_app.runtime.providers.throttle import RUN_PATIENCE_S
 from harnesses_app.worker.database_thread import DatabaseThread
 from harnesses_app.worker.provider_slots import SharedSlots
 
@@ -79,6 +80,7 @@ class _Executor:
         self._database, self._stop, self._watcher = database, stop, watcher
         self._options = options = RunOptions.model_validate(runs[0].options)
         self._pool = Registry(runs[0].org_id).pool(options.retries)
+        self._pool.patience_s = RUN_PATIENCE_S
         is_shared = runs[0].worked_by == Run.WorkedBy.WORKERS
         self._pool.shared_slots = SharedSlots(database, runs[0].org_id) if is_shared else None
         # Each pack run's runner.

@@ -1,6 +1,7 @@
 """Lists of runs and trials, for the API and the pages. Each is paged by cursor, so its cost does not grow."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Generic, Literal, TypeVar
@@ -8,7 +9,7 @@ from typing import Generic, Literal, TypeVar
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals_app.grading.outcomes import PENDING, WORST_FIRST
+from evals_app.grading.outcomes import PENDING, WORST_FIRST, Outcome
 from evals_app.models import PackRun, Run, Trial
 from evals_app.packs.fields import Moment
 from harnesses_app.lib.errors import NotFound, UserError
@@ -116,6 +117,16 @@ def list_trials(run: Run, wanted: TrialFilter) -> Page[Trial]:
     found.sort()
     cursor = "{}-{}".format(*found[wanted.size - 1]) if len(found) > wanted.size else None
     return Page([trial for _, _, trial in found[: wanted.size]], cursor)
+
+
+def error_codes(run: Run) -> list[str]:
+    """The codes of the run's first errors and skips, the most frequent first. A huge run costs no more."""
+    codes: Counter[str] = Counter()
+    for outcome, total in ((Outcome.ERROR, run.errors), (Outcome.SKIP, run.skipped)):
+        if total:
+            trials = run.trials.filter(outcome=outcome).order_by("pk")
+            codes.update(trials.values_list("error_code", flat=True)[:MAX_PAGE])
+    return [code for code, _ in codes.most_common()]
 
 
 def find_trial(org_id: str, trial_id: str) -> Trial:

@@ -7,7 +7,7 @@ from evals_app.grading.assertions import NamedAssertions
 from evals_app.packs.pack import Case, Task
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Result
-from harnesses_app.runtime.providers.client import Gate
+from harnesses_app.runtime.providers.throttle import Throttle
 
 
 class Slot:
@@ -17,14 +17,14 @@ class Slot:
     """
 
     def __init__(self) -> None:
-        self._gate: Gate | None = None
+        self._throttle: Throttle | None = None
         self._held = AsyncExitStack()
 
-    async def move_to(self, gate: Gate) -> None:
-        if gate is not self._gate:
+    async def move_to(self, throttle: Throttle) -> None:
+        if throttle is not self._throttle:
             await self.release()
-            self._gate = gate
-            await self._held.enter_async_context(gate.slot())
+            self._throttle = throttle
+            await self._held.enter_async_context(throttle.slot())
 
     async def release(self) -> None:
         await self._held.aclose()

@@ -1,6 +1,5 @@
 """Grading a trial's answer: first its assertions, then the judge."""
 
-import asyncio
 import time
 from dataclasses import replace
 
@@ -57,12 +56,11 @@ async def _judge(
     started = time.monotonic()
     try:
         judge = await pool.client(choice)
-        await attempt.slot.move_to(judge.gate)
+        await attempt.slot.move_to(judge.throttle)
         # Time spent waiting for a slot, or on an answer from an earlier attempt, is not counted.
         started = time.monotonic()
         spent_s = 0 if result.claim.answer else result.answer.duration_ms / 1000
-        log.deadline = asyncio.get_running_loop().time() + timeout_s - spent_s
-        async with asyncio.timeout_at(log.deadline):
+        async with log.time_limit(timeout_s - spent_s):
             judgement = await ask_judge(judge, submission, log)
     except ProviderError as failure:
         error = JudgeError.unasked(failure)
@@ -75,5 +73,5 @@ async def _judge(
     findings.judgement = replace(judgement, model=choice.label, min_score=rubric.min_score)
     findings.judge_usage = log.usage
     findings.warnings += log.warnings
-    result.duration_ms += round((time.monotonic() - started) * 1000)
+    result.duration_ms += max(round((time.monotonic() - started - log.waited_s) * 1000), 0)
     return error

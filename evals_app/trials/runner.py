@@ -106,7 +106,7 @@ class TrialRunner:
         if missing_credentials and not backend.has_own_keys:
             result.end(Outcome.SKIP, missing_credentials, "no_credentials")
             return False
-        await attempt.slot.move_to(model.gate)
+        await attempt.slot.move_to(model.throttle)
         if not self._may_start():
             return False
         result.started_at = datetime.now(UTC)

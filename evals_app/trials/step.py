@@ -1,6 +1,5 @@
 """The agent's part of a trial: the turns of the same loop that sessions run, in memory."""
 
-import asyncio
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -47,15 +46,14 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
     try:
         model = await pool.client(step.model)
         context = Context(session, Conversation([]), model, pool, log, emit, setup.network, step.servers)
-        log.deadline = asyncio.get_running_loop().time() + step.timeout_s
-        async with asyncio.timeout_at(log.deadline):
+        async with log.time_limit(step.timeout_s):
             result = await _converse(step, context)
         answer.text, answer.stop, answer.detail = result.text, result.stop, result.detail
     except ProviderError as error:
         answer.error_code, answer.detail = error.code, str(error)
     except TimeoutError:
         answer.error_code, answer.detail = "timeout", out_of_time("the agent", step.timeout_s, log)
-    answer.duration_ms = _ms_since(started)
+    answer.duration_ms = _ms_since(started + log.waited_s)
     answer.usage, answer.warnings, answer.secrets = log.usage, log.warnings, session.masker.values
     return answer
 
@@ -66,13 +64,14 @@ async def _converse(step: Step, context: Context) -> TurnResult:
     cut_off = None
     first = step.task.as_written if step.model.external else step.task.message
     for text in (first, *step.task.turns):
-        started, spent = time.monotonic(), context.log.usage.cost_usd
+        started, waited_s, spent = time.monotonic(), context.log.waited_s, context.log.usage.cost_usd
         question = Message("user", text)
         context.conversation.messages.append(question)
         context.emit("input.message", {"message": message_json(question)})
         result = await Turn(step.setup, context, extra_tools=tools).run()
         if step.task.turns or step.kept_files:
-            context.emit(TURN_END, _turn_record(step, context, result, started, spent))
+            duration_ms = _ms_since(started + context.log.waited_s - waited_s)
+            context.emit(TURN_END, _turn_record(step, context, result, duration_ms, spent))
         if not (result.text and result.stop in (Stop.COMPLETE, Stop.TRUNCATED)):
             return result
         if result.stop is Stop.TRUNCATED:
@@ -82,7 +81,7 @@ async def _converse(step: Step, context: Context) -> TurnResult:
 
 
 def _turn_record(
-    step: Step, context: Context, result: TurnResult, started: float, spent: float | None
+    step: Step, context: Context, result: TurnResult, duration_ms: int, spent: float | None
 ) -> Json:
     cost = context.log.usage.cost_usd
     entries = {path: context.workspace.entries.get(path) for path in step.kept_files}
@@ -90,7 +89,7 @@ def _turn_record(
         "answer": result.text,
         "stop_reason": result.stop.value,
         "detail": result.detail,
-        "duration_ms": _ms_since(started),
+        "duration_ms": duration_ms,
         "cost_usd": None if cost is None or spent is None else cost - spent,
         "files": {
             path: entry.content.decode(errors="replace") if entry and not entry.is_directory else None
@@ -100,9 +99,9 @@ def _turn_record(
 
 
 def _ms_since(started: float) -> int:
-    return round((time.monotonic() - started) * 1000)
+    return max(round((time.monotonic() - started) * 1000), 0)
 
 
 def out_of_time(who: str, timeout_s: float, log: CallLog) -> str:
-    cause = f"It was retrying because {log.last_retry}" if log.last_retry else "Raise it with --timeout"
-    return f"{who} did not finish within the trial's limit of {timeout_s:g} s. {cause}"
+    cause = f". It was retrying because {log.last_retry}" if log.last_retry else ""
+    return f"{who} did not finish within the trial's limit of {timeout_s:g} s{cause}"

@@ -8,6 +8,9 @@ from harnesses_app.lib.errors import UserError
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
+# The variables that `.env` gives one value and the shell another, which wins.
+hidden_by_shell: set[str] = set()
+
 
 def variable(*names: str) -> str | None:
     """The value of the first of these variables that is set."""
@@ -15,6 +18,15 @@ def variable(*names: str) -> str | None:
         if value := os.environ.get(name, "").strip():
             return value
     return None
+
+
+def notes_on_hidden(names: Iterable[str]) -> list[str]:
+    """A sentence for each of these variables whose value in `.env` is not the one in use."""
+    return [
+        f"The shell's {'value of' if variable(name) else 'empty'} {name} hides the one in .env: unset it to use that."
+        for name in names
+        if name in hidden_by_shell
+    ]
 
 
 def switch(name: str, *, default: bool) -> bool:

@@ -16,6 +16,7 @@ from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness
 from harnesses_app.pages import diffs
 from harnesses_app.pages.markdown import render_markdown
+from harnesses_app.runtime.remedies import Place, remedy_for
 
 register = template.Library()
 register.filter("markdown", render_markdown)
@@ -153,3 +154,13 @@ def words(text: str) -> list[str]:
 @register.filter
 def compact(value: object) -> str:
     return text.clip(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 500)
+
+
+@register.filter
+def remedy(error_code: str) -> str:
+    return remedy_for(error_code, Place.CONSOLE) or ""
+
+
+@register.filter
+def chat_remedy(error_code: object) -> str:
+    return remedy_for(str(error_code), Place.CHAT) or ""

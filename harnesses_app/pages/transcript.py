@@ -61,7 +61,7 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
             }
         ]
     if kind == "turn.failed":
-        return [{"kind": "failure", "text": data["error"]}]
+        return [{"kind": "failure", "text": data["error"], "code": data.get("error_code")}]
     if kind == "turn.completed":
         cut = (
             [f"The answer was cut off by {data['detail']}."] if data.get("stop_reason") == "truncated" else []

@@ -126,7 +126,7 @@ class _TurnWorker:
                 turn = Turn(
                     self._setup, context, self._on_text, synchronise, iterations=self._turn.iterations
                 )
-                async with model.gate.slot():
+                async with model.throttle.slot():
                     return self._ending(await turn.run())
         except ProviderError as error:
             return _failure(str(error), error.code)

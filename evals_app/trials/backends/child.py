@@ -11,14 +11,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from evals_app.trials.backends.messages import Reply, Secrets, Spec, this_release
+from evals_app.trials.backends.messages import PassingFailure, Reply, Secrets, Spec, this_release
 from evals_app.trials.backends.remote import GRACE_S, LIFELINE_VARIABLE, SECRETS_VARIABLE, START_LIMIT_S
 from evals_app.trials.backends.run_store import RESULT, STARTED, TrialFolder
 from evals_app.trials.results import Answer
 from evals_app.trials.step import run_step
-from harnesses_app.lib.environment import variable
+from harnesses_app.lib.environment import hidden_by_shell, variable
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.base import ProviderError
+from harnesses_app.runtime.providers.throttle import Throttle
 
 
 def execute_step(arguments: Sequence[str]) -> int:
@@ -37,6 +38,7 @@ def execute_step(arguments: Sequence[str]) -> int:
         ) from None
     # What a Pod was given by its operator wins.
     os.environ.update({name: value for name, value in secrets.variables.items() if not variable(name)})
+    hidden_by_shell.update(secrets.hidden_variables)
     # The MCP client logs addresses that may hold a key.
     logging.getLogger("mcp").setLevel(logging.CRITICAL)
     child = _Child(spec, secrets, folder)
@@ -91,11 +93,11 @@ class _Child:
         return await work
 
     async def _work(self) -> Reply:
-        gate = None
+        throttle = None
         async with self._pool:
             _exit_after(START_LIMIT_S)
             with suppress(ProviderError):  # The step reports it.
-                gate = (await self._pool.client(self._step.model)).gate
+                throttle = (await self._pool.client(self._step.model)).throttle
             (self._folder.path / STARTED).touch()
             _exit_after(self._step.timeout_s)
             try:
@@ -105,8 +107,18 @@ class _Child:
                 answer = Answer(
                     error_code="internal_error", detail=f"Tackroom failed unexpectedly: {error!r}"
                 )
-        stop = gate.stopped_by if gate else None
-        return Reply(answer=answer, provider_stop=(stop.code, str(stop)) if stop else None)
+        return _reply(answer, throttle) if throttle else Reply(answer=answer)
+
+
+def _reply(answer: Answer, throttle: Throttle) -> Reply:
+    """The answer, with what the parent's other steps should know about the provider."""
+    if stop := throttle.stopped_by:
+        return Reply(answer=answer, provider_stop=(stop.code, str(stop)))
+    failure = throttle.last_failure
+    if failure and failure.code == answer.error_code:
+        passing = PassingFailure(wait_s=failure.wait_s, is_unavailable=failure.is_unavailable)
+        return Reply(answer=answer, passing_failure=passing)
+    return Reply(answer=answer)
 
 
 def _exit_after(limit_s: float) -> None:

@@ -15,7 +15,7 @@ from pydantic import ConfigDict, create_model
 
 from evals_app.trials.results import Answer
 from evals_app.trials.step import Step
-from harnesses_app.lib.environment import variable
+from harnesses_app.lib.environment import hidden_by_shell, variable
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.secrets import Masker
@@ -82,6 +82,8 @@ class Secrets(Message):
     stored_keys: dict[str, str]
     servers: dict[str, McpServer]
     variables: dict[str, str]
+    # The names whose value in `.env` is hidden by the shell's, for messages about a key.
+    hidden_variables: list[str] = []
 
     @classmethod
     def of(cls, step: Step, spec: Spec, pool: ClientPool, file_key: str) -> Self:
@@ -109,6 +111,7 @@ class Secrets(Message):
             providers=[replace(provider, stored_key=None) for provider in providers.values()],
             stored_keys={name: p.stored_key() for name, p in providers.items() if p.stored_key},
             servers=dict(step.servers),
+            hidden_variables=sorted(hidden_by_shell),
             variables={name: value for name in names if (value := variable(name))},
         )
 
@@ -119,10 +122,18 @@ class Secrets(Message):
         return Masker(value for value in values if len(value) >= SHORTEST_MASKED_VALUE).text(text)
 
 
+class PassingFailure(Message):
+    """A provider's failure that outlasted the step's retries, but may yet pass."""
+
+    wait_s: float | None
+    is_unavailable: bool
+
+
 class Reply(Message):
     answer: Answer
     # The code and message of a refusal after which the provider must not be called again.
     provider_stop: tuple[str, str] | None = None
+    passing_failure: PassingFailure | None = None
 
 
 @cache

@@ -24,8 +24,10 @@ from evals_app.trials.backends.run_store import (
 from evals_app.trials.results import Answer
 from evals_app.trials.step import Step
 from harnesses_app.lib.errors import UserError
-from harnesses_app.runtime.providers.base import ProviderError
+from harnesses_app.runtime.providers.base import CallLog, ProviderError
+from harnesses_app.runtime.providers.calls import send_until_answered
 from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.providers.outage import Call
 
 SECRETS_VARIABLE = "TACKROOM_STEP_SECRETS"
 # Set where the child's stdin is a pipe that closes when its parent dies.
@@ -89,24 +91,39 @@ class RemoteBackend(Backend):
         """Has `tackroom --execute-step` write the result, and leaves nothing running. Raises BackendError."""
 
     async def run(self, step: Step) -> Answer:
-        gate = (await self.pool.client(step.model)).gate
-        if gate.stopped_by:
-            return Answer(
-                error_code=gate.stopped_by.code, detail=str(gate.stopped_by), task_digest=step.task.digest
+        """A step retries its own calls. Here whole steps are paced, and one that the provider held up starts again."""
+        throttle = (await self.pool.client(step.model)).throttle
+        answers: list[Answer] = []
+
+        async def send() -> None:
+            reply = await self._reply(step)
+            answers.append(reply.answer)
+            if reply.provider_stop:
+                throttle.stopped_by = ProviderError(*reply.provider_stop)
+            if reply.answer.stop is None:
+                raise _failure_in(reply)
+
+        label = step.model.label
+        call = Call(content=hash((label, step.task.digest)), kind=hash((label, False)), failures=self.retries)
+        try:
+            await send_until_answered(
+                throttle, call, send, self.retries, CallLog(), retries_used=self.retries
             )
+        except ProviderError as error:
+            if not answers:
+                return Answer(error_code=error.code, detail=str(error), task_digest=step.task.digest)
+        *abandoned, answer = answers
+        answer.usage = sum((each.usage for each in abandoned), answer.usage)
+        return answer
+
+    async def _reply(self, step: Step) -> Reply:
         started = time.monotonic()
         try:
-            reply = await self._exchange(step)
+            return await self._exchange(step)
         except BackendError as error:
-            return Answer(
-                error_code=error.code,
-                detail=str(error),
-                task_digest=step.task.digest,
-                duration_ms=round((time.monotonic() - started) * 1000),
-            )
-        if reply.provider_stop:
-            gate.stopped_by = ProviderError(*reply.provider_stop)
-        return reply.answer
+            answer = Answer(error_code=error.code, detail=str(error), task_digest=step.task.digest)
+            answer.duration_ms = round((time.monotonic() - started) * 1000)
+            return Reply(answer=answer)
 
     async def _exchange(self, step: Step) -> Reply:
         key = Fernet.generate_key().decode()
@@ -129,6 +146,16 @@ class RemoteBackend(Backend):
             raise BackendError("backend_unavailable", message) from None
         except UserError as error:
             raise BackendError("misconfigured", str(error)) from None
+
+
+def _failure_in(reply: Reply) -> ProviderError:
+    code, detail, passing = reply.answer.error_code, reply.answer.detail, reply.passing_failure
+    if passing is None:
+        # The code is left out, so that a refused key is not reported to the throttle a second time.
+        return ProviderError("step_failed", detail)
+    return ProviderError(
+        code, detail, retryable=True, wait_s=passing.wait_s, is_unavailable=passing.is_unavailable
+    )
 
 
 def _reply_in(folder: TrialFolder) -> Reply:

@@ -44,7 +44,7 @@ class Subprocess(RemoteBackend):
         if os.name != "posix":
             raise UserError(
                 "The subprocess backend needs process groups, which Windows lacks. "
-                "Use WSL, or --harness-backend inprocess."
+                "Use WSL, or the inprocess backend."
             )
         configured_store()
 
@@ -92,9 +92,7 @@ async def _watch(child: subprocess.Popen[bytes], remote_step: RemoteStep) -> Non
     while child.poll() is None:
         remote_step.enforce_limit()
         if remote_step.started_at is None and time.monotonic() > must_start_by:
-            raise BackendError(
-                "timeout", f"the step's process was not ready after {START_LIMIT_S} s. Lower --concurrency"
-            )
+            raise BackendError("timeout", f"the step's process was not ready after {START_LIMIT_S} s")
         await asyncio.sleep(POLL_S)
 
 

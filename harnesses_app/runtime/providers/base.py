@@ -1,6 +1,8 @@
 """The requests, replies and errors that all wire protocols share."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
@@ -66,8 +68,44 @@ class CallLog:
     usage: Usage = field(default_factory=Usage)
     warnings: list[str] = field(default_factory=list)
     last_retry: str = ""
-    # On the event loop's clock. No retry is planned past it.
-    deadline: float | None = None
+    # The time of failed tries, and of waiting for a turn or a retry. It is not the agent's.
+    waited_s: float = 0
+    _limit: asyncio.Timeout | None = None
+
+    @asynccontextmanager
+    async def time_limit(self, seconds: float) -> AsyncIterator[None]:
+        """Raises TimeoutError when the time is up. No retry is planned past it."""
+        try:
+            async with asyncio.timeout(seconds) as self._limit:
+                yield
+        finally:
+            self._limit = None
+
+    def has_time_for(self, seconds: float) -> bool:
+        deadline = self._limit and self._limit.when()
+        return deadline is None or asyncio.get_running_loop().time() + seconds < deadline
+
+    def discount(self, seconds: float, *, stops_clock: bool) -> None:
+        """Count time that has passed as waiting. With `stops_clock`, the time limit grows by as much."""
+        self.waited_s += seconds
+        if stops_clock and self._limit and (deadline := self._limit.when()) and not self._limit.expired():
+            self._limit.reschedule(deadline + seconds)
+
+    @contextmanager
+    def waiting(self, *, stops_clock: bool) -> Iterator[None]:
+        """Count the block's time as waiting. With `stops_clock`, it does not use up the time limit either."""
+        loop = asyncio.get_running_loop()
+        started = loop.time()
+        limit = self._limit if stops_clock and self._limit and not self._limit.expired() else None
+        deadline = limit and limit.when()
+        if limit:
+            limit.reschedule(None)
+        try:
+            yield
+        finally:
+            if limit:
+                limit.reschedule(deadline)
+            self.discount(loop.time() - started, stops_clock=stops_clock)
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

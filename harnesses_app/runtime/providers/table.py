@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit, urlunsplit
 
-from harnesses_app.lib.environment import positive_number, variable
+from harnesses_app.lib.environment import notes_on_hidden, positive_number, variable
 from harnesses_app.lib.errors import UserError
 
 # Imported on first use: a command pays only for the protocol that it speaks.
@@ -134,7 +134,22 @@ class Endpoint:
         is_compatible_server = provider.key_variables == ("OPENAI_API_KEY",) and not _is_openai(self.url)
         if self.key or not provider.needs_key or is_compatible_server:
             return None
-        return f"no credentials for {provider.name}: set {' or '.join(provider.key_variables)}"
+        message = f"no credentials for {provider.name}: set {' or '.join(provider.key_variables)}"
+        return ". ".join([message, *notes_on_hidden(provider.key_variables)])
+
+    @property
+    def key_origin(self) -> list[str]:
+        """Sentences that say where the key came from, for when it is refused."""
+        provider = self.provider
+        if provider.stored_key:
+            return ["The key is the one stored with the provider."]
+        if not provider.key_variables:
+            return []
+        used = next(filter(variable, provider.key_variables), None)
+        origin = (
+            f"The key came from {used}." if used else f"No key was sent: set {provider.key_variables[0]}."
+        )
+        return [origin, *notes_on_hidden([*provider.key_variables, *provider.url_variables])]
 
 
 def locate(provider: Provider, base_url: str | None = None, api: str | None = None) -> Endpoint:
