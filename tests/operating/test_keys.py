@@ -71,8 +71,8 @@ def test_a_new_place_that_seals_is_not_overlooked():
         for path in ROOT.joinpath(app.path).rglob("*.py")
         if re.search(r"(?<!def )\bseal\(", path.read_text())
     }
-    storing = {"capabilities.py", "registering.py", "state.py", "webhooks.py", "frozen_pack.py"}
-    assert sealing == storing | {"reencrypting.py"}
+    storing = {"capabilities.py", "register.py", "state.py", "subscriptions.py", "frozen.py"}
+    assert sealing == storing | {"key_rotation.py"}
 
 
 def test_a_secret_that_no_key_opens_is_named_and_kept(secrets, project, settings):
