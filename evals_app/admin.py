@@ -104,6 +104,13 @@ class HolderAdmin(ReadOnly):
     search_fields = ["id", "holder"]
 
 
+@admin.register(models.ProviderNotice)
+class ProviderNoticeAdmin(ReadOnly):
+    list_display = ["run_id", "waiting_reason", "expires_at"]
+    list_filter = ["expires_at"]
+    search_fields = ["run__id", "waiting_reason"]
+
+
 @admin.register(models.Schedule)
 class ScheduleAdmin(SavedThrough):
     list_display = ["__str__", "is_enabled", "next_at", "problem", "org"]

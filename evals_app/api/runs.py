@@ -26,7 +26,7 @@ from evals_app.runs.queries import (
 from evals_app.runs.requests import RunRequest
 from evals_app.runs.results import read_result
 from evals_app.runs.start import start_run
-from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.api.base import View, endpoint, present, url_with
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
@@ -40,8 +40,8 @@ def trial_json(trial: Trial, agent_id: str) -> Json:
 
 class RunView(View):
     @cached_property
-    def _has_workers(self) -> bool:
-        return is_any_worker_alive()
+    def _waiting_reasons(self) -> WaitingReasons:
+        return WaitingReasons(self.org_id)
 
     def run_json(self, run: Run) -> Json:
         """`run` comes from `with_packs`."""
@@ -49,7 +49,7 @@ class RunView(View):
             present(shapes.PackRunOut, each, pack=each.pack.agent_id, version=each.version.digest)
             for each in run.pack_runs.all()
         ]
-        waiting = why_waiting(run, has_workers=self._has_workers)
+        waiting = self._waiting_reasons.of(run)
         return present(
             shapes.RunOut,
             run,

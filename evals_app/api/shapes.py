@@ -75,7 +75,9 @@ class RunOut(_Totals):
     id: str
     status: Literal["queued", "running", "finished", "cancelled", "interrupted"]
     result: RunVerdict | None = Field(description="Null until it stops.")
-    waiting_reason: str | None = Field(description="Set while no worker is alive.")
+    waiting_reason: str | None = Field(
+        description="Set while no worker is alive, or a provider holds calls back."
+    )
     purpose: str
     is_history: bool = Field(description="Published or imported, and so never run again.")
     is_pruned: bool

@@ -22,7 +22,7 @@ from evals_app.studies.start import (
     start_comparison,
     start_study,
 )
-from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.api.base import View, endpoint, present
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
@@ -32,7 +32,7 @@ _PAGE = shapes.cursor_page_of(shapes.StudyOut)
 
 def _detail(study: Study) -> Json:
     done, total = progress_of(study)
-    waiting = why_waiting(study, has_workers=is_any_worker_alive())
+    waiting = WaitingReasons(study.org_id).of(study)
     return (study.result or {}) | present(
         shapes.StudyDetail, study, waiting_reason=waiting, trials_done=done, trial_count=total
     )
@@ -40,13 +40,11 @@ def _detail(study: Study) -> Json:
 
 class _Studies(RunView):
     def listed(self, kind: str, query: Cursor) -> Json:
-        has_workers = is_any_worker_alive()
+        reasons = WaitingReasons(self.org_id)
         page = list_studies(self.org_id, kind, query)
         return self.paged(
             page,
-            lambda row: present(
-                shapes.StudyOut, row, waiting_reason=why_waiting(row, has_workers=has_workers)
-            ),
+            lambda row: present(shapes.StudyOut, row, waiting_reason=reasons.of(row)),
         )
 
     @property

@@ -53,6 +53,7 @@ class Checkup:
     selection: Selection
     options: RunOptions
     tell: Callable[[TierResult], None]
+    tell_waiting: Callable[[str | None], None] = lambda reason: None
     stop: StopFlags = field(default_factory=StopFlags)
 
     def __post_init__(self) -> None:
@@ -159,6 +160,9 @@ class Checkup:
 
     def started(self) -> None:
         """A check is the `Watcher` of its own run, and has nothing to do at its start."""
+
+    def waiting(self, reason: str | None) -> None:
+        self.tell_waiting(reason)
 
     def stored(self, results: Sequence[Result]) -> None:
         for result in results:

@@ -29,6 +29,9 @@ class _Progress:
     def started(self) -> None:
         self.display.start_progress(self.run.done, self.run.trial_count)
 
+    def waiting(self, reason: str | None) -> None:
+        self.display.waiting(reason)
+
     def stored(self, results: Sequence[Result]) -> None:
         self.display.trials(self.reporters[result.claim.pack_run].entry(result) for result in results)
 

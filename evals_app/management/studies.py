@@ -55,6 +55,9 @@ class _Progress:
     def started(self) -> None:
         self.display.progress(self.done, self.total)
 
+    def waiting(self, reason: str | None) -> None:
+        self.display.waiting(reason)
+
     def stored(self, results: Sequence[Result]) -> None:
         if results:
             self.done += len(results)

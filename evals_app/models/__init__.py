@@ -2,7 +2,7 @@ from evals_app.models.automation import Delivery, Schedule, Webhook
 from evals_app.models.health import TierStats
 from evals_app.models.packs import PackVersion, StoredPack
 from evals_app.models.plans import StoredPlan
-from evals_app.models.runs import Lease, PackRun, Run, Trial, TrialDetail, Worker
+from evals_app.models.runs import Lease, PackRun, ProviderNotice, Run, Trial, TrialDetail, Worker
 from evals_app.models.stats import CaseStats
 from evals_app.models.studies import Study, StudyInput
 
@@ -12,6 +12,7 @@ __all__ = [
     "Lease",
     "PackRun",
     "PackVersion",
+    "ProviderNotice",
     "Run",
     "Schedule",
     "StoredPack",

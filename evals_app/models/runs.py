@@ -193,6 +193,25 @@ class Lease(models.Model):
         return self.holder
 
 
+class ProviderNotice(models.Model):
+    """What a process that works a run has to tell about its providers, for as long as it keeps saying so."""
+
+    process = models.CharField(max_length=48)
+    # With a constraint, writing a notice would have to wait for whoever has locked the run.
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_constraint=False)
+    # Why its calls are being held back, for people.
+    waiting_reason = AnyTextField(blank=True)
+    # Each provider's `News`, by its throttle's key, for other processes.
+    news = DocumentField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["process", "run"], name="one_notice_per_process")]
+
+    def __str__(self) -> str:
+        return self.waiting_reason or self.process
+
+
 class Worker(models.Model):
     """A process that works runs, for as long as it keeps saying so."""
 

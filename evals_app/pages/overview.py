@@ -7,7 +7,7 @@ from evals_app.models.runs import ACTIVE
 from evals_app.runs.queries import with_packs
 from evals_app.stored_packs.versions import all_packs
 from evals_app.trends.pack_history import latest_runs
-from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, Slice, page_at
@@ -60,13 +60,13 @@ class Overview(Page):
         active = sorted(
             with_packs(Run.objects.filter(org=self.org_id, status__in=ACTIVE))[:100], key=lambda run: run.pk
         )[:10]
-        has_workers = is_any_worker_alive()
+        reasons = WaitingReasons(self.org_id)
         return self.show(
             "overview.html",
             page=page,
             packs=pack_rows(page),
             troubled=page_at(troubled, 0, TROUBLES_SHOWN),
             active=active,
-            waiting=next(filter(None, (why_waiting(run, has_workers=has_workers) for run in active)), None),
+            waiting=next(filter(None, map(reasons.of, active)), None),
             stuck_schedules=Schedule.objects.filter(org=self.org_id, is_enabled=True).exclude(problem="")[:5],
         )

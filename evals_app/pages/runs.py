@@ -13,7 +13,7 @@ from evals_app.runs.requests import RunRequest
 from evals_app.runs.start import start_run
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.baselines import pin_run, unpin_run
-from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
@@ -80,7 +80,7 @@ class OneRun(Page):
             trials=[(trial, pack_runs[trial.pack_run_id].pack) for trial in page.rows],
             error_codes=[] if run.is_history else error_codes(run),
             counts=counts | {"pending": run.trial_count - run.done},
-            waiting=why_waiting(run, has_workers=is_any_worker_alive()),
+            waiting=WaitingReasons(self.org_id).of(run),
             is_loading=run.is_active
             and not run.done
             and any(p.model.startswith("local/") for p in pack_runs.values()),

@@ -28,7 +28,7 @@ from evals_app.studies.start import (
     start_comparison,
     start_study,
 )
-from evals_app.worker.run_pool import is_any_worker_alive, why_waiting
+from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.definitions.drafts import draft_layers
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import new_id
@@ -48,7 +48,7 @@ def _progress(study: Study) -> Json:
         "study": study,
         "done": done,
         "total": total,
-        "waiting": why_waiting(study, has_workers=is_any_worker_alive()),
+        "waiting": WaitingReasons(study.org_id).of(study),
     }
 
 

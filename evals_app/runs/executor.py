@@ -12,6 +12,7 @@ from django.db import connection
 from evals_app.models import Run
 from evals_app.runs.frozen import read_frozen_pack, read_servers
 from evals_app.runs.leases import ABRUPT, Exchange, LeaseGroup
+from evals_app.runs.provider_notices import ProviderNotices
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Claim, Result
 from evals_app.trials.runner import TrialRunner
@@ -36,12 +37,18 @@ class Watcher(Protocol):
 
     def stored(self, results: Sequence[Result]) -> None: ...
 
+    def waiting(self, reason: str | None) -> None:
+        """Why a provider is holding calls back, or None if none is. It is called several times a second."""
+
 
 class _NoWatcher:
     def started(self) -> None:
         pass
 
     def stored(self, results: Sequence[Result]) -> None:
+        pass
+
+    def waiting(self, reason: str | None) -> None:
         pass
 
 
@@ -83,6 +90,7 @@ class _Executor:
         self._pool.patience_s = RUN_PATIENCE_S
         is_shared = runs[0].worked_by == Run.WorkedBy.WORKERS
         self._pool.shared_slots = SharedSlots(database, runs[0].org_id) if is_shared else None
+        self._notices = ProviderNotices(runs, self._pool, database)
         # Each pack run's runner.
         self._runners: dict[int, TrialRunner] = {}
         run_ids: dict[int, str] = {}
@@ -111,10 +119,14 @@ class _Executor:
         try:
             await self._database(self._leases.open)
             async with self._pool:
+                sharing = asyncio.create_task(self._notices.share(self._watcher.waiting))
                 try:
                     await self._until_done()
                 finally:
                     await self._drop_trials_in_flight()
+                    sharing.cancel()
+                    with suppress(asyncio.CancelledError):
+                        await sharing
             if self._finished:
                 await self._exchange(0)
         finally:

@@ -15,7 +15,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 
 from evals_app.grading.outcomes import PENDING
-from evals_app.models import Run, Study, Trial, Worker
+from evals_app.models import Run, Trial, Worker
 from evals_app.models.runs import ACTIVE
 from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.runs.leases import this_process
@@ -32,15 +32,6 @@ RUNS_AT_ONCE = 8
 SLICE_S = 5
 ALIVE_S = 10
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 1, 60
-NO_WORKER = "No worker is alive. Start one with `tackroom worker`, and the run will go on."
-
-
-def why_waiting(run: Run | Study, *, has_workers: bool) -> str | None:
-    return NO_WORKER if run.is_active and run.worked_by == Run.WorkedBy.WORKERS and not has_workers else None
-
-
-def is_any_worker_alive() -> bool:
-    return Worker.objects.filter(expires_at__gte=Now()).exists()
 
 
 def runs_with_free_trials() -> QuerySet[Run]:

@@ -57,12 +57,12 @@ REMEDIES = {
         "Check that the model's server is running, and that its address and any proxy are right."
     ),
     "context_too_large": Remedy(
-        "Shorten the task or its fixtures, give the harness the compaction capability, or choose a model with a larger context.",
-        chat="Start a shorter conversation, give the harness the compaction capability, or choose a model with a larger context.",
+        "Shorten the task or its fixtures, add the compaction capability, or choose a model with a larger context.",
+        chat="Start a shorter conversation, add the compaction capability, or choose a model with a larger context.",
     ),
     "bad_request": Remedy(
         "Check the model's name, its parameters and the provider's address against what the provider said.",
-        "Check the model's name (--model), its parameters (--param) and the provider's address against what the provider said.",
+        "Check the model's name (--model), its parameters (--param) and the address against what the provider said.",
     ),
     "bad_reply": Remedy(
         "Check that the address is the provider's API, and that it speaks the protocol set for it."

@@ -61,7 +61,9 @@ class Command(ProductCommand):
             note(line)
         note(f"Checking {counted(len(selection.targets), 'agent')} at {wanted.tier.label}")
         display = HealthDisplay(1, verbose=options.verbose, keeps_stdout_clear=options.json)
-        checkup = Checkup(registry, selection, run_options, lambda found: display.trials([found.as_json()]))
+        checkup = Checkup(
+            registry, selection, run_options, lambda found: display.trials([found.as_json()]), display.waiting
+        )
         with interruptible(checkup.stop) as signals, stdout_reserved(options.json):
             checkup.carry_out(
                 created_by=Actor.operator(registry.org_id).name, **local_provenance().model_dump()

@@ -86,7 +86,7 @@ def test_wait_hints_are_read_in_order_and_used():
 
 def test_the_key_never_reaches_a_message(model):
     model.script = [fails(401, message=f"Bad key {model.key}"), f"Your key is {model.key}"]
-    assert str(take_turn().error).endswith("Bad key [key]")
+    assert str(take_turn().error).endswith("Bad key [key]. The key came from OPENAI_API_KEY.")
     assert take_turn().result.text == "Your key is [key]"
 
 
