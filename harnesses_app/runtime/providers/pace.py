@@ -11,7 +11,7 @@ from math import isclose
 # In calls a second. A provider that allows fewer is served by the pauses alone.
 SLOWEST_RATE = 1.0
 # The share of the accepted rate at which calls start again.
-HEADROOM = 0.96
+HEADROOM = 0.97
 # Each try at a higher rate may cost a pause, so a rate holds for this many times the length of the last pause.
 HOLD_PER_PAUSE = 10
 # A rate that a second 429 has borne out holds twice as long.
