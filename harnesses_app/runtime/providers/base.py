@@ -21,6 +21,10 @@ class Stop(StrEnum):
     STEP_LIMIT = "step_limit"
 
 
+# A reply that ended in one of these ways is not whole, so its tool calls are not run.
+UNFINISHED = (Stop.TRUNCATED, Stop.REFUSED)
+
+
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
     system_prompt: str
@@ -57,6 +61,8 @@ class ModelReply:
     reasoning: str = ""
     # The parameters that were really sent.
     parameters: Json = field(default_factory=dict)
+    # The provider refused the reasoning in the history, and this is its reply to the history without it.
+    dropped_reasoning: bool = False
 
 
 @dataclass(slots=True)
@@ -89,6 +95,7 @@ class ProviderError(Exception):
         wait_s: float | None = None,
         parameter: str | None = None,
         is_unavailable: bool = False,
+        refuses_reasoning: bool = False,
     ) -> None:
         super().__init__(message)
         self.code = code
@@ -98,6 +105,13 @@ class ProviderError(Exception):
         self.parameter = parameter
         # The provider says that it can serve no request at present, whatever this one held.
         self.is_unavailable = is_unavailable
+        # The provider does not accept the earlier reasoning that the request sent back to it.
+        self.refuses_reasoning = refuses_reasoning
+
+    def add_sentence(self, sentence: str) -> None:
+        """Add a sentence to the end of the message, unless it is there already."""
+        if sentence not in str(self):
+            self.args = (f"{str(self).rstrip('.')}. {sentence}",)
 
 
 class Wire(Protocol):

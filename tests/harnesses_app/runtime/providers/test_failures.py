@@ -8,7 +8,7 @@ import pytest
 
 from harnesses_app.runtime.providers import retries, transport
 from harnesses_app.runtime.providers.base import CallLog, ProviderError
-from harnesses_app.runtime.providers.failures import wait_hint
+from harnesses_app.runtime.providers.waits import wait_hint
 from tests.support.model_server import ModelServer, Raw, chat, fails
 from tests.support.turns import ask, take_turn
 from tests.support.waiting import free_port
