@@ -19,6 +19,7 @@ from yarl import URL
 from harnesses_app.lib.environment import comma_list
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
+from harnesses_app.runtime.certificates import default_roots
 from harnesses_app.runtime.network import NetworkAccess
 
 MAX_REDIRECTS = 10
@@ -115,7 +116,8 @@ async def guarded_request(
     url = parse_url(address)
     timeout = aiohttp.ClientTimeout(sock_connect=FIRST_BYTE_S, sock_read=FIRST_BYTE_S)
     for _ in range(MAX_REDIRECTS + 1):
-        connector = aiohttp.TCPConnector(resolver=_Pinned(await checked_addresses(url, rules)))
+        resolver = _Pinned(await checked_addresses(url, rules))
+        connector = aiohttp.TCPConnector(resolver=resolver, ssl=default_roots())
         async with (
             aiohttp.ClientSession(
                 connector=connector, timeout=timeout, headers={"User-Agent": "tackroom"}

@@ -1,19 +1,18 @@
 """HTTP for the providers: one connection pool, bounded replies and no key in any message."""
 
 import json
-import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import cache
 from typing import Any
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
 
-from harnesses_app.lib.environment import variable
 from harnesses_app.lib.text import Json, parse_reply_json, quoted
+from harnesses_app.runtime.certificates import provider_roots
 from harnesses_app.runtime.providers.base import ProviderError
 from harnesses_app.runtime.providers.failures import classify
+from harnesses_app.runtime.providers.keepalive import keepalive_socket
+from harnesses_app.runtime.providers.proxies import proxy_address, proxy_for
 from harnesses_app.runtime.providers.table import Endpoint
 
 MAX_REPLY_BYTES = 32 * 1024 * 1024
@@ -26,14 +25,14 @@ Collector = Callable[[AsyncIterator[Json]], Awaitable[Json]]
 
 def open_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=keepalive_socket),
         timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_TIMEOUT_S),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 
 class Route:
-    """One URL of an endpoint. Proxy and certificates are worked out once, not for each request."""
+    """One URL of an endpoint. Its proxy is worked out once, not for each request."""
 
     def __init__(self, session: aiohttp.ClientSession, endpoint: Endpoint, path: str, headers: Json) -> None:
         root = URL(endpoint.url)
@@ -45,9 +44,7 @@ class Route:
             self._url = self._url.with_user(None)
         self._headers = {"Content-Type": "application/json", "User-Agent": "tackroom", **headers}
         self._address = str(root.origin().with_user(None))
-        self._proxy = _proxy_for(root)
-        bundle = variable("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE") if root.scheme == "https" else None
-        self._bundle = bundle if bundle != variable("SSL_CERT_FILE") else None
+        self._proxy = proxy_for(root)
 
     async def post(self, body: Json, collect: Collector | None = None) -> Json:
         """Post JSON and return the reply's JSON object.
@@ -59,6 +56,13 @@ class Route:
                 if collect and response.status == 200 and response.content_type == "text/event-stream":
                     return await collect(self._events(response))
                 return await self._read(response)
+        except ProviderError as error:
+            self.mention_proxy(error)
+            raise
+        except aiohttp.ClientHttpProxyError as error:
+            reason = f"the proxy answered HTTP {error.status}"
+            is_down = error.status >= 500
+            raise self._unreachable(reason, retryable=is_down, is_unavailable=is_down) from None
         except (aiohttp.ClientError, OSError) as error:
             reason = getattr(error, "strerror", None) or type(error).__name__
             if isinstance(error, aiohttp.ClientConnectorCertificateError):
@@ -69,6 +73,14 @@ class Route:
             )
             raise self._unreachable(reason, retryable=retryable, is_unavailable=could_not_connect) from None
 
+    def mention_proxy(self, error: ProviderError) -> None:
+        """Say in an error that the call used a proxy, if it did, since the proxy may be the cause."""
+        if self._proxy:
+            error.add_sentence(
+                f"The call used the proxy at {proxy_address(self._proxy)}. "
+                f"To connect directly, add {self._url.host} to NO_PROXY."
+            )
+
     async def _send(self, method: str, data: bytes | None = None) -> aiohttp.ClientResponse:
         return await self._session.request(
             method,
@@ -76,18 +88,30 @@ class Route:
             data=data,
             headers=self._headers,
             proxy=self._proxy,
-            ssl=_ssl_context(self._bundle) if self._bundle else True,
+            ssl=provider_roots() if self._url.scheme == "https" else True,
             allow_redirects=False,
         )
 
     async def _read(self, response: aiohttp.ClientResponse) -> Json:
-        return self._checked(b"".join([chunk async for chunk in self._chunks(response)]), response)
+        raw = b"".join([chunk async for chunk in self._chunks(response)])
+        if self._is_refusal_by_proxy(response.status, raw):
+            raise self._unreachable(f"the proxy answered HTTP {response.status}")
+        return self._checked(raw, response)
+
+    def _is_refusal_by_proxy(self, status: int, raw: bytes) -> bool:
+        # Over HTTPS a proxy can refuse only the tunnel, so a reply is always the server's.
+        if not self._proxy or self._url.scheme == "https":
+            return False
+        is_json = raw.lstrip().startswith((b"{", b"["))
+        return status == 407 or (status == 403 and not is_json)
 
     def _unreachable(
         self, reason: str, *, retryable: bool = False, is_unavailable: bool = False
     ) -> ProviderError:
         message = f"could not reach {self._provider} at {self._address}: {reason}"
-        return ProviderError("unreachable", message, retryable=retryable, is_unavailable=is_unavailable)
+        error = ProviderError("unreachable", message, retryable=retryable, is_unavailable=is_unavailable)
+        self.mention_proxy(error)
+        return error
 
     async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
         size = 0
@@ -128,16 +152,3 @@ class Route:
             message = f"{self._provider} sent {quoted(text)}, which is not a JSON object. Check its base URL."
             raise ProviderError("bad_reply", message, retryable=True)
         return body
-
-
-def _proxy_for(url: URL) -> str | None:
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-@cache
-def _ssl_context(bundle: str) -> ssl.SSLContext:
-    return ssl.create_default_context(cafile=bundle)
