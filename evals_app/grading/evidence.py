@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
 from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.providers.base import UNFINISHED
 
 TURN_END = "turn.completed"
 
@@ -27,7 +28,7 @@ class Undecidable(Exception):
 class Call(NamedTuple):
     name: str
     arguments: Json
-    # False if there is no such tool, or the arguments were not a JSON object.
+    # False if there is no such tool, the arguments were not a JSON object, or the reply was cut off or refused.
     reached_tool: bool
 
 
@@ -53,10 +54,12 @@ class Evidence:
 
     def calls(self) -> list[Call]:
         offered = {name for event in self.events for name in event["data"].get("tools", ())}
+        events = (event for event in self.events[self.start :] if event["type"] in MESSAGE_EVENTS)
         calls = []
-        for message in self.messages(self.start):
+        for message, event in zip(self.messages(self.start), events, strict=True):
+            is_whole = event["data"].get("stop_reason") not in UNFINISHED
             for call in message.tool_calls:
-                reached_tool = call.name in offered and "invalid_arguments" not in call.arguments
+                reached_tool = is_whole and call.name in offered and "invalid_arguments" not in call.arguments
                 calls.append(Call(call.name, call.arguments, reached_tool))
         return calls
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.replayed_reasoning import without_reasoning
 
 SKILL_TOOL = "activate_skill"
 
@@ -16,6 +17,8 @@ class Memory(Frozen):
     summary: Message | None = None
     # Hidden messages that are still sent: the current request, and skills in use.
     pinned: list[Message] = []
+    # This many of the oldest messages are sent without their reasoning, since the provider refused it.
+    without_reasoning: int = 0
 
 
 async def _no_messages() -> list[Message]:
@@ -30,6 +33,10 @@ class Conversation:
     # Gives the messages that were already hidden when the turn began.
     load_earlier: Callable[[], Awaitable[list[Message]]] = _no_messages
     _hidden_in_this_turn: list[Message] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        count = max(self.memory.without_reasoning - self.memory.hidden, 0)
+        self.messages[:count] = map(without_reasoning, self.messages[:count])
 
     def visible(self) -> list[Message]:
         """The messages to send: the summary, the pinned messages, and those that are not hidden."""
@@ -63,7 +70,23 @@ class Conversation:
             hidden=self.memory.hidden + count,
             summary=summary or self.memory.summary,
             pinned=[message for group in pinned for message in group],
+            without_reasoning=self.memory.without_reasoning,
         )
+        # A provider that has refused reasoning once would refuse what followed the hidden messages too.
+        if self.memory.without_reasoning:
+            self._drop_agent_reasoning()
+
+    def drop_reasoning(self) -> None:
+        """Send the messages so far without their reasoning, from now on. Later messages keep theirs."""
+        self._drop_agent_reasoning()
+        if self.memory.summary:
+            self.memory = self.memory.model_copy(update={"summary": without_reasoning(self.memory.summary)})
+
+    def _drop_agent_reasoning(self) -> None:
+        self.messages = list(map(without_reasoning, self.messages))
+        pinned = list(map(without_reasoning, self.memory.pinned))
+        count = self.memory.hidden + len(self.messages)
+        self.memory = self.memory.model_copy(update={"pinned": pinned, "without_reasoning": count})
 
 
 def exchanges(messages: Iterable[Message]) -> list[list[Message]]:

@@ -10,8 +10,8 @@ from harnesses_app.runtime.events import message_json, private_json, tool_result
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.merge import Setup
 from harnesses_app.runtime.messages import ToolCall
-from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, ProviderError, Stop
-from harnesses_app.runtime.tool_calls import call_tool
+from harnesses_app.runtime.providers.base import UNFINISHED, ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.tool_calls import call_tool, result_message
 from harnesses_app.runtime.tools import Tool
 
 MAX_UNKNOWN_TOOL_STEPS = 10
@@ -68,6 +68,9 @@ class Turn:
             while self.iterations < self.setup.max_iterations:
                 reply = await self._reason()
                 calls = reply.message.tool_calls
+                if reply.stop in UNFINISHED:
+                    self._decline(calls, reply)
+                    return TurnResult(reply.message.text.strip(), reply.stop, reply.detail)
                 # Servers disagree about the finish reason of a tool turn, so the calls decide.
                 if calls:
                     if any(call.name in self._tools for call in calls):
@@ -107,6 +110,8 @@ class Turn:
         calls = reply.message.tool_calls
         for capability in self.setup.capabilities:
             capability.on_tool_calls(calls, context)
+        if reply.dropped_reasoning:
+            context.conversation.drop_reasoning()
         context.conversation.messages.append(reply.message)
         context.emit("output.message.completed", _reply_json(reply), private_json(reply.message))
         context.emit(
@@ -152,6 +157,19 @@ class Turn:
         if self.synchronise:
             await self.synchronise()
         return awaited
+
+    def _decline(self, calls: tuple[ToolCall, ...], reply: ModelReply) -> None:
+        """Answer the calls of an unfinished reply without running them.
+
+        Providers refuse a history in which a call has no result.
+        """
+        cause = "refused" if reply.stop is Stop.REFUSED else f"cut off by {reply.detail}"
+        for call in calls:
+            result = result_message(
+                call, f"The call was not run, because the reply was {cause}.", is_error=True
+            )
+            self.context.conversation.messages.append(result)
+            self.context.emit("tool.completed", tool_result_json(result, "cancelled"))
 
     def _is_for_client(self, call: ToolCall) -> bool:
         tool = self._tools.get(call.name)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from harnesses_app.runtime.json_replies import Unreadable
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.providers.base import CallLog, ModelRequest, Stop
+from harnesses_app.runtime.providers.base import UNFINISHED, CallLog, ModelRequest, Stop
 from harnesses_app.runtime.providers.client import ModelClient
 
 Read = TypeVar("Read")
@@ -49,6 +49,6 @@ async def ask_for_usable_reply(
 
 async def _whole_reply(model: ModelClient, request: ModelRequest, log: CallLog) -> str:
     reply = await model.complete(request, log)
-    if reply.stop in (Stop.TRUNCATED, Stop.REFUSED):
+    if reply.stop in UNFINISHED:
         raise UnusableReply(reply.stop, reply.detail, reply.message.text)
     return reply.message.text.strip()

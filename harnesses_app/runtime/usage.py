@@ -44,6 +44,11 @@ class Usage:
         }
 
 
+@dataclass(frozen=True, slots=True)
+class BilledUsage(Usage):
+    """The usage of one call whose cost the provider reported itself."""
+
+
 def token_count(source: Any, *path: str) -> int:
     """A count from a provider's usage object, where any level may be missing or null."""
     for key in path:

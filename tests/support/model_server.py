@@ -46,6 +46,15 @@ def chat(finish_reason="stop", **message):
     return Raw({"choices": [{"message": {"role": "assistant"} | message, "finish_reason": finish_reason}]})
 
 
+def streams(events):
+    return Raw(wire.event_stream(events), headers={"Content-Type": "text/event-stream"})
+
+
+def replies(whole):
+    """A reply that is written out in full, and is streamed if the request asks for that."""
+    return lambda request: streams(wire.as_stream(whole)) if request.body.get("stream") else Raw(whole)
+
+
 def plans(*agents):
     steps = [
         {"agent_provider_id": agent, "description": f"Do part {number}.", "expected_output": "Notes."}

@@ -54,7 +54,9 @@ def _using(protocol, retries, changes, work):
     return asyncio.run(run())
 
 
-def take_turn(protocol="chat", *, question="Hello", retries=0, max_iterations=None, **changes):
+def take_turn(
+    protocol="chat", *, question="Hello", retries=0, max_iterations=None, streamed=False, **changes
+):
     setup = merge([Layer(kind="harness", system_prompt="Be brief.", max_iterations=max_iterations)])
 
     def work(pool, client, taken):
@@ -65,7 +67,7 @@ def take_turn(protocol="chat", *, question="Hello", retries=0, max_iterations=No
         context = Context(
             SessionState("session", setup.new_workspace()), conversation, client, pool, taken.log, emit
         )
-        return Turn(setup, context, extra_tools={"echo": ECHO}).run()
+        return Turn(setup, context, [].append if streamed else None, extra_tools={"echo": ECHO}).run()
 
     return _using(protocol, retries, changes, work)
 

@@ -10,6 +10,39 @@ def event_stream(events):
     return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
 
 
+def chat_stream(deltas, finish="tool_calls", **ending):
+    """The events of a Chat Completions stream whose deltas are written out by the test."""
+    choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": finish}]
+    return [*({"choices": [choice]} for choice in choices), {"choices": []} | ending]
+
+
+def anthropic_stream(whole):
+    """The events of a Messages stream in which each block of the reply comes in one piece."""
+    ending = {key: whole[key] for key in ("stop_reason", "stop_details") if key in whole}
+    return [
+        {"type": "message_start", "message": {"usage": {}}},
+        *(
+            {"type": "content_block_start", "index": index, "content_block": block}
+            for index, block in enumerate(whole["content"])
+        ),
+        {"type": "message_delta", "delta": ending, "usage": whole.get("usage")},
+    ]
+
+
+def as_stream(whole):
+    """The events that stream a reply of any protocol which the test has written out whole."""
+    if "choices" in whole:
+        (choice,) = whole["choices"]
+        ending = {key: value for key, value in choice.items() if key != "message"}
+        return [
+            {"choices": [{"delta": choice.get("message")}]},
+            {"choices": [ending], "usage": whole.get("usage")},
+        ]
+    if "output" in whole:
+        return [{"type": f"response.{whole.get('status', 'completed')}", "response": whole}]
+    return anthropic_stream(whole)
+
+
 def _pieces(text):
     return re.findall(r".{1,6}", text or "", re.DOTALL)
 

@@ -1,17 +1,25 @@
 """The Anthropic Messages API."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
-from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
-from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
+from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.providers.hosted import HostedModel, joined, output_cap, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
+from harnesses_app.runtime.providers.reported_usage import anthropic_usage
 from harnesses_app.runtime.providers.table import Endpoint
-from harnesses_app.runtime.usage import Usage, token_count
+from harnesses_app.runtime.usage import token_count
 
-# The API requires a cap, and every Claude model accepts this one.
-DEFAULT_MAX_TOKENS = 4096
+# The API requires a cap, and thinking counts toward it. Anthropic advises streaming above about 21,000.
+DEFAULT_MAX_TOKENS = 16_000
+# Every Claude model accepts this one.
+SMALL_MAX_TOKENS = 4096
+_MODEL_LIMIT = re.compile(r"max_tokens: \d+ > (\d{1,9})")
+# Gateways pass on the last two from other protocols.
+_FINISHED = ("end_turn", "stop_sequence", "tool_use", "stop", "tool_calls")
+_THINKING = ("thinking", "redacted_thinking")
 _FIELD_BY_DELTA = {
     "text_delta": ("text", "text"),
     "thinking_delta": ("thinking", "thinking"),
@@ -33,7 +41,25 @@ class AnthropicMessages(HostedModel):
         parameters = renamed(parameters, ("max_completion_tokens", "max_output_tokens"), "max_tokens")
         if "reasoning_effort" in parameters and "output_config" not in parameters:
             parameters["output_config"] = {"effort": parameters.pop("reasoning_effort")}
-        return {"max_tokens": DEFAULT_MAX_TOKENS} | parameters
+        # The cap has to be above a thinking budget.
+        cap = DEFAULT_MAX_TOKENS + token_count(parameters, "thinking", "budget_tokens")
+        return {"max_tokens": cap} | parameters
+
+    async def ask(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        """Post the request. If the default cap is too high for the model, post it again with a lower one."""
+        sent = self.parameters
+        try:
+            return await self.post(request, sent)
+        except ProviderError as error:
+            is_cap_refused = error.code in ("bad_request", "context_too_large") and "max_tokens" in str(error)
+            if not is_cap_refused or output_cap(self.choice.parameters):
+                raise
+            limit = _MODEL_LIMIT.search(str(error))
+        if limit:
+            self.parameters = sent | {"max_tokens": int(limit[1])}
+            return await self.post(request, self.parameters)
+        # This prompt leaves too little of the context window, which says nothing about the next one.
+        return await self.post(request, sent | {"max_tokens": SMALL_MAX_TOKENS})
 
     def encode(self, request: ModelRequest) -> Json:
         messages: list[Json] = []
@@ -79,21 +105,19 @@ class AnthropicMessages(HostedModel):
                 blocks.append(block)
         texts = [block["text"] for block in body["content"] if block["type"] == "text"]
         thought, text = split_reasoning(joined(texts))
-        is_plain = all(block["type"] == "text" for block in blocks)
-        native = None if is_plain else NativeItems(self.choice.label, blocks)
-        reply = ModelReply(Message("agent", text, tuple(calls), native=native), Stop.COMPLETE, _usage(body))
-        reply.reasoning = joined([block.get("thinking") for block in blocks], "\n\n") or thought
-        match body.get("stop_reason"):
-            case "max_tokens":
-                reply.stop, reply.detail = Stop.TRUNCATED, self.output_limit("max_tokens")
-            case "model_context_window_exceeded":
-                reply.stop, reply.detail = Stop.TRUNCATED, "the context window"
-            case "refusal":
-                explanation = (body.get("stop_details") or {}).get("explanation")
-                reply.stop, reply.detail = Stop.REFUSED, str(explanation or text or "no reason given")
-            case "pause_turn":
-                reply.stop = Stop.PAUSED
-        return reply
+        stop, detail = _ending(body, text)
+        message = Message("agent", text, tuple(calls), native=self._native(blocks))
+        reasoning = joined([block.get("thinking") for block in blocks], "\n\n") or thought
+        return ModelReply(message, stop, anthropic_usage(body.get("usage")), detail, reasoning)
+
+    def _native(self, blocks: list[Json]) -> NativeItems | None:
+        """The blocks to send back in later requests, or None if the reply's text says it all."""
+        # A reply that was cut off can end in thinking, which the API refuses as a message's last block.
+        while blocks and blocks[-1]["type"] in _THINKING:
+            blocks = blocks[:-1]
+        if all(block["type"] == "text" for block in blocks):
+            return None
+        return NativeItems(self.choice.label, blocks)
 
     async def collect(self, events: AsyncIterator[Json], on_text: Callable[[str], None]) -> Json:
         body: Json = {"usage": {}}
@@ -121,6 +145,27 @@ class AnthropicMessages(HostedModel):
         return body | {"content": list(blocks.values())}
 
 
+def _ending(body: Json, text: str) -> tuple[Stop, str]:
+    """Why a reply ended, and the limit or refusal that ended it."""
+    match body.get("stop_reason") or "end_turn":
+        case reason if reason in _FINISHED:
+            return Stop.COMPLETE, ""
+        case "pause_turn" | "compaction":
+            return Stop.PAUSED, ""
+        case "refusal":
+            explanation = (body.get("stop_details") or {}).get("explanation")
+            return Stop.REFUSED, str(explanation or text or "no reason given")
+        case "schema_enforcement_failed":
+            return Stop.REFUSED, "its output did not match the required schema"
+        case "max_tokens":
+            return Stop.TRUNCATED, ""
+        case "model_context_window_exceeded":
+            return Stop.TRUNCATED, "the context window"
+        case reason:
+            # Nothing says that this is the whole answer.
+            return Stop.TRUNCATED, str(reason)
+
+
 def _image_json(image: Image) -> Json:
     part = image.as_json()
     if "url" in part:
@@ -133,12 +178,3 @@ def _image_json(image: Image) -> Json:
 
 def _call_json(call: ToolCall) -> Json:
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
-
-
-def _usage(body: Json) -> Usage:
-    return Usage(
-        token_count(body, "usage", "input_tokens"),
-        token_count(body, "usage", "cache_read_input_tokens"),
-        token_count(body, "usage", "cache_creation_input_tokens"),
-        token_count(body, "usage", "output_tokens"),
-    )

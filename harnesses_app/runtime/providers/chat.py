@@ -1,6 +1,7 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
 import json
+import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -8,29 +9,37 @@ from itertools import zip_longest
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.providers.chat_stream import StreamedMessage
 from harnesses_app.runtime.providers.failures import classify
-from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
+from harnesses_app.runtime.providers.hosted import HostedModel, joined, output_cap, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
-from harnesses_app.runtime.usage import Usage, token_count
+from harnesses_app.runtime.providers.reported_usage import openai_usage
 
 _FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "complete", "completed")
 _CUT_OFF = ("length", "model_length", "max_tokens", "max_output_tokens")
-_FILTERED = ("content_filter", "safety", "recitation", "prohibited_content")
+_CALLED_TOOLS = ("tool_calls", "tool_call", "function_call", "tool_use")
+# Gemini gives its own reason, alone or after "content_filter: ".
+_FILTERED = re.compile(r"content_filter|safety|recitation|prohibited_content|blocklist|spii")
+_ENDING_FIELDS = ("finish_reason", "native_finish_reason", "error")
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
 class ChatCompletions(HostedModel):
     path = "/chat/completions"
+    alternative = (
+        "responses",
+        re.compile(r"/responses|Responses API|Function tools with|chatCompletion operation"),
+    )
     _switched_cap: str | None = None
 
     def translate(self, parameters: Json) -> Json:
         return renamed(parameters, ("max_output_tokens",), "max_tokens")
 
-    async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
-        """Send the request. If the server refuses the token limit's name, switch to its other name."""
+    async def ask(self, request: ModelRequest, log: CallLog) -> ModelReply:
+        """Post the request. If the server refuses the token limit's name, switch to its other name."""
         sent = self.parameters
         try:
-            return await super().send(request, log)
+            return await self.post(request, sent)
         except ProviderError as error:
             refused = error.parameter or ""
             # Requests already under way when the name changed meet the same refusal.
@@ -39,7 +48,7 @@ class ChatCompletions(HostedModel):
         self._switched_cap = refused
         self.parameters = renamed(sent, (refused,), _OTHER_CAP[refused])
         log.warn(f"{self.choice.label} refuses {refused}, so {_OTHER_CAP[refused]} is sent instead.")
-        return await super().send(request, log)
+        return await self.post(request, self.parameters)
 
     def encode(self, request: ModelRequest) -> Json:
         body: Json = {"messages": chat_messages(request, self.choice.label)}
@@ -58,23 +67,39 @@ class ChatCompletions(HostedModel):
         finish = str(choice.get("finish_reason") or "stop").lower()
         if choice.get("error") or finish in ("error", "abort"):
             raise classify(self.choice.provider, 200, choice.get("error") or f"finished with {finish}", {})
-        if finish in _FILTERED:
+        if _FILTERED.search(finish):
             raise self.filtered()
-        written = choice["message"]
+        # Gemini leaves the message out of a reply that ended before it had any text.
+        written = choice["message"] if finish in _FINISHED else choice.get("message") or {}
         content = written.get("content") or ""
         if isinstance(content, list):
             content = joined([part.get("text") for part in content if part.get("type") == "text"])
         thought, text = split_reasoning(content)
-        reply = ModelReply(self._message(text, written), Stop.COMPLETE, _usage(body.get("usage")))
+        usage = openai_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
+        reply = ModelReply(self._message(text, written), Stop.COMPLETE, usage)
         reply.reasoning = str(written.get("reasoning_content") or written.get("reasoning") or thought)
-        if written.get("refusal"):
-            reply.stop, reply.detail = Stop.REFUSED, str(written["refusal"])
-        elif finish in _CUT_OFF:
-            reply.stop, reply.detail = Stop.TRUNCATED, self.output_limit(*_OTHER_CAP)
-        elif finish not in _FINISHED and not reply.message.tool_calls:
+        ended_with_calls = finish in _CALLED_TOOLS and reply.message.tool_calls
+        if written.get("refusal") or finish == "refusal":
+            reply.stop, reply.detail = Stop.REFUSED, str(written.get("refusal") or text or "no reason given")
+        elif finish == "model_context_window_exceeded":
+            reply.stop, reply.detail = Stop.TRUNCATED, "the context window"
+        elif finish in _CUT_OFF or self._hides_cut_off(choice, reply):
+            reply.stop = Stop.TRUNCATED
+        elif finish not in _FINISHED and not ended_with_calls:
             # Nothing says that this is the whole answer.
             raise self.incomplete(f"a reply that ended with {quoted(finish)}")
         return reply
+
+    def _hides_cut_off(self, choice: Json, reply: ModelReply) -> bool:
+        """Whether a reply reached the output cap, although its finish reason says otherwise.
+
+        Some servers give "tool_calls" as the reason whenever a call was begun.
+        """
+        if str(choice.get("native_finish_reason")).lower() in _CUT_OFF:
+            return True
+        cap = self.parameters.get(output_cap(self.parameters) or "")
+        has_broken_call = any(call.malformed for call in reply.message.tool_calls)
+        return has_broken_call and isinstance(cap, int) and reply.usage.output_tokens >= cap
 
     def _message(self, text: str, written: Json) -> Message:
         calls: dict[str, ToolCall] = {}
@@ -93,36 +118,20 @@ class ChatCompletions(HostedModel):
         return Message("agent", text, tuple(calls.values()), native=NativeItems(self.choice.label, [kept]))
 
     async def collect(self, events: AsyncIterator[Json], on_text: Callable[[str], None]) -> Json:
-        message: Json = {}
-        calls: dict[object, Json] = {}
-        choice: Json = {"message": message}
-        body: Json = {"choices": [choice]}
+        message = StreamedMessage()
+        choice: Json = {}
+        usage = None
         async for event in events:
-            body["usage"] = event.get("usage") or body.get("usage")
+            usage = event.get("usage") or usage
             for part in event.get("choices") or ():
-                choice |= {key: part[key] for key in ("finish_reason", "error") if part.get(key)}
+                choice |= {key: part[key] for key in _ENDING_FIELDS if part.get(key)}
                 delta = part.get("delta") or {}
-                for piece in delta.pop("tool_calls", None) or ():
-                    call_key = piece.get("index", piece.get("id"))
-                    _add_delta(calls.setdefault(call_key, {}), piece)
-                _add_delta(message, delta)
+                message.add(delta)
                 if delta.get("content"):
-                    on_text(split_reasoning(message["content"])[1])
-        if "finish_reason" not in choice:
+                    on_text(split_reasoning(message.content)[1])
+        if "finish_reason" not in choice and "error" not in choice:
             raise self.incomplete("a stream that ended early")
-        message["tool_calls"] = list(calls.values())
-        return body
-
-
-def _add_delta(whole: Json, delta: Json) -> None:
-    """Add one streamed delta to the message or tool call that is being assembled."""
-    for key, piece in delta.items():
-        if isinstance(piece, dict):
-            _add_delta(whole.setdefault(key, {}), piece)
-        elif isinstance(piece, str | list) and key in whole and key not in ("id", "name", "role", "type"):
-            whole[key] += piece
-        elif piece is not None and not whole.get(key):
-            whole[key] = piece
+        return {"choices": [choice | {"message": message.whole()}], "usage": usage}
 
 
 def chat_messages(request: ModelRequest, model: str) -> list[Json]:
@@ -169,15 +178,3 @@ def chat_tools(request: ModelRequest) -> list[Json]:
 def _call_json(call: ToolCall) -> Json:
     function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
     return {"id": call.id, "type": "function", "function": function}
-
-
-def _usage(usage: object) -> Usage:
-    cached = token_count(usage, "prompt_tokens_details", "cached_tokens")
-    written = token_count(usage, "prompt_tokens_details", "cache_write_tokens")
-    return Usage(
-        max(token_count(usage, "prompt_tokens") - cached - written, 0),
-        cached,
-        written,
-        token_count(usage, "completion_tokens"),
-        token_count(usage, "completion_tokens_details", "reasoning_tokens"),
-    )

@@ -16,7 +16,7 @@ from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelReque
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES, stops_provider, wait_before_retry
 from harnesses_app.runtime.providers.table import PROTOCOLS, Endpoint, Provider
-from harnesses_app.runtime.usage import Usage
+from harnesses_app.runtime.usage import BilledUsage, Usage
 
 if TYPE_CHECKING:
     import aiohttp
@@ -78,6 +78,9 @@ class ModelClient:
 
     def priced(self, usage: Usage) -> Usage:
         price = self.choice.price
+        # A gateway that does not know a model's price may report 0, so a known price comes before that.
+        if isinstance(usage, BilledUsage) and (usage.cost_usd or not price):
+            return usage
         was_counted = usage.all_input_tokens or usage.output_tokens
         return replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import AsyncIterator, Callable
+from dataclasses import replace
 
 from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.messages import Message, NativeItems, ToolCall
@@ -10,12 +11,18 @@ from harnesses_app.runtime.providers.base import ModelReply, ModelRequest, Stop
 from harnesses_app.runtime.providers.failures import classify
 from harnesses_app.runtime.providers.hosted import HostedModel, joined, renamed
 from harnesses_app.runtime.providers.reasoning import split_reasoning
+from harnesses_app.runtime.providers.reported_usage import openai_usage
 from harnesses_app.runtime.tool_spec import ToolSpec
-from harnesses_app.runtime.usage import Usage, token_count
+from harnesses_app.runtime.usage import Usage
 
 
 class Responses(HostedModel):
     path = "/responses"
+    # Azure serves other makers' models, and some parameters, only on Chat Completions.
+    alternative = (
+        "chat",
+        re.compile(r"Responses API|[Mm]odel (is )?not supported|operation is unsupported|Unknown parameter"),
+    )
 
     def translate(self, parameters: Json) -> Json:
         parameters = renamed(parameters, ("max_tokens", "max_completion_tokens"), "max_output_tokens")
@@ -68,7 +75,9 @@ class Responses(HostedModel):
     def decode(self, body: Json) -> ModelReply:
         status = body.get("status") or "completed"
         if status not in ("completed", "incomplete"):
-            raise classify(self.choice.provider, 200, body.get("error") or f"the response is {status}", {})
+            raise classify(
+                self.choice.provider, 200, body if body.get("error") else f"the response is {status}", {}
+            )
         parts: list[Json] = []
         summaries: list[str | None] = []
         calls: list[ToolCall] = []
@@ -83,10 +92,7 @@ class Responses(HostedModel):
                 summaries += [part.get("text") for part in item.get("summary") or ()]
             replayed.append(item)
         thought, text = split_reasoning(joined([part.get("text") for part in parts]))
-        is_plain = all(item["type"] == "message" for item in replayed)
-        # The API refuses a reasoning item that nothing follows.
-        native = None if is_plain or not (text or calls) else NativeItems(self.choice.label, replayed)
-        reply = ModelReply(Message("agent", text, tuple(calls), native=native), Stop.COMPLETE, _usage(body))
+        reply = ModelReply(Message("agent", text, tuple(calls)), Stop.COMPLETE, _usage(body))
         reply.reasoning = joined(summaries, "\n\n") or thought
         if refusal := joined([part.get("refusal") for part in parts]):
             reply.stop, reply.detail = Stop.REFUSED, refusal
@@ -95,8 +101,20 @@ class Responses(HostedModel):
             if reason == "content_filter":
                 raise self.filtered()
             reply.stop = Stop.TRUNCATED
-            reply.detail = self.output_limit(reason) if reason == "max_output_tokens" else reason
+            reply.detail = "" if reason == "max_output_tokens" else reason
+        elif any(item["type"] == "function_call" and item.get("status") == "incomplete" for item in replayed):
+            reply.stop = Stop.TRUNCATED
+        reply.message = replace(reply.message, native=self._native(replayed))
         return reply
+
+    def _native(self, items: list[Json]) -> NativeItems | None:
+        """The items to send back in later requests, or None if the reply's text says it all."""
+        # The API refuses a reasoning item that nothing follows.
+        while items and items[-1]["type"] == "reasoning":
+            items = items[:-1]
+        if all(item["type"] == "message" and not item.get("phase") for item in items):
+            return None
+        return NativeItems(self.choice.label, items)
 
     async def collect(self, events: AsyncIterator[Json], on_text: Callable[[str], None]) -> Json:
         text = ""
@@ -162,12 +180,4 @@ def _call_json(call: ToolCall) -> Json:
 
 
 def _usage(body: Json) -> Usage:
-    cached = token_count(body, "usage", "input_tokens_details", "cached_tokens")
-    written = token_count(body, "usage", "input_tokens_details", "cache_write_tokens")
-    return Usage(
-        max(token_count(body, "usage", "input_tokens") - cached - written, 0),
-        cached,
-        written,
-        token_count(body, "usage", "output_tokens"),
-        token_count(body, "usage", "output_tokens_details", "reasoning_tokens"),
-    )
+    return openai_usage(body.get("usage"), "input_tokens", "output_tokens")

@@ -17,7 +17,7 @@ PROTOCOLS = {
     "deterministic": "harnesses_app.runtime.providers.function_agent:FunctionAgent",
     "http": "harnesses_app.runtime.providers.http_agent:HttpAgent",
 }
-# Responses for OpenAI itself, Chat Completions for any other address.
+# Responses for OpenAI itself and Azure's /openai/v1, Chat Completions for any other address.
 BY_ADDRESS = "openai"
 
 
@@ -36,6 +36,11 @@ class Provider:
     slashed_names: bool = False
     # Decrypts a key that the operator stored.
     stored_key: Callable[[], str] | None = None
+
+    @property
+    def variable_prefix(self) -> str:
+        """How the names of Tackroom's own variables for this provider start."""
+        return "TACKROOM_" + re.sub(r"\W", "_", self.name).upper()
 
 
 PROVIDERS: Mapping[str, Provider] = {
@@ -89,6 +94,7 @@ PROVIDERS: Mapping[str, Provider] = {
         ),
         Provider(
             "azure",
+            BY_ADDRESS,
             url_variables=("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
             key_variables=("AZURE_OPENAI_API_KEY", "AZURE_API_KEY"),
             needs_key=True,
@@ -139,7 +145,7 @@ class Endpoint:
 
 def locate(provider: Provider, base_url: str | None = None, api: str | None = None) -> Endpoint:
     """Work out a provider's endpoint from the arguments, the environment and its defaults, in that order."""
-    prefix = "TACKROOM_" + re.sub(r"\W", "_", provider.name).upper()
+    prefix = provider.variable_prefix
     if provider.protocol == "local":
         return Endpoint(provider, "local", "", provider.concurrency, None)
     address = base_url or variable(*provider.url_variables) or provider.default_url
@@ -156,7 +162,7 @@ def locate(provider: Provider, base_url: str | None = None, api: str | None = No
     if protocol != "anthropic":
         protocol = (api or variable(f"{prefix}_API") or protocol).lower()
         if protocol == BY_ADDRESS:
-            protocol = "responses" if _is_openai(url) else "chat"
+            protocol = "responses" if _is_openai(url) or _is_azure_v1(provider, url) else "chat"
         if protocol not in ("chat", "responses"):
             raise UserError(f'{prefix}_API is "{protocol}". Set it to chat or responses.')
     concurrency = positive_number(f"{prefix}_CONCURRENCY") or provider.concurrency
@@ -174,6 +180,12 @@ def holds_secret(address: str) -> bool:
 
 def _is_openai(url: str) -> bool:
     return (urlsplit(url).hostname or "").endswith("api.openai.com")
+
+
+def _is_azure_v1(provider: Provider, url: str) -> bool:
+    parts = urlsplit(url)
+    is_azure = provider.name == "azure" or ".azure." in (parts.hostname or "")
+    return is_azure and parts.path.endswith("/openai/v1")
 
 
 def _api_root(address: str, provider: Provider) -> str:

@@ -263,3 +263,10 @@ def test_a_prompt_that_the_server_cut_short_is_reported(model):
 def test_a_misshapen_reply_is_an_error(model, protocol, body):
     model.agent = Raw(body)
     assert take_turn(protocol).error.code == "bad_reply"
+
+
+def test_a_parameter_that_ollama_ignores_gives_a_warning(model):
+    parameters = {"num_ctx": 32768, "temperature": 0}
+    (warning,) = take_turn(provider="ollama", base_url=model.url, parameters=parameters).log.warnings
+    assert "ignores the parameter num_ctx" in warning and "Modelfile" in warning
+    assert not take_turn(parameters=parameters).log.warnings
