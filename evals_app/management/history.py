@@ -19,6 +19,7 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.base import whole_number
 from harnesses_app.management.terminal import say
+from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 
 
 def add_history_actions(add: Callable[..., argparse.ArgumentParser]) -> None:
@@ -54,7 +55,7 @@ def send_run(server: Server, record: object, trials: Iterator[Json]) -> tuple[st
 def import_reports(options: argparse.Namespace) -> None:
     """Load user_batch_*.json reports as history. If one cannot be read, none is loaded."""
     if options.model and not all(options.model.partition("/")):
-        raise UserError("Write --model as provider/name, such as openai/gpt-4o-mini.")
+        raise UserError(f"Write --model as provider/name, such as {EXAMPLE_MODEL}.")
     paths = [
         file
         for path in options.paths

@@ -7,6 +7,7 @@ from pathlib import Path
 from evals_app.packs.json_schemas import FILES, json_schema
 from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.runtime.providers.choice import parse_model
+from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.runtime.providers.table import PROVIDERS
 
 _AGENT = """\
@@ -43,7 +44,7 @@ _FIXTURE = "Members may borrow a book for 21 days.\nThe library is closed on Sun
 def write_starter(folder: Path, agent_id: str, model: str | None) -> list[Path]:
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", agent_id, re.ASCII):
         raise UserError(f'"{agent_id}" cannot name a folder. Use up to 64 letters, digits, dots, - and _.')
-    model_line = "# model: openai/gpt-4o-mini"
+    model_line = f"# model: {EXAMPLE_MODEL}"
     if model is not None:
         model_line = f"model: {json.dumps(parse_model(model, PROVIDERS).label, ensure_ascii=False)}"
     agent = json.dumps(agent_id) if agent_id.lower() == "null" else agent_id

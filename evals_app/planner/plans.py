@@ -22,6 +22,7 @@ from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.providers.base import CallLog, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.worker.database_thread import DatabaseThread
 from harnesses_app.worker.provider_slots import SharedSlots
 
@@ -109,7 +110,7 @@ def _planning_model(actor: Actor, registry: Registry, request: PlanRequest) -> M
         registry.label_for(actor, request.model, "model")
     if not (written := request.model or default_model()):
         raise UserError(
-            "The planner has no model. Name one as provider/name, such as openai/gpt-4o-mini, or set "
+            f"The planner has no model. Name one as provider/name, such as {EXAMPLE_MODEL}, or set "
             "AGENTIC_PLANNER_MODEL or TACKROOM_MODEL.",
             field="model",
         )

@@ -17,6 +17,7 @@ from harnesses_app.models import StoredModel, StoredProvider
 from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
 from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
 from harnesses_app.runtime.providers.client import ClientPool
+from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.runtime.providers.prices import Price, find_listing
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
 from harnesses_app.runtime.providers.table import PROVIDERS, Provider, locate
@@ -136,7 +137,7 @@ class Registry:
             whose = f'The agent "{agent.layer.name}" has' if agent else "There is"
             raise UserError(
                 f"{whose} no model. Give the agent or its harness one, name one for this run or session "
-                "(--model), or set TACKROOM_MODEL. A model is written provider/name, such as openai/gpt-4o-mini.",
+                f"(--model), or set TACKROOM_MODEL. A model is written provider/name, such as {EXAMPLE_MODEL}.",
                 field="model",
             )
         if agent:

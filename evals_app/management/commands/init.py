@@ -5,6 +5,7 @@ from pathlib import Path
 from evals_app.packs.starter import write_starter
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import say
+from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 
 
 class Command(ProductCommand):
@@ -30,5 +31,5 @@ class Command(ProductCommand):
             command += f" --harness-dir {shlex.quote(str(options.folder / 'harnesses'))}"
         if options.model:
             return say(f"\nNext: {command}")
-        say(f"\nNext: {command} --model openai/gpt-4o-mini")
+        say(f"\nNext: {command} --model {EXAMPLE_MODEL}")
         return say(f"With no key: {command} --model local/HuggingFaceTB/SmolLM2-360M-Instruct")

@@ -1,6 +1,6 @@
 id: code_mender
 type: openai
-model: gpt-4o-mini
+model: gpt-6-luna
 harness_name: generic
 role: Maintainer of a small Python project
 goal: Fix what is reported, with the smallest change that works.
