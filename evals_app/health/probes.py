@@ -41,7 +41,9 @@ class _Lookup(Route):
         """Any answer shows that a service is there, but for a gateway's word that it is not."""
         try:
             async with await self._send("HEAD") as response:
-                if response.status not in (502, 503, 504):
+                # A reply to HEAD has no body, so a proxy's 403 cannot be told from the service's own.
+                is_refused_by_proxy = self._is_refusal_by_proxy(response.status, b"")
+                if response.status not in (502, 503, 504) and not is_refused_by_proxy:
                     return
                 reason = f"HTTP {response.status}"
         except (aiohttp.ClientError, OSError) as error:

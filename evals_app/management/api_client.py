@@ -9,10 +9,13 @@ from typing import Any
 
 from django.conf import settings
 from pydantic_core import from_json, to_json
+from yarl import URL
 
 from harnesses_app.lib.environment import variable
 from harnesses_app.lib.errors import UserError
 from harnesses_app.management.terminal import note
+from harnesses_app.runtime.certificates import provider_roots
+from harnesses_app.runtime.providers.proxies import proxy_for
 
 ANSWER_S = 120
 MAX_BODY_BYTES = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
@@ -35,7 +38,13 @@ class Server:
     def __init__(self, url: str) -> None:
         self.url = url
         self._has_answered = False
-        self._opener = urllib.request.build_opener(_NoRedirects)
+        address = URL(url)
+        proxy, roots = proxy_for(address), provider_roots()
+        self._opener = urllib.request.build_opener(
+            _NoRedirects,
+            urllib.request.ProxyHandler({address.scheme: proxy} if proxy else {}),
+            urllib.request.HTTPSHandler(context=None if roots is True else roots),
+        )
         self._headers = {"Content-Type": "application/json"}
         if token := variable("TACKROOM_TOKEN"):
             if not (token.isascii() and token.isprintable()):

@@ -1,7 +1,7 @@
 """The providers that are known by name, and how the environment configures them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit, urlunsplit
 
@@ -17,8 +17,21 @@ PROTOCOLS = {
     "deterministic": "harnesses_app.runtime.providers.function_agent:FunctionAgent",
     "http": "harnesses_app.runtime.providers.http_agent:HttpAgent",
 }
-# Responses for OpenAI itself, Chat Completions for any other address.
+# Responses for OpenAI itself and Azure's /openai/v1, Chat Completions for any other address.
 BY_ADDRESS = "openai"
+# The Responses API refuses these, so an Azure model that sets one stays on Chat Completions.
+CHAT_ONLY_PARAMETERS = frozenset(
+    (
+        "frequency_penalty",
+        "logit_bias",
+        "logprobs",
+        "n",
+        "presence_penalty",
+        "response_format",
+        "seed",
+        "stop",
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,11 @@ class Provider:
     slashed_names: bool = False
     # Decrypts a key that the operator stored.
     stored_key: Callable[[], str] | None = None
+
+    @property
+    def variable_prefix(self) -> str:
+        """How the names of Tackroom's own variables for this provider start."""
+        return "TACKROOM_" + re.sub(r"\W", "_", self.name).upper()
 
 
 PROVIDERS: Mapping[str, Provider] = {
@@ -89,6 +107,7 @@ PROVIDERS: Mapping[str, Provider] = {
         ),
         Provider(
             "azure",
+            BY_ADDRESS,
             url_variables=("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
             key_variables=("AZURE_OPENAI_API_KEY", "AZURE_API_KEY"),
             needs_key=True,
@@ -152,9 +171,11 @@ class Endpoint:
         return [origin, *notes_on_hidden([*provider.key_variables, *provider.url_variables])]
 
 
-def locate(provider: Provider, base_url: str | None = None, api: str | None = None) -> Endpoint:
+def locate(
+    provider: Provider, base_url: str | None = None, api: str | None = None, parameters: Collection[str] = ()
+) -> Endpoint:
     """Work out a provider's endpoint from the arguments, the environment and its defaults, in that order."""
-    prefix = "TACKROOM_" + re.sub(r"\W", "_", provider.name).upper()
+    prefix = provider.variable_prefix
     if provider.protocol == "local":
         return Endpoint(provider, "local", "", provider.concurrency, None)
     address = base_url or variable(*provider.url_variables) or provider.default_url
@@ -171,7 +192,8 @@ def locate(provider: Provider, base_url: str | None = None, api: str | None = No
     if protocol != "anthropic":
         protocol = (api or variable(f"{prefix}_API") or protocol).lower()
         if protocol == BY_ADDRESS:
-            protocol = "responses" if _is_openai(url) else "chat"
+            suits_azure = _is_azure_v1(provider, url) and CHAT_ONLY_PARAMETERS.isdisjoint(parameters)
+            protocol = "responses" if _is_openai(url) or suits_azure else "chat"
         if protocol not in ("chat", "responses"):
             raise UserError(f'{prefix}_API is "{protocol}". Set it to chat or responses.')
     concurrency = positive_number(f"{prefix}_CONCURRENCY") or provider.concurrency
@@ -189,6 +211,12 @@ def holds_secret(address: str) -> bool:
 
 def _is_openai(url: str) -> bool:
     return (urlsplit(url).hostname or "").endswith("api.openai.com")
+
+
+def _is_azure_v1(provider: Provider, url: str) -> bool:
+    parts = urlsplit(url)
+    is_azure = provider.name == "azure" or ".azure." in (parts.hostname or "")
+    return is_azure and parts.path.endswith("/openai/v1")
 
 
 def _api_root(address: str, provider: Provider) -> str:

@@ -208,3 +208,10 @@ def test_ctrl_c_reports_what_was_not_checked(processes, model, tier):
     process.send_signal(signal.SIGINT)
     outcome = finish(process)
     assert (outcome.code, outcome.endings) == (130, [("skip", "cancelled")])
+
+
+def test_l1_does_not_take_a_proxys_refusal_for_the_service(project, model):
+    """The scripted server plays the proxy. It gives `listed` to any address that ends in /models."""
+    project.agent(type="http", model=None, url=f"http://127.0.0.1:{free_port()}/desk/models")
+    os.environ["HTTP_PROXY"], model.listed = model.url, Raw("Access denied", 403)
+    assert check(project, "l1").endings == [("fail", "unreachable")]
