@@ -30,6 +30,8 @@ class Assertion(BaseModel):
 
     # Whether it needs tool calls or files, which only an agent in Tackroom's own loop shows.
     looks_inside: ClassVar[bool] = False
+    # Whether finding its text can fail a trial. Such a check also finds what its author only may have meant.
+    forbids: ClassVar[bool] = False
 
     @abstractmethod
     def check(self, evidence: Evidence) -> Check:

@@ -58,7 +58,7 @@ class ToolCalled(ToolAssertion):
     def check(self, evidence: Evidence) -> Check:
         calls = evidence.calls()
         named = [call for call in calls if call.name == self.name]
-        count = sum(call.reached_tool and is_subset(self.arguments, call.arguments) for call in named)
+        count = self._count(named)
         if self.max is None:
             times = f"at least {counted(self._least, 'call')}"
         else:
@@ -73,6 +73,15 @@ class ToolCalled(ToolAssertion):
             found,
             f"calls={count}",
         )
+
+    def _count(self, calls: list[Call]) -> int:
+        """How many calls fit. One that only may fit counts against `max`, but not towards `min`."""
+        made = [call.arguments for call in calls if call.reached_tool]
+        if self.max is not None:
+            possible = sum(is_subset(self.arguments, arguments, forbids=True) for arguments in made)
+            if possible > self.max:
+                return possible
+        return sum(is_subset(self.arguments, arguments) for arguments in made)
 
     def doubts(self) -> Iterator[str]:
         if self.min == 0 and self.max is None:

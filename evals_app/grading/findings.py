@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Self
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.usage import Usage
@@ -36,6 +37,8 @@ class Check:
     # The assertion's type, and the one turn that it looked at. The grader fills both in.
     name: str = ""
     turn: Whole | None = None
+    # Reasons to doubt the result. They are stored among the trial's warnings, and not with the check.
+    warnings: SkipJsonSchema[tuple[str, ...]] = field(default=(), compare=False)
 
     @property
     def label(self) -> str:

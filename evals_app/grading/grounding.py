@@ -8,6 +8,7 @@ from contextlib import suppress
 from evals_app.grading.checks import MAX_SPANS, listed
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.findings import Check
+from evals_app.grading.matching.values import caseless_key
 from evals_app.grading.text_assertions import PatternAssertion
 from harnesses_app.lib.text import clip, counted, parse_json, strings_in
 
@@ -18,13 +19,15 @@ _HISTORY_TOOL = "query_history"
 class Grounded(PatternAssertion):
     """Every match in the answer was first a match in the task, a fixture or a tool's result."""
 
+    forbids = True
+
     def check(self, evidence: Evidence) -> Check:
-        cited = [match for match in self.matches(evidence.answer, evidence.patience_s) if match[0]]
-        was_given = self._origins({match[0].casefold() for match in cited}, evidence)
-        invented = [match for match in cited if not was_given.get(match[0].casefold())]
-        names = list(dict.fromkeys(match[0] for match in invented))
-        guessed = [name for name in names if name.casefold() in was_given]
-        unknown = [name for name in names if name.casefold() not in was_given]
+        cited = [match for match in self.matches(evidence.answer, evidence.patience_s) if match.text]
+        was_given = self._origins({caseless_key(match.text) for match in cited}, evidence)
+        invented = [match for match in cited if not was_given.get(caseless_key(match.text))]
+        names = list(dict.fromkeys(match.text for match in invented))
+        guessed = [name for name in names if caseless_key(name) in was_given]
+        unknown = [name for name in names if caseless_key(name) not in was_given]
         faults = [f"{listed(unknown)} in no source"] if unknown else []
         faults += [f"{listed(guessed)} first in the model's own tool arguments"] if guessed else []
         return Check(
@@ -32,7 +35,7 @@ class Grounded(PatternAssertion):
             f"a source for every match of {clip(self.pattern, 200)}",
             ", and ".join(faults) or f"{counted(len(cited), 'match', 'matches')}, none invented",
             f"matches={len(cited)} invented={len(invented)}",
-            tuple(match.span() for match in invented[:MAX_SPANS]),
+            tuple(match.span for match in invented[:MAX_SPANS]),
         )
 
     def _origins(self, cited: set[str], evidence: Evidence) -> dict[str, bool]:
@@ -42,7 +45,7 @@ class Grounded(PatternAssertion):
         for text, is_given in _in_order(evidence) if cited else ():
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
-            for found in cited.intersection(match[0].casefold() for match in self.matches(text, left)):
+            for found in cited.intersection(caseless_key(match.text) for match in self.matches(text, left)):
                 origins.setdefault(found, is_given)
             if len(origins) == len(cited):
                 break

@@ -3,19 +3,19 @@
 import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Annotated, Self
-from unicodedata import normalize
+from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from evals_app.grading.checks import MAX_SPANS, Assertion, Count, listed
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.findings import Check
-from harnesses_app.lib.patterns import compile_pattern
+from evals_app.grading.matching.characters import trimmed, visible_text
+from evals_app.grading.matching.folding import Span
+from evals_app.grading.matching.patterns import Match, pattern_of
+from evals_app.grading.matching.values import Value, value_of
+from evals_app.grading.near_misses import inside_longer_number, may_cut_a_number, typography_misses
 from harnesses_app.lib.text import clip, counted, quoted
-
-if TYPE_CHECKING:
-    import regex
 
 Substring = Annotated[str, Field(min_length=1)]
 _BULLET = re.compile(r"\s*[-*•]\s+\S")
@@ -66,7 +66,7 @@ class BulletCount(Assertion):
         return self
 
     def check(self, evidence: Evidence) -> Check:
-        count = _count_bullets(evidence.answer)
+        count = _count_bullets(visible_text(evidence.answer))
         detail = f"bullets={count} need>={self.min}"
         if self.max is None:
             return Check(count >= self.min, f"at least {counted(self.min, 'bullet')}", str(count), detail)
@@ -90,11 +90,6 @@ def _count_bullets(text: str) -> int:
     return count
 
 
-def _comparable(text: str, case_sensitive: bool) -> str:
-    # An accent may be typed as part of its letter or after it. Nobody can see which.
-    return normalize("NFC", text if case_sensitive else text.lower())
-
-
 class Equals(Assertion):
     """The answer is this text, and nothing else."""
 
@@ -103,9 +98,15 @@ class Equals(Assertion):
 
     def check(self, evidence: Evidence) -> Check:
         answer = evidence.answer.replace("\r\n", "\n")
-        is_equal = _comparable(answer, self.case_sensitive) == _comparable(self.value, self.case_sensitive)
+        value = value_of(self.value, case_sensitive=self.case_sensitive, forbids=self.forbids)
+        # An invisible character at either end keeps the white space beside it from being trimmed.
+        is_equal = value.equals(answer) or value.equals(trimmed(answer))
         return Check(
-            is_equal, quoted(self.value, 200), quoted(answer, 200), "equal" if is_equal else "not equal"
+            is_equal,
+            quoted(self.value, 200),
+            quoted(answer, 200),
+            "equal" if is_equal else "not equal",
+            warnings=() if is_equal else tuple(typography_misses([value], answer, whole=True)),
         )
 
 
@@ -113,9 +114,33 @@ class Substrings(Assertion):
     values: list[Substring]
     case_sensitive: bool = False
 
-    def present(self, text: str) -> list[str]:
-        searched = _comparable(text, self.case_sensitive)
-        return [value for value in self.values if _comparable(value, self.case_sensitive) in searched]
+    def present(self, text: str) -> dict[str, Span]:
+        """The values that the text holds, each with the first place where it does."""
+        places = {}
+        for value in self.values:
+            if span := self._value(value).first_span_in(text):
+                places[value] = span
+        return places
+
+    def _value(self, written: str) -> Value:
+        return value_of(written, case_sensitive=self.case_sensitive, forbids=self.forbids)
+
+    def absence_warnings(self, absent: list[str], text: str) -> tuple[str, ...]:
+        return tuple(typography_misses([self._value(value) for value in absent if not value.isascii()], text))
+
+    def number_warnings(self, present: dict[str, Span], text: str) -> tuple[str, ...]:
+        warnings = []
+        for value, span in present.items():
+            if may_cut_a_number(span, text) and (warning := inside_longer_number(self._value(value), text)):
+                warnings.append(warning)
+        return tuple(warnings)
+
+    def any_value_warnings(self, present: dict[str, Span], text: str) -> tuple[str, ...]:
+        """The warnings of a check that one value decides. There are none if any value is clearly present."""
+        if not present:
+            return self.absence_warnings(self.values, text)
+        warnings = self.number_warnings(present, text)
+        return warnings if len(warnings) == len(present) else ()
 
     def doubts(self) -> Iterator[str]:
         if not self.values:
@@ -133,9 +158,12 @@ class ContainsAny(Substrings):
 
     def check(self, evidence: Evidence) -> Check:
         present = self.present(evidence.answer)
-        found = listed(present) if present else "none of them"
         return Check(
-            bool(present), f"any of {listed(self.values)}", found, f"checked {len(self.values)} substrings"
+            bool(present),
+            f"any of {listed(self.values)}",
+            listed(list(present)) if present else "none of them",
+            f"checked {len(self.values)} substrings",
+            warnings=self.any_value_warnings(present, evidence.answer),
         )
 
 
@@ -148,26 +176,31 @@ class ContainsAll(Substrings):
         return self.check_text(evidence.answer)
 
     def check_text(self, text: str) -> Check:
-        present = set(self.present(text))
+        present = self.present(text)
         missing = [value for value in self.values if value not in present]
         found = f"no {listed(missing)}" if missing else "all of them"
-        return Check(not missing, f"all of {listed(self.values)}", found, f"missing={len(missing)}")
+        warnings = self.absence_warnings(missing, text) if missing else self.number_warnings(present, text)
+        return Check(
+            not missing, f"all of {listed(self.values)}", found, f"missing={len(missing)}", warnings=warnings
+        )
 
 
 class ContainsNone(Substrings):
     """The answer holds none of these texts."""
 
+    forbids = True
+
     values: list[Substring] = Field(min_length=1)
 
     def check(self, evidence: Evidence) -> Check:
-        present, flags = self.present(evidence.answer), 0 if self.case_sensitive else re.IGNORECASE
-        places = (re.search(re.escape(value), evidence.answer, flags) for value in present[:MAX_SPANS])
+        present = self.present(evidence.answer)
         return Check(
             not present,
             f"none of {listed(self.values)}",
-            listed(present) if present else "none of them",
+            listed(list(present)) if present else "none of them",
             f"present={len(present)}",
-            tuple(place.span() for place in places if place),
+            tuple(present.values())[:MAX_SPANS],
+            warnings=self.any_value_warnings(present, evidence.answer),
         )
 
 
@@ -177,7 +210,7 @@ class PatternAssertion(Assertion):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str) -> str:
-        compile_pattern(pattern, re.IGNORECASE | re.MULTILINE)
+        pattern_of(pattern, forbids=cls.forbids)
         if doubled := _DOUBLED_CLASS.search(pattern):
             raise ValueError(
                 f"has {doubled[0][-3:]}, which looks for a backslash. Outside double quotes, write one "
@@ -185,9 +218,8 @@ class PatternAssertion(Assertion):
             )
         return pattern
 
-    def matches(self, text: str, patience_s: float) -> Iterator["regex.Match[str]"]:
-        compiled = compile_pattern(self.pattern, re.IGNORECASE | re.MULTILINE)
-        return compiled.finditer(text, timeout=patience_s)
+    def matches(self, text: str, patience_s: float) -> Iterator[Match]:
+        return pattern_of(self.pattern, forbids=self.forbids).matches_in(text, patience_s)
 
     def doubts(self) -> Iterator[str]:
         if doubled := _DOUBLED_ESCAPE.search(self.pattern):
@@ -210,7 +242,7 @@ class Regex(PatternAssertion):
 
     def check(self, evidence: Evidence) -> Check:
         match = next(self.matches(evidence.answer, evidence.patience_s), None)
-        found = quoted(match[0]) if match else "no match"
+        found = quoted(match.text) if match else "no match"
         return Check(
             bool(match), f"a match for {clip(self.pattern, 200)}", found, f"pattern={self.pattern!r}"
         )
@@ -219,12 +251,14 @@ class Regex(PatternAssertion):
 class ForbidsRegex(PatternAssertion):
     """The pattern matches nowhere. Case is ignored, and ^ and $ work per line."""
 
+    forbids = True
+
     def check(self, evidence: Evidence) -> Check:
         matches = list(islice(self.matches(evidence.answer, evidence.patience_s), MAX_SPANS))
         return Check(
             not matches,
             f"no match for {clip(self.pattern, 200)}",
-            listed(list(dict.fromkeys(match[0] for match in matches))) if matches else "no match",
+            listed(list(dict.fromkeys(match.text for match in matches))) if matches else "no match",
             f"forbidden pattern={self.pattern!r}",
-            tuple(match.span() for match in matches),
+            tuple(match.span for match in matches),
         )

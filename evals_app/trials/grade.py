@@ -27,6 +27,8 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
         duration_s=answer.duration_ms / 1000,
     )
     findings.checks = await run_checks(attempt.assertions, evidence)
+    for check in findings.checks:
+        findings.warnings += [f"{attempt.case.name}, {check.label}: {warning}" for warning in check.warnings]
     rubric, judge_error = attempt.case.scenario.rubric, None
     if rubric and (judges_failures or all(check.passed for check in findings.checks)):
         if not attempt.frozen.options.use_judge:

@@ -139,3 +139,4 @@ class Result:
         self.reason = masker.text(self.reason)
         masked = Findings.from_json(masker.json(self.findings.as_json()))
         self.findings.checks, self.findings.judgement = masked.checks, masked.judgement
+        self.findings.warnings = masked.warnings

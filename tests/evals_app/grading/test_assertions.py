@@ -14,7 +14,7 @@ from tests.support.grading import check_all
 
 # The verdicts of agentic-orchestration, whose packs we read.
 CASES = json.loads(Path(__file__).with_name("assertion_cases.json").read_text())
-# Where it was lenient, these get the meaning that was evidently intended.
+# Where it was lenient or too literal, these get the meaning that was evidently intended.
 INTENDED = {
     "empty bullets count": False,
     "a spaced rule counts as a bullet": False,
@@ -24,6 +24,8 @@ INTENDED = {
     "unquoted YAML no becomes the word false": True,
     "NaN is accepted": False,
     "Infinity is accepted": False,
+    "lower-casing, not full case folding": True,
+    "curly and straight apostrophes differ": True,
 }
 INCOMPLETE = ("missing value means 0", "hyphen is not an alias", "missing type fails")
 

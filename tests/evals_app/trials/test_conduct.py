@@ -243,3 +243,14 @@ def test_validate_warns_about_checks_that_prove_little(project, fields, warning)
     checked = project.tackroom("validate")
     assert checked.code == 0 and (warning in checked.err if warning else checked.err == "")
     assert project.tackroom("validate", "--strict").code == (2 if warning else 0)
+
+
+def test_arguments_are_compared_as_text_is(project, model):
+    weather = {"name": "weather", "cases": [{"when": {"city": "Zürich"}, "returns": "Rain"}]}
+    called = {"type": "tool_called", "name": "weather", "arguments": {"city": "Zürich"}}
+    never = {"type": "tool_called", "name": "weather", "arguments": {"city": "L’Aquila"}, "max": 0}
+    project.scenario(tools=[weather], assertions=[called, never])
+    model.script = [calls("weather", city="Zu\u0308rich"), calls("weather", city="L'Aquila")]
+    ran = project.run()
+    assert "Rain" in model.asked[1].last
+    assert [check["pass"] for check in ran.result["assertion_results"]] == [True, False]
