@@ -8,6 +8,7 @@ from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.runtime.remedies import Place, remedy_for
 
+MOST_WARNINGS = 10
 VERDICTS = {verdict.exit_code: verdict.upper() for verdict in RunVerdict}
 
 
@@ -46,7 +47,10 @@ def spending(report: Json) -> list[str]:
 
 
 def trial_warnings(report: Json) -> list[str]:
-    return list(dict.fromkeys(warning for entry in report["results"] for warning in entry["warnings"]))[:10]
+    warnings = list(dict.fromkeys(warning for entry in report["results"] for warning in entry["warnings"]))
+    if len(warnings) <= MOST_WARNINGS:
+        return warnings
+    return [*warnings[:MOST_WARNINGS], f"… and {len(warnings) - MOST_WARNINGS:,} more, in the JSON report."]
 
 
 def rate_in_words(rate: float, low: float, high: float) -> str:

@@ -2,6 +2,7 @@
 
 from evals_app.grading.findings import Judgement
 from evals_app.grading.judge import JudgeError
+from evals_app.grading.matching.characters import trimmed
 from evals_app.grading.outcomes import Outcome
 from evals_app.packs.pack import Case
 from evals_app.trials.results import Result
@@ -49,7 +50,7 @@ def _answer_faults(result: Result, case: Case) -> list[str]:
         if not case.settings.get("allow_truncated"):
             return [f"the answer was cut off by {answer.detail}"]
         result.findings.relaxed.append("allow_truncated")
-    return [] if answer.text else ["the answer is empty"]
+    return [] if trimmed(answer.text) else ["the answer is empty"]
 
 
 def _low_score(judgement: Judgement) -> str:

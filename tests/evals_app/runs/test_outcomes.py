@@ -23,6 +23,7 @@ def test_a_failure_prints_the_check_what_it_wanted_and_what_it_found(project, mo
     ("reply", "reason"),
     [
         (" \n", "is empty"),
+        ("\u200b \ufeff", "is empty"),
         (Says("", cut_off=True), "cut off"),
         (Says("It was", cut_off=True), "cut off"),
         (chat(content=None, refusal="No."), "refused"),
