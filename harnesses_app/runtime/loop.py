@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.runtime.capabilities.mcp_names import by_distinct_name
 from harnesses_app.runtime.context import Context
 from harnesses_app.runtime.events import message_json, private_json, tool_result_json
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -34,12 +35,12 @@ async def gather_tools(
 ) -> dict[str, Tool]:
     """Collect the built-in tools, those of MCP servers and the client's, by name.
 
-    If two tools have one name, the later one is kept. MCP connections stay open until `stack` is closed.
+    A client's tool replaces any other of the same name. MCP connections stay open until `stack` is closed.
     """
-    tools = dict(setup.builtin_tools)
+    mcp_tools = []
     for capability in setup.capabilities:
-        tools |= {tool.name: tool for tool in await capability.connect(servers, stack)}
-    return tools | setup.client_tools
+        mcp_tools += await capability.connect(servers, stack)
+    return setup.builtin_tools | by_distinct_name(mcp_tools) | setup.client_tools
 
 
 @dataclass

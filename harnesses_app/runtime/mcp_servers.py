@@ -4,6 +4,8 @@ from harnesses_app.lib.environment import switch, variable, variables_in
 from harnesses_app.lib.frozen import Frozen
 
 MCP_PREFIX = "mcp:"
+# As a command, this means the Python that runs Tackroom. No other name for Python exists on every system.
+OWN_PYTHON = "{python}"
 
 
 class McpServer(Frozen):

@@ -38,6 +38,8 @@ class Tool(ToolSpec):
     run: Callable[[Json, Context], Awaitable[Any]] | None = None
     # The ref of the capability that brings the tool.
     capability: str = field(default="", kw_only=True)
+    # For an MCP tool, the name that its server gave it.
+    original_name: str = field(default="", kw_only=True)
 
     def as_json(self) -> Json:
         return {

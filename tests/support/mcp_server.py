@@ -13,6 +13,7 @@ if os.environ.get("MOOD") == "hung":
     time.sleep(120)
 
 from mcp.server import MCPServer  # noqa: E402 (slow, and of no use to a dead or hung server)
+from mcp.shared.exceptions import MCPError  # noqa: E402
 
 server = MCPServer("sums")
 
@@ -32,6 +33,13 @@ def setting(name: str) -> str:
 async def stall() -> str:
     await asyncio.sleep(120)
     return "late"
+
+
+@server.tool()
+def letters(count: int) -> list[str]:
+    if count < 0:
+        raise MCPError(-32603, "The count is negative")
+    return ["a" * count, "b"]
 
 
 @server.tool()

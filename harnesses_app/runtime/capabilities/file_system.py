@@ -9,14 +9,13 @@ from pydantic import Field, model_validator
 from harnesses_app.lib.text import Json, clip_bytes, quoted
 from harnesses_app.runtime.capabilities.base import Capability
 from harnesses_app.runtime.context import Context
+from harnesses_app.runtime.images import MAX_IMAGE_BYTES, image_type
 from harnesses_app.runtime.messages import Image
 from harnesses_app.runtime.result_limits import first_that_fit, start_that_fits
 from harnesses_app.runtime.tools import Arguments, Tool, ToolError, ToolOutput, tool
 from harnesses_app.runtime.workspace import MOUNT, Entry, decode_content, normal_path
 
 MAX_DIFF_BYTES = 8 * 1024
-MAX_IMAGE_BYTES = 4 * 2**20
-_IMAGES = {b"\x89PNG\r\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
 
 
 class ReadFile(Arguments):
@@ -52,8 +51,7 @@ def read_file(given: ReadFile, context: Context) -> Json | ToolOutput:
 
 
 def _binary(entry: Entry, facts: Json) -> Json | ToolOutput:
-    kind = next((kind for mark, kind in _IMAGES.items() if entry.content.startswith(mark)), None)
-    kind = "image/webp" if entry.content[8:12] == b"WEBP" else kind
+    kind = image_type(entry.content)
     if kind is None or entry.size > MAX_IMAGE_BYTES:
         return facts | {"binary": True}
     return ToolOutput(

@@ -74,6 +74,8 @@ def test_a_session_uses_an_http_server_that_the_preview_shows(project, api, mode
         api.create("/harnesses", name="h", capabilities=["mcp:sums"])
         wait_for(lambda: is_listening(port))
         assert api.use(model, session := api.session(harness_name="h"), "mcp_sums__add", a=2, b=3) == "5"
+        assert api.use(model, session, "mcp_sums__letters", count=-1) == "Error: The count is negative"
+        assert api.use(model, session, "mcp_sums__letters", count=1_200_000).endswith("aaa\nb")
         previewed = api.expect(200, "POST", "/harnesses/preview", {"harness_id": "h"})["tools"]
         assert [tool["name"] for tool in previewed] == [
             tool["function"]["name"] for tool in model.requests[0].body["tools"]
