@@ -1,6 +1,4 @@
 import os
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -49,7 +47,8 @@ def test_a_bad_coding_agent_fails_with_clear_reasons(project, model):
     ("answer", "code"), [("DEMO-1187 found fewer days.", 0), ("DEMO-1187, DEMO-1302.", 1)]
 )
 def test_healthcare_may_cite_only_what_its_registry_returned(project, model, answer, code):
-    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    # The example must not need a `python3`, which Windows lacks.
+    os.environ["PATH"] = str(project.folder)
     model.script = [calls("mcp_trial_registry__search_trials", query="heart failure"), answer]
     ran = project.run("--example", "healthcare/mcp")
     assert ran.code == code and "DEMO-1041" in model.asked[1].last, ran.err

@@ -41,7 +41,8 @@ def respond(method: str, params: dict[str, Any]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    for request in map(json.loads, sys.stdin):
+    # Messages are UTF-8, which is not the encoding of sys.stdin on Windows.
+    for request in map(json.loads, sys.stdin.buffer):
         if "id" in request:
             reply = respond(request["method"], request.get("params") or {})
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)
