@@ -16,6 +16,8 @@ def receiver():
         def do_POST(self):
             server.received.append((self.headers, self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(server.status)
+            if server.retry_after:
+                self.send_header("Retry-After", server.retry_after)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -24,6 +26,7 @@ def receiver():
             200,
             f"http://127.0.0.1:{server.server_port}/T0/private",
         )
+        server.retry_after = None
         os.environ["TACKROOM_FETCH_ALLOW"] = "127.0.0.1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

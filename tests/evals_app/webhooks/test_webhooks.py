@@ -1,7 +1,10 @@
 import base64
 import hmac
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import pytest
 
 from evals_app.models import Delivery, Webhook
 from tests.support.model_server import fails
@@ -57,3 +60,61 @@ def test_a_delivery_is_retried_then_given_up_and_always_guarded(api, receiver):
         "problem"
     ]
     api.expect(400, "POST", "/webhooks", {"url": receiver.url})
+
+
+def queue_tests(api, receiver, count=1):
+    webhook = "/webhooks/" + api.create("/webhooks", url=receiver.url)["id"]
+    for _ in range(count):
+        api.expect(202, "POST", f"{webhook}/test")
+    return webhook
+
+
+def test_a_receiver_that_is_gone_is_sent_nothing_until_it_is_resumed(synced, receiver, monkeypatch):
+    monkeypatch.setattr("evals_app.webhooks.delivery.AT_ONCE", 1)
+    webhook, other = queue_tests(synced, receiver, 2), queue_tests(synced, receiver, 0)
+    receiver.status = 410
+    assert list(notices(receiver)) == ["webhook.test"]
+    assert (synced.get(webhook)["is_enabled"], synced.get(other)["is_enabled"]) == (False, True)
+    deliveries = synced.get(f"{webhook}/deliveries")["data"]
+    assert [(each["status"], "was paused" in each["problem"]) for each in deliveries] == [
+        ("failed", True)
+    ] * 2
+    synced.expect(200, "PATCH", other, {"is_enabled": False})
+    synced.finish(synced.run())
+    assert notices(receiver) == {}
+    synced.expect(200, "PATCH", webhook, {"is_enabled": True})
+    synced.finish(synced.run())
+    assert list(notices(receiver)) == ["run.finished"]
+
+
+@pytest.mark.parametrize(
+    ("status", "header", "wait_s", "holds_others"),
+    [
+        (429, "600", 600, True),
+        (503, timedelta(hours=1), 3600, True),
+        (503, "1", 5, True),
+        (429, "9" * 30, 86_400, True),
+        (502, None, 5, True),
+        (503, "soon", 5, False),
+        (503, "-7", 5, False),
+    ],
+)
+def test_the_next_attempt_waits_as_the_receiver_asks(
+    api, receiver, monkeypatch, status, header, wait_s, holds_others
+):
+    monkeypatch.setattr("evals_app.webhooks.delivery.AT_ONCE", 1)
+    queue_tests(api, receiver, 2)
+    queue_tests(api, receiver)
+    tried, queued, unrelated = Delivery.objects.order_by("created_at")
+    Delivery.objects.filter(pk=tried.pk).update(due_at=PAST)
+    before = datetime.now(UTC)
+    if isinstance(header, timedelta):
+        header = format_datetime(before + header, usegmt=True)
+    receiver.status, receiver.retry_after = status, header
+    notices(receiver)
+    after = datetime.now(UTC)
+    # An HTTP date has whole seconds.
+    earliest, latest = before + timedelta(seconds=wait_s - 1), after + timedelta(seconds=wait_s)
+    due = dict(Delivery.objects.values_list("pk", "due_at"))
+    assert earliest <= due[tried.pk] <= latest
+    assert (due[queued.pk] >= earliest, due[unrelated.pk]) == (holds_others, unrelated.due_at)
