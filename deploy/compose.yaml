@@ -17,6 +17,8 @@ x-tackroom: &tackroom
     TACKROOM_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
     TACKROOM_SECRET_KEY: ${TACKROOM_SECRET_KEY:?set it in deploy/.env}
     TACKROOM_ALLOWED_HOSTS: ${TACKROOM_ALLOWED_HOSTS:-localhost}
+    # A proxy on this host reaches the server from the network's gateway.
+    FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-${TACKROOM_GATEWAY:-172.16.93.1}}
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -70,6 +72,14 @@ services:
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 5s
+
+networks:
+  default:
+    ipam:
+      # Fixed, so that the server can trust the gateway's address and no other.
+      config:
+        - subnet: ${TACKROOM_SUBNET:-172.16.93.0/24}
+          gateway: ${TACKROOM_GATEWAY:-172.16.93.1}
 
 volumes:
   database:

@@ -4,14 +4,19 @@ import hashlib
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.views import LoginView
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
+from console.accounts.login_address import login_address
 from console.accounts.models import LoginAttempt
 
 WINDOW = timedelta(minutes=15)
 PER_NAME, PER_ADDRESS = 5, 50
+# A signed cookie names the user who last logged in with this browser.
+BROWSER_COOKIE = "tackroom_browser"
+BROWSER_KEPT = timedelta(days=365)
 
 
 class Login(LoginView):
@@ -20,10 +25,10 @@ class Login(LoginView):
     def post(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponse:
         form = self.get_form()
         name = form.fields["username"].to_python(request.POST.get("username")) or ""
-        limits = {
-            _key("name", name.casefold()): PER_NAME,
-            _key("address", request.META["REMOTE_ADDR"]): PER_ADDRESS,
-        }
+        limits = {_key("name", name.casefold()): PER_NAME}
+        # Many people can share an address, and one of them must not be able to lock the others out.
+        if not _has_logged_in_here(request, name):
+            limits[_key("address", login_address(request))] = PER_ADDRESS
         LoginAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
         # Counted before the password is checked, so that guesses sent together cannot all slip through.
         attempts = LoginAttempt.objects.filter(
@@ -36,7 +41,25 @@ class Login(LoginView):
         if not form.is_valid():
             return self.form_invalid(form)
         (attempts | LoginAttempt.objects.filter(key=next(iter(limits)))).delete()
-        return self.form_valid(form)
+        response = self.form_valid(form)
+        _remember_browser(response, name)
+        return response
+
+
+def _has_logged_in_here(request: HttpRequest, name: str) -> bool:
+    remembered = request.get_signed_cookie(BROWSER_COOKIE, default=None, max_age=BROWSER_KEPT)
+    return remembered == _key("browser", name)
+
+
+def _remember_browser(response: HttpResponse, name: str) -> None:
+    response.set_signed_cookie(
+        BROWSER_COOKIE,
+        _key("browser", name),
+        max_age=BROWSER_KEPT,
+        secure=settings.SESSION_COOKIE_SECURE,
+        httponly=True,
+        samesite="Strict",
+    )
 
 
 def _key(kind: str, value: str) -> str:
