@@ -12,13 +12,17 @@ LABELS = {"app.kubernetes.io/name": "tackroom", "app.kubernetes.io/component": "
 def job_manifest(name: str, settings: Settings, remote_step: RemoteStep) -> Json:
     step = remote_step.step
     agent = next((layer.name for layer in step.setup.layers if layer.kind == "agent"), "")
+    needs_gpu = agent in settings.gpu_agents
+    gpu_tolerations = settings.gpu_tolerations if needs_gpu else []
     pod = {
         "restartPolicy": "Never",
         # The agent has no business with the cluster.
         "automountServiceAccountToken": False,
         # A Service named `vllm` or `tackroom` would otherwise set variables that look like ours.
         "enableServiceLinks": False,
-        "nodeSelector": settings.gpu_node_selector if agent in settings.gpu_agents else {},
+        "nodeSelector": settings.gpu_node_selector if needs_gpu else {},
+        "tolerations": settings.tolerations + gpu_tolerations,
+        "imagePullSecrets": [{"name": secret} for secret in settings.image_pull_secrets],
         "securityContext": {
             "runAsNonRoot": settings.run_as_user != 0,
             "runAsUser": settings.run_as_user,

@@ -9,7 +9,7 @@ from typing import Any, Self
 from evals_app.trials.backends.run_store import configured_store
 from harnesses_app.lib.environment import comma_list, positive_number, variable
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import quoted
+from harnesses_app.lib.text import Json, quoted
 
 REQUIRED = {
     "AGENTIC_K8S_WORKER_IMAGE": "the image that Jobs run",
@@ -18,6 +18,7 @@ REQUIRED = {
 }
 _OBJECT_NAME = r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 _NAME_ADVICE = "a name of lower-case letters, digits and hyphens"
+_TOLERATION_KEYS = {"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": int}
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Settings:
     ttl_s: int
     env_secret: str | None
     resources: dict[str, dict[str, str]]
+    image_pull_secrets: list[str]
+    tolerations: list[Json]
+    gpu_tolerations: list[Json]
     gpu_node_selector: dict[str, str]
     gpu_agents: list[str]
     run_as_user: int | None
@@ -57,6 +61,9 @@ class Settings:
             ttl_s=int(ttl or 3600),
             env_secret=_matching("ENV_SECRET", _OBJECT_NAME, _NAME_ADVICE) or None,
             resources=_resources(),
+            image_pull_secrets=_object_names("IMAGE_PULL_SECRETS"),
+            tolerations=_tolerations("TOLERATIONS"),
+            gpu_tolerations=_tolerations("GPU_TOLERATIONS"),
             gpu_node_selector=_node_selector(),
             gpu_agents=comma_list("AGENTIC_K8S_GPU_PROVIDER_IDS"),
             run_as_user=int(user) if user else None,
@@ -91,9 +98,31 @@ def _node_selector() -> dict[str, str]:
     return {label: str(value) for label, value in written.items()}
 
 
-def _json(suffix: str) -> Any:
+def _object_names(suffix: str) -> list[str]:
+    names = comma_list(f"AGENTIC_K8S_{suffix}")
+    if not all(re.fullmatch(_OBJECT_NAME, name) for name in names):
+        raise _invalid(suffix, "names of lower-case letters, digits and hyphens, separated by commas")
+    return names
+
+
+def _tolerations(suffix: str) -> list[Json]:
+    written = _json(suffix, default="[]")
+    if not (isinstance(written, list) and all(map(_is_toleration, written))):
+        example = '[{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]'
+        raise _invalid(suffix, f"JSON such as {example}, with no keys but {', '.join(_TOLERATION_KEYS)}")
+    return written
+
+
+def _is_toleration(value: Any) -> bool:
+    """The client would drop a misspelt key, and a toleration without its `key` tolerates every taint."""
+    if not (isinstance(value, dict) and value):
+        return False
+    return all(type(item) is _TOLERATION_KEYS.get(key) for key, item in value.items())
+
+
+def _json(suffix: str, default: str = "{}") -> Any:
     try:
-        return json.loads(variable(f"AGENTIC_K8S_{suffix}") or "{}")
+        return json.loads(variable(f"AGENTIC_K8S_{suffix}") or default)
     except ValueError:
         return None
 

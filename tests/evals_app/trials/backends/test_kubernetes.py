@@ -11,7 +11,7 @@ import pytest
 from evals_app.trials.backends.kubernetes import watcher
 from tests.evals_app.trials.backends import parity
 from tests.support.kubelet import Kubelet
-from tests.support.kubernetes import CLAIM, ControlPlane
+from tests.support.kubernetes import CLAIM, NODE, ControlPlane
 from tests.support.model_server import Says, hangs
 from tests.support.project import finish
 from tests.support.waiting import wait_for
@@ -63,6 +63,9 @@ def test_each_trial_has_a_job_shaped_by_the_settings(processes, model, cluster):
         AGENTIC_K8S_WORKER_RESOURCES='{"requests": {"cpu": 0.5}, "limits": {"memory": "1Gi"}}',
         AGENTIC_K8S_GPU_NODE_SELECTOR='{"gpu": "yes"}',
         AGENTIC_K8S_GPU_PROVIDER_IDS="another_agent",
+        AGENTIC_K8S_GPU_TOLERATIONS='[{"key": "gpu", "operator": "Exists"}]',
+        AGENTIC_K8S_TOLERATIONS='[{"key": "pool", "value": "evals"}]',
+        AGENTIC_K8S_IMAGE_PULL_SECRETS="registry, mirror",
     )
     processes.matrix(3)
     go = threading.Event()
@@ -80,6 +83,24 @@ def test_each_trial_has_a_job_shaped_by_the_settings(processes, model, cluster):
         "/mnt/trials/"
     )
     assert pod["containers"][0]["resources"] == {"requests": {"cpu": "500m"}, "limits": {"memory": "1Gi"}}
+    assert pod["tolerations"] == [{"key": "pool", "value": "evals"}]
+    assert pod["imagePullSecrets"] == [{"name": "registry"}, {"name": "mirror"}]
+
+
+def test_a_job_runs_on_a_node_whose_taints_it_tolerates(project, cluster):
+    taints = [{"key": key, "value": "yes", "effect": "NoSchedule"} for key in ("pool", "gpu")]
+    os.environ.update(
+        AGENTIC_K8S_TOLERATIONS=json.dumps(taints[:1]),
+        AGENTIC_K8S_GPU_TOLERATIONS=json.dumps(taints[1:]),
+        AGENTIC_K8S_GPU_PROVIDER_IDS="clerk",
+        AGENTIC_K8S_START_TIMEOUT_SECONDS="30",
+    )
+    project.scenario()
+    cluster.call("PATCH", f"/api/v1/nodes/{NODE}", {"spec": {"taints": taints}})
+    try:
+        assert project.run().code == 0
+    finally:
+        cluster.call("PATCH", f"/api/v1/nodes/{NODE}", {"spec": {"taints": None}})
 
 
 def test_a_key_may_be_known_only_to_the_cluster(project, model, cluster):
