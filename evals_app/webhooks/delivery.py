@@ -16,7 +16,7 @@ from harnesses_app.core.encryption import unseal
 from harnesses_app.lib.errors import UserError
 from harnesses_app.models.base import in_seconds
 from harnesses_app.runtime.address_guard import guarded_request
-from harnesses_app.runtime.providers.failures import wait_hint
+from harnesses_app.runtime.providers.waits import wait_hint
 
 ANSWER_S = 20
 AT_ONCE = 20
