@@ -10,12 +10,13 @@ from django.utils import timezone
 
 from console.accounts.models import Token
 from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.names import is_printable
 
 PREFIX = "tkr_"
 
 
 def create_token(org_id: str, name: str, role: str) -> tuple[Token, str]:
-    if not (name.strip() and name.isprintable() and len(name) <= 100):
+    if not (name.strip() and is_printable(name) and len(name) <= 100):
         raise UserError("A token's name has 1 to 100 printable characters.", field="name")
     secret = PREFIX + secrets.token_hex(32)
     return Token.objects.create(

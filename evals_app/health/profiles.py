@@ -15,6 +15,7 @@ from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json
 
 SHIPPED = Path(__file__).resolve().parent / "shipped"
@@ -132,7 +133,7 @@ def _read_profile(document: Document) -> Profile | None:
         document.error((), 'a profile needs "smoke", with the task as its "description". Add it.')
         return None
     name = written.id or document.path.stem.strip()
-    if len(name) > MAX_NAME or not name.isprintable():
+    if len(name) > MAX_NAME or not is_printable(name):
         document.error((), 'the file\'s name cannot serve as an id. Add "id".')
     profile = Profile(name, document.path, written.smoke, assertions, written.capability or Capability())
     _warn_about_doubts(document, profile, has_checks=has_checks)

@@ -12,6 +12,7 @@ from evals_app.runs.provenance import Provenance
 from evals_app.runs.requests import MAX_PACKS
 from evals_app.trials.results import Answer, Claim, Result
 from evals_app.trials.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
 from harnesses_app.runtime.usage import Usage
@@ -89,7 +90,7 @@ class PackRecord(Record):
         if [layer.kind for layer in self.snapshot.layers[-2:]] != ["harness", "agent"]:
             raise ValueError("the snapshot's layers must end with a harness and an agent")
         for name, limit in ((self.snapshot.harness, 80), (self.snapshot.model.label, 320)):
-            if len(name) > limit or not name.isprintable():
+            if len(name) > limit or not is_printable(name):
                 raise ValueError("the snapshot's harness or model has no valid name")
         return self
 

@@ -12,6 +12,7 @@ from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.problems import Problem, Problems, shown
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
+from harnesses_app.lib.names import is_printable
 
 Entry = TypeVar("Entry", bound=BaseModel)
 
@@ -77,7 +78,7 @@ def read_catalogs(
 
 def _readable_id(written: Any) -> str:
     name = written.get("id") if isinstance(written, dict) else None
-    if isinstance(name, str) and name.isprintable() and len(name) <= MAX_NAME:
+    if isinstance(name, str) and is_printable(name) and len(name) <= MAX_NAME:
         return name.strip()
     return ""
 

@@ -20,13 +20,14 @@ from evals_app.packs.limits import (
     MAX_NAME,
     MAX_TIMEOUT_S,
 )
+from harnesses_app.lib.names import first_unprintable
 from harnesses_app.lib.text import quoted
 from harnesses_app.runtime.providers.choice import MAX_MODEL_NAME, check_parameters
 
 
 def _printable(name: str) -> str:
-    if not name.isprintable():
-        raise ValueError("holds a line break or an invisible character. Remove it")
+    if character := first_unprintable(name):
+        raise ValueError(f"holds a line break or an invisible character (U+{ord(character):04X}). Remove it")
     return name
 
 

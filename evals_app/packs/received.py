@@ -12,6 +12,7 @@ from evals_app.packs.inputs import settings_of, task_length
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_NAME, MAX_TASK_CHARACTERS
 from evals_app.packs.pack import Pack, Scenario
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.lib.validation import parse
 from harnesses_app.runtime.layers import Layer
@@ -43,7 +44,7 @@ def _faults(pack: Pack) -> Iterator[str]:
     names = [pack.agent_id, pack.harness_name or "base", *(case.variant.label or case.name for case in cases)]
     names += [name for scenario in pack.scenarios for name in (scenario.id, *scenario.mcp_providers)]
     for name in names:
-        if not (0 < len(name) <= MAX_NAME and name.isprintable()):
+        if not (0 < len(name) <= MAX_NAME and is_printable(name)):
             yield f"{quoted(name)} cannot be a name"
     for scenario in pack.scenarios:
         yield from _scenario_faults(pack, scenario)

@@ -31,6 +31,7 @@ from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import suggest
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, quoted
 
 
@@ -67,7 +68,7 @@ def read_scenario(
     has_shared_checks = bool(assertions or turn_assertions or rubric)
     _warn_about_missing_checks(document, written, [] if has_shared_checks else variants)
     name = written.id or document.path.stem.strip()
-    if len(name) > MAX_NAME or not name.isprintable():
+    if len(name) > MAX_NAME or not is_printable(name):
         document.error((), 'the file\'s name cannot serve as an id. Add "id".')
     return Scenario(
         id=name,

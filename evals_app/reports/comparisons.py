@@ -8,6 +8,7 @@ from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
 from evals_app.reports.wording import dollars, rate_in_words
 from evals_app.studies.conclusion import LISTS, p_in_words
+from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, clip
 
 TITLES = {
@@ -138,7 +139,7 @@ def comparison_markdown(result: Json) -> str:
 
 def plain(text: str) -> str:
     """A sentence with names in it, as text. The zero-width space stops mentions and bare links."""
-    printable = "".join(character if character.isprintable() else " " for character in clip(text, 1000))
+    printable = with_printable_characters(clip(text, 1000))
     escaped = re.sub(r"[\\`*_\[\]<>&|~$!]", r"\\\g<0>", printable)
     return (
         escaped.replace("@", "@\u200b")

@@ -11,6 +11,7 @@ from evals_app.reports.wording import (
     trial_name,
     trial_warnings,
 )
+from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, clip
 
 # GitHub refuses a comment of more than 65,536 characters.
@@ -54,7 +55,7 @@ def _row(entry: Json, repeats: int) -> str:
 
 def code(text: str) -> str:
     """A code span: the one place where links, images, HTML and @mentions stay text."""
-    text = clip(" ".join("".join(c if c.isprintable() else " " for c in text[:1000]).split()), 500)
+    text = clip(" ".join(with_printable_characters(text[:1000]).split()), 500)
     if not text:
         return ""
     # A backslash before the escape would free the bar again, and split the table cell.

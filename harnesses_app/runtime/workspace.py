@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, UserError
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.patterns import compile_pattern
 from harnesses_app.lib.text import Json, clip, quoted
 
@@ -67,7 +68,7 @@ def normal_path(written: str) -> str:
         elif part not in ("", "."):
             parts.append(part)
     path = "/" + "/".join(parts[1:] if parts[:1] == ["workspace"] else parts)
-    if len(path) > MAX_PATH or not path.isprintable() or path.split("/")[1] == "_":
+    if len(path) > MAX_PATH or not is_printable(path) or path.split("/")[1] == "_":
         raise UserError(
             f"A path has at most {MAX_PATH} printable characters, and does not start with /_/.", field="path"
         )

@@ -3,6 +3,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.secrets import SHORTEST_SECRET
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.capabilities.base import Capability
@@ -46,7 +47,7 @@ def _operate(store: dict[str, str], given: Operation, field: str, key: str | Non
     result: Json = {"operation": given.operation}
     if given.operation == "list":
         return result | {"keys": sorted(store), "count": len(store)}
-    if key is None or not key.isprintable():
+    if key is None or not is_printable(key):
         raise ToolError(f'"{given.operation}" needs a printable {field}.')
     result[field] = key
     if given.operation == "get":

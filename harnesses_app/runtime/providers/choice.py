@@ -6,6 +6,7 @@ from typing import Literal
 from harnesses_app.lib.environment import expand, variable, variables_in
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.frozen import Frozen
+from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.prices import Price
 from harnesses_app.runtime.providers.table import Endpoint, Provider, locate
@@ -85,7 +86,7 @@ def parse_model(text: str, providers: Mapping[str, Provider], bare_provider: str
         )
     else:
         provider, name = bare_provider, text
-    if not name or len(text) > MAX_MODEL_NAME or not text.isprintable():
+    if not name or len(text) > MAX_MODEL_NAME or not is_printable(text):
         example = "such as openai/gpt-4o-mini"
         raise UserError(
             f'"{text[:80]}" does not name a model. Write provider/name, {example}.', field="model"
