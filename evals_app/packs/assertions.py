@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from evals_app.grading.assertions import ASSERTIONS
+from evals_app.packs.assertion_hints import advice_for_type
 from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe, validate
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import closest, suggest
+from harnesses_app.lib.opposites import differ_in_meaning
 from harnesses_app.lib.text import Json, quoted
 
 
@@ -39,7 +41,7 @@ def _read_assertion(document: Document, where: Location, item: Any) -> Json | No
     kind = item["type"].strip().lower()
     if kind not in ASSERTIONS:
         document.error(
-            (*where, "type"), f"there is no assertion named {quoted(kind)}. {suggest(kind, ASSERTIONS)}"
+            (*where, "type"), f"there is no assertion named {quoted(kind)}. {advice_for_type(kind)}"
         )
         return None
     fields = {key: value for key, value in item.items() if key != "type"}
@@ -76,10 +78,9 @@ def check_filled(document: Document, where: Location, case: Case, written_names:
             document.error(
                 ("assertions",), f"an assertion has {{{name}}}, but the table has no such column. Add it."
             )
-        elif meant := resembled_input(name, frozenset(written_names)):
+        elif advice := advice_for_placeholder(name, frozenset(written_names)):
             document.warning(
-                ("assertions",),
-                f"{{{name}}} matches no input, so it is looked for as it is. Did you mean {{{meant}}}?",
+                ("assertions",), f"{{{name}}} matches no input, so it is looked for as it is. {advice}"
             )
     for template, filled in zip(written, case.assertions, strict=True):
         if template != filled or _has_placeholder(template.get("value")):
@@ -88,11 +89,17 @@ def check_filled(document: Document, where: Location, case: Case, written_names:
 
 
 @lru_cache(maxsize=1024)
-def resembled_input(placeholder: str, names: frozenset[str]) -> str | None:
-    """The input name that a placeholder is probably a misspelling of. Braces around quotes are JSON."""
+def advice_for_placeholder(placeholder: str, names: frozenset[str]) -> str | None:
+    """What to do about a placeholder that resembles an input's name, or None if it resembles none."""
+    # Braces around quotes are JSON.
     if '"' in placeholder:
         return None
-    return closest(placeholder, names, cutoff=0.7)
+    meant = closest(placeholder, names, cutoff=0.7)
+    if meant is None:
+        return None
+    if differ_in_meaning(placeholder, meant):
+        return f'Set "{placeholder}" among the inputs.'
+    return f"Did you mean {{{meant}}}?"
 
 
 def has_table(document: Document) -> bool:

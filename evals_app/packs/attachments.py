@@ -8,6 +8,7 @@ from evals_app.packs.files import read_text
 from evals_app.packs.limits import MAX_PACK_BYTES, MAX_TEXT_BYTES, MIB
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.lib.errors import closest
+from harnesses_app.lib.opposites import differ_in_meaning
 
 
 class Attachments:
@@ -71,6 +72,8 @@ class Attachments:
 
     def _advice(self, document: Document, written: str) -> str:
         nearby = {path.name: path for path in self._folder.glob("*/*") if path.is_file()}
-        if match := closest(written.rpartition("/")[2], nearby):
+        name = written.rpartition("/")[2]
+        match = closest(name, nearby)
+        if match and not differ_in_meaning(name, match):
             return f'Did you mean "{Path(os.path.relpath(nearby[match], document.path.parent)).as_posix()}"?'
         return "Paths start at the scenario file's folder."

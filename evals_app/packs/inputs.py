@@ -8,10 +8,10 @@ from typing import Any
 
 from evals_app.packs import schema
 from evals_app.packs.assertions import (
+    advice_for_placeholder,
     check_filled,
     has_table,
     read_assertions,
-    resembled_input,
     unfilled_settings,
 )
 from evals_app.packs.fields import Section
@@ -171,8 +171,8 @@ def _placeholder_warning(
         return None
     if name in written_names or name == "label":
         return f'{{{name}}} is sent as it is, because {case.name} has no text for it. Set "{name}" among its inputs.'
-    if meant := resembled_input(name, frozenset(written_names | {"topic"})):
-        return f"{{{name}}} matches no input, so it is sent as it is. Did you mean {{{meant}}}?"
+    if advice := advice_for_placeholder(name, frozenset(written_names | {"topic"})):
+        return f"{{{name}}} matches no input, so it is sent as it is. {advice}"
     if name.isidentifier() and has_table(document):
         return f"{{{name}}} is sent as it is, because the table has no such column. Add it."
     return None

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from evals_app.packs.fields import Section
 from evals_app.packs.yaml_reader import Document, Location
-from harnesses_app.lib.errors import closest, suggest
+from harnesses_app.lib.errors import closest, did_you_mean, suggest
 from harnesses_app.lib.text import quoted
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -49,6 +49,11 @@ _ALSO_MEANT = {
     "asserts": "assertions",
     "checks": "assertions",
     "timeout": "timeout_s",
+}
+# A hint at one of these inputs says what it does, since someone who meant a placeholder would not expect it.
+_EFFECTS = {
+    "description": "That replaces the scenario's task. For a placeholder, write this key in {braces} in a text.",
+    "expected_output": "The agent is shown that. For the right answer, write this key in {braces} in an assertion.",
 }
 _WANTED = {
     "string_type": "text",
@@ -171,11 +176,16 @@ def _evident_mistake(schema: type[BaseModel], key: str) -> str | None:
     # Where keys are free, a short name is too easily near another by chance: "mode" is not "model".
     cutoff = 0.9 if policy == "free" and len(key) < 5 else 0.8
     meant = _ALSO_MEANT.get(key.lower()) or closest(key, candidates, cutoff)
-    if meant in fields:
-        return f'unknown key {quoted(key)}. Did you mean "{meant}"?'
-    if meant in homes:
-        return f'unknown key {quoted(key)}. Did you mean "{meant}"? It belongs {homes[meant]}.'
-    return None
+    if meant not in fields and meant not in homes:
+        return None
+    question = did_you_mean(key, meant)
+    if not question:
+        return f"unknown key {quoted(key)}. Remove it. The keys here are: {', '.join(sorted(fields))}."
+    if meant not in fields:
+        return f"unknown key {quoted(key)}. {question} It belongs {homes[meant]}."
+    if takes_inputs and meant in _EFFECTS:
+        return f"unknown key {quoted(key)}. {question} {_EFFECTS[meant]}"
+    return f"unknown key {quoted(key)}. {question}"
 
 
 def _explain(error: ErrorDetails, name: str) -> str:

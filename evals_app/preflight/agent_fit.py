@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs.pack import Scenario
-from harnesses_app.lib.errors import closest
+from harnesses_app.lib.errors import closest, did_you_mean
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX
 from harnesses_app.runtime.merge import Setup
@@ -44,8 +44,8 @@ def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
     for name in dict.fromkeys(name for each in _assertions(scenario) for name in _tool_names(each)):
         if name not in known and not (has_servers and name.startswith("mcp_")):
             doubt = f"the agent has no tool named {quoted(name)}"
-            if meant := closest(name, known, 0.7):
-                doubt += f'. Did you mean "{meant}"?'
+            if question := did_you_mean(name, closest(name, known, 0.7)):
+                doubt += f". {question}"
             elif has_servers:
                 doubt += ". An MCP tool is named mcp_SERVER__TOOL"
             yield "assertions", doubt

@@ -11,13 +11,15 @@ from evals_app.packs.fields import Seconds
 from evals_app.runs.requests import RunRequest
 from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from harnesses_app.definitions.fields import Input, Reference
-from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.errors import UserError, closest, did_you_mean
 from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json, quoted
 
 DEFAULT_REPEAT = 3
 CURRENT, PINNED = "current", "pinned"
 _SETTINGS = ("model", "harness", "backend")
+_COMMON_PARAMETERS = ("temperature", "top_p", "top_k", "max_tokens", "seed", "reasoning_effort")
+_PROMPT_KEYS = ("role", "goal", "backstory", "prompt", "system_prompt", "instructions")
 _SIDE = "A run's id, `last`, `pinned`, `current`, or settings such as model=openai/x,harness=support@3,param.temperature=0."
 
 
@@ -52,14 +54,28 @@ def parse_side(text: str, name: str) -> SideChoice:
             except ValueError as error:
                 raise UserError(f"In the {name}, {error}.", field=name) from None
         elif key not in _SETTINGS:
-            raise UserError(
-                f'The {name} has no setting "{key}". {suggest(key, [*_SETTINGS, f"param.{key}"])}', field=name
-            )
+            raise UserError(f'The {name} has no setting "{key}". {_advice_for_setting(key)}', field=name)
         elif not value or key in settings:
             raise UserError(f"In the {name}, give {key} once, with a value.", field=name)
         else:
             settings[key] = backend_name(value) if key == "backend" else value
     return SideChoice(text, None, settings)
+
+
+def _advice_for_setting(key: str) -> str:
+    """Say what to write in place of a setting that a side does not have."""
+    prefix, _, rest = key.partition(".")
+    if rest and closest(prefix, ("param", "parameters")):
+        return f'Did you mean "param.{rest}"?'
+    if key in _COMMON_PARAMETERS:
+        return f'Did you mean "param.{key}"?'
+    if key in _PROMPT_KEYS:
+        return (
+            "To test another prompt, run the packs, edit the agent or its harness, "
+            "and compare with that run as the baseline."
+        )
+    choices = "A side takes model, harness, backend, and param.NAME for a parameter of the model's API."
+    return did_you_mean(key, closest(key, _SETTINGS)) or choices
 
 
 class ComparisonRequest(RunRequest):

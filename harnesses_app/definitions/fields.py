@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from harnesses_app.lib.errors import UserError, closest
+from harnesses_app.lib.errors import UserError, closest, did_you_mean
 from harnesses_app.lib.ids import SLUG, is_slug
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.layers import ClientTool, InitialFile
@@ -72,7 +72,8 @@ class Input(BaseModel):
             if written[key] and key in ("mcpServers", "mcp_servers"):
                 raise ValueError(f'{key}: only the operator adds MCP servers. Use the capability "mcp:<id>"')
             if written[key] is not None and (meant := _intended_key(key, cls.model_fields)):
-                raise ValueError(f'there is no field "{key}". Did you mean "{meant}"?')
+                advice = did_you_mean(key, meant) or "Remove it"
+                raise ValueError(f'there is no field "{key}". {advice}')
         return {key: value for key, value in written.items() if value is not None}
 
 
