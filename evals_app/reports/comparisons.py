@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
 from evals_app.reports.wording import dollars, rate_in_words
-from evals_app.studies.conclusion import LISTS, p_in_words
+from evals_app.studies.conclusion import LISTS, coverage_in_words, p_in_words
 from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, clip
 
@@ -55,9 +55,10 @@ def figures(result: Json) -> list[tuple[str, str, str, str]]:
     before, after = result["baseline"], result["candidate"]
     old_rate, new_rate = (rate_in_words(side["pass_rate"], *side["interval"]) for side in (before, after))
     points = 100 * (after["pass_rate"] - before["pass_rate"])
+    coverage = coverage_in_words(result["compared"], len(result["cases"]))
     costs = before["cost_per_trial_usd"], after["cost_per_trial_usd"]
     return [
-        ("Pass rate", old_rate, new_rate, f"{points:+.0f} points"),
+        ("Pass rate", old_rate, new_rate, f"{points:+.0f} points, {coverage}"),
         _figure("Cost of 100 trials", *costs, show=lambda cost: dollars(100 * cost)),
         _figure("Median time", before["median_ms"], after["median_ms"], show=lambda ms: f"{ms:,.0f} ms"),
     ]

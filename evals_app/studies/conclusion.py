@@ -213,6 +213,8 @@ class Conclusion:
         if verdict == "incomplete":
             return f"No verdict could be reached: {reasons[0]}."
         moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
+        if len(self.gate.pairs) < len(self._cases):
+            moved += f" {coverage_in_words(len(self.gate.pairs), len(self._cases))}"
         if verdict == "no_difference_found":
             caveat = f"a general drop of under {100 * (missable or 0):.0f} points could have been missed"
             return f"No difference was found: the pass rate went {moved}, and {caveat}."
@@ -228,6 +230,13 @@ class Conclusion:
         if "drifted" in self.decision.states.values():
             drift = ", though the provider has drifted under both sides"
         return f"The candidate is {verdict}: {', and '.join(found)}{drift}."
+
+
+def coverage_in_words(compared: int, total: int) -> str:
+    """How many of a comparison's cases its figures cover, such as "over 1 of 21 cases"."""
+    if compared == total:
+        return f"over {counted(total, 'case')}"
+    return f"over {compared:,} of {counted(total, 'case')}"
 
 
 def p_in_words(p_value: float) -> str:

@@ -166,6 +166,18 @@ def test_a_report_of_the_original_runner_is_matched_by_its_checks_names(project,
     assert compare(project, "old.json").code == 3
 
 
+def test_the_pass_rate_says_how_many_cases_it_covers(project, model):
+    project.scenario("steady")
+    project.matrix(3)
+    baseline = project.run().json["run_id"]
+    assert "+0 points, over 4 cases" in compare(project, baseline).err
+    project.matrix(3, assertions=[{"type": "max_chars", "value": 5}])
+    outcome = compare(project, baseline, "--markdown", "m.md")
+    (line,) = [line for line in outcome.err.splitlines() if line.startswith("Pass rate:")]
+    for text in (line, outcome.json["summary"], (project.folder / "m.md").read_text()):
+        assert "over 1 of 4 cases" in text
+
+
 def test_the_sides_share_one_judge(project, model):
     project.scenario(optional_eval={"rubric": "Polite.", "min_score": 0.5})
     project.agent(model=None)
