@@ -1,5 +1,6 @@
 """A run on the terminal: a line per trial as it is stored, then the summary."""
 
+import shlex
 import sys
 import time
 from collections import Counter
@@ -25,6 +26,8 @@ _VERDICT_COLOURS = {0: "green", 1: "red", 3: "yellow"}
 # Above this, a terminal shows passes in the progress bar alone.
 MOST_PASSES_LISTED = 100
 PROGRESS_LINE_S = 5
+MOST_CASES_NAMED = 5
+_UNANSWERED_IN_REGRADE = {"no_answer", "task_changed", "no_credentials"}
 
 
 class Display:
@@ -169,6 +172,20 @@ def _next_steps(report: Json, server: str) -> list[str]:
         lines.append(f"Not graded: {', '.join(f'{count:,} {code}' for code, count in codes.most_common())}.")
     if server:
         return [*lines, f"Run: {server}/runs/{run_id}"]
-    if codes.keys() - {"no_answer", "task_changed"} and report["purpose"] != "health":
+    lasting = _UNANSWERED_IN_REGRADE if report["purpose"] == "regrade" else set()
+    if codes.keys() - lasting and report["purpose"] != "health":
         lines.append(f"To redo those: tackroom runs retry {run_id}")
+    unanswered = [entry["scenario_id"] for entry in report["results"] if entry["error_code"] in lasting]
+    if unanswered:
+        lines.append(f"A regrade never calls the agent. For the missing answers: {_run_command(unanswered)}")
     return lines or [f"Run: {run_id}"]
+
+
+def _run_command(cases: list[str]) -> str:
+    """The command that runs these cases, or all cases if they are too many to name."""
+    words = ["tackroom", "run"]
+    distinct = dict.fromkeys(cases)
+    if len(distinct) <= MOST_CASES_NAMED:
+        for case in distinct:
+            words += ["--scenario", case]
+    return shlex.join(words)

@@ -1,5 +1,6 @@
 """How a run changes status: lapsed leases, finishing, cancelling and reopening."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from django.db import transaction
@@ -18,7 +19,7 @@ from evals_app.trials.results import Claim, Result
 from evals_app.webhooks.outbox import announce_run
 from harnesses_app.core.activity_log import log_activity
 from harnesses_app.lib.errors import Conflict, NotFound
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.worker.liveness import is_known_dead
 from harnesses_app.worker.wakeups import RUN_TASK, wake
 
@@ -175,12 +176,36 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
     if retry:
         _requeue_errors_and_skips(run)
         run.stop_reason = ""
+        if lasting_skips := why_skips_stay(run):
+            add_warnings(run, [lasting_skips])
     if pending(run).exists():
         run.status, run.worked_by, run.finished_at, run.is_pruned = Run.Status.QUEUED, worked_by, None, False
     run.save(update_fields=["options", "stop_reason", "status", "worked_by", "finished_at", "is_pruned"])
     recount(run)
     make_ready(run)
     return run
+
+
+def why_skips_stay(run: Run) -> str | None:
+    """Say why a retry cannot redo some of a run's skips, and what to run instead. None if it can redo all."""
+    if run.purpose != Run.Purpose.REGRADE:
+        return None
+    unanswered = run.trials.filter(outcome=Outcome.SKIP, is_answered=False)
+    count = unanswered.count()
+    if not count:
+        return None
+    return (
+        f"A retry cannot redo {counted(count, 'skipped trial')}: {run.pk} is a regrade, which never calls the "
+        "agent, and it has no answer to the task as it is now. Get new answers with `tackroom run`."
+    )
+
+
+def add_warnings(run: Run, warnings: Sequence[str]) -> None:
+    """Store those of the warnings that the run does not have yet."""
+    new = [warning for warning in warnings if warning not in run.warnings]
+    if new:
+        run.warnings = [*run.warnings, *new]
+        run.save(update_fields=["warnings"])
 
 
 def make_ready(run: Run) -> None:

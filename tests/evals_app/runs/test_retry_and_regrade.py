@@ -1,6 +1,7 @@
 """retry, regrade and the statistics that they must not distort."""
 
 import os
+import shlex
 
 from tests.support.model_server import fails
 
@@ -71,6 +72,19 @@ def test_regrade_never_grades_an_answer_to_another_task_nor_calls_the_agent(proj
             [("skip", "task_changed"), ("pass", None), ("skip", "no_answer")],
         )
     assert len(model.requests) == 2
+
+
+def test_a_retry_of_a_regrade_says_why_a_skip_stays_and_what_to_run(project, model):
+    project.scenario(description="{n}", inputs={"matrix": [{"n": 1}, {"n": 2}]})
+    project.run()
+    project.scenario(description="{n}", inputs={"matrix": [{"n": 1}, {"n": 3}]})
+    project.tackroom("runs", "regrade", "last")
+    outcome = project.tackroom("runs", "retry", "last", "--json")
+    (warning,) = outcome.json["warnings"]
+    assert "cannot redo 1 skipped trial" in warning and warning in outcome.err
+    assert "no errors or skips" not in outcome.err and "runs retry" not in outcome.err
+    command = outcome.err.partition("For the missing answers: tackroom run")[2].splitlines()[0]
+    assert project.run(*shlex.split(command)).result["scenario_id"] == "ask[variant_2]"
 
 
 def test_regrade_needs_a_valid_pack_and_can_be_told_where_it_went(project):
