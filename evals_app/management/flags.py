@@ -11,6 +11,7 @@ from evals_app.packs.backend_names import backend_name
 from evals_app.packs.discovery import Sources
 from evals_app.packs.limits import MAX_TIMEOUT_S
 from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
+from harnesses_app.lib.repeated_flags import AppendPair
 from harnesses_app.lib.text import Json
 from harnesses_app.management.base import positive_number, whole_number
 
@@ -61,7 +62,7 @@ def add_subject_flags(parser: argparse.ArgumentParser, repeat: int = 1) -> None:
     add(
         "--param",
         dest="parameters",
-        action="append",
+        action=AppendPair,
         type=parameter,
         metavar="KEY=VALUE",
         help="a request parameter, such as temperature=0; repeatable",
@@ -97,7 +98,7 @@ def add_judge_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--judge-param",
         dest="judge_parameters",
-        action="append",
+        action=AppendPair,
         type=parameter,
         metavar="KEY=VALUE",
         help="a request parameter for the judge; repeatable",

@@ -14,8 +14,10 @@ from evals_app.reports import files
 from evals_app.reports.document import PackReporter, build_report, pack_reporters
 from evals_app.reports.terminal import Display
 from evals_app.runs.executor import StopFlags, work_runs
+from evals_app.runs.lifecycle import add_warnings
 from evals_app.trials.results import Result
 from harnesses_app.core.outages import is_outage
+from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.terminal import note, say, say_json, stdout_reserved
 
@@ -38,6 +40,7 @@ def check_report_paths(options: argparse.Namespace) -> None:
 
 
 def work_and_report(run: Run, options: argparse.Namespace) -> int:
+    add_warnings(run, options.flag_warnings)
     stop, reporters = StopFlags(), pack_reporters(run)
     display = Display(run.options["repeat"], verbose=options.verbose, keeps_stdout_clear=options.json)
     with interruptible(stop) as signals, _resumable(run):
@@ -74,6 +77,7 @@ def _resumable(run: Run) -> Iterator[None]:
 
 
 def deliver(report: Json, options: argparse.Namespace, display: Display) -> None:
+    add_flag_warnings(report, options)
     display.summary(report)
     path = files.write_json_report(report)
     write_other_formats(report, options)
@@ -115,7 +119,7 @@ def print_estimate(estimate: Json, options: argparse.Namespace) -> int:
     from evals_app.reports.estimates import estimate_lines
 
     if options.json:
-        say_json(estimate)
+        say_json(add_flag_warnings(estimate, options))
     else:
         say("\n".join(estimate_lines(estimate)))
     return 0

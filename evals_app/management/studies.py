@@ -16,6 +16,7 @@ from evals_app.runs.study_inputs import awaited_runs
 from evals_app.studies.rounds import advance, cancel_study, progress_of
 from evals_app.trials.results import Result
 from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import Json
 from harnesses_app.management.base import INCOMPLETE
 from harnesses_app.management.terminal import escape_controls, note, paint, say_json, stdout_reserved
@@ -42,7 +43,8 @@ class Ending:
             flush=True,
         )
         if options.json:
-            say_json(self.result or {"verdict": "incomplete", "summary": self.summary, "exit_code": code})
+            result = self.result or {"verdict": "incomplete", "summary": self.summary, "exit_code": code}
+            say_json(add_flag_warnings(result, options))
         return 128 + self.signal if self.signal else int(code)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -13,6 +13,7 @@ from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, 
 from harnesses_app.definitions.fields import Input, Reference
 from harnesses_app.lib.errors import UserError, closest, did_you_mean
 from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.repeated_flags import warnings_about_repeats
 from harnesses_app.lib.text import Json, quoted
 
 DEFAULT_REPEAT = 3
@@ -29,6 +30,7 @@ class SideChoice:
     # A run's id, `last` or `pinned`. Without it, the side is run now.
     stored: str | None = None
     settings: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def applied_to(self, options: RunOptions) -> RunOptions:
         parameters = options.parameters | self.settings.get("parameters", {})
@@ -45,21 +47,24 @@ def parse_side(text: str, name: str) -> SideChoice:
     if "=" not in text:
         return SideChoice(text, None if text == CURRENT else text)
     settings: Json = {"parameters": {}}
+    given_values: dict[str, list[Any]] = {}
     # A comma starts a new setting only before a name, so a value may hold one.
     for part in re.split(r",(?=\s*[\w.-]+\s*=)", text):
         key, _, value = (piece.strip() for piece in part.partition("="))
         if key.startswith("param."):
             try:
-                settings["parameters"].update([read_parameter(f"{key.removeprefix('param.')}={value}")])
+                parameter, typed_value = read_parameter(f"{key.removeprefix('param.')}={value}")
             except ValueError as error:
                 raise UserError(f"In the {name}, {error}.", field=name) from None
+            settings["parameters"][parameter] = typed_value
+            given_values.setdefault(f"{key} of the {name}", []).append(typed_value)
         elif key not in _SETTINGS:
             raise UserError(f'The {name} has no setting "{key}". {_advice_for_setting(key)}', field=name)
         elif not value or key in settings:
             raise UserError(f"In the {name}, give {key} once, with a value.", field=name)
         else:
             settings[key] = backend_name(value) if key == "backend" else value
-    return SideChoice(text, None, settings)
+    return SideChoice(text, None, settings, warnings_about_repeats(given_values))
 
 
 def _advice_for_setting(key: str) -> str:

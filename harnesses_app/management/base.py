@@ -16,6 +16,7 @@ from django.db import DatabaseError, InterfaceError
 from harnesses_app.core.data_folder import prepare_database, prepare_home
 from harnesses_app.core.outages import describe_outage, is_outage
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.repeated_flags import warnings_about_flags, watch_for_repeats
 from harnesses_app.management.terminal import note
 
 USAGE, INCOMPLETE = 2, 3
@@ -31,6 +32,8 @@ class ProductCommand(BaseCommand):
         return code
 
     def add_base_argument(self, parser: CommandParser, *names: Any, **options: Any) -> None:
+        # Django calls this before `add_arguments`, so it is the first place where the parser can be reached.
+        watch_for_repeats(parser)
         options["help"] = argparse.SUPPRESS
         parser.add_argument(*names, **options)
 
@@ -41,7 +44,11 @@ class ProductCommand(BaseCommand):
         return parser
 
     def handle(self, *arguments: Any, **options: Any) -> None:
-        if code := self._exit_code(argparse.Namespace(**options)):
+        parsed = argparse.Namespace(**options)
+        parsed.flag_warnings = warnings_about_flags(parsed)
+        for warning in parsed.flag_warnings:
+            note(f"warning: {warning}")
+        if code := self._exit_code(parsed):
             raise SystemExit(code)
 
     def _exit_code(self, options: argparse.Namespace) -> int | None:
@@ -98,6 +105,7 @@ def actions(parser: argparse.ArgumentParser) -> Callable[..., argparse.ArgumentP
             name or function.__name__, help=summary, description=summary, allow_abbrev=False
         )
         action.set_defaults(action=function)
+        watch_for_repeats(action)
         return action
 
     return add

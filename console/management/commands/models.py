@@ -2,6 +2,7 @@ import argparse
 
 from console.management.flags import add_common_flags, confirm, operator
 from evals_app.management.flags import parameter
+from harnesses_app.lib.repeated_flags import AppendPair
 from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import say_json, say_table
@@ -17,7 +18,7 @@ class Command(ProductCommand):
         new = add_common_flags(action(add))
         new.add_argument("label", metavar="PROVIDER/NAME")
         new.add_argument(
-            "--param", action="append", default=[], type=parameter, metavar="KEY=VALUE", help="repeatable"
+            "--param", action=AppendPair, default=[], type=parameter, metavar="KEY=VALUE", help="repeatable"
         )
         new.add_argument("--context-window", metavar="TOKENS")
         for flag in ("--input-price", "--output-price"):

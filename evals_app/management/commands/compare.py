@@ -25,6 +25,7 @@ from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
@@ -59,6 +60,10 @@ class Command(ProductCommand):
         )
         check_report_paths(options)
         sides = [_side(getattr(options, name), name) for name in ("baseline", "candidate")]
+        for choice, _ in sides:
+            for warning in choice.warnings:
+                note(f"warning: {warning}")
+                options.flag_warnings.append(warning)
         return (_on_server if options.server else _here)(options, run_options, sides)
 
 
@@ -95,7 +100,7 @@ def _here(options: argparse.Namespace, run_options: RunOptions, sides: Sides) ->
     )
     ending = work_study(study)
     if ending.result and proposal.candidate.plan:
-        _keep_as_next_baseline(build_report(Run.objects.get(pk=ending.result["candidate_run_id"])))
+        _keep_as_next_baseline(build_report(Run.objects.get(pk=ending.result["candidate_run_id"])), options)
     return _deliver(ending, options)
 
 
@@ -114,17 +119,19 @@ def _on_server(options: argparse.Namespace, run_options: RunOptions, sides: Side
         return print_estimate(server.post("comparisons", request | {"dry_run": True}), options)
     ending = study_on_server(server, "comparisons", request)
     if ending.result and not sides[1][0].stored:
-        _keep_as_next_baseline(server.get(f"runs/{ending.result['candidate_run_id']}/report"))
+        _keep_as_next_baseline(server.get(f"runs/{ending.result['candidate_run_id']}/report"), options)
     return _deliver(ending, options)
 
 
-def _keep_as_next_baseline(report: Json) -> None:
+def _keep_as_next_baseline(report: Json, options: argparse.Namespace) -> None:
+    add_flag_warnings(report, options)
     note(f"(user-harness) report: {shown(files.write_json_report(report))}")
 
 
 def _deliver(ending: Ending, options: argparse.Namespace) -> int:
     if not (result := ending.result):
         return ending.report([], options)
+    add_flag_warnings(result, options)
     result["report_path"] = str(files.write_json_report(result, "comparison"))
     for path, write in ((options.junit, comparison_junit), (options.markdown, comparison_markdown)):
         if path:

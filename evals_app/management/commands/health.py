@@ -16,6 +16,7 @@ from evals_app.runs.provenance import local_provenance
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.environment import variable
+from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import counted
 from harnesses_app.management.base import ProductCommand, whole_number
 from harnesses_app.management.terminal import note, say_json, stdout_reserved
@@ -67,7 +68,7 @@ class Command(ProductCommand):
                 created_by=Actor.operator(registry.org_id).name, **local_provenance().model_dump()
             )
             display.summary(report := health_report(checkup))
-            path = write_reports(report)
+            path = write_reports(add_flag_warnings(report, options))
         note(f"(harness) report: {shown(path)}")
         if options.json:
             say_json({"report_path": str(path), **report})

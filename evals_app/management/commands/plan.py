@@ -11,6 +11,7 @@ from evals_app.planner.prompt import NoPlan
 from evals_app.reports.wording import dollars
 from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.core.actor import Actor
+from harnesses_app.lib.repeated_flags import AppendPair, add_flag_warnings
 from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, whole_number
@@ -32,7 +33,7 @@ class Command(ProductCommand):
         add(
             "--param",
             dest="parameters",
-            action="append",
+            action=AppendPair,
             default=[],
             type=flags.parameter,
             metavar="KEY=VALUE",
@@ -72,7 +73,10 @@ class Command(ProductCommand):
         except NoPlan as error:
             note(f"error: {error}")
             return RunVerdict.FAILED.exit_code if error.was_answered else RunVerdict.INCOMPLETE.exit_code
-        say_json(plans.plan_json(plan)) if options.json else _show(plan)
+        if options.json:
+            say_json(add_flag_warnings(plans.plan_json(plan), options))
+        else:
+            _show(plan)
         return 0
 
 

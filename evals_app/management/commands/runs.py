@@ -25,11 +25,13 @@ from evals_app.runs.lifecycle import (
     refuse_history,
     reopen_run,
     sweep_all,
+    why_skips_stay,
 )
 from evals_app.runs.regrade import create_regrade
 from evals_app.studies.baselines import pin_run, unpin_run
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.lib.errors import NotFound
+from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
 
@@ -114,6 +116,7 @@ def show(options: argparse.Namespace) -> None:
     """Show a run's trials and summary, or write its reports again."""
     check_writable(options.junit, options.markdown)
     report = build_report(run := _run(options))
+    add_flag_warnings(report, options)
     write_other_formats(report, options)
     if options.json:
         return say_json(report)
@@ -139,7 +142,10 @@ def _reopen(options: argparse.Namespace, *, retry: bool) -> int:
     check_report_paths(options)
     changes = flags.given_options(options) | {"use_judge": judge_is_on()}
     run = reopen_run(_run(options).pk, Run.WorkedBy.CLI, changes, retry=retry)
-    if not run.is_active:
+    lasting_skips = why_skips_stay(run) if retry else None
+    if lasting_skips:
+        note(f"warning: {lasting_skips}")
+    elif not run.is_active:
         note(f"{run.pk} has {'no errors or skips to redo' if retry else 'no unfinished trials'}.")
     return work_and_report(run, options)
 

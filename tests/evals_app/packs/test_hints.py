@@ -72,7 +72,7 @@ def test_a_key_is_reported_without_offering_its_opposite(files, fields):
 
 
 def test_a_hint_at_the_expected_output_says_that_the_agent_sees_it(files):
-    assert "The agent is shown that" in only_message(files, inputs={"matrix": [{"expectedOutput": "4"}]})
+    assert "The agent is shown that" in only_message(files, inputs={"expectedOutput": "4"})
 
 
 @pytest.mark.parametrize(

@@ -114,3 +114,10 @@ def test_a_run_is_published_once_with_its_transcripts_and_its_retries(server, ch
     }
     imported = checkout.process("runs", "import", "harness_runs", "--server", server.url)
     assert imported.out.count("already there") == 2
+
+
+@pytest.mark.parametrize("command", [["run"], ["compare", "--baseline", "current"]], ids=" ".join)
+def test_a_repeated_flag_is_reported_from_a_server_too(server, checkout, command):
+    outcome = checkout.process(*command, "--server", server.url, "--json", "--repeat", 2, "--repeat", 1)
+    (warning,) = outcome.json["warnings"]
+    assert '"2" is dropped' in warning and outcome.err.count(warning) == 1
