@@ -7,13 +7,13 @@ from typing import Any
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs.assertion_hints import advice_for_type
-from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fillable_texts
+from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fill_assertion, fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe, validate
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import closest, suggest
 from harnesses_app.lib.opposites import differ_in_meaning
-from harnesses_app.lib.text import Json, quoted
+from harnesses_app.lib.text import Json, quoted, strings_in
 
 
 def read_assertions(document: Document, location: Location, items: Any) -> list[Json]:
@@ -63,29 +63,46 @@ def _has_placeholder(value: Any) -> bool:
     return isinstance(value, str) and bool(PLACEHOLDER.search(value))
 
 
-def check_filled(document: Document, where: Location, case: Case, written_names: set[str]) -> None:
+def check_filled(
+    document: Document, where: Location, case: Case, written_names: set[str], explained: set[str]
+) -> None:
     """Check a case's assertions once its inputs have filled their placeholders.
 
     `written_names` are the input names of all the scenario's cases. `where` is the location of this case's
-    variant.
+    variant. The placeholders in `explained` have been reported already.
     """
     written, inputs = case.scenario.assertions + case.variant.assertions, case.inputs
-    placeholders = {name for text in fillable_texts(written) for name in PLACEHOLDER.findall(text)}
-    for name in placeholders - inputs.keys():
+    for name in _text_placeholders(written, case.structures) - inputs.keys() - explained:
         if name in written_names:
-            document.error(where, f'an assertion has {{{name}}}, but {case.name} has no "{name}". Set it.')
+            advice = 'Set it. A list can fill only a whole item of "values", or a whole argument.'
+            document.error(
+                where, f'an assertion has {{{name}}}, but {case.name} has no "{name}" as text. {advice}'
+            )
         elif name.isidentifier() and has_table(document):
             document.error(
                 ("assertions",), f"an assertion has {{{name}}}, but the table has no such column. Add it."
             )
-        elif advice := advice_for_placeholder(name, frozenset(written_names)):
+        elif hint := advice_for_placeholder(name, frozenset(written_names)):
             document.warning(
-                ("assertions",), f"{{{name}}} matches no input, so it is looked for as it is. {advice}"
+                ("assertions",), f"{{{name}}} matches no input, so it is looked for as it is. {hint}"
             )
     for template, filled in zip(written, case.assertions, strict=True):
-        if template != filled or _has_placeholder(template.get("value")):
+        if template.get("values") and not filled["values"]:
+            advice = "Give its list an item, or move the case to a scenario without this assertion."
+            document.error(
+                where, f"with the inputs of {case.name}, {filled['type']} has nothing to look for. {advice}"
+            )
+        elif template != filled or _has_placeholder(template.get("value")):
             for message in assertion_errors(filled):
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
+
+
+def _text_placeholders(assertions: list[Json], structures: Json) -> set[str]:
+    """The placeholders of these assertions that no list or mapping fills, and that therefore need a text."""
+    if structures:
+        emptied = {name: type(structure)() for name, structure in structures.items()}
+        assertions = [fill_assertion(fields, {}, emptied) for fields in assertions]
+    return {name for text in fillable_texts(assertions) for name in PLACEHOLDER.findall(text)}
 
 
 @lru_cache(maxsize=1024)
@@ -122,7 +139,7 @@ def unfilled_settings(assertions: list[Json], written_names: set[str]) -> Iterat
     """
     for fields in assertions:
         for key, value in fields.items():
-            if key in FILLED_SETTINGS or not isinstance(value, str):
+            if key in FILLED_SETTINGS:
                 continue
-            for name in written_names.intersection(PLACEHOLDER.findall(value)):
+            for name in written_names.intersection(PLACEHOLDER.findall("\n".join(strings_in(value)))):
                 yield f'{fields["type"]}: inputs do not fill "{key}", so {{{name}}} is taken as it is written.'

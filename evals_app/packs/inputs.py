@@ -1,8 +1,7 @@
 """A scenario's inputs and matrix, and the mistakes that would keep them from reaching the model."""
 
-from collections import Counter
+import re
 from collections.abc import Collection
-from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -16,14 +15,17 @@ from evals_app.packs.assertions import (
 )
 from evals_app.packs.fields import Section
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
-from evals_app.packs.pack import PLACEHOLDER, Case, Variant, fillable_texts
-from evals_app.packs.validation import validate
+from evals_app.packs.pack import Case, Variant, fillable_texts, whole_placeholder
+from evals_app.packs.special_inputs import SETTINGS
+from evals_app.packs.structures import structure_uses
+from evals_app.packs.validation import HOMES, validate
+from evals_app.packs.written import MATRIX, placeholders_in, placeholders_of, templates_of, written_matrix
 from evals_app.packs.yaml_reader import Document, Location
+from harnesses_app.lib.errors import plain_form
 from harnesses_app.lib.text import Json, strings_in
 
-_SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
-_TEMPLATES = ("description", "expected_output", "description_append", "expected_output_append")
-MATRIX: Location = ("inputs", "matrix")
+# A variable as Jinja and promptfoo write it, with any filters after its name.
+_DOUBLE_BRACES = re.compile(r"\{\{(([^{}|\n]{1,200})(?:\|[^{}\n]{0,200})?)\}\}")
 
 
 def texts_of(written: Any, without: Collection[str] = ()) -> dict[str, str]:
@@ -38,45 +40,11 @@ def texts_of(written: Any, without: Collection[str] = ()) -> dict[str, str]:
 def settings_of(section: Section | None) -> Json:
     """The settings, such as `timeout_s`, to which a section gives a value."""
     settings = {}
-    for name in _SETTINGS:
+    for name in SETTINGS:
         value = getattr(section, name, None)
         if value is not None:
             settings[name] = value
     return settings
-
-
-@lru_cache(maxsize=256)
-def placeholders_in(text: str) -> Counter[str]:
-    return Counter(PLACEHOLDER.findall(text))
-
-
-def _part(data: Any, key: str, kind: type) -> Any:
-    """The value under `key` if it is of type `kind`, and otherwise an empty value of that type."""
-    return data[key] if isinstance(data, dict) and isinstance(data.get(key), kind) else kind()
-
-
-def written_matrix(data: Any) -> list[Any]:
-    return list(_part(_part(data, "inputs", dict), "matrix", list))
-
-
-def written_turns(data: Any) -> list[Any]:
-    return list(_part(data, "turns", list))
-
-
-def placeholders_of(data: Any) -> set[str]:
-    """The names of the placeholders in all the texts of a scenario that inputs fill."""
-    turns = written_turns(data)
-    texts = list(turns)
-    for layer in (data, _part(data, "inputs", dict), *written_matrix(data), *turns):
-        if not isinstance(layer, dict):
-            continue
-        texts += [layer.get(key) for key in (*_TEMPLATES, "say")]
-        if "assertions" in layer:
-            texts += fillable_texts(layer["assertions"])
-    for tool in _part(data, "tools", list):
-        if isinstance(tool, dict):
-            texts += strings_in([_part(tool, "cases", list), tool.get("returns")])
-    return {name for text in texts if isinstance(text, str) for name in placeholders_in(text)}
 
 
 def read_matrix(document: Document, matrix: list[Any], placeholders: set[str]) -> list[Variant]:
@@ -85,6 +53,8 @@ def read_matrix(document: Document, matrix: list[Any], placeholders: set[str]) -
         document.error(MATRIX, message)
         return []
     variants: dict[str, Variant] = {}
+    repeated_labels: set[str] = set()
+    uses = structure_uses([document.data])
     for index, written in enumerate(matrix):
         where = (*MATRIX, index)
         section = validate(
@@ -93,34 +63,68 @@ def read_matrix(document: Document, matrix: list[Any], placeholders: set[str]) -
         if section is None:
             continue
         label = section.label or section.id or f"variant_{index + 1}"
-        if label in variants:
-            document.error(where, f'the label "{label}" is used twice in this matrix. Rename one.')
+        if label in variants and label not in repeated_labels:
+            repeated_labels.add(label)
+            key = "id" if section.id and not section.label else "label"
+            advice = f'"{key}" names the cases: rename one, or rename the column or key if it holds data.'
+            document.error(where, f'the label "{label}" is used twice in this matrix. {advice}')
         assertions = read_assertions(document, (*where, "assertions"), section.assertions)
-        variants[label] = Variant(label, texts_of(written, ("label", "id")), settings_of(section), assertions)
+        inputs = {name: value for name, value in written.items() if name not in ("label", "id")}
+        variants[label] = Variant(
+            label, texts_of(inputs), settings_of(section), assertions, uses.structures_of(inputs)
+        )
     return list(variants.values())
 
 
-def check_inputs(document: Document, cases: list[Case], written_names: set[str]) -> None:
+def check_double_braces(document: Document, where: Location, data: Any, written_names: set[str]) -> set[str]:
+    """Warn about each input that is written as {{name}} in the data at `where`.
+
+    Return the placeholders that this explains, such as " name " with its spaces.
+    """
+    known = {plain_form(name) for name in written_names} | {"topic"}
+    explained = set()
+    for template in templates_of(data):
+        for match in _DOUBLE_BRACES.finditer(template.text):
+            placeholder, name = match[1], match[2].strip()
+            if plain_form(name) not in known:
+                continue
+            if placeholder != name:
+                explained.add(placeholder)
+            message = f"{match[0]} leaves braces in the text, because a placeholder has only one pair. Write {{{name}}}."
+            document.warning((*where, *template.location), message)
+    return explained
+
+
+def check_lengths(document: Document, cases: list[Case]) -> bool:
+    """Report the first case whose task is over the limit. Return whether all are small enough to build."""
+    for index, case in enumerate(cases):
+        if task_length(case, case.inputs) > MAX_TASK_CHARACTERS:
+            where = (*MATRIX, index) if case.variant.label else ("description",)
+            limit = f"{MAX_TASK_CHARACTERS:,} characters"
+            document.error(where, f"with its inputs and fixtures, {case.name} is over the limit of {limit}.")
+            return False
+    return True
+
+
+def check_inputs(document: Document, cases: list[Case], written_names: set[str], explained: set[str]) -> None:
     """Report the placeholders and inputs of a scenario's cases that would not work as they are written.
 
-    `written_names` are the input names in the manifest, the scenario and all its variants.
+    `written_names` are the input names in the manifest, the scenario and all its variants. The
+    placeholders in `explained` have been reported already.
     """
     # Each warning is given for the first case that meets it.
     reported_keys: set[str] = set()
-    reported_placeholders: set[str] = set()
+    reported_placeholders = set(explained)
     for warning in unfilled_settings(cases[0].scenario.assertions, written_names):
         document.warning(("assertions",), warning)
     for index, case in enumerate(cases):
         inputs = case.inputs
         where = (*MATRIX, index) if case.variant.label else ("description",)
         templates = [paragraph for part in case.templates(inputs) for paragraph in part]
-        templates += case.scenario.further_templates
-        if task_length(case, inputs) > MAX_TASK_CHARACTERS:
-            limit = f"{MAX_TASK_CHARACTERS:,} characters"
-            document.error(where, f"with its inputs and fixtures, {case.name} is over the limit of {limit}.")
-            return
+        templates += _further_texts(case)
         if not case.has_scenario_assertions:
-            check_filled(document, where if case.variant.label else ("assertions",), case, written_names)
+            location = where if case.variant.label else ("assertions",)
+            check_filled(document, location, case, written_names, explained)
         for key in ("description", "expected_output"):
             is_replaced_and_appended = inputs.get(key, "").strip() and inputs.get(f"{key}_append", "").strip()
             if is_replaced_and_appended and key not in reported_keys:
@@ -140,16 +144,27 @@ def check_inputs(document: Document, cases: list[Case], written_names: set[str])
             document.warning(("description",) if is_scenario_wide else where, problem)
 
 
+def _further_texts(case: Case) -> list[str]:
+    """The texts of a case's turns and stand-in tools, without the arguments that a list or mapping fills."""
+    texts, structures = list(case.scenario.further_templates), case.structures
+    if structures:
+        arguments = [each.when for tool in case.scenario.tools for each in tool.cases]
+        for text in strings_in(arguments):
+            if whole_placeholder(text) in structures:
+                texts.remove(text)
+    return texts
+
+
 def check_variants(document: Document, cases: list[Case]) -> None:
     """Warn about a variant's input that no text uses, since two cases would then ask the same thing."""
     used = (
         placeholders_of(document.data)
         | placeholders_of(cases[0].pack.inputs)
-        | schema.Inputs.model_fields.keys()
+        | schema.Variant.model_fields.keys()
     )
-    for index, case in enumerate(cases):
-        for name in case.variant.inputs:
-            if name in used or name.startswith("x-"):
+    for index, variant in enumerate(written_matrix(document.data)):
+        for name, value in variant.items():
+            if name in used or name in HOMES or name.startswith("x-") or value is None:
                 continue
             used.add(name)
             document.warning(
@@ -194,9 +209,10 @@ def task_length(case: Case, inputs: dict[str, str]) -> int:
     templates = [*chain(*case.templates(inputs)), *case.scenario.further_templates]
     if not case.has_scenario_assertions:
         templates += fillable_texts(case.scenario.assertions + case.variant.assertions)
+    structures = {name: str(structure) for name, structure in case.structures.items()}
     for template in templates:
         length += len(template)
         for name, count in placeholders_in(template).items():
-            if name in inputs:
-                length += count * length_with_topic(inputs[name])
+            as_text, as_structure = inputs.get(name, ""), structures.get(name, "")
+            length += count * max(length_with_topic(as_text), length_with_topic(as_structure))
     return length

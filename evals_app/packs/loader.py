@@ -7,21 +7,25 @@ from typing import Any
 
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
+from evals_app.packs.cells import check_cells
 from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
 from evals_app.packs.inputs import (
-    MATRIX,
+    check_double_braces,
     check_inputs,
+    check_lengths,
     check_variants,
-    placeholders_of,
     settings_of,
     texts_of,
 )
 from evals_app.packs.limits import MAX_CASES
-from evals_app.packs.matrix_files import with_matrix_file
+from evals_app.packs.matrix_files import is_table_refused, with_matrix_file
 from evals_app.packs.pack import Pack, Scenario, fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.scenarios import read_scenario
+from evals_app.packs.special_inputs import check_naming_keys, check_special_inputs
+from evals_app.packs.structures import check_structures, structure_uses
 from evals_app.packs.validation import validate
+from evals_app.packs.written import MATRIX, placeholders_of, written_matrix
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 
 MANIFEST = "harness.yaml"
@@ -88,11 +92,13 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
         schema.ManifestFile, manifest, (), data, name="the manifest", placeholders=placeholders
     )
     written = written or schema.ManifestFile()
+    uses = structure_uses(document.data for document in documents.values())
     pack = Pack(
         name=folder.name,
         agent_id=written.agent_provider_id or folder.name,
         harness_name=written.defaults.harness_name if written.defaults else None,
         inputs=texts_of(defaults),
+        structures=uses.structures_of(defaults),
         settings=settings_of(written) | settings_of(written.defaults),
         scenarios=[
             scenario.model_copy(update={"mcp_providers": scenario.mcp_providers or written.mcp_providers})
@@ -100,7 +106,7 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
         ],
         texts=texts,
     )
-    _check_cases(pack, documents, defaults)
+    _check_cases(pack, manifest, documents, defaults)
     return PackSource(folder, pack, manifest, problems, documents)
 
 
@@ -161,7 +167,7 @@ def _scenario_files(folder: Path, problems: Problems) -> list[Path]:
     return files
 
 
-def _check_cases(pack: Pack, documents: dict[str, Document], defaults: Any) -> None:
+def _check_cases(pack: Pack, manifest: Document, documents: dict[str, Document], defaults: Any) -> None:
     seen: set[str] = set()
     for scenario in pack.scenarios:
         document = documents[scenario.id]
@@ -178,5 +184,16 @@ def _check_cases(pack: Pack, documents: dict[str, Document], defaults: Any) -> N
             document.warning(("expected_output",), message)
         layers = [defaults, inputs, *(inputs.get("matrix") or ())]
         written = {key for layer in layers if isinstance(layer, dict) for key in layer} - _NOT_INPUTS
-        check_inputs(document, cases, written)
+        explained = check_naming_keys(document, written, {*pack.inputs, *scenario.inputs})
+        explained |= check_double_braces(document, (), document.data, written)
+        explained |= check_double_braces(manifest, ("defaults",), defaults, written)
+        # Without all its variants, a scenario would seem to lack inputs that it has.
+        if is_table_refused(document) or len(scenario.variants) < len(written_matrix(document.data)):
+            continue
+        if not check_lengths(document, cases):
+            continue
+        check_inputs(document, cases, written, explained)
         check_variants(document, cases)
+        check_special_inputs(document, cases)
+        check_structures(document, cases)
+        check_cells(document, cases)

@@ -1,5 +1,6 @@
 """`inputs.matrix_file`: a table's rows, added to the scenario's matrix as if they had been written there."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -10,10 +11,11 @@ from typing import Any
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.files import read_text
-from evals_app.packs.inputs import MATRIX, placeholders_of
 from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_VARIANTS
+from evals_app.packs.markdown_tables import without_fence
 from evals_app.packs.problems import Problems
 from evals_app.packs.tables import BadTable, Row, delimited_rows, json_rows
+from evals_app.packs.written import MATRIX, placeholders_of
 from evals_app.packs.yaml_reader import Document, Location, parse_yaml
 from harnesses_app.lib.errors import plain_form
 
@@ -39,13 +41,11 @@ class _WithTable(Document):
 
 def with_matrix_file(document: Document, attachments: Attachments, pack_placeholders: set[str]) -> Document:
     """Add the rows of the scenario's `matrix_file`, if it names one, to its matrix."""
-    inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
-    if not isinstance(inputs, dict):
+    named = _table_name(document)
+    if not named:
         return document
-    named = inputs.get("matrix_file")
-    if not (isinstance(named, str) and named.strip()):
-        return document
-    path = attachments.locate(document, _WHERE, named.strip())
+    inputs = document.data["inputs"]
+    path = attachments.locate(document, _WHERE, named)
     if path is None or not attachments.count(document, _WHERE, path):
         return document
     if path.suffix.lower() in _WORKBOOKS:
@@ -55,15 +55,21 @@ def with_matrix_file(document: Document, attachments: Attachments, pack_placehol
     rows = _read_rows(path, _Columns(used), document.problems)
     if not rows or not isinstance(inputs.get("matrix") or [], list):
         return document
-    for name in {"description", "expected_output"} & used & rows[0].cells.keys():
-        message = (
-            f'the column "{name}" replaces the scenario\'s {name}, which the agent sees. Rename the column.'
-        )
-        document.problems.warning(path, rows[0].line, message)
     matrix = inputs["matrix"] = inputs.get("matrix") or []
     lines = {index: row.line for index, row in enumerate(rows, len(matrix))}
     matrix += [_variant(row, inputs, path, document.problems) for row in rows]
     return _WithTable(document.path, document.data, document.problems, path, lines)
+
+
+def is_table_refused(document: Document) -> bool:
+    """Whether the scenario names a table whose rows could not be added, for a reason that was reported."""
+    return bool(_table_name(document)) and not isinstance(document, _WithTable)
+
+
+def _table_name(document: Document) -> str:
+    inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
+    named = inputs.get("matrix_file") if isinstance(inputs, dict) else None
+    return named.strip() if isinstance(named, str) else ""
 
 
 class _Columns:
@@ -75,6 +81,10 @@ class _Columns:
 
     def is_expected(self, heading: str) -> bool:
         return plain_form(heading) in self._by_plain_form
+
+    def starts_table(self, line: str) -> bool:
+        """Whether a line is a JSON object, or a header with any delimiter."""
+        return line.lstrip().startswith("{") or any(map(self.is_expected, re.split(r'[,;\t|"]', line)))
 
     def input_name(self, heading: str) -> str:
         if heading in self._exact:
@@ -94,9 +104,12 @@ def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
     text = read_text(path, MAX_TEXT_BYTES, problems)
     if text is None:
         return []
-    is_json = path.suffix.lower() in _JSON_SUFFIXES or text.lstrip().startswith('{"')
-    warn = partial(problems.warning, path)
-    found = json_rows(text) if is_json else delimited_rows(text, columns.is_expected, warn)
+    warn, suffix = partial(problems.warning, path), path.suffix.lower()
+    text = without_fence(text, columns.starts_table, warn)
+    if suffix in _JSON_SUFFIXES or text.lstrip().startswith('{"'):
+        found = json_rows(text)
+    else:
+        found = delimited_rows(text, columns.is_expected, warn, is_tsv=suffix == ".tsv")
     try:
         rows = [columns.renamed(row) for row in islice(found, MAX_VARIANTS + 1)]
         if len(rows) > MAX_VARIANTS:

@@ -33,6 +33,8 @@ class Variant:
     settings: Json
     # Given `list` itself, pydantic would parse its text signature, which slows every start by several ms.
     assertions: list[Json] = field(default_factory=lambda: [])  # noqa: PIE807
+    # The inputs that are lists or mappings, and that an assertion or a stand-in tool takes as such.
+    structures: Json = field(default_factory=lambda: {})  # noqa: PIE807
 
 
 class WorkspaceFile(Frozen):
@@ -71,6 +73,7 @@ class Scenario(Frozen):
     assertions: list[Json] = []
     rubric: Rubric | None = None
     inputs: dict[str, str] = {}
+    structures: Json = {}
     settings: Json = {}
     variants: list[Variant] = []
 
@@ -91,6 +94,7 @@ class Pack(Frozen):
     agent_id: str
     harness_name: str | None = None
     inputs: dict[str, str] = {}
+    structures: Json = {}
     settings: Json = {}
     scenarios: list[Scenario] = []
     # Fixture texts by digest, so that one shared by many scenarios is stored once.
@@ -172,6 +176,15 @@ class Case:
         return {"topic": DEFAULT_TOPIC} | self.pack.inputs | self.scenario.inputs | self.variant.inputs
 
     @property
+    def structures(self) -> Json:
+        """The inputs that are lists or mappings. A later layer wins, also where it gives a text."""
+        merged: Json = {}
+        for layer in (self.pack, self.scenario, self.variant):
+            kept = {name: value for name, value in merged.items() if name not in layer.inputs}
+            merged = kept | layer.structures
+        return merged
+
+    @property
     def settings(self) -> Json:
         """`execution_backend`, `timeout_s`, `allow_truncated` and `min_pass_rate`, where they are set."""
         return self.pack.settings | self.scenario.settings | self.variant.settings
@@ -181,14 +194,8 @@ class Case:
         written = self.scenario.assertions
         if self.has_scenario_assertions:
             return written
-        inputs = self.inputs
-        return [
-            {
-                key: fill_all(value, inputs) if key in FILLED_SETTINGS else value
-                for key, value in fields.items()
-            }
-            for fields in written + self.variant.assertions
-        ]
+        inputs, structures = self.inputs, self.structures
+        return [fill_assertion(fields, inputs, structures) for fields in written + self.variant.assertions]
 
     @property
     def has_scenario_assertions(self) -> bool:
@@ -232,14 +239,67 @@ class Case:
             topic,
             tuple(self.scenario.mcp_providers),
             tuple(fill(turn, inputs) for turn in self.scenario.turns),
-            tuple(_filled_tool(tool, inputs) for tool in self.scenario.tools),
+            tuple(_filled_tool(tool, inputs, self.structures) for tool in self.scenario.tools),
             tuple(self.scenario.workspace),
         )
 
 
-def _filled_tool(tool: StandIn, inputs: Mapping[str, str]) -> StandIn:
-    cases = [StandInCase(**{key: fill_all(value, inputs) for key, value in case}) for case in tool.cases]
+def _filled_tool(tool: StandIn, inputs: Mapping[str, str], structures: Json) -> StandIn:
+    cases = [
+        StandInCase(
+            when=_fill_arguments(case.when, inputs, structures),
+            returns=fill_all(case.returns, inputs),
+            error=fill_all(case.error, inputs),
+        )
+        for case in tool.cases
+    ]
     return tool.model_copy(update={"cases": cases})
+
+
+def fill_assertion(fields: Json, inputs: Mapping[str, str], structures: Json) -> Json:
+    """Fill an assertion's placeholders. One that stands alone for a list or mapping takes it item by item."""
+    filled = dict(fields)
+    for key in fields.keys() & FILLED_SETTINGS:
+        if key == "values" and isinstance(fields[key], list):
+            filled[key] = _fill_values(fields[key], inputs, structures)
+        elif key == "arguments":
+            filled[key] = _fill_arguments(fields[key], inputs, structures)
+        else:
+            filled[key] = fill_all(fields[key], inputs)
+    return filled
+
+
+def _fill_values(values: list[Any], inputs: Mapping[str, str], structures: Json) -> list[Any]:
+    filled = []
+    for value in values:
+        name = whole_placeholder(value)
+        if name and isinstance(structures.get(name), list):
+            filled += _with_topic(structures[name], inputs)
+        else:
+            filled.append(fill_all(value, inputs))
+    return filled
+
+
+def _fill_arguments(value: Any, inputs: Mapping[str, str], structures: Json) -> Any:
+    if isinstance(value, dict):
+        return {fill(key, inputs): _fill_arguments(item, inputs, structures) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_fill_arguments(item, inputs, structures) for item in value]
+    name = whole_placeholder(value)
+    if name and name in structures:
+        return _with_topic(structures[name], inputs)
+    return fill_all(value, inputs)
+
+
+def _with_topic(structure: Any, inputs: Mapping[str, str]) -> Any:
+    """Fill `{topic}`, the one placeholder that is filled inside an input."""
+    return map_strings(structure, lambda text: text.replace("{topic}", inputs["topic"]))
+
+
+def whole_placeholder(value: Any) -> str | None:
+    """The name of the placeholder, if the value is one placeholder and nothing else."""
+    match = PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
+    return match[1] if match else None
 
 
 def fill_all(value: Any, inputs: Mapping[str, str]) -> Any:

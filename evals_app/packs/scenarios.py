@@ -8,16 +8,9 @@ from evals_app.grading import user_schemas
 from evals_app.packs import schema
 from evals_app.packs.assertions import read_assertions
 from evals_app.packs.attachments import Attachments
-from evals_app.packs.inputs import (
-    MATRIX,
-    placeholders_of,
-    read_matrix,
-    settings_of,
-    texts_of,
-    written_matrix,
-    written_turns,
-)
+from evals_app.packs.inputs import read_matrix, settings_of, texts_of
 from evals_app.packs.limits import MAX_NAME
+from evals_app.packs.matrix_files import is_table_refused
 from evals_app.packs.pack import (
     DEFAULT_EXPECTED_OUTPUT,
     Rubric,
@@ -27,8 +20,10 @@ from evals_app.packs.pack import (
     Variant,
     digest_of,
 )
+from evals_app.packs.structures import structure_uses
 from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
+from evals_app.packs.written import MATRIX, placeholders_of, written_matrix, written_turns
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import suggest
 from harnesses_app.lib.names import is_printable
@@ -51,7 +46,7 @@ def read_scenario(
         document.data,
         name="a scenario",
         placeholders=placeholders,
-        no_other_keys=not _has_checks(data),
+        no_other_keys=_lacks_checks(document),
     )
     assertions = read_assertions(document, ("assertions",), data.get("assertions"))
     turns, turn_assertions = _read_turns(document, data.get("turns"))
@@ -84,6 +79,7 @@ def read_scenario(
         assertions=turn_assertions + assertions,
         rubric=rubric,
         inputs=texts_of(data.get("inputs"), ("matrix_file",)),
+        structures=structure_uses([data]).structures_of(data.get("inputs")),
         settings=settings_of(written) | settings_of(written.inputs),
         variants=variants,
     )
@@ -93,7 +89,7 @@ def _warn_about_missing_checks(
     document: Document, written: schema.ScenarioFile, unchecked: list[Variant]
 ) -> None:
     """Warn where any answer would pass. `unchecked` are the variants that get no check from the scenario."""
-    if not _has_checks(document.data):
+    if _lacks_checks(document):
         document.warning(
             (), "the scenario has no checks, so any answer passes. Add assertions or optional_eval."
         )
@@ -155,6 +151,12 @@ def _read_stand_in_cases(
                 message = f"the tool has no parameter {quoted(name)}, so this case never fits. {suggest(name, declared)}"
                 document.warning((*where, index, "when"), message)
         yield StandInCase(**case.model_dump(mode="json"))
+
+
+def _lacks_checks(document: Document) -> bool:
+    """Whether the scenario is known to have no checks. A table that was refused may hold some."""
+    data = document.data if isinstance(document.data, dict) else {}
+    return not _has_checks(data) and not is_table_refused(document)
 
 
 def _has_checks(data: Json) -> bool:

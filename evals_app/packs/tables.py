@@ -11,17 +11,25 @@ from typing import Any
 
 from evals_app.grading.scalars import Plain, typed
 from evals_app.packs.limits import MAX_COLUMNS, MAX_TEXT_BYTES, MAX_YAML_DEPTH
+from evals_app.packs.markdown_tables import is_rule
 from harnesses_app.lib.text import is_deeper_than, map_strings, quoted, refuse_constant, well_formed
 
 _DELIMITERS = ",;\t|"
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
 _ROWS_SEARCHED_FOR_HEADER = 20
+_NOT_AN_OBJECT = "this line is not a JSON object. Write one on each line, with no [ ] around them."
 
 
 class BadTable(Exception):
     def __init__(self, line: int, message: str) -> None:
         super().__init__(message)
         self.line = line
+
+
+class JsonCell(str):
+    """A list or mapping from JSON Lines. It is its JSON text, and keeps the parsed form as `value`."""
+
+    value: Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,16 +50,18 @@ class _Header:
 Warn = Callable[[int, str], None]
 
 
-def delimited_rows(text: str, is_expected: Callable[[str], bool], warn: Warn) -> Iterator[Row]:
+def delimited_rows(
+    text: str, is_expected: Callable[[str], bool], warn: Warn, *, is_tsv: bool = False
+) -> Iterator[Row]:
     """Read the rows of a CSV or TSV table, whichever delimiter it uses.
 
     The header is the first row with a name that `is_expected` accepts, since a sheet may have a title above
-    it.
+    it. With `is_tsv`, a header of one column is taken to be from a table with tabs.
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_BYTES))
-    delimiters = _DELIMITERS
+    delimiters = sorted(_DELIMITERS, key=lambda delimiter: delimiter != "\t") if is_tsv else list(_DELIMITERS)
     if named := _NAMED_DELIMITER.match(text):
-        delimiters, text = named[1], "\n" + text[named.end() :]
+        delimiters, text = [named[1]], "\n" + text[named.end() :]
     found = (_find_header(text, delimiter, is_expected) for delimiter in delimiters)
     best = max(found, key=lambda candidate: (candidate.expected, len(candidate.cells)))
     delimiter, header_line, written = best.delimiter, best.line, best.cells
@@ -59,19 +69,54 @@ def delimited_rows(text: str, is_expected: Callable[[str], bool], warn: Warn) ->
         raise BadTable(header_line, f"the header is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
     is_spaced = len(written) > 1 and all(name.startswith(" ") for name in written[1:])
     header: list[str] = []
+    is_markdown = False
     for line, cells in _records(text, delimiter, skipinitialspace=is_spaced, strict=True):
         names = [cell.strip().lstrip("\ufeff") for cell in cells]
+        if line > header_line and _may_join_rows(cells, len(header), delimiter, is_spaced=is_spaced):
+            warn(line, _joined_rows_warning(line, cells))
         if line < header_line:
             warn(line, f"this line is left out, because the header is on line {header_line}.")
         elif line == header_line:
             header = _distinct(line, names)
+        elif line == header_line + 1 and delimiter == "|" and is_rule(cells):
+            is_markdown = True
         elif names == header:
             warn(line, "this line repeats the header, and is left out.")
         elif any(names[len(header) :]):
             advice = f"Put a cell that holds {quoted(delimiter)} in double quotes."
             raise BadTable(line, f"this row has {len(cells)} cells, and the header {len(header)}. {advice}")
         else:
-            yield _row(line, header, cells, header_line, warn)
+            # The cells of a Markdown table are padded so that they line up.
+            yield _row(line, header, names if is_markdown else cells, header_line, warn)
+
+
+def _may_join_rows(cells: list[str], columns: int, delimiter: str, *, is_spaced: bool) -> bool:
+    """Whether a quoted cell of several lines looks like rows that two stray quotes have run together."""
+    for cell in cells:
+        if "\n" not in cell:
+            continue
+        if delimiter == "\t":
+            # Tabs that indent a line are ordinary text.
+            looks_like_rows = columns == 1 or bool(re.search(r"[^\t\n]\t", cell))
+        elif columns == 1:
+            # With no delimiter to go by, a quote after a digit is probably a mark for inches.
+            looks_like_rows = cell[-1].isdigit()
+        else:
+            # In prose, a space follows each comma.
+            between_cells = re.escape(delimiter) + ("" if is_spaced else r"(?!\s)")
+            line_breaks = len(re.findall(r"\n+", cell))
+            looks_like_rows = len(re.findall(between_cells, cell)) >= (columns - 1) * line_breaks
+        if looks_like_rows:
+            return True
+    return False
+
+
+def _joined_rows_warning(line: int, cells: list[str]) -> str:
+    last_line = line + sum(cell.count("\n") for cell in cells)
+    return (
+        f'lines {line} to {last_line} are read as one row, because a " opens a cell here and another closes it '
+        'there. If they are separate rows, put each of those cells in quotes, and double the " inside it.'
+    )
 
 
 def _row(line: int, header: list[str], cells: list[str], header_line: int, warn: Warn) -> Row:
@@ -122,6 +167,8 @@ def json_rows(text: str) -> Iterator[Row]:
         written = written.strip().lstrip("\ufeff")
         if not written:
             continue
+        if written.startswith("["):
+            raise BadTable(line, _NOT_AN_OBJECT)
         try:
             value = json.loads(
                 written,
@@ -138,9 +185,7 @@ def json_rows(text: str) -> Iterator[Row]:
         except ValueError as error:
             raise _not_json(line, getattr(error, "msg", str(error))) from None
         if not isinstance(value, dict):
-            raise BadTable(
-                line, "this line is not a JSON object. Write one on each line, with no [ ] around them."
-            )
+            raise BadTable(line, _NOT_AN_OBJECT)
         yield Row(line, {key: item if key == "assertions" else _as_cell(item) for key, item in value.items()})
 
 
@@ -158,4 +203,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _as_cell(value: Any) -> str:
     if value is None or isinstance(value, str):
         return str(value or "")
-    return json.dumps(typed(value), ensure_ascii=False)
+    text = json.dumps(typed(value), ensure_ascii=False)
+    if not isinstance(value, list | dict):
+        return text
+    cell = JsonCell(text)
+    cell.value = value
+    return cell

@@ -65,6 +65,10 @@ class Document:
     def place(self, location: Location) -> tuple[Path, int]:
         return self.path, self.line(location)
 
+    def is_in_table(self, location: Location) -> bool:
+        """Whether the value at `location` came from a table that the file names."""
+        return self.place(location)[0] != self.path
+
     def error(self, location: Location, message: str) -> None:
         self.problems.error(*self.place(location), message)
 

@@ -88,8 +88,12 @@ def test_what_a_writer_saves_is_read_back(rows, delimiter):
     written = io.StringIO()
     csv.writer(written, delimiter=delimiter, lineterminator="\n").writerows([("x", "y"), *rows])
     expected = [{"x": x, "y": y} for x, y in rows]
-    found = delimited_rows(written.getvalue(), {"x", "y"}.__contains__, pytest.fail)
+    warnings = []
+    found = delimited_rows(
+        written.getvalue(), {"x", "y"}.__contains__, lambda line, said: warnings.append(said)
+    )
     assert [row.cells for row in found] == expected
+    assert all("are read as one row" in warning for warning in warnings)
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in expected)
     assert [row.cells for row in json_rows(lines)] == expected
 
@@ -107,3 +111,82 @@ def test_a_number_for_a_rows_assertions_is_an_error(files):
     files.scenario(description="Task {n}.", inputs={"matrix_file": "../rows.jsonl"})
     outcome = files.tackroom("validate")
     assert outcome.code == 2 and "rows.jsonl:1" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rows.tsv", 'order_id\tnote\n1\tok\n2\t"Hello\n3\tfine\n4\tIt is 15"\n'),
+        ("rows.tsv", 'note\torder_id\nok\t1\n"Hello\t2\nfine\t3\nIt is 15"\t4\n'),
+        ("rows.tsv", 'note\nok, yes\n"Hello\nfine\nbye"\n'),
+        ("rows.csv", 'order_id,note\n1,ok\n2,"Hello\n3,fine\n4,It is 15"\n'),
+        ("rows.csv", 'order_id; note\n1; ok\n2; "Hello\n3; fine\n4; It is 15"\n'),
+        ("rows.csv", 'note\nok\n"Hello\nfine\nIt is 15"\n'),
+    ],
+)
+def test_rows_that_stray_quotes_join_get_a_warning(files, name, content):
+    source = load(files, content, name, order_id="0")
+    (problem,) = source.problems.all
+    assert (problem.file.name, problem.line, problem.is_error) == (name, 3, False)
+    assert "lines 3 to 5 are read as one row" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("rows.csv", 'order_id,note\n1,"Dear Sam,\nhello, and thanks"\n'),
+        ("rows.tsv", 'order_id\tnote\n1\t"def f():\n\treturn 1"\n'),
+        ("rows.csv", 'order_id,note\n1,"Fix this:\n```\nf(1)\n```\nThanks"\n'),
+    ],
+)
+def test_an_ordinary_cell_of_several_lines_gets_no_warning(files, name, content):
+    source = load(files, content, name)
+    assert source.problems.all == []
+    assert [case.inputs["note"] for case in source.pack.cases()] == [content.split('"')[1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "warned_lines"),
+    [
+        ("rows.csv", "```csv\norder_id,note\n1,a\n2,b\n```\n", []),
+        ("rows.tsv", "~~~\norder_id\tnote\n1\ta\n2\tb\n~~~", []),
+        ("rows.csv", "Here it is:\n\n```\norder_id,note\n1,a\n2,b\n```\n\nAnything else?\n", [1, 9]),
+        ("rows.jsonl", '```json\n{"order_id": 1, "note": "a"}\n{"order_id": 2, "note": "b"}\n```\n', []),
+        ("rows.md", "| order_id | note |\n|---:|------|\n|  1 | a    |\n|  2 | b    |\n", []),
+    ],
+)
+def test_markdown_never_becomes_a_case(files, name, content, warned_lines):
+    source = load(files, content, name)
+    assert [case.task().description for case in source.pack.cases()] == ["1 a", "2 b"]
+    assert [problem.line for problem in source.problems.all] == warned_lines
+
+
+@pytest.mark.parametrize(
+    "content",
+    [None, "question,answer\n", "question,answer\n1,2,3\n", "question,answer,timeout_s\n1,2,soon\n"],
+)
+def test_a_refused_table_gets_only_its_own_error(files, content):
+    if content:
+        files.write("harnesses/clerk/rows.csv", content)
+    checks = [{"type": "equals", "value": "{answer}"}]
+    files.scenario(description="{question}", assertions=checks, inputs={"matrix_file": "../rows.csv"})
+    (problem,) = load_pack(files.folder / "harnesses/clerk").problems.all
+    assert problem.is_error and "no such column" not in problem.message
+
+
+def test_a_refused_table_may_have_held_the_checks(files):
+    files.write("harnesses/clerk/rows.csv", "question,assertions\n1,2,3\n")
+    files.scenario(text={"description": "{question}", "inputs": {"matrix_file": "../rows.csv"}})
+    (problem,) = load_pack(files.folder / "harnesses/clerk").problems.all
+    assert "has 3 cells" in problem.message
+
+
+@pytest.mark.parametrize(
+    ("row", "said"), [(",refund", "is blank"), ("Why?,refund ", "with the spaces around it")]
+)
+def test_a_cell_that_would_weaken_its_case_gets_a_warning(files, row, said):
+    files.write("harnesses/clerk/rows.csv", f"question,banned\nHow?,voucher\n{row}\n")
+    checks = [{"type": "contains_none", "values": ["{banned}"]}]
+    files.scenario(description="{question}", assertions=checks, inputs={"matrix_file": "../rows.csv"})
+    (problem,) = load_pack(files.folder / "harnesses/clerk").problems.all
+    assert (problem.file.name, problem.line) == ("rows.csv", 3) and said in problem.message

@@ -1,0 +1,89 @@
+"""The parts of a scenario as they were written, before validation has said whether they are right."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER
+from evals_app.packs.yaml_reader import Location
+from harnesses_app.lib.text import strings_in
+
+MATRIX: Location = ("inputs", "matrix")
+_TEXT_KEYS = ("description", "expected_output", "description_append", "expected_output_append", "say")
+
+
+class Template(NamedTuple):
+    """A text that inputs fill."""
+
+    location: Location
+    text: str
+
+    @property
+    def key(self) -> str | int:
+        """The key that the text stands under, such as `description` or `values`."""
+        return self.location[-1]
+
+    @property
+    def is_in_assertion(self) -> bool:
+        return "assertions" in self.location
+
+
+@lru_cache(maxsize=256)
+def placeholders_in(text: str) -> Counter[str]:
+    return Counter(PLACEHOLDER.findall(text))
+
+
+def _part(data: Any, key: str, kind: type) -> Any:
+    """The value under `key` if it is of type `kind`, and otherwise an empty value of that type."""
+    return data[key] if isinstance(data, dict) and isinstance(data.get(key), kind) else kind()
+
+
+def written_matrix(data: Any) -> list[Any]:
+    return list(_part(_part(data, "inputs", dict), "matrix", list))
+
+
+def written_turns(data: Any) -> list[Any]:
+    return list(_part(data, "turns", list))
+
+
+def input_layers(data: Any) -> Iterator[tuple[Location, dict[str, Any]]]:
+    """A scenario's own inputs and then each of its variants, with their locations."""
+    yield ("inputs",), _part(data, "inputs", dict)
+    for index, variant in enumerate(written_matrix(data)):
+        if isinstance(variant, dict):
+            yield (*MATRIX, index), variant
+
+
+def placeholders_of(data: Any) -> set[str]:
+    """The names of the placeholders in all the texts of a scenario that inputs fill."""
+    return {name for template in templates_of(data) for name in placeholders_in(template.text)}
+
+
+def templates_of(data: Any) -> Iterator[Template]:
+    """All the texts of a scenario, or of a manifest's defaults, that inputs fill."""
+    yield from _templates_of_layer((), data)
+    for where, layer in input_layers(data):
+        yield from _templates_of_layer(where, layer)
+    for index, turn in enumerate(written_turns(data)):
+        yield from _templates_of_layer(("turns", index), {"say": turn} if isinstance(turn, str) else turn)
+    for index, tool in enumerate(_part(data, "tools", list)):
+        yield from _templates_under(("tools", index), tool, ("returns",))
+        for number, case in enumerate(_part(tool, "cases", list)):
+            yield from _templates_under(("tools", index, "cases", number), case, ("when", "returns", "error"))
+
+
+def _templates_of_layer(where: Location, layer: Any) -> Iterator[Template]:
+    if not isinstance(layer, dict):
+        return
+    for key in _TEXT_KEYS:
+        if isinstance(layer.get(key), str):
+            yield Template((*where, key), layer[key])
+    for index, assertion in enumerate(_part(layer, "assertions", list)):
+        yield from _templates_under((*where, "assertions", index), assertion, FILLED_SETTINGS)
+
+
+def _templates_under(where: Location, section: Any, keys: tuple[str, ...]) -> Iterator[Template]:
+    if isinstance(section, dict):
+        for key in keys:
+            yield from (Template((*where, key), text) for text in strings_in(section.get(key)))
