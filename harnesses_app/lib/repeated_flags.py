@@ -42,7 +42,7 @@ class AppendPair(argparse._AppendAction):
 
 def watch_for_repeats(parser: argparse.ArgumentParser) -> None:
     """Make KeepLast the action of every flag that is added to the parser from now on and names no other."""
-    parser.register("action", None, KeepLast)  # type: ignore[arg-type]
+    parser.register("action", None, KeepLast)
 
 
 def _note_value(namespace: argparse.Namespace, name: str, value: Any) -> None:
