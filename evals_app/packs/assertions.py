@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from evals_app.grading.assertions import ASSERTIONS
-from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fillable_texts
+from evals_app.packs.assertion_hints import advice_for_type
+from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fill_assertion, fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe, validate
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import closest, suggest
-from harnesses_app.lib.text import Json, quoted
+from harnesses_app.lib.opposites import differ_in_meaning
+from harnesses_app.lib.text import Json, quoted, strings_in
 
 
 def read_assertions(document: Document, location: Location, items: Any) -> list[Json]:
@@ -39,7 +41,7 @@ def _read_assertion(document: Document, where: Location, item: Any) -> Json | No
     kind = item["type"].strip().lower()
     if kind not in ASSERTIONS:
         document.error(
-            (*where, "type"), f"there is no assertion named {quoted(kind)}. {suggest(kind, ASSERTIONS)}"
+            (*where, "type"), f"there is no assertion named {quoted(kind)}. {advice_for_type(kind)}"
         )
         return None
     fields = {key: value for key, value in item.items() if key != "type"}
@@ -61,38 +63,60 @@ def _has_placeholder(value: Any) -> bool:
     return isinstance(value, str) and bool(PLACEHOLDER.search(value))
 
 
-def check_filled(document: Document, where: Location, case: Case, written_names: set[str]) -> None:
+def check_filled(
+    document: Document, where: Location, case: Case, written_names: set[str], explained: set[str]
+) -> None:
     """Check a case's assertions once its inputs have filled their placeholders.
 
     `written_names` are the input names of all the scenario's cases. `where` is the location of this case's
-    variant.
+    variant. The placeholders in `explained` have been reported already.
     """
     written, inputs = case.scenario.assertions + case.variant.assertions, case.inputs
-    placeholders = {name for text in fillable_texts(written) for name in PLACEHOLDER.findall(text)}
-    for name in placeholders - inputs.keys():
+    for name in _text_placeholders(written, case.structures) - inputs.keys() - explained:
         if name in written_names:
-            document.error(where, f'an assertion has {{{name}}}, but {case.name} has no "{name}". Set it.')
+            advice = 'Set it. A list can fill only a whole item of "values", or a whole argument.'
+            document.error(
+                where, f'an assertion has {{{name}}}, but {case.name} has no "{name}" as text. {advice}'
+            )
         elif name.isidentifier() and has_table(document):
             document.error(
                 ("assertions",), f"an assertion has {{{name}}}, but the table has no such column. Add it."
             )
-        elif meant := resembled_input(name, frozenset(written_names)):
+        elif hint := advice_for_placeholder(name, frozenset(written_names)):
             document.warning(
-                ("assertions",),
-                f"{{{name}}} matches no input, so it is looked for as it is. Did you mean {{{meant}}}?",
+                ("assertions",), f"{{{name}}} matches no input, so it is looked for as it is. {hint}"
             )
     for template, filled in zip(written, case.assertions, strict=True):
-        if template != filled or _has_placeholder(template.get("value")):
+        if template.get("values") and not filled["values"]:
+            advice = "Give its list an item, or move the case to a scenario without this assertion."
+            document.error(
+                where, f"with the inputs of {case.name}, {filled['type']} has nothing to look for. {advice}"
+            )
+        elif template != filled or _has_placeholder(template.get("value")):
             for message in assertion_errors(filled):
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
 
 
+def _text_placeholders(assertions: list[Json], structures: Json) -> set[str]:
+    """The placeholders of these assertions that no list or mapping fills, and that therefore need a text."""
+    if structures:
+        emptied = {name: type(structure)() for name, structure in structures.items()}
+        assertions = [fill_assertion(fields, {}, emptied) for fields in assertions]
+    return {name for text in fillable_texts(assertions) for name in PLACEHOLDER.findall(text)}
+
+
 @lru_cache(maxsize=1024)
-def resembled_input(placeholder: str, names: frozenset[str]) -> str | None:
-    """The input name that a placeholder is probably a misspelling of. Braces around quotes are JSON."""
+def advice_for_placeholder(placeholder: str, names: frozenset[str]) -> str | None:
+    """What to do about a placeholder that resembles an input's name, or None if it resembles none."""
+    # Braces around quotes are JSON.
     if '"' in placeholder:
         return None
-    return closest(placeholder, names, cutoff=0.7)
+    meant = closest(placeholder, names, cutoff=0.7)
+    if meant is None:
+        return None
+    if differ_in_meaning(placeholder, meant):
+        return f'Set "{placeholder}" among the inputs.'
+    return f"Did you mean {{{meant}}}?"
 
 
 def has_table(document: Document) -> bool:
@@ -115,7 +139,7 @@ def unfilled_settings(assertions: list[Json], written_names: set[str]) -> Iterat
     """
     for fields in assertions:
         for key, value in fields.items():
-            if key in FILLED_SETTINGS or not isinstance(value, str):
+            if key in FILLED_SETTINGS:
                 continue
-            for name in written_names.intersection(PLACEHOLDER.findall(value)):
+            for name in written_names.intersection(PLACEHOLDER.findall("\n".join(strings_in(value)))):
                 yield f'{fields["type"]}: inputs do not fill "{key}", so {{{name}}} is taken as it is written.'

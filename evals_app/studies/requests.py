@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -11,13 +11,16 @@ from evals_app.packs.fields import Seconds
 from evals_app.runs.requests import RunRequest
 from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from harnesses_app.definitions.fields import Input, Reference
-from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.errors import UserError, closest, did_you_mean
 from harnesses_app.lib.ids import is_id
+from harnesses_app.lib.repeated_flags import warnings_about_repeats
 from harnesses_app.lib.text import Json, quoted
 
 DEFAULT_REPEAT = 3
 CURRENT, PINNED = "current", "pinned"
 _SETTINGS = ("model", "harness", "backend")
+_COMMON_PARAMETERS = ("temperature", "top_p", "top_k", "max_tokens", "seed", "reasoning_effort")
+_PROMPT_KEYS = ("role", "goal", "backstory", "prompt", "system_prompt", "instructions")
 _SIDE = "A run's id, `last`, `pinned`, `current`, or settings such as model=openai/x,harness=support@3,param.temperature=0."
 
 
@@ -27,6 +30,7 @@ class SideChoice:
     # A run's id, `last` or `pinned`. Without it, the side is run now.
     stored: str | None = None
     settings: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def applied_to(self, options: RunOptions) -> RunOptions:
         parameters = options.parameters | self.settings.get("parameters", {})
@@ -43,23 +47,40 @@ def parse_side(text: str, name: str) -> SideChoice:
     if "=" not in text:
         return SideChoice(text, None if text == CURRENT else text)
     settings: Json = {"parameters": {}}
+    given_values: dict[str, list[Any]] = {}
     # A comma starts a new setting only before a name, so a value may hold one.
     for part in re.split(r",(?=\s*[\w.-]+\s*=)", text):
         key, _, value = (piece.strip() for piece in part.partition("="))
         if key.startswith("param."):
             try:
-                settings["parameters"].update([read_parameter(f"{key.removeprefix('param.')}={value}")])
+                parameter, typed_value = read_parameter(f"{key.removeprefix('param.')}={value}")
             except ValueError as error:
                 raise UserError(f"In the {name}, {error}.", field=name) from None
+            settings["parameters"][parameter] = typed_value
+            given_values.setdefault(f"{key} of the {name}", []).append(typed_value)
         elif key not in _SETTINGS:
-            raise UserError(
-                f'The {name} has no setting "{key}". {suggest(key, [*_SETTINGS, f"param.{key}"])}', field=name
-            )
+            raise UserError(f'The {name} has no setting "{key}". {_advice_for_setting(key)}', field=name)
         elif not value or key in settings:
             raise UserError(f"In the {name}, give {key} once, with a value.", field=name)
         else:
             settings[key] = backend_name(value) if key == "backend" else value
-    return SideChoice(text, None, settings)
+    return SideChoice(text, None, settings, warnings_about_repeats(given_values))
+
+
+def _advice_for_setting(key: str) -> str:
+    """Say what to write in place of a setting that a side does not have."""
+    prefix, _, rest = key.partition(".")
+    if rest and closest(prefix, ("param", "parameters")):
+        return f'Did you mean "param.{rest}"?'
+    if key in _COMMON_PARAMETERS:
+        return f'Did you mean "param.{key}"?'
+    if key in _PROMPT_KEYS:
+        return (
+            "To test another prompt, run the packs, edit the agent or its harness, "
+            "and compare with that run as the baseline."
+        )
+    choices = "A side takes model, harness, backend, and param.NAME for a parameter of the model's API."
+    return did_you_mean(key, closest(key, _SETTINGS)) or choices
 
 
 class ComparisonRequest(RunRequest):
