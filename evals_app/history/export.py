@@ -9,7 +9,7 @@ from evals_app.history.records import MAX_BATCH
 from evals_app.models import PackRun, Run
 from evals_app.runs.lifecycle import refuse_health_check
 from evals_app.runs.provenance import Provenance
-from evals_app.runs.results import read_result
+from evals_app.runs.results import read_results
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import Json
 
@@ -40,12 +40,11 @@ def _pack_record(pack_run: PackRun) -> Json:
 
 def trial_records(run: Run) -> Iterator[Json]:
     agents = dict(run.pack_runs.values_list("pk", "pack__agent_id"))
-    for trial in run.trials.select_related("detail").order_by("pk").iterator(200):
-        result = read_result(trial)
+    for result in read_results(run.trials.order_by("pk")):
         yield {
-            "pack": agents[trial.pack_run_id],
-            "case": trial.case,
-            "repeat": trial.repeat,
+            "pack": agents[result.claim.pack_run],
+            "case": result.claim.case,
+            "repeat": result.claim.repeat,
             "outcome": result.outcome,
             "error_code": result.error_code,
             "reason": result.reason,

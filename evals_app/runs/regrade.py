@@ -16,7 +16,7 @@ from evals_app.preflight.selection import select_cases
 from evals_app.runs.create import create_run
 from evals_app.runs.frozen import read_servers
 from evals_app.runs.lifecycle import make_ready, refuse_history
-from evals_app.runs.results import read_answer, write_details
+from evals_app.runs.results import WHOLE_TRIALS_AT_ONCE, read_results, write_details
 from evals_app.runs.store import recount
 from evals_app.trials.results import Answer
 from evals_app.trials.snapshot import RunOptions, Snapshot
@@ -24,7 +24,6 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile
 
-_BATCH = 500
 _NOT_GRADED = {
     "no_credentials": "the agent had no credentials in the earlier run",
     "no_answer": "the earlier run has no answer for this case",
@@ -75,14 +74,15 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
     for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
         if key in trials:
             skip_codes[trials[key]] = "no_credentials"
-    stored = TrialDetail.objects.filter(trial__pack_run=old).select_related("trial").iterator(_BATCH)
-    while batch := list(islice(stored, _BATCH)):
+    stored = read_results(old.trials.all())
+    while batch := list(islice(stored, WHOLE_TRIALS_AT_ONCE)):
         copies = []
-        for detail in batch:
-            pk, answer = trials.get((detail.trial.case, detail.trial.repeat)), read_answer(detail)
-            if pk is None or not _is_whole(answer, cases[detail.trial.case]):
+        for result in batch:
+            claim, answer = result.claim, result.answer
+            pk = trials.get((claim.case, claim.repeat))
+            if pk is None or not _is_whole(answer, cases[claim.case]):
                 continue
-            if answer.task_digest != cases[detail.trial.case].task().digest:
+            if answer.task_digest != cases[claim.case].task().digest:
                 skip_codes[pk] = "task_changed"
                 continue
             del skip_codes[pk]

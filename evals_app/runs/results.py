@@ -13,6 +13,8 @@ from evals_app.trials.results import Answer, Claim, Result, TrialSummary
 CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
 _ENDING_FIELDS = ("outcome", "error_code", "reason", "started_at", "duration_ms")
 _FIGURE_FIELDS = ("score", "cost_usd", "judge_cost_usd")
+# How many trials are in memory at once, with their answers and transcripts.
+WHOLE_TRIALS_AT_ONCE = 20
 
 
 def write_trials(results: Iterable[Result]) -> None:
@@ -56,6 +58,30 @@ def read_result(trial: Trial) -> Result:
     if hasattr(trial, "detail"):
         result.answer, result.findings = read_answer(trial.detail), read_findings(trial.detail)
     return result
+
+
+def read_results(trials: QuerySet[Trial]) -> Iterator[Result]:
+    """As `read_result`, for any number of trials.
+
+    It reads plain rows. A `Trial` and its `TrialDetail` refer to each other, so they would stay in memory until
+    the next garbage collection.
+    """
+    details = ("detail__findings", "detail__answer", "detail__events")
+    rows = trials.values_list(*CLAIM_FIELDS, *_ENDING_FIELDS, "run__created_at", *details)
+    for row in rows.iterator(WHOLE_TRIALS_AT_ONCE):
+        *claim, outcome, error_code, reason, started_at, duration_ms, created_at, findings, text, events = row
+        result = Result(
+            Claim(*claim),
+            started_at or created_at,
+            outcome=outcome,
+            error_code=error_code,
+            reason=reason,
+            duration_ms=duration_ms,
+        )
+        if findings:
+            result.answer = Answer.restore(findings["answer"], text, events)
+            result.findings = Findings.from_json(findings)
+        yield result
 
 
 def read_brief_results(pack_run: PackRun, answer_characters: int) -> Iterator[Result]:
