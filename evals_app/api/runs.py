@@ -1,9 +1,9 @@
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from django.http import HttpResponse
 from django.urls import path
+from django.utils.functional import cached_property
 from rest_framework.response import Response
 
 from evals_app.api import shapes

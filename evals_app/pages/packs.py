@@ -1,10 +1,10 @@
 """The list of packs, and one pack's trends, cases and schedules."""
 
-from functools import cached_property
 from typing import Literal
 
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 from pydantic import ConfigDict, Field
 
 from evals_app.health.totals import by_agent, standing

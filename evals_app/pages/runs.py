@@ -1,6 +1,5 @@
-from functools import cached_property
-
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 
 from evals_app.grading.outcomes import WORST_FIRST
 from evals_app.models import Run

@@ -1,10 +1,10 @@
 """Comparisons and explanations, and the test of an editor's draft."""
 
-from functools import cached_property
 from typing import Any
 
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 
 from evals_app.models import Run, Study, TrialDetail
 from evals_app.models.runs import trial_id

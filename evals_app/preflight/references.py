@@ -1,6 +1,6 @@
 """Checking what a pack's files refer to: its agent, harness, capabilities, MCP servers and judge."""
 
-from functools import cached_property
+from django.utils.functional import cached_property
 
 from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
 from evals_app.packs.discovery import Library

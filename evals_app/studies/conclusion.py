@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from evals_app.grading.outcomes import GRADED, Outcome
 from evals_app.models import Study

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Sequence
-from functools import cached_property
+
+from django.utils.functional import cached_property
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Study, StudyInput, TrialDetail

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from django import forms
@@ -11,6 +10,7 @@ from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import Model
 from django.http import HttpRequest
+from django.utils.functional import cached_property
 
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import UserError

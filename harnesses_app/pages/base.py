@@ -1,7 +1,6 @@
 """What every page shares: roles, actions, and errors that a person can read."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any, TypeVar
 
 from django.contrib import messages
@@ -10,6 +9,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django.utils.functional import cached_property
 from django.views import View
 from pydantic import BaseModel
 

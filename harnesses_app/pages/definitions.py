@@ -1,9 +1,9 @@
 """Harnesses and agents: their lists, their editor and their revisions. One set of pages serves both."""
 
-from functools import cached_property
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 from pydantic import Field
 
 from harnesses_app.definitions import save

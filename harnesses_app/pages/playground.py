@@ -1,9 +1,8 @@
 """Talking to an agent in the browser."""
 
-from functools import cached_property
-
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
 from pydantic import BaseModel, Field
 
 from harnesses_app.definitions.fields import SessionFields

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 
 from django.conf import settings
+from django.utils.functional import cached_property
 
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.encryption import unseal
