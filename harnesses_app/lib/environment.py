@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from harnesses_app.lib.errors import UserError
 
@@ -40,6 +41,16 @@ def path_list(text: str | None) -> list[str]:
 
 def comma_list(name: str) -> list[str]:
     return [part.strip() for part in (variable(name) or "").split(",") if part.strip()]
+
+
+@contextmanager
+def hidden_variables(prefix: str) -> Iterator[None]:
+    """Unset the variables that start with `prefix` until the block ends. Use it only before any thread starts."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith(prefix)}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def variables_in(texts: Iterable[str]) -> list[str]:
