@@ -7,8 +7,9 @@ from typing import Any
 from django.utils.functional import lazy
 
 from console.dotenv import project_root
+from console.redis_url import checked_redis_url
 from console.secret_key import secret_key
-from harnesses_app.lib.environment import comma_list, switch, variable
+from harnesses_app.lib.environment import comma_list, positive_number, switch, variable
 from harnesses_app.lib.errors import UserError
 
 TACKROOM_HOME = Path(variable("TACKROOM_HOME") or project_root() / ".tackroom").expanduser().resolve()
@@ -39,10 +40,15 @@ def _database(url: str | None) -> dict[str, Any]:
         }
     if not database["ENGINE"].endswith("postgresql"):
         raise UserError("TACKROOM_DATABASE_URL must look like postgres://user:password@host:5432/name.")
-    return database | {"OPTIONS": {"connect_timeout": 10} | database.get("OPTIONS", {})}
+    options = {"connect_timeout": 10} | database.get("OPTIONS", {})
+    return database | {"ENGINE": "harnesses_app.core.postgres", "OPTIONS": options}
 
 
 DATABASES = {"default": _database(variable("TACKROOM_DATABASE_URL"))}
+# The most that one process opens to PostgreSQL.
+TACKROOM_DATABASE_CONNECTIONS = positive_number("TACKROOM_DATABASE_CONNECTIONS") or 20
+if TACKROOM_DATABASE_CONNECTIONS < 4:
+    raise UserError(f"TACKROOM_DATABASE_CONNECTIONS is {TACKROOM_DATABASE_CONNECTIONS}. Set it to 4 or more.")
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -64,9 +70,7 @@ USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
-TACKROOM_REDIS_URL = variable("TACKROOM_REDIS_URL")
-if TACKROOM_REDIS_URL and not TACKROOM_REDIS_URL.startswith(("redis://", "rediss://")):
-    raise UserError("TACKROOM_REDIS_URL must look like redis://:password@host:6379/0.")
+TACKROOM_REDIS_URL = checked_redis_url(variable("TACKROOM_REDIS_URL"))
 # Where people reach the console, for links in webhooks.
 TACKROOM_URL = (variable("TACKROOM_URL") or "").rstrip("/")
 # Only `tackroom serve` turns this on, and only on a loopback address.
@@ -76,6 +80,7 @@ ROOT_URLCONF = "console.urls"
 APPEND_SLASH = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *comma_list("TACKROOM_ALLOWED_HOSTS")]
 MIDDLEWARE = [
+    "console.middleware.release_connections",
     "console.accounts.audit.log_requests",
     "console.accounts.access.screen_requests",
     "django.middleware.security.SecurityMiddleware",

@@ -97,7 +97,7 @@ def django_db_modify_db_settings(request):
 
         server = request.getfixturevalue("postgres")
         connections.settings["default"].update(
-            ENGINE="django.db.backends.postgresql",
+            ENGINE="harnesses_app.core.postgres",
             NAME="postgres",
             USER="tackroom",
             HOST="127.0.0.1",

@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from evals_app.models import Delivery
 from evals_app.webhooks.subscriptions import SECRET_PREFIX
 from harnesses_app.core.activity_log import log_activity
+from harnesses_app.core.connections import release_connection
 from harnesses_app.core.encryption import unseal
 from harnesses_app.lib.errors import UserError
 from harnesses_app.models.base import in_seconds
@@ -34,6 +35,7 @@ def send_due_deliveries() -> None:
     ]
     if not mine:
         return
+    release_connection()
     for delivery, problem in zip(mine, asyncio.run(_send_all(mine)), strict=True):
         will_retry = problem and delivery.attempts < len(RETRY_AFTER_S)
         outcome = f"was not delivered: {problem}" if problem else "was delivered"

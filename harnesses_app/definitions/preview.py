@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from pydantic import Field
 
 from harnesses_app.core.actor import Actor
+from harnesses_app.core.connections import release_connection
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
 from harnesses_app.definitions.fields import Capabilities, LayerFields, Locale, Prompt, Reference
 from harnesses_app.definitions.queries import find, find_active, harness_layers
@@ -71,6 +72,7 @@ def _layers(actor: Actor, fields: PreviewFields) -> list[Layer]:
 def describe(setup: Setup, servers: dict[str, McpServer]) -> Json:
     workspace, warnings = setup.new_workspace(), []
     tools = setup.builtin_tools | setup.client_tools
+    release_connection()
     try:
         tools = asyncio.run(_connected_tools(setup, servers)) if mcp_ids(setup.layers) else tools
     except ProviderError as error:

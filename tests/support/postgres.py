@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -42,6 +43,17 @@ class Postgres:
 
     def stop(self):
         self._call("pg_ctl", "stop", "--wait", "--mode=fast")
+
+    @contextmanager
+    def on_another_port(self):
+        """Start the stopped server where its clients do not find it, and stop it again."""
+        usual, self.port = self.port, free_port()
+        self.start()
+        try:
+            yield
+        finally:
+            self.stop()
+            self.port = usual
 
     def new_database(self):
         """The URL of an empty database."""

@@ -2,6 +2,8 @@
 
 import os
 
+import psycopg
+
 from tests.support.api import QUIET, Server, drain
 
 
@@ -15,6 +17,9 @@ class Team:
             "TACKROOM_MODEL": "openai/tested",
         }
         self._homes = 0
+
+    def connect(self, **changes):
+        return psycopg.connect(self.variables["TACKROOM_DATABASE_URL"], autocommit=True, **changes)
 
     def serve(self, **variables):
         return Server(self.project, "--no-worker", **self.variables | variables)

@@ -14,6 +14,7 @@ from console.demo import Demo, with_examples
 from console.worker import polling, working
 from evals_app.management import flags
 from evals_app.stored_packs.watcher import FileWatcher
+from harnesses_app.core.connections import release_connection
 from harnesses_app.lib.environment import variable
 from harnesses_app.lib.errors import UserError
 from harnesses_app.management.base import ProductCommand, whole_number
@@ -81,6 +82,7 @@ class Command(ProductCommand):
                 [demo.invitation if demo else None, startup_message(settings.TACKROOM_URL or address)],
             ):
                 note(line)
+            release_connection()
             _Server(config).run([listener])
         note("Stopped.")
 
