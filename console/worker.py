@@ -9,11 +9,12 @@ from django.db import connections
 
 from console.celery_app import celery_app, connect_to_queue
 from console.memory import release_free_memory
-from evals_app.runs.lifecycle import sweep_all
 from evals_app.studies.rounds import advance_all
 from evals_app.tasks import run_worker
 from evals_app.webhooks.delivery import send_due_deliveries
 from evals_app.worker.schedules import fire_due_schedules
+from evals_app.worker.sweeper import Sweeper
+from harnesses_app.core.connections import release_connection
 from harnesses_app.lib.errors import UserError
 from harnesses_app.sessions.turns import sweep_turns
 from harnesses_app.worker.wakeups import RUN_TASK, TURN_TASK, stopping
@@ -39,12 +40,16 @@ def working() -> Iterator[None]:
         without_gossip=True,
     )
     run_worker.look_for_runs()
+    release_connection()
     celery = threading.Thread(target=controller.start, name="celery", daemon=True)
     celery.start()
     try:
-        # On three threads, so that a slow webhook or schedule cannot make this worker look dead.
+        # On separate threads, so that a chore that waits for a lock, Redis or a webhook holds up no other.
         with (
-            polling(sweep_turns, sweep_all, run_worker.look_for_runs),
+            # With a connection of its own, a busy worker never looks dead, and its watchdog never pauses.
+            polling(run_worker.look_for_runs, keeps_connection=True),
+            polling(sweep_turns),
+            polling(Sweeper().sweep_runs),
             polling(fire_due_schedules, advance_all),
             polling(send_due_deliveries, release_free_memory),
         ):
@@ -59,9 +64,9 @@ def working() -> Iterator[None]:
 
 
 @contextmanager
-def polling(*chores: Callable[[], None]) -> Iterator[None]:
+def polling(*chores: Callable[[], None], keeps_connection: bool = False) -> Iterator[None]:
     """Do these in turn, every second, until the block ends. The process is then stopping."""
-    thread = threading.Thread(target=_poll, args=(chores,), name="poll", daemon=True)
+    thread = threading.Thread(target=_poll, args=(chores, keeps_connection), name="poll", daemon=True)
     thread.start()
     try:
         yield
@@ -70,7 +75,7 @@ def polling(*chores: Callable[[], None]) -> Iterator[None]:
         thread.join(STOP_S)
 
 
-def _poll(chores: Sequence[Callable[[], None]]) -> None:
+def _poll(chores: Sequence[Callable[[], None]], keeps_connection: bool) -> None:
     last_failure: dict[object, str] = {}
     while not stopping.is_set():
         for chore in chores:
@@ -82,6 +87,8 @@ def _poll(chores: Sequence[Callable[[], None]]) -> None:
                     _log_failure(chore.__name__, error)
                 last_failure[chore] = str(error)
                 connections.close_all()
+        if not keeps_connection:
+            release_connection()
         stopping.wait(POLL_S)
     connections.close_all()
 

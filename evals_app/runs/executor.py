@@ -7,8 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
-from django.db import connection
-
 from evals_app.models import Run
 from evals_app.runs.frozen import read_frozen_pack, read_servers
 from evals_app.runs.leases import ABRUPT, Exchange, LeaseGroup
@@ -16,6 +14,7 @@ from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Claim, Result
 from evals_app.trials.runner import TrialRunner
 from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.connections import release_connection
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.providers.base import ProviderError
 from harnesses_app.worker.database_thread import DatabaseThread
@@ -58,9 +57,7 @@ def work_runs(runs: Sequence[Run], stop: StopFlags | None = None, watcher: Watch
     """Work one run, or the runs of one round of a study, which share their concurrency, retries and limits."""
     with DatabaseThread() as database:
         executor = _Executor(runs, database, stop or StopFlags(), watcher or _NoWatcher())
-        if runs[0].worked_by == Run.WorkedBy.WORKERS:
-            # This thread has no more use for its connection, and a server has few to give.
-            connection.close()
+        release_connection()
         asyncio.run(executor.work())
 
 
@@ -157,6 +154,8 @@ class _Executor:
         self._needs_exchange.clear()
         exchange = await self._database.retry_on_outage(self._leases.exchange, results, wanted)
         self._watcher.stored(exchange.stored)
+        if exchange.lost_trials:
+            self._waiting = deque(claim for claim in self._waiting if claim.trial not in exchange.lost_trials)
         return exchange
 
     async def _pause(self) -> None:

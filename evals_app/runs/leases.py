@@ -12,6 +12,7 @@ from itertools import zip_longest
 from math import ceil
 
 from django.db import transaction
+from django.db.models import F
 
 from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.runs.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
@@ -37,8 +38,10 @@ class Exchange:
 
     stored: list[Result] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
-    # The run's reason to stop, or `lost` when the lease lapsed and its trials went to another process.
+    # The run's reason to stop, or `lost` when the lease lapsed and the run has ended or is another process's.
     stop_reason: str = ""
+    # The ids of trials that went to another process while the lease had lapsed.
+    lost_trials: set[int] = field(default_factory=set)
 
 
 class RunLease:
@@ -49,6 +52,7 @@ class RunLease:
         self._lease_id = new_id("lease")
         self._renewed_at = 0.0
         self._held: set[int] = set()
+        self._worked_by = ""
         # It holds a trial that may have killed earlier processes, and so must hold no other.
         self._holds_suspect = False
         # The last exchange raised an error, so its commit may or may not have happened.
@@ -65,32 +69,44 @@ class RunLease:
     @transaction.atomic
     def _take_lease(self) -> None:
         run = lock_run(self._run_id)
-        free_lapsed_leases(run)
-        if run.worked_by == Run.WorkedBy.CLI and (other := run.leases.first()):
-            raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
+        self._worked_by = run.worked_by
+        # The workers' leases are left to their sweeps, which allow for an outage.
+        if run.worked_by == Run.WorkedBy.CLI:
+            free_lapsed_leases(run)
+            if other := run.leases.first():
+                raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
+        self._create_lease(run)
+        log_activity("%s is being worked here, with %d of %d trials done", run.pk, run.done, run.trial_count)
+
+    def _create_lease(self, run: Run) -> None:
         Lease.objects.create(
             pk=self._lease_id, run=run, holder=this_process(), expires_at=in_seconds(LEASE_S)
         )
         Run.objects.filter(pk=run.pk, finished_at=None).update(status=Run.Status.RUNNING)
-        log_activity("%s is being worked here, with %d of %d trials done", run.pk, run.done, run.trial_count)
 
     def exchange(self, results: Sequence[Result], wanted: int) -> Exchange:
         """In one commit: renew the lease, store results and claim more. Safe to repeat after an error."""
         was_in_doubt, self._is_in_doubt = self._is_in_doubt, True
         with transaction.atomic():
             run = lock_run(self._run_id)
-            if not self._renew():
+            has_lapsed = not self._renew()
+            if has_lapsed and not self._take_back(run):
                 return Exchange(stop_reason="lost")
-            stored = self._not_yet_stored(run, results) if was_in_doubt else list(results)
+            owned = self._still_owned(run) if has_lapsed or was_in_doubt else self._held
+            # By trial, because one that was lost and then claimed again can end twice.
+            ended = {result.claim.trial: result for result in results}
+            stored = [result for trial, result in ended.items() if trial in owned]
             record(run, stored)
             _stop_if_due(run, stored)
-            held = self._held - {result.claim.trial for result in results}
+            held = owned - ended.keys()
             claims = []
             if wanted > 0 and not run.stop_reason:
                 claims = self._claim(run, wanted, is_idle=not held)
+        lost_trials = self._held - owned - ended.keys()
         self._held = held | {claim.trial for claim in claims}
         self._is_in_doubt = False
-        return Exchange(list(results), claims, run.stop_reason)
+        # A commit that was in doubt may have stored the other results.
+        return Exchange(list(results) if was_in_doubt else stored, claims, run.stop_reason, lost_trials)
 
     def close(self) -> None:
         """Hand back whatever was not finished, and settle the run."""
@@ -116,12 +132,27 @@ class RunLease:
         self._renewed_at = time.monotonic()
         return bool(lease.update(expires_at=in_seconds(LEASE_S)))
 
-    def _not_yet_stored(self, run: Run, results: Sequence[Result]) -> list[Result]:
-        """The last commit may have gone through although its answer was lost."""
+    def _take_back(self, run: Run) -> bool:
+        """Take a lapsed lease again, with those of its trials that are still free. Says whether it could."""
+        is_another_commands = run.worked_by == Run.WorkedBy.CLI and run.leases.exists()
+        if is_another_commands or run.worked_by != self._worked_by or not pending(run).exists():
+            return False
+        self._create_lease(run)
+        free = pending(run).filter(pk__in=self._held, lease=None)
+        # This process did not die, so its trials are not to blame.
+        free.filter(losses__gt=0).update(losses=F("losses") - 1)
+        count = free.update(lease=self._lease_id)
+        log_activity("%s is being worked here again, with %d of the trials that it had lost", run.pk, count)
+        return True
+
+    def _still_owned(self, run: Run) -> set[int]:
+        """The held trials that are still this lease's to finish.
+
+        A commit whose answer was lost may have stored some, and claimed others that nobody here knows of.
+        """
         mine = pending(run).filter(lease=self._lease_id)
         mine.exclude(pk__in=self._held).update(lease=None)
-        unstored = set(mine.values_list("pk", flat=True))
-        return [result for result in results if result.claim.trial in unstored]
+        return set(mine.values_list("pk", flat=True))
 
     def _claim(self, run: Run, wanted: int, *, is_idle: bool) -> list[Claim]:
         if self._holds_suspect and not is_idle:
@@ -165,7 +196,8 @@ class LeaseGroup:
         claims = [claim for turn in claims_in_turn for claim in turn if claim]
         reasons = [each.stop_reason for each in done if each.stop_reason]
         abrupt = [reason for reason in reasons if reason in ABRUPT]
-        return Exchange(stored, claims, (abrupt or reasons or [""])[-1])
+        lost_trials = {trial for each in done for trial in each.lost_trials}
+        return Exchange(stored, claims, (abrupt or reasons or [""])[-1], lost_trials)
 
     def close(self) -> None:
         for run_id in list(self._opened):

@@ -1,5 +1,6 @@
 """How a run changes status: lapsed leases, finishing, cancelling and reopening."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 
 from django.db import transaction
@@ -11,7 +12,7 @@ from evals_app.grading.outcomes import PENDING, UNGRADED, Outcome
 from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.models.runs import ACTIVE
 from evals_app.runs.results import CLAIM_FIELDS, read_summaries, with_masked_answers
-from evals_app.runs.store import lock_run, record, recount
+from evals_app.runs.store import lock_run, lock_run_if_free, record, recount
 from evals_app.runs.study_inputs import store_input_of_own_study
 from evals_app.trends import case_totals
 from evals_app.trials.results import Claim, Result
@@ -57,16 +58,22 @@ def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
     return run
 
 
-def sweep_all() -> None:
+def sweep_all(may_expire: Collection[str] | None = None) -> None:
     for run_id in Run.objects.filter(status__in=ACTIVE).values_list("pk", flat=True):
-        sweep(run_id)
+        sweep(run_id, may_expire)
 
 
 @transaction.atomic
-def sweep(run_id: str) -> None:
-    """Free the trials of processes that have died, and bring the run's status up to date."""
-    run = lock_run(run_id)
-    free_lapsed_leases(run)
+def sweep(run_id: str, may_expire: Collection[str] | None = None) -> None:
+    """Free the trials of processes that have died, and bring the run's status up to date.
+
+    If `may_expire` is given, only the leases with those ids can lapse because their time has passed.
+    """
+    # Waiting for this run's lock delays the other runs, so that is done only if there are trials to free.
+    run = lock_run(run_id) if _expired_leases(run_id, may_expire).exists() else lock_run_if_free(run_id)
+    if run is None:
+        return
+    free_lapsed_leases(run, may_expire)
     is_starting = (
         run.status == Run.Status.QUEUED
         and (timezone.now() - run.created_at).total_seconds() < UNCLAIMED_GRACE_S
@@ -79,9 +86,16 @@ def pending(run: Run) -> QuerySet[Trial]:
     return Trial.objects.filter(run=run.pk, outcome=PENDING)
 
 
-def free_lapsed_leases(run: Run) -> None:
-    leases = Lease.objects.filter(run=run.pk).annotate(now=Now())
-    for lease in [lease for lease in leases if lease.expires_at < lease.now or is_known_dead(lease.pk)]:
+def _expired_leases(run_id: str, may_expire: Collection[str] | None) -> QuerySet[Lease]:
+    expired = Lease.objects.filter(run=run_id, expires_at__lt=Now())
+    return expired if may_expire is None else expired.filter(pk__in=may_expire)
+
+
+def free_lapsed_leases(run: Run, may_expire: Collection[str] | None = None) -> None:
+    expired = set(_expired_leases(run.pk, may_expire))
+    for lease in Lease.objects.filter(run=run.pk):
+        if lease not in expired and not is_known_dead(lease.pk):
+            continue
         held = pending(run).filter(lease=lease.pk)
         reason = "the process running this trial died, even when it ran alone"
         _record_errors(run, held.filter(losses__gte=SUSPECT_LOSSES), reason, "worker_lost")

@@ -21,6 +21,11 @@ def lock_run(run_id: str) -> Run:
     return Run.objects.select_for_update().defer("warnings").get(pk=run_id)
 
 
+def lock_run_if_free(run_id: str) -> Run | None:
+    """As `lock_run`, but None if another transaction holds the lock."""
+    return Run.objects.select_for_update(skip_locked=True).defer("warnings").filter(pk=run_id).first()
+
+
 def record(run: Run, results: Sequence[Result]) -> None:
     """Store finished trials, and add them to the totals of their run, their packs and their cases."""
     if not results:

@@ -115,7 +115,14 @@ def advance_all() -> None:
             worked_by == Run.WorkedBy.WORKERS
             or awaited_runs(study_id).filter(status=Run.Status.INTERRUPTED).exists()
         ):
-            advance(study_id)
+            _advance_if_free(study_id)
+
+
+@transaction.atomic
+def _advance_if_free(study_id: str) -> None:
+    """A study that another process has locked is left for the next poll, so that it holds up no other."""
+    if Study.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=study_id).exists():
+        advance(study_id)
 
 
 @transaction.atomic

@@ -21,6 +21,7 @@ from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.runs.leases import this_process
 from evals_app.runs.lifecycle import fail_unclaimed
 from evals_app.studies.rounds import advance
+from harnesses_app.core.connections import release_connection
 from harnesses_app.core.outages import is_outage
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import new_id
@@ -87,8 +88,8 @@ class RunWorker:
         if time.monotonic() - self._announced_at < ALIVE_S / 4:
             return
         if not Worker.objects.filter(pk=self._id).update(expires_at=in_seconds(ALIVE_S)):
-            Worker.objects.filter(expires_at__lt=Now()).delete()
             Worker.objects.create(pk=self._id, holder=this_process(), expires_at=in_seconds(ALIVE_S))
+            Worker.objects.filter(expires_at__lt=Now()).delete()
         self._announced_at = time.monotonic()
 
     def _make_room(self) -> None:
@@ -107,6 +108,7 @@ class RunWorker:
             self._pause_s = FIRST_PAUSE_S
         except (DatabaseError, InterfaceError, OSError):
             logger.exception("%s will be taken up again in %d s", run_id, self._pause_s)
+            release_connection()
             # Each try may pay for answers that cannot be stored.
             stopping.wait(self._pause_s)
             self._pause_s = min(2 * self._pause_s, LONGEST_PAUSE_S)

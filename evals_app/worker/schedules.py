@@ -106,7 +106,7 @@ def fire_due_schedules() -> None:
 @transaction.atomic
 def _fire(schedule_id: str) -> None:
     """The run and the next time are one commit. Firings that were missed while all was down become one."""
-    due = Schedule.objects.select_for_update().filter(pk=schedule_id, next_at__lte=Now())
+    due = Schedule.objects.select_for_update(skip_locked=True).filter(pk=schedule_id, next_at__lte=Now())
     if (schedule := due.annotate(now=Now()).first()) is None:
         return
     schedule.last_fired_at, schedule.next_at = schedule.now, _next_after(schedule, schedule.now)

@@ -18,6 +18,8 @@ from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.merge import merge
 from harnesses_app.sessions.state import store_files
 
+_LARGE_FIELDS = ("memory", "initial_files", "system_prompt")
+
 
 class SessionChanges(Input):
     title: Title = ""
@@ -80,10 +82,20 @@ def find_session(org_id: str, reference: str) -> Session:
 
 def lock_session(session_id: str) -> Session:
     """Inside a transaction. Whatever changes a session's turns, events or files holds this lock."""
-    sessions = Session.objects.select_for_update().defer("memory", "initial_files", "system_prompt")
+    sessions = Session.objects.select_for_update().defer(*_LARGE_FIELDS)
     if session := sessions.filter(pk=session_id).first():
         return session
     raise NotFound(f"There is no {session_id}.")
+
+
+def lock_session_if_free(session_id: str) -> Session | None:
+    """As `lock_session`, but None if another transaction holds the lock or the session is gone."""
+    return (
+        Session.objects.select_for_update(skip_locked=True)
+        .defer(*_LARGE_FIELDS)
+        .filter(pk=session_id)
+        .first()
+    )
 
 
 def update_session(session: Session, written: Json) -> Session:

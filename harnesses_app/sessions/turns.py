@@ -6,7 +6,7 @@ from django.db.models.functions import Now
 from harnesses_app.core.activity_log import log_activity
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.references import model_column
-from harnesses_app.lib.errors import Conflict, NotFound, UserError
+from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
@@ -16,7 +16,7 @@ from harnesses_app.runtime.events import message_json, tool_result_json
 from harnesses_app.runtime.messages import Message, ToolCall
 from harnesses_app.runtime.tool_calls import result_message
 from harnesses_app.sessions.event_log import NewEvent, append
-from harnesses_app.sessions.lifecycle import lock_session
+from harnesses_app.sessions.lifecycle import lock_session, lock_session_if_free
 from harnesses_app.sessions.messages import NewMessage, ToolResults
 from harnesses_app.sessions.state import load_values
 from harnesses_app.worker import liveness
@@ -121,15 +121,14 @@ def sweep_turns(session_id: str | None = None) -> None:
     for seen in turns.filter(session=session_id) if session_id else turns:
         is_dead = seen.state == State.RUNNING and liveness.is_known_dead(seen.lease)
         if is_dead or seen.due_at < seen.now:
-            try:
-                _recover_turn(seen, is_dead=is_dead)
-            except NotFound:
-                continue
+            _recover_turn(seen, is_dead=is_dead)
 
 
 @transaction.atomic
 def _recover_turn(seen: SessionTurn, *, is_dead: bool) -> None:
-    session = lock_session(seen.session_id)
+    session = lock_session_if_free(seen.session_id)
+    if session is None:
+        return
     same = session.turns.filter(pk=seen.pk, state=seen.state, lease=seen.lease)
     turn = (same if is_dead else same.filter(due_at__lt=Now())).first()
     if turn is None:

@@ -17,6 +17,18 @@ from harnesses_app.worker.database_thread import DatabaseThread
 
 TICKET_S = 20
 POLL_S = 0.05
+# Without the lock, a lower number could become visible after a higher one had counted those ahead of it.
+# This is one statement, so that a process that freezes cannot keep the lock.
+_TAKE_ON_POSTGRES = """
+    WITH locked AS MATERIALIZED (SELECT pg_advisory_xact_lock(%(lock)s)), lapsed AS (
+        DELETE FROM harnesses_app_providerticket WHERE id IN (
+            SELECT id FROM harnesses_app_providerticket
+            WHERE key = %(key)s AND expires_at < now() FOR UPDATE SKIP LOCKED
+        )
+    )
+    INSERT INTO harnesses_app_providerticket (key, expires_at)
+    SELECT %(key)s, clock_timestamp() + make_interval(secs => %(seconds)s) FROM locked RETURNING id
+"""
 
 
 class SharedSlots:
@@ -49,13 +61,16 @@ class SharedSlots:
             await self._database.retry_on_outage(_extend, ticket)
 
 
-@transaction.atomic
 def _take(key: str) -> int:
     if connection.vendor == "postgresql":
-        # Otherwise a lower number could become visible after a higher one had counted those ahead of it.
-        connection.cursor().execute("SELECT pg_advisory_xact_lock(%s)", [zlib.crc32(key.encode())])
-    ProviderTicket.objects.filter(key=key, expires_at__lt=Now()).delete()
-    return ProviderTicket.objects.create(key=key, expires_at=in_seconds(TICKET_S)).pk
+        with connection.cursor() as cursor:
+            cursor.execute(
+                _TAKE_ON_POSTGRES, {"lock": zlib.crc32(key.encode()), "key": key, "seconds": TICKET_S}
+            )
+            return int(cursor.fetchone()[0])
+    with transaction.atomic():
+        ProviderTicket.objects.filter(key=key, expires_at__lt=Now()).delete()
+        return ProviderTicket.objects.create(key=key, expires_at=in_seconds(TICKET_S)).pk
 
 
 def _extend(ticket: int) -> None:

@@ -11,6 +11,7 @@ from evals_app.runs.leases import RunLease
 from evals_app.runs.lifecycle import sweep
 from evals_app.trials.results import Result
 from evals_app.trials.snapshot import RunOptions
+from evals_app.worker.sweeper import GRACE_SWEEPS, Sweeper
 from harnesses_app.registry.lookup import Registry
 
 
@@ -69,3 +70,49 @@ def test_a_trial_that_kills_its_worker_even_alone_ends_as_an_error(run):
         ("pass", ""),
         ("pass", ""),
     ]
+
+
+def test_late_results_are_stored_and_the_work_goes_on_if_nobody_took_the_trials(run):
+    claims = (late := opened(run)).exchange([], 3).claims
+    lapse(run)
+    exchange = late.exchange(ended(claims[:2]), 3)
+    assert (len(exchange.stored), exchange.stop_reason, exchange.claims) == (2, "", [])
+    assert opened(run).exchange([], 3).claims == []
+    late.exchange(ended(claims[2:]), 0)
+    assert list(Trial.objects.values_list("outcome", "losses")) == [("pass", 0)] * 3
+
+
+def test_only_the_trials_that_another_holder_took_are_lost(run):
+    claims = (late := opened(run)).exchange([], 3).claims
+    lapse(run)
+    taken = (heir := opened(run)).exchange([], 2).claims
+    heir.exchange(ended(taken[:1]), 0)
+    exchange = late.exchange(ended([claims[0], claims[2]], "fail"), 0)
+    assert exchange.lost_trials == {claims[1].trial}
+    late.exchange(ended([claims[1]], "fail"), 0)
+    heir.exchange(ended(taken[1:]), 0)
+    run.refresh_from_db()
+    assert (run.passed, run.failed) == (2, 1)
+
+
+@pytest.mark.parametrize(("is_resumed", "stop_reason", "passed"), [(False, "", 1), (True, "lost", 0)])
+def test_a_command_takes_its_run_back_unless_another_has_resumed_it(run, is_resumed, stop_reason, passed):
+    Run.objects.update(worked_by=Run.WorkedBy.CLI)
+    claims = (late := opened(run)).exchange([], 3).claims
+    lapse(run)
+    if is_resumed:
+        opened(run)
+    assert late.exchange(ended(claims[:1]), 0).stop_reason == stop_reason
+    run.refresh_from_db()
+    assert (run.status, run.passed) == ("running", passed)
+
+
+def test_after_an_outage_a_holder_has_a_few_sweeps_in_which_to_reconnect(run):
+    (away := opened(run)).exchange([], 3)
+    Lease.objects.update(expires_at=datetime.now(UTC) - timedelta(seconds=30))
+    sweeper, heir = Sweeper(), opened(run)
+    for _ in range(GRACE_SWEEPS):
+        sweeper.sweep_runs()
+    assert heir.exchange([], 3).claims == []
+    sweeper.sweep_runs()
+    assert len(heir.exchange([], 3).claims) == 3 and len(away.exchange([], 0).lost_trials) == 3
