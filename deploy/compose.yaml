@@ -46,6 +46,7 @@ services:
     command: [worker]
     stop_grace_period: 1m
 
+  # Its 100 connections are enough for the server and three workers, which open up to 20 each.
   postgres:
     image: postgres:17
     restart: unless-stopped
