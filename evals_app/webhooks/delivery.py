@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from evals_app.models import Delivery
 from evals_app.webhooks.attempts import Attempt, record_attempts
 from evals_app.webhooks.subscriptions import SECRET_PREFIX
+from harnesses_app.core.connections import release_connection
 from harnesses_app.core.encryption import unseal
 from harnesses_app.lib.errors import UserError
 from harnesses_app.models.base import in_seconds
@@ -33,6 +34,7 @@ def send_due_deliveries() -> None:
     ]
     if not mine:
         return
+    release_connection()
     record_attempts(asyncio.run(_send_all(mine)))
     Delivery.objects.filter(due_at=None, created_at__lt=in_seconds(-KEPT_S)).delete()
 
