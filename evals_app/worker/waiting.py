@@ -1,8 +1,7 @@
 """Why a run or study that is under way is not getting on."""
 
-from functools import cached_property
-
 from django.db.models.functions import Now
+from django.utils.functional import cached_property
 
 from evals_app.models import ProviderNotice, Run, Study, Worker
 
