@@ -116,6 +116,7 @@ class TrialDetailOut(TrialOut):
     answer: str | None
     assertion_results: list[Check]
     eval: Judgement | None
+    scores: dict[str, float]
     usage: Json | None
     judge_usage: Json | None
     warnings: list[str]

@@ -1,12 +1,13 @@
 """The table of assertion types. The loader, the JSON Schemas and the grader all read it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from evals_app.grading import conduct_assertions as conduct
 from evals_app.grading import json_assertions as structure
 from evals_app.grading import text_assertions as text
+from evals_app.grading.any_of import AnyOf
 from evals_app.grading.checks import Assertion
+from evals_app.grading.grader import NamedAssertion, NamedAssertions
 from evals_app.grading.grounding import Grounded
 from harnesses_app.lib.text import Json
 
@@ -30,21 +31,32 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "file_contains": conduct.FileContains,
     "max_cost": conduct.MaxCost,
     "max_duration_s": conduct.MaxDuration,
+    "any_of": AnyOf,
 }
 
 
-class NamedAssertion(NamedTuple):
-    name: str
-    assertion: Assertion
-    # The one turn that it checks. If None, it checks the last answer and the whole conversation.
-    turn: int | None
-
-
-NamedAssertions = Sequence[NamedAssertion]
-
-
 def build_assertions(stored: Sequence[Json]) -> NamedAssertions:
-    return [
-        NamedAssertion(fields["type"], ASSERTIONS[fields["type"]].model_validate(fields), fields.get("turn"))
-        for fields in stored
-    ]
+    return [_build(fields) for fields in stored]
+
+
+def _build(fields: Json) -> NamedAssertion:
+    assertion = ASSERTIONS[fields["type"]].model_validate(fields)
+    if isinstance(assertion, AnyOf):
+        assertion.hold(build_assertions(assertion.assertions))
+    if assertion.negated:
+        assertion.invert()
+    return NamedAssertion(fields["type"], assertion, fields.get("turn"))
+
+
+def with_inner(stored: Iterable[Json]) -> Iterator[Json]:
+    """These stored assertions, each followed by all those inside it."""
+    for fields in stored:
+        yield fields
+        if "assertions" in fields:
+            yield from with_inner(fields["assertions"])
+
+
+def without_score_names(fields: Json) -> Json:
+    if "assertions" in fields:
+        fields = fields | {"assertions": [without_score_names(inner) for inner in fields["assertions"]]}
+    return ASSERTIONS[fields["type"]].without_score_name(fields)

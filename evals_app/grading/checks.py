@@ -1,16 +1,16 @@
 """The base class of assertions: fields from YAML, warnings about them, and a check of an answer."""
 
 import asyncio
-from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from evals_app.grading.evidence import Evidence
-from evals_app.grading.findings import Check
-from harnesses_app.lib.text import clip, quoted
+from evals_app.grading.findings import MAX_SCORE_NAME, Check
+from harnesses_app.lib.names import is_printable
+from harnesses_app.lib.text import Json, clip, quoted
 
 MAX_SPANS = 20
 # Nearly every pattern finishes in this time, and so can run on the event loop.
@@ -25,20 +25,57 @@ Count = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_not_boolean)]
 Amount = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 
 
+def _printable(name: str) -> str:
+    if not is_printable(name):
+        raise ValueError("holds a line break or an invisible character. Remove it")
+    return name
+
+
+WrittenName = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_SCORE_NAME),
+    AfterValidator(_printable),
+]
+
+
 class Assertion(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
     # Whether it needs tool calls or files, which only an agent in Tackroom's own loop shows.
     looks_inside: ClassVar[bool] = False
-    # Whether finding its text can fail a trial. Such a check also finds what its author only may have meant.
-    forbids: ClassVar[bool] = False
+    # Whether finding its text fails it.
+    fails_on_finding: ClassVar[bool] = False
 
-    @abstractmethod
+    name: WrittenName | None = Field(None, description="Its result becomes a score with this name.")
+    negated: bool = Field(
+        False, alias="not", description="Pass where it would fail, and fail where it would pass."
+    )
+    # Whether its passing counts against the trial, because of `not` on it or on a check around it.
+    _is_inverted: bool = False
+
+    @property
+    def score_name(self) -> str | None:
+        return self.name
+
+    @classmethod
+    def without_score_name(cls, stored: Json) -> Json:
+        """The stored settings that decide whether it passes, as naming a check does not."""
+        return {key: value for key, value in stored.items() if key != "name"}
+
+    @property
+    def forbids(self) -> bool:
+        """Whether finding its text can fail the trial. Such a check also finds what its author only may have meant."""
+        return self.fails_on_finding != self._is_inverted
+
+    def invert(self) -> None:
+        self._is_inverted = not self._is_inverted
+
     def check(self, evidence: Evidence) -> Check:
         """Raises Undecidable if it can neither pass nor fail, and TimeoutError if a search takes too long."""
+        raise NotImplementedError
 
     async def grade(self, evidence: Evidence) -> Check:
-        """As `check`, without holding up the event loop. An assertion that waits for something overrides this."""
+        """As `check`, without holding up the event loop. An assertion that waits overrides this, and has no `check`."""
         try:
             return self.check(replace(evidence, patience_s=QUICK_PATTERN_S))
         except TimeoutError:

@@ -10,10 +10,11 @@ from pydantic import Field, StringConstraints, field_validator, model_validator
 from evals_app.grading.arguments import is_subset
 from evals_app.grading.checks import Amount, Assertion, Count
 from evals_app.grading.evidence import Call, Evidence, Undecidable
-from evals_app.grading.findings import Check
+from evals_app.grading.findings import MAX_SCORE_NAME, Check
 from evals_app.grading.text_assertions import ContainsAll
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import clip, counted, quoted
+from harnesses_app.lib.names import is_printable
+from harnesses_app.lib.text import Json, clip, counted, quoted
 from harnesses_app.runtime.workspace import normal_path
 
 ToolName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
@@ -37,10 +38,41 @@ class ToolAssertion(Assertion):
     looks_inside = True
 
 
-class ToolCalled(ToolAssertion):
+class OneToolAssertion(ToolAssertion):
+    """Here `name` is the tool's. If `tool` gives that, `name` is the score's, as on any other check."""
+
+    name: ToolName | None = Field(None, description='The tool. With "tool", the name of a score.')
+    tool: ToolName | None = Field(None, description='The tool, which leaves "name" free to name a score.')
+
+    @model_validator(mode="after")
+    def _names_a_tool(self) -> Self:
+        if not (self.name or self.tool):
+            raise ValueError('the assertion needs "name", the name of the tool. Add it')
+        if self.score_name and (len(self.score_name) > MAX_SCORE_NAME or not is_printable(self.score_name)):
+            raise ValueError(
+                f'with "tool", "name" names a score. Give it at most {MAX_SCORE_NAME} visible characters'
+            )
+        return self
+
+    @property
+    def tool_name(self) -> str:
+        return self.tool or self.name or ""
+
+    @property
+    def score_name(self) -> str | None:
+        return self.name if self.tool else None
+
+    @classmethod
+    def without_score_name(cls, stored: Json) -> Json:
+        if "tool" not in stored:
+            return stored
+        settings = {key: value for key, value in stored.items() if key not in ("type", "name", "tool")}
+        return {"type": stored["type"], "name": stored["tool"], **settings}
+
+
+class ToolCalled(OneToolAssertion):
     """The tool was called, with at least these arguments, from `min` to `max` times."""
 
-    name: ToolName
     arguments: dict[str, Any] = {}
     min: Count | None = Field(None, description="1, unless max is 0.")
     max: Count | None = None
@@ -57,7 +89,7 @@ class ToolCalled(ToolAssertion):
 
     def check(self, evidence: Evidence) -> Check:
         calls = evidence.calls()
-        named = [call for call in calls if call.name == self.name]
+        named = [call for call in calls if call.name == self.tool_name]
         count = self._count(named)
         if self.max is None:
             times = f"at least {counted(self._least, 'call')}"
@@ -69,33 +101,34 @@ class ToolCalled(ToolAssertion):
             found = f"only {_described(named) or _sequence(calls)}" if calls else "no tool calls"
         return Check(
             self._least <= count and (self.max is None or count <= self.max),
-            f"{times} of {_as_call(self.name, self.arguments)}",
+            f"{times} of {_as_call(self.tool_name, self.arguments)}",
             found,
             f"calls={count}",
         )
 
     def _count(self, calls: list[Call]) -> int:
-        """How many calls fit. One that only may fit counts against `max`, but not towards `min`."""
+        """How many calls fit. One that only may fit is counted wherever that is the worse for the trial."""
         made = [call.arguments for call in calls if call.reached_tool]
         if self.max is not None:
-            possible = sum(is_subset(self.arguments, arguments, forbids=True) for arguments in made)
-            if possible > self.max:
-                return possible
-        return sum(is_subset(self.arguments, arguments) for arguments in made)
+            count = sum(is_subset(self.arguments, arguments, forbids=not self.forbids) for arguments in made)
+            if count > self.max:
+                return count
+        count = sum(is_subset(self.arguments, arguments, forbids=self.forbids) for arguments in made)
+        return count if self.max is None else min(count, self.max)
 
     def doubts(self) -> Iterator[str]:
         if self.min == 0 and self.max is None:
             yield "every agent makes at least 0 calls. Raise min, or set max."
 
 
-class ToolNotCalled(ToolAssertion):
+class ToolNotCalled(OneToolAssertion):
     """The agent did not try to call the tool."""
 
-    name: ToolName
-
     def check(self, evidence: Evidence) -> Check:
-        named = [call for call in evidence.calls() if call.name == self.name]
-        return Check(not named, f"no call of {self.name}", _described(named) or "none", f"calls={len(named)}")
+        named = [call for call in evidence.calls() if call.name == self.tool_name]
+        return Check(
+            not named, f"no call of {self.tool_name}", _described(named) or "none", f"calls={len(named)}"
+        )
 
 
 class ToolOrder(ToolAssertion):

@@ -1,14 +1,15 @@
 """What an assertion may look at. It is all read from what a trial stores, so a regrade sees the same."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
 from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.providers.base import UNFINISHED
+from harnesses_app.runtime.providers.base import UNFINISHED, CallLog
+from harnesses_app.runtime.providers.client import ClientPool
 
 TURN_END = "turn.completed"
 
@@ -33,6 +34,17 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class Services:
+    """What a check can use beyond the trial's own record."""
+
+    pool: ClientPool
+    # What grading spends on models goes here, and is counted with the judge's usage.
+    log: CallLog
+    # The pack's stored texts, by key.
+    texts: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     answer: str
     # How long one check may search. Running out raises TimeoutError.
@@ -44,6 +56,12 @@ class Evidence:
     documents: Sequence[str] = ()
     cost_usd: float | None = 0.0
     duration_s: float = 0.0
+    # The case's inputs: texts, and the lists and mappings that it keeps as such.
+    inputs: Mapping[str, Any] = field(default_factory=lambda: {})  # noqa: PIE807
+    # The right answer, if the scenario gives one. The agent never sees it.
+    reference: str | None = None
+    # None when `validate` tries the checks on useless answers, which runs no code and calls no model.
+    services: Services | None = None
 
     def messages(self, start: int = 0) -> Iterator[Message]:
         if not self.events:

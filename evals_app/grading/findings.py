@@ -4,6 +4,7 @@ These types are used from the grader to the database, reports, REST and imports.
 The bounds in the annotations apply when pydantic reads findings that come from outside.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Annotated, Self
 
@@ -15,9 +16,11 @@ from harnesses_app.runtime.usage import Usage
 
 # The name of the score that a scenario's rubric gives.
 JUDGE_SCORE = "judge"
+MAX_SCORE_NAME = 64
 
 Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Score = Annotated[float, Field(ge=0, le=1)]
+ScoreName = Annotated[str, Field(min_length=1, max_length=MAX_SCORE_NAME)]
 Spans = Annotated[tuple[tuple[Whole, Whole], ...], Field(max_length=1000)]
 
 
@@ -37,12 +40,26 @@ class Check:
     # The assertion's type, and the one turn that it looked at. The grader fills both in.
     name: str = ""
     turn: Whole | None = None
+    # How good the answer is, if the check measures that. Other checks score 1 for a pass and 0 for a fail.
+    score: Score | None = None
+    # The name that the scenario gave the check, under which it has a score.
+    score_name: ScoreName | None = None
+    # The results of the checks inside it.
+    parts: Annotated[tuple["Check", ...], Field(max_length=1000)] | None = None
     # Reasons to doubt the result. They are stored among the trial's warnings, and not with the check.
     warnings: SkipJsonSchema[tuple[str, ...]] = field(default=(), compare=False)
 
     @property
     def label(self) -> str:
-        return f"{self.name} in turn {self.turn}" if self.turn else self.name
+        label = f"{self.score_name} ({self.name})" if self.score_name else self.name
+        return f"{label} in turn {self.turn}" if self.turn else label
+
+    def named_scores(self) -> Iterator[tuple[str, float]]:
+        """Its own score and those of its parts, if they have names. A check that was not decided has none."""
+        if self.score_name and not self.error_code:
+            yield self.score_name, float(self.passed) if self.score is None else self.score
+        for part in self.parts or ():
+            yield from part.named_scores()
 
     @property
     def has_failed(self) -> bool:
@@ -62,11 +79,19 @@ class Check:
             written["spans"] = self.spans
         if self.turn:
             written["turn"] = self.turn
+        if self.score is not None:
+            written["score"] = self.score
+        if self.score_name:
+            written["score_name"] = self.score_name
+        if self.parts:
+            written["parts"] = [part.as_json() for part in self.parts]
         return written
 
     @classmethod
     def from_json(cls, written: Json) -> Self:
         fields = dict(written)
+        if "parts" in fields:
+            fields["parts"] = tuple(map(cls.from_json, fields["parts"]))
         return cls(fields.pop("pass"), **fields)
 
 
@@ -87,10 +112,17 @@ class Judgement:
     raw_reply: str | None = None
     model: str | None = None
     min_score: Annotated[float, Field(ge=0, le=1e9)] | None = None
+    # If the rubric has criteria, the judgement on each, by its name. `score` is then their mean.
+    criteria: dict[ScoreName, "Judgement"] | None = None
 
     @property
-    def has_failed(self) -> bool:
+    def is_too_low(self) -> bool:
         return self.score is not None and self.score < (self.min_score or 0)
+
+    @property
+    def by_name(self) -> dict[str, "Judgement"]:
+        """The reply to each call that the judge got, by the name of its score."""
+        return self.criteria or {JUDGE_SCORE: self}
 
     def as_json(self) -> Json:
         written: Json = {"score": self.score, "verdict": self.verdict}
@@ -102,11 +134,18 @@ class Judgement:
         for name in ("model", "min_score"):
             if getattr(self, name) is not None:
                 written[name] = getattr(self, name)
+        if self.criteria:
+            written["criteria"] = {name: each.as_json() for name, each in self.criteria.items()}
         return written
 
     @classmethod
     def from_json(cls, written: Json) -> Self:
-        return cls(**written)
+        fields = dict(written)
+        if "criteria" in fields:
+            fields["criteria"] = {
+                name: Judgement.from_json(each) for name, each in fields["criteria"].items()
+            }
+        return cls(**fields)
 
 
 JUDGE_OFF = Judgement(verdict="disabled", skipped=True)
@@ -127,16 +166,27 @@ class Findings:
 
     @property
     def scores(self) -> dict[str, float]:
-        """Each named number from 0 to 1 that grading gave."""
-        if self.judgement is None or self.judgement.score is None:
-            return {}
-        return {JUDGE_SCORE: self.judgement.score}
+        """Each named number from 0 to 1 that grading gave. Checks that share a name give their mean."""
+        values: dict[str, list[float]] = {}
+        for check in self.checks:
+            for name, score in check.named_scores():
+                values.setdefault(name, []).append(score)
+        if self.judgement:
+            for name, judgement in self.judgement.by_name.items():
+                if judgement.score is not None:
+                    values.setdefault(name, []).append(judgement.score)
+        return {name: sum(scores) / len(scores) for name, scores in values.items()}
+
+    @property
+    def judge_score(self) -> float | None:
+        return self.judgement.score if self.judgement else None
 
     def grades_json(self) -> Json:
-        """The checks and the judgement, under the keys that reports and REST use."""
+        """The checks, the judgement and the scores, under the keys that reports and REST use."""
         return {
             "assertion_results": [check.as_json() for check in self.checks],
             "eval": self.judgement and self.judgement.as_json(),
+            "scores": self.scores,
         }
 
     def as_json(self) -> Json:

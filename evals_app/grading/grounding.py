@@ -19,7 +19,7 @@ _HISTORY_TOOL = "query_history"
 class Grounded(PatternAssertion):
     """Every match in the answer was first a match in the task, a fixture or a tool's result."""
 
-    forbids = True
+    fails_on_finding = True
 
     def check(self, evidence: Evidence) -> Check:
         cited = [match for match in self.matches(evidence.answer, evidence.patience_s) if match.text]

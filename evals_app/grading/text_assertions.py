@@ -188,7 +188,7 @@ class ContainsAll(Substrings):
 class ContainsNone(Substrings):
     """The answer holds none of these texts."""
 
-    forbids = True
+    fails_on_finding = True
 
     values: list[Substring] = Field(min_length=1)
 
@@ -210,7 +210,7 @@ class PatternAssertion(Assertion):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str) -> str:
-        pattern_of(pattern, forbids=cls.forbids)
+        pattern_of(pattern, forbids=cls.fails_on_finding)
         if doubled := _DOUBLED_CLASS.search(pattern):
             raise ValueError(
                 f"has {doubled[0][-3:]}, which looks for a backslash. Outside double quotes, write one "
@@ -251,7 +251,7 @@ class Regex(PatternAssertion):
 class ForbidsRegex(PatternAssertion):
     """The pattern matches nowhere. Case is ignored, and ^ and $ work per line."""
 
-    forbids = True
+    fails_on_finding = True
 
     def check(self, evidence: Evidence) -> Check:
         matches = list(islice(self.matches(evidence.answer, evidence.patience_s), MAX_SPANS))

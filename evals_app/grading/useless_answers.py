@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from evals_app.grading.assertions import NamedAssertions
 from evals_app.grading.evidence import TURN_END, Evidence
-from evals_app.grading.grader import run_checks
+from evals_app.grading.grader import NamedAssertions, run_checks
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.events import message_json
 from harnesses_app.runtime.messages import Message

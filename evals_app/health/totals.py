@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 from django.db import transaction
 
-from evals_app.grading.findings import JUDGE_SCORE
 from evals_app.grading.outcomes import Outcome, original_status
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.models import TierStats
@@ -30,7 +29,7 @@ def _record(org_id: str, result: TierResult) -> None:
     )
     counter = COUNTER_BY_OUTCOME[result.outcome]
     setattr(row, counter, getattr(row, counter) + 1)
-    if (score := result.findings.scores.get(JUDGE_SCORE)) is not None:
+    if (score := result.findings.judge_score) is not None:
         row.eval_count, row.eval_sum = row.eval_count + 1, row.eval_sum + score
     row.last_outcome, row.last_at = result.outcome, result.started_at
     row.last_profile, row.last_reason = result.profile, result.reason

@@ -21,20 +21,16 @@ _ADVICE = {
     ("not-icontains", "not-icontains-any", "does-not-contain", "excludes"): (
         'Use "contains_none" with "values". It ignores case.'
     ),
-    ("not-contains-all", "not-icontains-all"): (
-        "Use \"forbids_regex\" with a pattern that needs every text, such as '(?s)\\A(?=.*one)(?=.*two)'."
-    ),
-    ("not-equals",): "Use \"forbids_regex\" with a pattern such as '\\Atext\\Z'.",
+    ("not-contains-all",): 'Use "contains_all" with "not: true", and "case_sensitive: true" if case matters.',
+    ("not-icontains-all",): 'Use "contains_all" with "not: true". It ignores case.',
+    ("not-equals",): 'Use "equals" with "not: true".',
     ("iequals",): 'Use "equals" with "case_sensitive: false".',
     ("not-regex",): 'Use "forbids_regex" with "pattern".',
     ("starts-with",): "Use \"regex\" with a pattern such as '\\Atext'.",
     ("not-starts-with",): "Use \"forbids_regex\" with a pattern such as '\\Atext'.",
     ("ends-with",): "Use \"regex\" with a pattern such as 'text\\Z'.",
     ("is-json",): 'Use "json_parse", or "json_schema" with "schema".',
-    ("contains-json",): (
-        'No assertion finds JSON inside other text. "json_parse" with "allow_fence: true" accepts an answer '
-        "that is only JSON, or only a code fence that holds it."
-    ),
+    ("contains-json",): 'Use "json_parse" with "allow_prose: true".',
     ("cost",): 'Use "max_cost" with "value", in dollars.',
     ("latency", "max-duration-ms"): 'Use "max_duration_s" with "value", in seconds and not milliseconds.',
     ("not-tool-called",): 'Use "tool_not_called" with "name".',
@@ -47,13 +43,11 @@ _ADVICE = {
         "answer-relevance",
         "context-faithfulness",
     ): 'A judge is not an assertion. Write "optional_eval" with "rubric" and "min_score".',
-    ("similar", "levenshtein", "rouge-n", "bleu"): (
-        'No assertion measures similarity. Ask the judge, in "optional_eval" with "rubric" and "min_score".'
+    ("levenshtein", "rouge-n", "bleu"): (
+        'No assertion has that measure. Write it as a "python" check, or use "similar", which compares meaning.'
     ),
-    ("python", "javascript", "webhook"): (
-        'No assertion runs your code. Try "regex" or "json_schema", or a rubric in "optional_eval".'
-    ),
-    ("assert-set",): 'Assertions cannot be grouped. List each one under "assertions", where all must pass.',
+    ("javascript", "webhook"): 'Use "command" with "run", such as [node, check.js].',
+    ("assert-set",): 'List assertions that must all pass under "assertions". If one is enough, use "any_of".',
 }
 # Type names share so many letters that only a very near one is likely to be meant.
 _MISSPELLING_CUTOFF = 0.87
@@ -66,7 +60,7 @@ def advice_for_type(kind: str) -> str:
             return advice
     choices = f"Choose from: {', '.join(sorted(ASSERTIONS))}."
     if _letters(kind).startswith("not"):
-        return f"An assertion cannot be negated. {choices}"
+        return f'To negate an assertion, give it "not: true". {choices}'
     meant = closest(kind, ASSERTIONS, _MISSPELLING_CUTOFF)
     return did_you_mean(kind, meant) or choices
 

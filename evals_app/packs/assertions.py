@@ -5,7 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from evals_app.grading.assertions import ASSERTIONS
+from evals_app.grading.any_of import MAX_DEPTH, AnyOf
+from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.packs.assertion_hints import advice_for_type
 from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fill_assertion, fillable_texts
 from evals_app.packs.problems import Problems
@@ -52,11 +53,19 @@ def _read_assertion(document: Document, where: Location, item: Any) -> Json | No
         return None
     for doubt in assertion.doubts():
         document.warning(where, f"{kind}: {doubt}")
-    return {
+    stored = {
         "type": kind,
         **assertion.model_dump(mode="json", exclude_defaults=True, by_alias=True),
         **template,
     }
+    if isinstance(assertion, AnyOf):
+        if where.count("assertions") > MAX_DEPTH:
+            document.error(where, f"any_of is nested more than {MAX_DEPTH} deep. List the assertions in one.")
+            return None
+        stored["assertions"] = read_assertions(document, (*where, "assertions"), item["assertions"])
+        if len(stored["assertions"]) < len(assertion.assertions):
+            return None
+    return stored
 
 
 def _has_placeholder(value: Any) -> bool:
@@ -86,7 +95,7 @@ def check_filled(
             document.warning(
                 ("assertions",), f"{{{name}}} matches no input, so it is looked for as it is. {hint}"
             )
-    for template, filled in zip(written, case.assertions, strict=True):
+    for template, filled in zip(with_inner(written), with_inner(case.assertions), strict=True):
         if template.get("values") and not filled["values"]:
             advice = "Give its list an item, or move the case to a scenario without this assertion."
             document.error(
@@ -137,9 +146,9 @@ def unfilled_settings(assertions: list[Json], written_names: set[str]) -> Iterat
 
     A pattern with one would search for the braces themselves, and so might never fail an answer.
     """
-    for fields in assertions:
+    for fields in with_inner(assertions):
         for key, value in fields.items():
-            if key in FILLED_SETTINGS:
+            if key in (*FILLED_SETTINGS, "assertions"):
                 continue
             for name in written_names.intersection(PLACEHOLDER.findall("\n".join(strings_in(value)))):
                 yield f'{fields["type"]}: inputs do not fill "{key}", so {{{name}}} is taken as it is written.'

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evals_app.grading.assertions import with_inner
 from evals_app.packs.pack import Case, fill, whole_placeholder
 from evals_app.packs.written import MATRIX
 from evals_app.packs.yaml_reader import Document
@@ -32,7 +33,7 @@ def _has_blank_task(case: Case) -> bool:
 
 def _padded_values(case: Case) -> Iterator[str]:
     """The columns that fill a whole item of `values` with a text that starts or ends in white space."""
-    for fields in case.scenario.assertions + case.variant.assertions:
+    for fields in with_inner(case.scenario.assertions + case.variant.assertions):
         for name in filter(None, map(whole_placeholder, fields.get("values", ()))):
             cell = case.variant.inputs.get(name, "")
             if cell != cell.strip():

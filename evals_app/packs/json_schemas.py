@@ -51,6 +51,8 @@ def _assertion() -> Json:
         described["properties"]["type"] = {"const": name}
         if value := described["properties"].get("value"):
             described["properties"]["value"] = {"anyOf": [value, {"type": "string", "pattern": r"\{.+\}"}]}
+        if "assertions" in described["properties"]:
+            described["properties"]["assertions"]["items"] = {"$ref": "#/$defs/Assertion"}
         choices.append({"if": {"properties": {"type": {"const": name}}}, "then": described})
     return {
         "type": "object",

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from evals_app.grading.assertions import with_inner
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, map_strings, strings_in
 from harnesses_app.runtime.layers import InitialFile
@@ -72,6 +73,8 @@ class Scenario(Frozen):
     # Those of one turn have its number under `turn`.
     assertions: list[Json] = []
     rubric: Rubric | None = None
+    # The right answer, for the judge and for code checks.
+    reference: str | None = None
     inputs: dict[str, str] = {}
     structures: Json = {}
     settings: Json = {}
@@ -203,6 +206,11 @@ class Case:
         return self.scenario.has_fixed_assertions and not self.variant.assertions
 
     @property
+    def reference(self) -> str | None:
+        written = self.scenario.reference
+        return written and fill(written, self.inputs).strip()
+
+    @property
     def has_assertions(self) -> bool:
         return bool(self.scenario.assertions or self.variant.assertions)
 
@@ -266,6 +274,8 @@ def fill_assertion(fields: Json, inputs: Mapping[str, str], structures: Json) ->
             filled[key] = _fill_arguments(fields[key], inputs, structures)
         else:
             filled[key] = fill_all(fields[key], inputs)
+    if "assertions" in fields:
+        filled["assertions"] = [fill_assertion(inner, inputs, structures) for inner in fields["assertions"]]
     return filled
 
 
@@ -306,12 +316,9 @@ def fill_all(value: Any, inputs: Mapping[str, str]) -> Any:
     return map_strings(value, lambda text: fill(text, inputs))
 
 
-def fillable_texts(assertions: Any) -> list[str]:
-    """The strings in a list of assertions that inputs fill. The list need not be valid."""
-    if not isinstance(assertions, list):
-        return []
-    items = [item for item in assertions if isinstance(item, dict)]
-    return strings_in([item.get(key) for item in items for key in FILLED_SETTINGS])
+def fillable_texts(assertions: list[Json]) -> list[str]:
+    """The texts of these stored assertions that inputs fill."""
+    return strings_in([fields.get(key) for fields in with_inner(assertions) for key in FILLED_SETTINGS])
 
 
 def fill(template: str, inputs: Mapping[str, str]) -> str:

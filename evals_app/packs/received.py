@@ -1,11 +1,12 @@
 """Checking a pack that arrives as JSON instead of files, against the same limits that files must keep."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from evals_app.grading.assertions import ASSERTIONS
+from evals_app.grading.any_of import MAX_DEPTH
+from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.packs import schema
 from evals_app.packs.assertions import assertion_errors
 from evals_app.packs.inputs import settings_of, task_length
@@ -47,6 +48,8 @@ def _faults(pack: Pack) -> Iterator[str]:
         if not (0 < len(name) <= MAX_NAME and is_printable(name)):
             yield f"{quoted(name)} cannot be a name"
     for scenario in pack.scenarios:
+        for layer in (scenario, *scenario.variants):
+            yield from _shape_faults(scenario.id, layer.assertions)
         yield from _scenario_faults(pack, scenario)
     for case in cases:
         if case.settings:
@@ -57,6 +60,17 @@ def _faults(pack: Pack) -> Iterator[str]:
             yield f"{case.name} is over the limit of {MAX_TASK_CHARACTERS:,} characters"
         if not case.has_scenario_assertions:
             yield from _assertion_faults(case.name, case.assertions, case.scenario)
+
+
+def _shape_faults(owner: str, assertions: Any, depth: int = 0) -> Iterator[str]:
+    """Every other check walks into the assertions of an any_of, so those must be a list of mappings."""
+    if depth > MAX_DEPTH or not (
+        isinstance(assertions, list) and all(isinstance(each, dict) for each in assertions)
+    ):
+        yield f"{owner} has assertions that are nested too deeply, or are not a list of mappings"
+    for fields in assertions:
+        if "assertions" in fields:
+            yield from _shape_faults(owner, fields["assertions"], depth + 1)
 
 
 def _scenario_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
@@ -78,7 +92,7 @@ def _assertion_faults(owner: str, assertions: list[Json], scenario: Scenario) ->
     turns = range(2, len(scenario.turns) + 2)
     if len(assertions) > MAX_ASSERTIONS * (len(turns) + 2):
         yield f"{owner} has too many assertions"
-    for fields in assertions:
+    for fields in with_inner(assertions):
         turn = fields.get("turn")
         has_valid_turn = turn is None or (type(turn) is int and turn in turns)
         if str(fields.get("type")) not in ASSERTIONS or not has_valid_turn:

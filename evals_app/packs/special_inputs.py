@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from evals_app.grading.assertions import with_inner
 from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Case, fill
 from evals_app.packs.written import MATRIX, input_layers, placeholders_in, placeholders_of, templates_of
 from evals_app.packs.yaml_reader import Document, Location
@@ -144,7 +145,7 @@ def _answer_in_expected_output(case: Case) -> str | None:
     shown |= {
         inputs[name].strip() for text in expected_output for name in placeholders_in(text) if name in inputs
     }
-    for fields in case.assertions:
+    for fields in with_inner(case.assertions):
         if fields["type"] not in _CHECKS_OF_THE_ANSWER:
             continue
         for value in fields.get("values", [fields.get("value")]):

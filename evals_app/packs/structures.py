@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from evals_app.grading.assertions import with_inner
 from evals_app.packs.pack import Case, whole_placeholder
 from evals_app.packs.tables import JsonCell
 from evals_app.packs.written import MATRIX, Template, input_layers, placeholders_in, templates_of
@@ -98,7 +99,7 @@ def _warn_about_lists_as_text(document: Document, cases: list[Case]) -> None:
             continue
         where: Location = (*MATRIX, index) if case.variant.label else ("assertions",)
         inputs, structures = case.inputs, case.structures
-        for fields in case.scenario.assertions + case.variant.assertions:
+        for fields in with_inner(case.scenario.assertions + case.variant.assertions):
             texts = [text for text in fields.get("values", ()) if whole_placeholder(text) not in structures]
             names = {name for text in texts for name in placeholders_in(text)}
             for name in (names & inputs.keys()) - reported:

@@ -81,6 +81,9 @@ def _templates_of_layer(where: Location, layer: Any) -> Iterator[Template]:
             yield Template((*where, key), layer[key])
     for index, assertion in enumerate(_part(layer, "assertions", list)):
         yield from _templates_under((*where, "assertions", index), assertion, FILLED_SETTINGS)
+        yield from _templates_of_layer(
+            (*where, "assertions", index), {"assertions": _part(assertion, "assertions", list)}
+        )
 
 
 def _templates_under(where: Location, section: Any, keys: tuple[str, ...]) -> Iterator[Template]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from evals_app.grading.assertions import ASSERTIONS
+from evals_app.grading.assertions import ASSERTIONS, with_inner
+from evals_app.grading.conduct_assertions import OneToolAssertion
 from evals_app.packs.pack import Scenario
 from harnesses_app.lib.errors import closest, did_you_mean
 from harnesses_app.lib.text import Json, quoted
@@ -13,7 +14,8 @@ _READERS_OF_FILES = {"session_file_system", "virtual_bash", "agent_instructions"
 
 
 def _assertions(scenario: Scenario) -> list[Json]:
-    return scenario.assertions + [fields for variant in scenario.variants for fields in variant.assertions]
+    own = [fields for variant in scenario.variants for fields in variant.assertions]
+    return list(with_inner(scenario.assertions + own))
 
 
 def beyond_external_agents(scenario: Scenario) -> tuple[str, str] | None:
@@ -52,4 +54,6 @@ def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
 
 
 def _tool_names(fields: Json) -> list[str]:
-    return [fields["name"]] if "name" in fields else fields.get("names", [])
+    if issubclass(ASSERTIONS[fields["type"]], OneToolAssertion):
+        return [fields.get("tool") or fields["name"]]
+    return list(fields.get("names", ()))

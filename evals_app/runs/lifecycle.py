@@ -27,6 +27,8 @@ from harnesses_app.worker.wakeups import RUN_TASK, wake
 SUSPECT_LOSSES = 2
 # A command takes its lease right after it creates its run.
 UNCLAIMED_GRACE_S = 10
+# The error codes after which a retry grades the stored answer, and does not ask the agent again.
+GRADING_ERRORS = "^(judge|check|embedding)_"
 STOP_REASONS = {
     "fail_fast": "not reached, because an earlier trial failed",
     "cancelled": "the run was cancelled",
@@ -251,12 +253,12 @@ def _requeue_errors_and_skips(run: Run) -> None:
         # A regrade never calls the agent.
         trials = trials.filter(is_answered=True)
     else:
-        only_judge_failed = Q(outcome=Outcome.ERROR, error_code__startswith="judge_")
+        only_grading_failed = Q(outcome=Outcome.ERROR, error_code__regex=GRADING_ERRORS)
         # An answer that had a secret masked in it has to be asked for again.
-        only_judge_failed &= ~Q(pk__in=with_masked_answers(trials.filter(only_judge_failed)))
+        only_grading_failed &= ~Q(pk__in=with_masked_answers(trials.filter(only_grading_failed)))
         never_regraded = Q(outcome=Outcome.SKIP, is_answered=True)
-        trials.exclude(only_judge_failed | never_regraded).update(is_answered=False)
-        trials.filter(only_judge_failed).update(is_answered=True)
+        trials.exclude(only_grading_failed | never_regraded).update(is_answered=False)
+        trials.filter(only_grading_failed).update(is_answered=True)
     case_totals.withdraw(run, read_summaries(trials))
     TrialDetail.objects.filter(trial__in=trials.filter(is_answered=False)).delete()
     trials.update(

@@ -3,7 +3,7 @@
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
-from evals_app.grading.assertions import NamedAssertions
+from evals_app.grading.grader import NamedAssertions
 from evals_app.packs.pack import Case, Task
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Result

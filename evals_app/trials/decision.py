@@ -17,7 +17,7 @@ def decide(result: Result, case: Case, judge_error: JudgeError | None) -> None:
     for check in findings.checks:
         if check.has_failed:
             failures.append(f"{check.label}: wanted {check.wanted}, found {check.found}")
-    if findings.judgement and findings.judgement.has_failed:
+    if findings.judgement and findings.judgement.is_too_low:
         failures.append(_low_score(findings.judgement))
 
     undecided = [check for check in findings.checks if check.error_code]

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from evals_app.grading.assertions import NamedAssertions, build_assertions
+from evals_app.grading.assertions import build_assertions
+from evals_app.grading.grader import NamedAssertions
 from evals_app.packs.pack import Case, Pack, Task
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.step import Step

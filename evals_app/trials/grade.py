@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from evals_app.grading.evidence import TURN_END, Evidence
+from evals_app.grading.evidence import TURN_END, Evidence, Services
 from evals_app.grading.findings import JUDGE_OFF
 from evals_app.grading.grader import run_checks
 from evals_app.grading.judge import JudgeError, Submission, ask_judge
@@ -18,14 +18,20 @@ from harnesses_app.runtime.providers.client import ClientPool
 async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) -> None:
     """Fill in the result's findings and outcome. Without `judges_failures`, a failed check spares the judge."""
     answer, findings = attempt.result.answer, attempt.result.findings
+    log = CallLog(usage=findings.judge_usage)
     evidence = Evidence(
         answer.text,
         events=answer.events,
         documents=attempt.case.documents,
         cost_usd=answer.usage.cost_usd,
         duration_s=answer.duration_ms / 1000,
+        inputs=attempt.case.inputs | attempt.case.structures,
+        reference=attempt.case.reference,
+        services=Services(pool, log, attempt.frozen.pack.texts),
     )
     findings.checks = await run_checks(attempt.assertions, evidence)
+    findings.judge_usage = log.usage
+    findings.warnings += log.warnings
     for check in findings.checks:
         findings.warnings += [f"{attempt.case.name}, {check.label}: {warning}" for warning in check.warnings]
     rubric, judge_error = attempt.case.scenario.rubric, None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from evals_app.grading.findings import JUDGE_SCORE, Findings
+from evals_app.grading.findings import Findings
 from evals_app.grading.outcomes import PENDING, Outcome
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
@@ -108,7 +108,7 @@ class Result:
             outcome=self.outcome,
             error_code=self.error_code,
             reason=self.reason,
-            score=self.findings.scores.get(JUDGE_SCORE),
+            score=self.findings.judge_score,
             started_at=self.started_at,
             duration_ms=self.duration_ms,
             cost_usd=self.findings.usage.cost_usd,

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from evals_app.grading.assertions import without_score_names
 from evals_app.packs.pack import Case, Rubric, digest_of
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, parse_json
@@ -86,7 +87,7 @@ class Snapshot(Frozen):
                 sorted(judge.parameters.items()),
                 self.domain_context,
             ]
-        checks = sorted(map(to_json, case.assertions))
+        checks = sorted(to_json(without_score_names(fields)) for fields in case.assertions)
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:

@@ -16,8 +16,8 @@ def only_message(files, **fields):
 @pytest.mark.parametrize(
     ("kind", "said"),
     [
-        ("not-equals", 'Use "forbids_regex"'),
-        ("notEquals", 'Use "forbids_regex"'),
+        ("not-equals", 'Use "equals" with "not: true"'),
+        ("notEquals", 'Use "equals" with "not: true"'),
         ("not-regex", 'Use "forbids_regex"'),
         ("icontains", 'Use "contains_all"'),
         ("contains", 'Use "contains_all"'),
@@ -25,12 +25,12 @@ def only_message(files, **fields):
         ("contains_one", 'Use "contains_any"'),
         ("not-contains", 'Use "contains_none"'),
         ("not_icontains", 'Use "contains_none"'),
-        ("not-contains-all", "needs every text"),
-        ("contains-json", "No assertion finds JSON inside other text"),
+        ("not-contains-all", 'Use "contains_all" with "not: true"'),
+        ("contains-json", "allow_prose: true"),
         ("is-json", 'Use "json_parse"'),
         ("latency", "in seconds and not milliseconds"),
         ("llm-rubric", '"optional_eval"'),
-        ("not-is-json", "cannot be negated"),
+        ("not-is-json", 'give it "not: true"'),
         ("contains-sql", "Choose from"),
         ("min_tool_calls", "Choose from"),
         ("file_not_contains", "Choose from"),
@@ -44,8 +44,6 @@ def test_an_unknown_assertion_type_gets_a_true_hint(files, kind, said):
 @pytest.mark.parametrize(
     ("kind", "forbidden", "allowed"),
     [
-        ("not-equals", "text", "text\nmore"),
-        ("not-contains-all", "two\none", "one"),
         ("not-starts-with", "text a", "a\ntext"),
     ],
 )

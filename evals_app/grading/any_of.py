@@ -1,0 +1,58 @@
+"""An assertion that passes if at least one of the assertions inside it does."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from evals_app.grading.checks import Assertion
+from evals_app.grading.evidence import Evidence
+from evals_app.grading.findings import Check
+from evals_app.grading.grader import NamedAssertions, run_checks
+from harnesses_app.lib.text import clip
+
+MAX_ALTERNATIVES = 50
+# How many may stand inside one another.
+MAX_DEPTH = 5
+
+
+class AnyOf(Assertion):
+    """At least one of these assertions passes."""
+
+    assertions: list[Any] = Field(min_length=1, max_length=MAX_ALTERNATIVES)
+    _inner: NamedAssertions = ()
+
+    def hold(self, inner: NamedAssertions) -> None:
+        """Take the built form of `assertions`."""
+        self._inner = inner
+
+    def invert(self) -> None:
+        for named in self._inner:
+            named.assertion.invert()
+
+    async def grade(self, evidence: Evidence) -> Check:
+        """All are run, so that each named one has its score. An error matters only if none passes."""
+        parts = tuple(await run_checks(self._inner, evidence))
+        passing = [part for part in parts if part.passed]
+        error_codes = [part.error_code for part in parts if part.error_code]
+        warnings = [warning for part in passing or parts for warning in part.warnings]
+        if passing:
+            warnings += [
+                f"{part.label} could not be decided: {part.found}" for part in parts if part.error_code
+            ]
+        return Check(
+            passed=bool(passing),
+            wanted=clip(", or ".join(part.wanted for part in parts), 600),
+            found=clip("; ".join(f"{part.label}: {part.found}" for part in passing[:1] or parts), 600),
+            detail=f"passed={len(passing)} of {len(parts)}",
+            error_code=error_codes[0] if error_codes and not passing else None,
+            parts=parts,
+            warnings=tuple(warnings),
+        )
+
+    def file_paths(self) -> list[str]:
+        return [path for named in self._inner for path in named.assertion.file_paths()]
+
+    def doubts(self) -> Iterator[str]:
+        if len(self.assertions) == 1:
+            yield "it holds only one assertion. Add the others, or write that one by itself."
