@@ -178,6 +178,12 @@ class Findings:
         return {name: sum(scores) / len(scores) for name, scores in values.items()}
 
     @property
+    def scored_criteria(self) -> dict[str, Judgement]:
+        """The judgements that hold a score, by the score's name."""
+        judgements = self.judgement.by_name if self.judgement else {}
+        return {name: judgement for name, judgement in judgements.items() if judgement.score is not None}
+
+    @property
     def judge_score(self) -> float | None:
         return self.judgement.score if self.judgement else None
 

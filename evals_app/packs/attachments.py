@@ -55,13 +55,14 @@ class Attachments:
         spellings = [written, portable, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
         if "\0" in written:  # No file has such a name, and the system calls would raise.
             spellings = []
+        start = document.origin(where)[0].path.parent
         for spelling in spellings:
-            path = Path(os.path.realpath(document.path.parent / spelling))
+            path = Path(os.path.realpath(start / spelling))
             if not self.may_read(document, where, path, written):
                 return None
             if os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
                 return path
-        document.error(where, f'"{written[:200]}" was not found. {self._advice(document, portable)}')
+        document.error(where, f'"{written[:200]}" was not found. {self._advice(start, portable)}')
         return None
 
     def may_read(self, document: Document, where: Location, real_path: Path, written: str) -> bool:
@@ -70,10 +71,10 @@ class Attachments:
             return False
         return True
 
-    def _advice(self, document: Document, written: str) -> str:
+    def _advice(self, start: Path, written: str) -> str:
         nearby = {path.name: path for path in self._folder.glob("*/*") if path.is_file()}
         name = written.rpartition("/")[2]
         match = closest(name, nearby)
         if match and not differ_in_meaning(name, match):
-            return f'Did you mean "{Path(os.path.relpath(nearby[match], document.path.parent)).as_posix()}"?'
-        return "Paths start at the scenario file's folder."
+            return f'Did you mean "{Path(os.path.relpath(nearby[match], start)).as_posix()}"?'
+        return f"Paths start at the {'pack' if start == self._folder else 'scenario file'}'s folder."

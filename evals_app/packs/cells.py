@@ -24,7 +24,7 @@ def check_cells(document: Document, cases: list[Case]) -> None:
 
 
 def _has_blank_task(case: Case) -> bool:
-    if case.scenario.fixtures:
+    if case.fixtures:
         return False
     inputs = case.inputs
     description, _ = case.templates(inputs)

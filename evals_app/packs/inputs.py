@@ -205,8 +205,12 @@ def task_length(case: Case, inputs: dict[str, str]) -> int:
             return len(text)
         return len(text) + placeholders_in(text)["topic"] * topic_length
 
-    length = sum(length_with_topic(case.pack.texts[key]) for _, key in case.scenario.fixtures)
-    templates = [*chain(*case.templates(inputs)), *case.scenario.further_templates]
+    length = sum(length_with_topic(case.pack.texts[key]) for _, key in case.fixtures)
+    templates = [
+        *chain(*case.templates(inputs)),
+        *case.scenario.further_templates,
+        *case.scenario.judge_templates,
+    ]
     if not case.has_scenario_assertions:
         templates += fillable_texts(case.scenario.assertions + case.variant.assertions)
     structures = {name: str(structure) for name, structure in case.structures.items()}

@@ -23,6 +23,12 @@ def json_schema(kind: str) -> str:
     described = _describe(FILES[kind])
     if kind == "scenario":
         _add_items(described)
+    if kind == "manifest":
+        described["properties"]["assertions"]["items"] = {"$ref": "#/$defs/Assertion"}
+        described["$defs"]["Assertion"] = _assertion()
+    if kind in ("scenario", "manifest"):
+        criteria = described["$defs"]["OptionalEval"]["properties"]["criteria"]
+        criteria["additionalProperties"] = _describe(schema.CriterionEntry)
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"Tackroom {kind}"}
     return json.dumps(header | described, indent=2, ensure_ascii=False) + "\n"
 

@@ -21,7 +21,9 @@ from evals_app.packs.limits import MAX_CASES
 from evals_app.packs.matrix_files import is_table_refused, with_matrix_file
 from evals_app.packs.pack import Pack, Scenario, fillable_texts
 from evals_app.packs.problems import Problems
+from evals_app.packs.rubrics import check_judge_texts, read_rubric_files
 from evals_app.packs.scenarios import read_scenario
+from evals_app.packs.shared_checks import add_shared_checks, warn_about_unused_judge_settings
 from evals_app.packs.special_inputs import check_naming_keys, check_special_inputs
 from evals_app.packs.structures import check_structures, structure_uses
 from evals_app.packs.validation import validate
@@ -60,7 +62,8 @@ class PackSource:
         layers = [self.pack.inputs, scenario.inputs, *(variant.inputs for variant in scenario.variants)]
         texts = [scenario.description, scenario.expected_output, *scenario.further_templates]
         texts += fillable_texts(scenario.assertions)
-        texts += [self.pack.texts[key] for _, key in scenario.fixtures]
+        texts += scenario.judge_templates
+        texts += [self.pack.texts[key] for key in scenario.fixture_keys]
         texts += [text for layer in layers for text in layer.values()]
         return any("{topic}" in text for text in texts)
 
@@ -84,7 +87,8 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
     attachments = Attachments(folder, confined_to)
     texts: dict[str, str] = {}
     placeholders = placeholders_of(defaults)
-    scenarios, documents = _read_scenarios(folder, attachments, texts, placeholders, problems)
+    scenarios, documents = _read_scenarios(manifest, attachments, texts, placeholders)
+    warn_about_unused_judge_settings(manifest, list(documents.values()))
     for document in documents.values():
         placeholders |= placeholders_of(document.data)
     data = {} if manifest.data is None else manifest.data
@@ -111,8 +115,10 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
 
 
 def _read_scenarios(
-    folder: Path, attachments: Attachments, texts: dict[str, str], placeholders: set[str], problems: Problems
+    manifest: Document, attachments: Attachments, texts: dict[str, str], placeholders: set[str]
 ) -> tuple[list[Scenario], dict[str, Document]]:
+    folder, problems = manifest.path.parent, manifest.problems
+    defaults = texts_of(manifest.data.get("defaults") if isinstance(manifest.data, dict) else None)
     scenarios: list[Scenario] = []
     documents: dict[str, Document] = {}
     cases = 0
@@ -121,8 +127,10 @@ def _read_scenarios(
         if document is None:
             continue
         attachments.count(document, (), path)
+        add_shared_checks(document, manifest)
+        read_rubric_files(document, attachments)
         document = with_matrix_file(document, attachments, placeholders)
-        scenario = read_scenario(document, attachments, texts, placeholders)
+        scenario = read_scenario(document, attachments, texts, placeholders, defaults)
         if scenario and scenario.id in documents:
             other = documents[scenario.id].path.name
             document.error(("id",), f'the id "{scenario.id}" is also used by {other}. Rename one.')
@@ -193,6 +201,7 @@ def _check_cases(pack: Pack, manifest: Document, documents: dict[str, Document],
         if not check_lengths(document, cases):
             continue
         check_inputs(document, cases, written, explained)
+        check_judge_texts(document, cases, written, explained)
         check_variants(document, cases)
         check_special_inputs(document, cases)
         check_structures(document, cases)

@@ -58,7 +58,7 @@ def with_matrix_file(document: Document, attachments: Attachments, pack_placehol
     matrix = inputs["matrix"] = inputs.get("matrix") or []
     lines = {index: row.line for index, row in enumerate(rows, len(matrix))}
     matrix += [_variant(row, inputs, path, document.problems) for row in rows]
-    return _WithTable(document.path, document.data, document.problems, path, lines)
+    return _WithTable(document.path, document.data, document.problems, path, lines, origins=document.origins)
 
 
 def is_table_refused(document: Document) -> bool:

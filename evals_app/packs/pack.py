@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from evals_app.grading.assertions import with_inner
+from evals_app.grading.findings import JUDGE_SCORE
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, map_strings, strings_in
 from harnesses_app.runtime.layers import InitialFile
@@ -21,10 +22,39 @@ PLACEHOLDER = re.compile(r"\{([^{}\n]{1,200})\}")
 FILLED_SETTINGS = ("value", "values", "arguments")
 
 
+class Criterion(Frozen):
+    """One thing that the judge scores, in a call of its own."""
+
+    name: str
+    text: str
+    min_score: float = 0
+
+
 class Rubric(Frozen):
     text: str = ""
+    # The least score for `text`. With criteria and no text, it is the least for their mean.
     min_score: float = 0
     model: str | None = None
+    criteria: list[Criterion] = []
+
+    @property
+    def calls(self) -> list[Criterion]:
+        """What the judge is asked: the rubric's own text, and each criterion."""
+        if self.criteria and not self.text:
+            return self.criteria
+        return [Criterion(name=JUDGE_SCORE, text=self.text, min_score=self.min_score), *self.criteria]
+
+    @property
+    def min_mean(self) -> float | None:
+        return self.min_score if self.criteria and not self.text and self.min_score else None
+
+    @property
+    def can_fail(self) -> bool:
+        return bool(self.min_score) or any(criterion.min_score for criterion in self.criteria)
+
+    def filled(self, inputs: Mapping[str, str]) -> "Rubric":
+        criteria = [each.model_copy(update={"text": fill(each.text, inputs)}) for each in self.criteria]
+        return self.model_copy(update={"text": fill(self.text, inputs), "criteria": criteria})
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +66,8 @@ class Variant:
     assertions: list[Json] = field(default_factory=lambda: [])  # noqa: PIE807
     # The inputs that are lists or mappings, and that an assertion or a stand-in tool takes as such.
     structures: Json = field(default_factory=lambda: {})  # noqa: PIE807
+    # All the case's fixtures, if its inputs choose any of them.
+    fixtures: list[tuple[str, str]] | None = None
 
 
 class WorkspaceFile(Frozen):
@@ -84,6 +116,17 @@ class Scenario(Frozen):
     def has_fixed_assertions(self) -> bool:
         """Whether the assertions have no placeholders, and so are the same for every case."""
         return not any("{" in text for text in fillable_texts(self.assertions))
+
+    @property
+    def fixture_keys(self) -> set[str]:
+        """The keys in the pack's texts of the fixtures of all its cases."""
+        return {key for layer in (self, *self.variants) for _, key in layer.fixtures or ()}
+
+    @cached_property
+    def judge_templates(self) -> list[str]:
+        """What inputs fill for the judge, and never for the agent."""
+        texts = [call.text for call in self.rubric.calls] if self.rubric else []
+        return [*texts, self.reference] if self.reference else texts
 
     @cached_property
     def further_templates(self) -> list[str]:
@@ -206,6 +249,10 @@ class Case:
         return self.scenario.has_fixed_assertions and not self.variant.assertions
 
     @property
+    def fixtures(self) -> list[tuple[str, str]]:
+        return self.scenario.fixtures if self.variant.fixtures is None else self.variant.fixtures
+
+    @property
     def reference(self) -> str | None:
         written = self.scenario.reference
         return written and fill(written, self.inputs).strip()
@@ -216,7 +263,7 @@ class Case:
 
     @property
     def can_fail(self) -> bool:
-        return self.has_assertions or bool(self.scenario.rubric and self.scenario.rubric.min_score)
+        return self.has_assertions or bool(self.scenario.rubric and self.scenario.rubric.can_fail)
 
     @property
     def documents(self) -> list[str]:
@@ -238,7 +285,7 @@ class Case:
         inputs = self.inputs
         topic = inputs["topic"]
         description, expected = (fill("\n\n".join(parts), inputs) for parts in self.templates(inputs))
-        for path, key in self.scenario.fixtures:
+        for path, key in self.fixtures:
             fixture = self.pack.texts[key].replace("{topic}", topic)
             description += f"\n\n## Attached context ({path})\n{fixture}"
         return Task(

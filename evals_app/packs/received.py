@@ -10,8 +10,9 @@ from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.packs import schema
 from evals_app.packs.assertions import assertion_errors
 from evals_app.packs.inputs import settings_of, task_length
-from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_NAME, MAX_TASK_CHARACTERS
-from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_CRITERIA, MAX_NAME, MAX_TASK_CHARACTERS
+from evals_app.packs.pack import Pack, Rubric, Scenario
+from evals_app.packs.rubrics import is_score_name
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, quoted
@@ -74,11 +75,11 @@ def _shape_faults(owner: str, assertions: Any, depth: int = 0) -> Iterator[str]:
 
 
 def _scenario_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
-    keys = [key for _, key in scenario.fixtures] + [file.key for file in scenario.workspace]
+    keys = [*scenario.fixture_keys, *(file.key for file in scenario.workspace)]
     if any(key not in pack.texts for key in keys):
         yield f"{scenario.id} lacks the text of a fixture"
-    if scenario.rubric and not 0 <= scenario.rubric.min_score <= 1:
-        yield f"{scenario.id} has a min_score that is not from 0 to 1"
+    if scenario.rubric:
+        yield from _rubric_faults(scenario.id, scenario.rubric)
     lists = {"turns": scenario.turns, "tags": scenario.tags, "tools": scenario.tools}
     parse(schema.ScenarioFile, {"description": "-", **lists}, within=scenario.id)
     for tool in scenario.tools:
@@ -86,6 +87,18 @@ def _scenario_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
     merge([Layer(kind="session", initial_files=pack.initial_files(scenario))]).new_workspace()
     if scenario.has_fixed_assertions:
         yield from _assertion_faults(scenario.id, scenario.assertions, scenario)
+
+
+def _rubric_faults(owner: str, rubric: Rubric) -> Iterator[str]:
+    names = [call.name for call in rubric.calls]
+    if (
+        len(rubric.criteria) > MAX_CRITERIA
+        or len(set(names)) < len(names)
+        or not all(map(is_score_name, names))
+    ):
+        yield f"{owner} must have at most {MAX_CRITERIA} criteria, each with a valid name of its own"
+    if not all(0 <= each.min_score <= 1 for each in (rubric, *rubric.criteria)):
+        yield f"{owner} has a min_score that is not from 0 to 1"
 
 
 def _assertion_faults(owner: str, assertions: list[Json], scenario: Scenario) -> Iterator[str]:

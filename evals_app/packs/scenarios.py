@@ -8,18 +8,18 @@ from evals_app.grading import user_schemas
 from evals_app.packs import schema
 from evals_app.packs.assertions import read_assertions
 from evals_app.packs.attachments import Attachments
+from evals_app.packs.fixtures import FixtureReader, Fixtures
 from evals_app.packs.inputs import read_matrix, settings_of, texts_of
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.matrix_files import is_table_refused
 from evals_app.packs.pack import (
     DEFAULT_EXPECTED_OUTPUT,
-    Rubric,
     Scenario,
     StandIn,
     StandInCase,
     Variant,
-    digest_of,
 )
+from evals_app.packs.rubrics import is_judged, read_rubric
 from evals_app.packs.structures import structure_uses
 from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
@@ -31,7 +31,11 @@ from harnesses_app.lib.text import Json, quoted
 
 
 def read_scenario(
-    document: Document, attachments: Attachments, texts: dict[str, str], pack_placeholders: set[str]
+    document: Document,
+    attachments: Attachments,
+    texts: dict[str, str],
+    pack_placeholders: set[str],
+    pack_inputs: dict[str, str],
 ) -> Scenario | None:
     """Validate a scenario file, and add the texts of its fixtures to `texts`.
 
@@ -54,8 +58,12 @@ def read_scenario(
     workspace = read_workspace(document, data.get("workspace"), attachments, texts)
     matrix = data["inputs"].get("matrix") if isinstance(data.get("inputs"), dict) else None
     variants = read_matrix(document, matrix, placeholders) if isinstance(matrix, list) else []
-    fixtures = _read_fixtures(document, data.get("fixtures"), attachments, texts)
-    rubric = _read_rubric(document, data.get("optional_eval"), written, attachments)
+    inputs = texts_of(data.get("inputs"), ("matrix_file",))
+    fixtures: Fixtures = []
+    # Without its table, a scenario would seem to lack the inputs that choose its fixtures.
+    if not is_table_refused(document):
+        fixtures, variants = FixtureReader(document, attachments, texts).read(pack_inputs | inputs, variants)
+    rubric = read_rubric(document, written)
     if written is None:
         return None
     if matrix == []:
@@ -78,7 +86,8 @@ def read_scenario(
         tags=list(dict.fromkeys(written.tags)),
         assertions=turn_assertions + assertions,
         rubric=rubric,
-        inputs=texts_of(data.get("inputs"), ("matrix_file",)),
+        reference=written.optional_eval.reference if written.optional_eval else None,
+        inputs=inputs,
         structures=structure_uses([data]).structures_of(data.get("inputs")),
         settings=settings_of(written) | settings_of(written.inputs),
         variants=variants,
@@ -161,47 +170,6 @@ def _lacks_checks(document: Document) -> bool:
 
 def _has_checks(data: Json) -> bool:
     parts = [data, *written_turns(data), *written_matrix(data)]
-    return bool(data.get("optional_eval")) or any(isinstance(p, dict) and p.get("assertions") for p in parts)
-
-
-def _read_fixtures(
-    document: Document, paths: Any, attachments: Attachments, texts: dict[str, str]
-) -> list[tuple[str, str]]:
-    fixtures = []
-    for index, path in enumerate(list_or_empty(paths)):
-        if not (isinstance(path, str) and path.strip()):
-            continue
-        text = attachments.text(document, ("fixtures", index), path.strip())
-        if text == "":
-            document.warning(("fixtures", index), f'the fixture "{path}" is empty.')
-        if text is not None:
-            key = digest_of(text)
-            texts[key] = text
-            fixtures.append((path.strip(), key))
-    return fixtures
-
-
-def _read_rubric(
-    document: Document, raw: Any, scenario: schema.ScenarioFile | None, attachments: Attachments
-) -> Rubric | None:
-    where = ("optional_eval",)
-    if raw == {}:
-        document.warning(where, '"optional_eval" is empty, so the judge is not called. Add a rubric.')
-    if not (raw and isinstance(raw, dict)):
-        return None
-    from_file = None
-    if isinstance(raw.get("rubric_file"), str):
-        from_file = attachments.text(document, (*where, "rubric_file"), raw["rubric_file"].strip())
-        if from_file == "":
-            document.error((*where, "rubric_file"), "the rubric file is empty. Write the rubric in it.")
-    if scenario is None or scenario.optional_eval is None:
-        return None
-    written = scenario.optional_eval
-    if written.rubric_file and written.rubric:
-        document.warning((*where, "rubric"), '"rubric" is ignored, because "rubric_file" is set. Keep one.')
-    if not (written.rubric_file or written.rubric):
-        document.warning(where, 'the judge has no rubric, so it scores general quality. Add "rubric".')
-    if not written.min_score:
-        message = 'the judge\'s score is recorded but cannot fail the case. Set "min_score" above 0 to make it count.'
-        document.warning((*where, "min_score"), message)
-    return Rubric(text=from_file or written.rubric or "", min_score=written.min_score, model=written.model)
+    return is_judged(data.get("optional_eval")) or any(
+        isinstance(p, dict) and p.get("assertions") for p in parts
+    )

@@ -1,7 +1,7 @@
 """The keys of a manifest and a scenario. The loader checks files with these, and editors get JSON Schemas from them."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +15,7 @@ from evals_app.grading.scalars import typed
 from evals_app.packs.fields import Backend, ModelName, Name, Rate, Seconds, Section, Text, Words
 from evals_app.packs.limits import (
     MAX_ASSERTIONS,
+    MAX_CRITERIA,
     MAX_STAND_IN_CASES,
     MAX_STAND_INS,
     MAX_TAGS,
@@ -85,6 +86,32 @@ class ScenarioInputs(Inputs):
     )
 
 
+MinScore = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+
+
+class CriterionEntry(Section):
+    """One thing that the judge scores, in a call of its own."""
+
+    other_keys = "error"
+
+    preset: Literal["correct", "faithful", "relevant"] | None = Field(
+        None, description="A ready-made rubric."
+    )
+    rubric_file: Words | None = Field(None, description="A text file, relative to this file.")
+    rubric: Words | None = Field(None, description="The rubric itself. With a preset, it is added to that.")
+    min_score: MinScore = Field(0, description="A lower score fails.")
+
+    @model_validator(mode="after")
+    def _has_one_rubric(self) -> Self:
+        if not (self.preset or self.rubric or self.rubric_file):
+            raise ValueError(
+                'a criterion needs "rubric", "rubric_file" or "preset". Say what the judge should look for'
+            )
+        if self.rubric and self.rubric_file:
+            raise ValueError('a criterion has both "rubric" and "rubric_file". Keep one')
+        return self
+
+
 class OptionalEval(Section):
     """A model scores the answer from 0 to 1."""
 
@@ -94,6 +121,12 @@ class OptionalEval(Section):
     rubric: Text | None = Field(None, description="The rubric itself, when there is no file.")
     min_score: float = Field(0, ge=0, le=1, allow_inf_nan=False, description="A lower score fails.")
     model: ModelName | None = Field(None, description="The judge, as provider/name.")
+    reference: Words | None = Field(
+        None, description="The right answer, for the judge and code checks. The agent never sees it."
+    )
+    criteria: dict[str, Any] = Field(
+        {}, max_length=MAX_CRITERIA, description="By name. Each becomes a score."
+    )
 
 
 class TurnEntry(Section):
@@ -166,4 +199,6 @@ class ManifestFile(Section):
     agent_provider_id: Name | None = Field(None, description="The agent's id. Defaults to the folder's name.")
     mcp_providers: list[Name] = Field([], description="MCP catalog ids for every scenario.")
     defaults: Defaults | None = None
+    assertions: Assertions = Field([], description="Added to those of every scenario.")
+    optional_eval: OptionalEval | None = Field(None, description="For every scenario, whose own keys win.")
     min_pass_rate: Rate | None = Field(None, description=_RATE)

@@ -16,10 +16,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 # Keys that would be lost without a word if they were indented wrongly, and where they go.
 _TOP = "at the top level of a scenario"
+_TOP_OF_EITHER = "at the top level of a scenario or of harness.yaml"
 HOMES = {
-    "assertions": _TOP,
+    "assertions": _TOP_OF_EITHER,
     "fixtures": _TOP,
-    "optional_eval": _TOP,
+    "optional_eval": _TOP_OF_EITHER,
     "inputs": _TOP,
     "mcp_providers": "at the top level of a scenario or of harness.yaml",
     "agent_provider_id": "at the top level of harness.yaml",

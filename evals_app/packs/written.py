@@ -10,6 +10,9 @@ from evals_app.packs.yaml_reader import Location
 from harnesses_app.lib.text import strings_in
 
 MATRIX: Location = ("inputs", "matrix")
+OPTIONAL_EVAL: Location = ("optional_eval",)
+# The key under which the loader keeps the text of a `rubric_file`. Validation passes over keys that start so.
+RUBRIC_FILE_TEXT = "x-rubric-file-text"
 _TEXT_KEYS = ("description", "expected_output", "description_append", "expected_output_append", "say")
 
 
@@ -71,6 +74,25 @@ def templates_of(data: Any) -> Iterator[Template]:
         yield from _templates_under(("tools", index), tool, ("returns",))
         for number, case in enumerate(_part(tool, "cases", list)):
             yield from _templates_under(("tools", index, "cases", number), case, ("when", "returns", "error"))
+    yield from _templates_under((), data, ("fixtures",))
+    yield from judge_templates(data)
+
+
+def rubric_sections(data: Any) -> Iterator[tuple[Location, dict[str, Any]]]:
+    """A scenario's `optional_eval` and each of its criteria, with their locations."""
+    optional_eval = _part(data, "optional_eval", dict)
+    yield OPTIONAL_EVAL, optional_eval
+    for name, criterion in _part(optional_eval, "criteria", dict).items():
+        if isinstance(criterion, dict):
+            yield (*OPTIONAL_EVAL, "criteria", name), criterion
+
+
+def judge_templates(data: Any) -> Iterator[Template]:
+    """The rubrics and the reference of a scenario."""
+    for where, section in rubric_sections(data):
+        yield from _templates_under(where, section, ("rubric", "reference"))
+        if section.get(RUBRIC_FILE_TEXT):
+            yield Template((*where, "rubric_file"), section[RUBRIC_FILE_TEXT])
 
 
 def _templates_of_layer(where: Location, layer: Any) -> Iterator[Template]:

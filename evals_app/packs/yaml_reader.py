@@ -51,6 +51,8 @@ class Document:
     path: Path
     data: Any
     problems: Problems
+    # The values that were copied in from another document, where they have the location given here.
+    origins: dict[Location, tuple["Document", Location]] = field(default_factory=dict, kw_only=True)
 
     def line(self, location: Location) -> int:
         """The line of the value at `location`. If there is no such value, the line of its nearest parent."""
@@ -63,7 +65,16 @@ class Document:
         return line
 
     def place(self, location: Location) -> tuple[Path, int]:
-        return self.path, self.line(location)
+        document, own_location = self.origin(location)
+        return document.path, document.line(own_location)
+
+    def origin(self, location: Location) -> tuple["Document", Location]:
+        """The YAML document in which the value at `location` was written, and its location there."""
+        for length in range(len(location) if self.origins else 0, 0, -1):
+            if location[:length] in self.origins:
+                document, start = self.origins[location[:length]]
+                return document, (*start, *location[length:])
+        return self, location
 
     def is_in_table(self, location: Location) -> bool:
         """Whether the value at `location` came from a table that the file names."""

@@ -76,9 +76,13 @@ def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
     for _, case in sample:
         task = estimate_tokens(case.task().message)
         calls.append((snapshot.model, prompt + task, ASSUMED_ANSWER_TOKENS))
-        if (rubric := case.scenario.rubric) and plan.options.use_judge:
-            read = _JUDGE_PROMPT_TOKENS + task + estimate_tokens(rubric.text) + ASSUMED_ANSWER_TOKENS
-            calls.append((snapshot.judge(rubric), read, _JUDGE_REPLY_TOKENS))
+        rubric = snapshot.rubric(case)
+        if rubric and plan.options.use_judge:
+            read = _JUDGE_PROMPT_TOKENS + task + estimate_tokens(case.reference or "") + ASSUMED_ANSWER_TOKENS
+            for criterion in rubric.calls:
+                calls.append(
+                    (snapshot.judge(rubric), read + estimate_tokens(criterion.text), _JUDGE_REPLY_TOKENS)
+                )
     costs = [
         model.price.of(Usage(read, output_tokens=written)) for model, read, written in calls if model.price
     ]

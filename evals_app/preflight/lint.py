@@ -28,7 +28,7 @@ def review(source: PackSource, subject: Subject, registry: Registry | None) -> N
         for key, doubt in doubts_about(scenario, setup):
             document.warning((key,), doubt if doubt.endswith("?") else f"{doubt}.")
         # A judge would see through these answers, and a case with no checks has its own warning.
-        if scenario.rubric and scenario.rubric.min_score:
+        if scenario.rubric and scenario.rubric.can_fail:
             continue
         cases = source.pack.cases_of(scenario)[:CASES_TRIED]
         if warning := asyncio.run(_first_weakness(cases)):

@@ -8,7 +8,7 @@ from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
 from evals_app.preflight.selection import Subject, select_cases
 from evals_app.trials.backends import backend_class
-from evals_app.trials.snapshot import MAX_TRIALS, RunOptions, Snapshot
+from evals_app.trials.snapshot import GRADING_VERSION, MAX_TRIALS, RunOptions, Snapshot
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
 from harnesses_app.definitions.queries import harness_layers
 from harnesses_app.lib.environment import switch, variable
@@ -157,6 +157,7 @@ def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[t
         domain_context=subject.domain_context,
         default_backend=plain_name(options.default_backend or subject.default_backend),
         folder=subject.folder,
+        grading_version=GRADING_VERSION,
     )
     for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
         backend_name(backend)

@@ -226,4 +226,10 @@ def this_process() -> str:
 def _with_kept_answer(claim: Claim, detail: TrialDetail | None) -> Claim:
     if detail is None:
         return claim
-    return replace(claim, answer=read_answer(detail), judge_usage=read_findings(detail).judge_usage)
+    findings = read_findings(detail)
+    return replace(
+        claim,
+        answer=read_answer(detail),
+        judge_usage=findings.judge_usage,
+        judgements=findings.scored_criteria,
+    )

@@ -6,7 +6,7 @@ from itertools import islice
 
 from django.db import transaction
 
-from evals_app.grading.findings import Findings
+from evals_app.grading.findings import Findings, Judgement
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.bulk import update_rows
@@ -14,12 +14,14 @@ from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.plan import PlannedPack, RunPlan, choose_judges
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.create import create_run
-from evals_app.runs.frozen import read_servers
+from evals_app.runs.frozen import read_frozen_pack, read_servers
 from evals_app.runs.lifecycle import make_ready, refuse_history
 from evals_app.runs.results import WHOLE_TRIALS_AT_ONCE, read_results, write_details
 from evals_app.runs.store import recount
+from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Answer
-from evals_app.trials.snapshot import RunOptions, Snapshot
+from evals_app.trials.snapshot import GRADING_VERSION, RunOptions, Snapshot
+from evals_app.trials.submissions import submissions_of
 from harnesses_app.lib.errors import UserError
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile
@@ -49,7 +51,7 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
         plan.packs.append(
             PlannedPack(
                 pack,
-                snapshot.model_copy(update={"judges": judges}),
+                snapshot.model_copy(update={"judges": judges, "grading_version": GRADING_VERSION}),
                 cases,
                 read_servers(pack_run),
             )
@@ -69,6 +71,8 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
 def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
     """Give each trial of the new pack run its stored answer, or else skip it with the reason."""
     cases = {case.name: case for _, case in planned.cases}
+    then = read_frozen_pack(old, old.run.options)
+    now = FrozenPack(planned.pack, planned.snapshot, then.options)
     trials = {(case, repeat): pk for pk, case, repeat in new.trials.values_list("pk", "case", "repeat")}
     skip_codes = dict.fromkeys(trials.values(), "no_answer")
     for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
@@ -86,7 +90,9 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
                 skip_codes[pk] = "task_changed"
                 continue
             del skip_codes[pk]
-            copies.append((pk, answer, Findings(warnings=answer.warnings)))
+            kept = _still_true(result.findings.scored_criteria, answer, claim.case, then, now)
+            judgement = Judgement(criteria=kept) if kept else None
+            copies.append((pk, answer, Findings(judgement=judgement, warnings=answer.warnings)))
         write_details(copies)
     update_rows(Trial, ("is_answered",), ((True, pk) for pk in trials.values() if pk not in skip_codes))
     skips = ((Outcome.SKIP, code, _NOT_GRADED[code], pk) for pk, code in skip_codes.items())
@@ -97,3 +103,21 @@ def _is_whole(answer: Answer, case: Case) -> bool:
     """Whether all that the checks and the judge would read of this answer is still stored."""
     was_pruned = case.scenario.turns and not answer.events
     return answer.stop is not None and not answer.is_masked and not was_pruned
+
+
+def _still_true(
+    judgements: dict[str, Judgement], answer: Answer, name: str, then: FrozenPack, now: FrozenPack
+) -> dict[str, Judgement]:
+    """The earlier judgements for which the same judge would see just the same, by their criteria's present names."""
+    old_case, case = then.case(name), now.case(name)
+    old_rubric, rubric = old_case.scenario.rubric, case.scenario.rubric
+    if not (judgements and old_rubric and rubric):
+        return {}
+    old_judge, judge = then.snapshot.judge(old_rubric), now.snapshot.judges.get(rubric.model or "")
+    identity = {"provider", "name", "parameters", "base_url", "api"}
+    if judge is None or judge.model_dump(include=identity) != old_judge.model_dump(include=identity):
+        return {}
+    seen = submissions_of(then, old_case, old_case.task(), answer)
+    by_submission = {seen[criterion]: judgement for criterion, judgement in judgements.items()}
+    wanted = submissions_of(now, case, case.task(), answer)
+    return {criterion: by_submission[each] for criterion, each in wanted.items() if each in by_submission}

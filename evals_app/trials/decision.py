@@ -10,22 +10,26 @@ from harnesses_app.lib.text import quoted
 from harnesses_app.runtime.providers.base import Stop
 
 
-def decide(result: Result, case: Case, judge_error: JudgeError | None) -> None:
+def decide(result: Result, case: Case, judge_errors: dict[str, JudgeError]) -> None:
     """End the result. A proven failure stands, even if something else could not be graded."""
     findings = result.findings
     failures = _answer_faults(result, case)
     for check in findings.checks:
         if check.has_failed:
             failures.append(f"{check.label}: wanted {check.wanted}, found {check.found}")
-    if findings.judgement and findings.judgement.is_too_low:
-        failures.append(_low_score(findings.judgement))
+    judgement = findings.judgement or Judgement()
+    for name, criterion in (judgement.criteria or {}).items():
+        if criterion.is_too_low:
+            failures.append(_low_score(name, criterion))
+    if judgement.is_too_low:
+        failures.append(_low_score("min_score", judgement))
 
     undecided = [check for check in findings.checks if check.error_code]
     error_codes = [check.error_code or "" for check in undecided]
     errors = [f"{check.label}: {check.found}" for check in undecided]
-    if judge_error:
-        error_codes.append(judge_error.code)
-        errors.append(str(judge_error))
+    for name, error in judge_errors.items():
+        error_codes.append(error.code)
+        errors.append(f"{name}: {error}" if judgement.criteria else str(error))
 
     if failures:
         result.end(Outcome.FAIL, "; ".join(failures + errors))
@@ -53,6 +57,6 @@ def _answer_faults(result: Result, case: Case) -> list[str]:
     return [] if trimmed(answer.text) else ["the answer is empty"]
 
 
-def _low_score(judgement: Judgement) -> str:
+def _low_score(name: str, judgement: Judgement) -> str:
     said = f" ({quoted(judgement.verdict, 200)})" if judgement.verdict else ""
-    return f"min_score: wanted at least {judgement.min_score:g}, found {judgement.score:g}{said}"
+    return f"{name}: wanted at least {judgement.min_score:g}, found {judgement.score:g}{said}"

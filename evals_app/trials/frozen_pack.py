@@ -67,6 +67,13 @@ class FrozenPack:
         setup = self._setup(case, task.topic)
         return Step(setup, task, self.snapshot.model, self.servers, self.timeout_s(case), kept_files)
 
+    def has_tools(self, case: Case, task: Task) -> bool:
+        """Whether the agent could have called a tool in this case."""
+        return (
+            bool(task.tools or self._setup(case, task.topic).capabilities)
+            and not self.snapshot.model.external
+        )
+
     def _setup(self, case: Case, topic: str) -> Setup:
         *harness, agent = self.snapshot.layers
         scenario = case.scenario

@@ -1,10 +1,11 @@
 """A trial as plain values: the claim on it, the agent's answer, and the result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from evals_app.grading.findings import Findings
+from evals_app.grading.findings import Findings, Judgement
 from evals_app.grading.outcomes import PENDING, Outcome
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
@@ -63,6 +64,8 @@ class Claim:
     # A stored answer to grade, and what earlier attempts to judge it have spent.
     answer: Answer | None = None
     judge_usage: Usage = field(default_factory=Usage)
+    # What the judge has already said of that answer, by the name of the criterion.
+    judgements: Mapping[str, Judgement] = field(default_factory=lambda: {})  # noqa: PIE807
 
 
 class TrialSummary(NamedTuple):

@@ -15,6 +15,8 @@ from harnesses_app.runtime.providers.choice import ModelChoice, check_parameters
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
 
 DEFAULT_TIMEOUT_S = 300.0
+# 2: inputs fill rubrics, and the judge sees tool calls.
+GRADING_VERSION = 2
 MAX_TRIALS = 200_000
 MAX_REPEAT = 10_000
 MAX_CONCURRENCY = 512
@@ -58,6 +60,17 @@ class Snapshot(Frozen):
     folder: str | None = None
     # Each case's checks digest. Set only for a run imported from a report, whose pack has no checks to compute it from.
     check_digests: dict[str, str] | None = None
+    # Runs of the first release have 1, and are still graded as they were when they are resumed or rechecked.
+    grading_version: int = 1
+
+    @property
+    def judge_sees_tool_calls(self) -> bool:
+        return self.grading_version >= 2
+
+    def rubric(self, case: Case) -> Rubric | None:
+        """The case's rubric as the judge reads it."""
+        rubric = case.scenario.rubric
+        return rubric.filled(case.inputs) if rubric and self.grading_version >= 2 else rubric
 
     def judge(self, rubric: Rubric) -> ModelChoice:
         return self.judges[rubric.model or ""]
@@ -77,18 +90,35 @@ class Snapshot(Frozen):
         """A digest of all that decides whether an answer passes. Two trials can be compared if theirs are equal."""
         if self.check_digests is not None:
             return self.check_digests.get(case.name, "")
-        rubric, judging = case.scenario.rubric, None
-        # A score that cannot fail the case decides nothing.
-        if use_judge and rubric and rubric.min_score and (judge := self.judges.get(rubric.model or "")):
-            judging = [
-                rubric.text,
-                rubric.min_score,
-                judge.label,
-                sorted(judge.parameters.items()),
-                self.domain_context,
-            ]
+        judging = self._judging(case) if use_judge else None
         checks = sorted(to_json(without_score_names(fields)) for fields in case.assertions)
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
+
+    def _judging(self, case: Case) -> list[object] | None:
+        """All that decides whether the judge passes the case. A score that cannot fail it decides nothing."""
+        rubric = self.rubric(case)
+        judge = self.judges.get(rubric.model or "") if rubric and rubric.can_fail else None
+        if rubric is None or judge is None:
+            return None
+        parts = [
+            rubric.text,
+            rubric.min_score,
+            judge.label,
+            sorted(judge.parameters.items()),
+            self.domain_context,
+        ]
+        # The rest is added only where it applies, so that other cases keep the digest of the first release.
+        deciding = [
+            (each.text, each.min_score) for each in rubric.criteria if each.min_score or rubric.min_mean
+        ]
+        if deciding:
+            parts.append(sorted(deciding))
+        if case.reference:
+            parts.append(("reference", case.reference))
+        scenario = case.scenario
+        if self.judge_sees_tool_calls and (scenario.tools or scenario.workspace or scenario.mcp_providers):
+            parts.append("tool calls")
+        return parts
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:
         return options.backend or case_settings.get("execution_backend") or self.default_backend

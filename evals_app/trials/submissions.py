@@ -1,0 +1,70 @@
+"""What the judge is shown of a trial, for each criterion."""
+
+import json
+from collections.abc import Sequence
+
+from evals_app.grading.evidence import TURN_END, Evidence
+from evals_app.grading.judge import Submission, ToolUse
+from evals_app.packs.pack import Case, Task
+from evals_app.trials.frozen_pack import FrozenPack
+from evals_app.trials.results import Answer
+from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json
+
+
+def submissions_of(frozen: FrozenPack, case: Case, task: Task, answer: Answer) -> dict[str, Submission]:
+    """By the name of each criterion's score."""
+    rubric = frozen.snapshot.rubric(case)
+    if rubric is None:
+        return {}
+    conversation = _conversation(task, answer.events)
+    tool_calls: tuple[ToolUse, ...] | None = ()
+    if frozen.snapshot.judge_sees_tool_calls:
+        if answer.events:
+            tool_calls = _tool_uses(answer)
+        elif frozen.has_tools(case, task):
+            tool_calls = None
+    return {
+        criterion.name: Submission(
+            conversation,
+            task.expected_output,
+            criterion.text,
+            answer.text,
+            frozen.snapshot.domain_context,
+            case.reference,
+            tool_calls,
+        )
+        for criterion in rubric.calls
+    }
+
+
+def _conversation(task: Task, events: Sequence[Json]) -> str:
+    """The judge scores the last reply, and reads the conversation before it as part of the task."""
+    replies = [event["data"]["answer"] for event in events if event["type"] == TURN_END]
+    parts = [task.description]
+    for reply, said in zip(replies[:-1], task.turns, strict=False):
+        parts.append(f"## The agent replied\n{reply}\n\n## The user then said\n{said}")
+    return "\n\n".join(parts)
+
+
+def _tool_uses(answer: Answer) -> tuple[ToolUse, ...]:
+    """The calls of every turn, each with its result. A secret that the agent stored is not sent to the judge."""
+    events = Masker(answer.secrets).json(answer.events)
+    uses: list[ToolUse] = []
+    # Some servers give the same id in every reply, so a result belongs to the latest call with its id.
+    unanswered: dict[str, list[int]] = {}
+    turn = 0
+    for message in Evidence(answer.text, events=events).messages():
+        if message.role == "user":
+            turn += 1
+        if message.tool_calls:
+            unanswered = {}
+        for call in message.tool_calls:
+            unanswered.setdefault(call.id, []).append(len(uses))
+            arguments = json.dumps(call.arguments, ensure_ascii=False)
+            uses.append(ToolUse(turn, f"{call.name} {arguments}", "(The call was not run.)"))
+        if message.answers and unanswered.get(message.answers.id):
+            place = unanswered[message.answers.id].pop(0)
+            result = f"The call failed: {message.text}" if message.is_error else message.text
+            uses[place] = uses[place]._replace(result=result)
+    return tuple(uses)
