@@ -7,7 +7,7 @@ from tests.support.model_server import calls
 FIX = ("--example", "coding", "--tag", "edits")
 
 
-@pytest.mark.parametrize("example", ["support", "healthcare", "healthcare/mcp", "coding"])
+@pytest.mark.parametrize("example", ["support", "healthcare", "healthcare/mcp", "coding", "invoices"])
 def test_every_example_is_valid_with_no_warning(project, example):
     checked = project.tackroom("validate", "--strict", "--example", example)
     assert checked.code == 0, checked.err
@@ -52,3 +52,20 @@ def test_healthcare_may_cite_only_what_its_registry_returned(project, model, ans
     model.script = [calls("mcp_trial_registry__search_trials", query="heart failure"), answer]
     ran = project.run("--example", "healthcare/mcp")
     assert ran.code == code and "DEMO-1041" in model.asked[1].last, ran.err
+
+
+def test_invoices_grades_a_table_by_number_code_and_two_criteria(project, model):
+    answers = {
+        "lessons": "Four lessons came to $1,800.",
+        "farrier": "It was $95.",
+        "still": "$1,062.50 " * 100,
+    }
+    model.agent = lambda request: next(
+        text for word, text in answers.items() if word in request.last.split("\n")[0]
+    )
+    results = project.run("--example", "invoices", "--model", "openai/tested").results
+    assert [each["outcome"] for each in results] == ["fail", "pass", "fail"]
+    assert [each["scores"] for each in results] == [
+        {"amount": amount, "brevity": brevity, "correct": 1, "faithful": 1}
+        for amount, brevity in ((0, 1), (1, 1), (1, 0.6))
+    ]
