@@ -15,7 +15,7 @@ from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.models import StoredModel, StoredProvider
 from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
-from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
+from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice, parse_model
 from harnesses_app.runtime.providers.client import ClientPool
 from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.runtime.providers.prices import Price, find_listing
@@ -97,13 +97,14 @@ class Registry:
             if price is None and row.input_price is not None and row.output_price is not None:
                 price = Price.flat(row.input_price, row.output_price)
         if endpoint.protocol == "local":
-            from harnesses_app.runtime.providers.local import check_local_model
-
-            check_local_model(choice.model_copy(update={"parameters": parameters}))
+            _check_local(choice.model_copy(update={"parameters": parameters}))
             price = price or Price.flat(0, 0)
         elif endpoint.provider.price_list and not (price and window):
             listing = find_listing(
-                endpoint.provider.price_list, choice.name, settings.TACKROOM_HOME / "prices.json"
+                endpoint.provider.price_list,
+                choice.name,
+                settings.TACKROOM_HOME / "prices.json",
+                is_embedding=isinstance(choice, EmbeddingChoice),
             )
             price, window = price or listing.price, window or listing.context_window
         return choice.model_copy(update={"parameters": parameters, "price": price, "context_window": window})
@@ -144,6 +145,17 @@ class Registry:
             choice = agent.at_own_address(choice)
             parameters = agent.parameters | parameters
         return self.complete(choice.model_copy(update={"parameters": choice.parameters | parameters}))
+
+
+def _check_local(choice: ModelChoice) -> None:
+    if isinstance(choice, EmbeddingChoice):
+        from harnesses_app.runtime.providers.local_embeddings import check_local_embedding_model
+
+        check_local_embedding_model(choice)
+    else:
+        from harnesses_app.runtime.providers.local import check_local_model
+
+        check_local_model(choice)
 
 
 def _default_model(provider: str) -> str | None:

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 JUDGE_PREFIX = "judge_"
+EMBEDDING_PREFIX = "embedding_"
 
 
 class Place(Enum):
@@ -101,6 +102,16 @@ REMEDIES = {
     ),
     "worker_stopped": Remedy("Send the message again."),
     "internal_error": Remedy("Try again, and if it recurs, report it with the traceback from the log."),
+    "embedding_bad_request": Remedy(
+        "Check that the similar check's model is an embedding model that the provider has, and that the text fits it."
+    ),
+    "embedding_context_too_large": Remedy(
+        "Give the similar check a model that reads longer texts, or ask the agent for a shorter answer."
+    ),
+    "embedding_unknown_text": Remedy("Give the similar check a model that knows the text's language."),
+    "embedding_bad_vector": Remedy(
+        "Check that the similar check's model is an embedding model, and that its server is healthy."
+    ),
     "judge_timeout": Remedy(
         "Raise timeout_s in the pack's harness.yaml, or choose a faster judge.",
         "Raise the limit with --timeout, or choose a faster judge with --judge-model.",
@@ -124,7 +135,8 @@ REMEDIES = {
 def remedy_for(error_code: str | None, place: Place) -> str | None:
     """None for a code that calls for nothing, such as that of a cancelled trial."""
     code = error_code or ""
-    remedy = REMEDIES.get(code) or REMEDIES.get(code.removeprefix(JUDGE_PREFIX))
+    plain_code = code.removeprefix(JUDGE_PREFIX).removeprefix(EMBEDDING_PREFIX)
+    remedy = REMEDIES.get(code) or REMEDIES.get(plain_code)
     if remedy is None:
         return None
     own = {Place.TERMINAL: remedy.terminal, Place.CHAT: remedy.chat}.get(place)

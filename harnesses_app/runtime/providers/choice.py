@@ -73,6 +73,10 @@ class ModelChoice(Frozen):
         return locate(providers[self.provider], self.base_url, self.api, self.parameters)
 
 
+class EmbeddingChoice(ModelChoice):
+    """A model that turns a text into a vector. It writes nothing, so only its input has a price."""
+
+
 def parse_model(text: str, providers: Mapping[str, Provider], bare_provider: str = "openai") -> ModelChoice:
     """Read provider/name. A name without a known provider before it belongs to `bare_provider`."""
     text = text.strip()

@@ -4,7 +4,6 @@ A refused key stops all calls to its endpoint.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Self
@@ -12,15 +11,18 @@ from typing import TYPE_CHECKING, Self
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Wire
 from harnesses_app.runtime.providers.calls import send_until_answered
-from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice
 from harnesses_app.runtime.providers.outage import Call
+from harnesses_app.runtime.providers.prices import priced
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
 from harnesses_app.runtime.providers.table import PROTOCOLS, Endpoint, Provider
 from harnesses_app.runtime.providers.throttle import SharedSlots, Throttle
-from harnesses_app.runtime.usage import BilledUsage, Usage
+from harnesses_app.runtime.usage import Usage
 
 if TYPE_CHECKING:
     import aiohttp
+
+    from harnesses_app.runtime.providers.embeddings import EmbeddingClient
 
 # Below this many tokens, an estimate from bytes is too rough to accuse a server of dropping text.
 SMALLEST_CHECKED_PROMPT = 2000
@@ -51,12 +53,7 @@ class ModelClient:
         return reply
 
     def priced(self, usage: Usage) -> Usage:
-        price = self.choice.price
-        # A gateway that does not know a model's price may report 0, so a known price comes before that.
-        if isinstance(usage, BilledUsage) and (usage.cost_usd or not price):
-            return usage
-        was_counted = usage.all_input_tokens or usage.output_tokens
-        return replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
+        return priced(usage, self.choice.price)
 
     def _call(self, request: ModelRequest) -> Call:
         kind = (self.choice.label, request.reply_schema is not None)
@@ -91,6 +88,7 @@ class ClientPool:
         self._retries = retries
         self._throttles: dict[tuple[str, str], Throttle] = {}
         self._clients: dict[str, ModelClient] = {}
+        self._embedding_clients: dict[str, EmbeddingClient] = {}
         self._session: aiohttp.ClientSession | None = None
 
     async def __aenter__(self) -> Self:
@@ -113,7 +111,23 @@ class ClientPool:
         await self._clients[key].wire.prepare()
         return self._clients[key]
 
+    async def embedding_client(self, choice: EmbeddingChoice) -> "EmbeddingClient":
+        """As `client`, for an embedding model. It shares its provider's throttle with the other models."""
+        from harnesses_app.runtime.providers.embeddings import EmbeddingClient
+
+        key = choice.model_dump_json()
+        if key not in self._embedding_clients:
+            self._embedding_clients[key] = EmbeddingClient(choice, *self._open(choice), self._retries)
+        await self._embedding_clients[key].wire.prepare()
+        return self._embedding_clients[key]
+
     def _connect(self, choice: ModelChoice) -> ModelClient:
+        endpoint, session, throttle = self._open(choice)
+        wire_class = resolve_name(PROTOCOLS[endpoint.protocol])
+        wire = wire_class(choice, endpoint, session)
+        return ModelClient(choice, endpoint, wire, throttle, self._retries)
+
+    def _open(self, choice: ModelChoice) -> tuple[Endpoint, "aiohttp.ClientSession", Throttle]:
         from harnesses_app.runtime.providers.transport import open_session
 
         try:
@@ -121,9 +135,7 @@ class ClientPool:
         except UserError as error:
             raise ProviderError("misconfigured", str(error)) from None
         self._session = self._session or open_session()
-        wire_class = resolve_name(PROTOCOLS[endpoint.protocol])
-        wire = wire_class(choice, endpoint, self._session)
         owner = choice.label if choice.external else choice.provider
         throttle = Throttle(endpoint, self.shared_slots, self.patience_s)
         throttle = self._throttles.setdefault((owner, endpoint.url), throttle)
-        return ModelClient(choice, endpoint, wire, throttle, self._retries)
+        return endpoint, self._session, throttle

@@ -33,15 +33,7 @@ class HostedModel(ABC):
         self.route = self.route_to(self.path)
 
     def headers(self, endpoint: Endpoint) -> Json:
-        if not endpoint.key:
-            return {}
-        headers = {"Authorization": f"Bearer {endpoint.key}"}
-        is_azure = (
-            endpoint.provider.name == "azure" or ".azure." in endpoint.url or "/deployments/" in endpoint.url
-        )
-        if is_azure:
-            headers["api-key"] = endpoint.key
-        return headers
+        return key_headers(endpoint)
 
     def translate(self, parameters: Json) -> Json:
         """Rename the user's parameters to what this protocol calls them."""
@@ -122,6 +114,19 @@ class HostedModel(ABC):
 
     def filtered(self) -> ProviderError:
         return ProviderError("content_filtered", f"{self.choice.provider} filtered the reply")
+
+
+def key_headers(endpoint: Endpoint) -> Json:
+    """The headers that carry the key to an OpenAI-style API."""
+    if not endpoint.key:
+        return {}
+    headers = {"Authorization": f"Bearer {endpoint.key}"}
+    is_azure = (
+        endpoint.provider.name == "azure" or ".azure." in endpoint.url or "/deployments/" in endpoint.url
+    )
+    if is_azure:
+        headers["api-key"] = endpoint.key
+    return headers
 
 
 def output_cap(parameters: Json) -> str | None:

@@ -2,12 +2,13 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from harnesses_app.lib.frozen import Frozen
-from harnesses_app.runtime.usage import Usage
+from harnesses_app.runtime.usage import BilledUsage, Usage
 
 # Dollars per million tokens, each from the prompt size at which it starts to apply.
 Tiers = list[tuple[int, float]]
@@ -36,6 +37,15 @@ class Price(Frozen):
         ) / 1e6
 
 
+def priced(usage: Usage, price: Price | None) -> Usage:
+    """One call's usage with its cost, which is None if it cannot be known."""
+    # A gateway that does not know a model's price may report 0, so a known price comes before that.
+    if isinstance(usage, BilledUsage) and (usage.cost_usd or not price):
+        return usage
+    was_counted = usage.all_input_tokens or usage.output_tokens
+    return replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
+
+
 def _rate(tiers: Tiers, prompt_size: int) -> float:
     return next(rate for start, rate in reversed(tiers) if prompt_size > start or start == 0)
 
@@ -45,23 +55,25 @@ class Listing(Frozen):
     context_window: int | None = None
 
 
-def find_listing(price_list: str, model: str, cache_file: Path) -> Listing:
+def find_listing(price_list: str, model: str, cache_file: Path, *, is_embedding: bool = False) -> Listing:
     """Look up a model's price and context window.
 
     Loading the price list takes longer than a short run, so each answer is kept in `cache_file` for the day.
     """
     today, key = date.today().isoformat(), f"{price_list}/{model}"
+    if is_embedding:
+        key = f"embedding {key}"
     known: dict[str, Any] = {}
     with suppress(OSError, ValueError, KeyError, TypeError):
         known = dict(json.loads(cache_file.read_bytes())[today])
         return Listing.model_validate(known[key])
-    listing = _look_up(price_list, model)
+    listing = _look_up(price_list, model, is_embedding)
     with suppress(OSError):
         cache_file.write_text(json.dumps({today: known | {key: listing.model_dump()}}))
     return listing
 
 
-def _look_up(price_list: str, model: str) -> Listing:
+def _look_up(price_list: str, model: str, is_embedding: bool) -> Listing:
     import genai_prices
 
     try:
@@ -70,6 +82,8 @@ def _look_up(price_list: str, model: str) -> Listing:
         return Listing()
     kinds = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "output_mtok")
     fresh, cached, written, output = (_tiers(found.model_price, kind) for kind in kinds)
+    if is_embedding:
+        output = [(0, 0.0)]
     price = Price(input=fresh, cached=cached or fresh, cache_write=written or fresh, output=output)
     return Listing(price=price if fresh and output else None, context_window=found.model.context_window)
 

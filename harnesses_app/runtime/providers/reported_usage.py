@@ -23,6 +23,12 @@ def openai_usage(reported: Any, input_key: str, output_key: str) -> Usage:
     return _with_reported_cost(usage, reported)
 
 
+def embedding_usage(reported: Any) -> Usage:
+    """Read the usage of an embedding. It has no output, so some servers give only the total."""
+    read = token_count(reported, "prompt_tokens") or token_count(reported, "total_tokens")
+    return _with_reported_cost(Usage(read), reported)
+
+
 def anthropic_usage(reported: Any) -> Usage:
     usage = Usage(
         token_count(reported, "input_tokens"),

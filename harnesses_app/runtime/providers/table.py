@@ -17,6 +17,13 @@ PROTOCOLS = {
     "deterministic": "harnesses_app.runtime.providers.function_agent:FunctionAgent",
     "http": "harnesses_app.runtime.providers.http_agent:HttpAgent",
 }
+_HOSTED_EMBEDDINGS = "harnesses_app.runtime.providers.hosted_embeddings:HostedEmbeddings"
+# How a provider that speaks each protocol is asked for embeddings.
+EMBEDDING_PROTOCOLS = {
+    "chat": _HOSTED_EMBEDDINGS,
+    "responses": _HOSTED_EMBEDDINGS,
+    "local": "harnesses_app.runtime.providers.local_embeddings:LocalEmbeddings",
+}
 # Responses for OpenAI itself and Azure's /openai/v1, Chat Completions for any other address.
 BY_ADDRESS = "openai"
 # The Responses API refuses these, so an Azure model that sets one stays on Chat Completions.
@@ -144,6 +151,10 @@ class Endpoint:
     url: str
     concurrency: int | None
     key: str | None = field(repr=False)
+
+    @property
+    def is_openai_itself(self) -> bool:
+        return _is_openai(self.url)
 
     @property
     def missing_credentials(self) -> str | None:
