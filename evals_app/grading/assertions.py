@@ -9,6 +9,7 @@ from evals_app.grading.any_of import AnyOf
 from evals_app.grading.checks import Assertion
 from evals_app.grading.grader import NamedAssertion, NamedAssertions
 from evals_app.grading.grounding import Grounded
+from evals_app.grading.similar import DEFAULT_MODEL, Similar
 from harnesses_app.lib.text import Json
 
 ASSERTIONS: dict[str, type[Assertion]] = {
@@ -22,6 +23,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "regex": text.Regex,
     "forbids_regex": text.ForbidsRegex,
     "grounded": Grounded,
+    "similar": Similar,
     "json_parse": structure.JsonParse,
     "json_schema": structure.JsonSchema,
     "tool_called": conduct.ToolCalled,
@@ -54,6 +56,12 @@ def with_inner(stored: Iterable[Json]) -> Iterator[Json]:
         yield fields
         if "assertions" in fields:
             yield from with_inner(fields["assertions"])
+
+
+def embedding_model_names(stored: Iterable[Json]) -> set[str]:
+    """The embedding models that these stored assertions use, as they name them."""
+    names = [fields.get("model") for fields in with_inner(stored) if fields["type"] == "similar"]
+    return {DEFAULT_MODEL if name is None else str(name).strip() for name in names}
 
 
 def without_score_names(fields: Json) -> Json:

@@ -1,6 +1,6 @@
 """What an assertion may look at. It is all read from what a trial stores, so a regrade sees the same."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -42,6 +42,8 @@ class Services:
     log: CallLog
     # The pack's stored texts, by key.
     texts: Mapping[str, str]
+    # Takes an embedding model's name, the answer and a text, and gives their cosine similarity. Raises ProviderError.
+    similarity: Callable[[str, str, str], Awaitable[float]] | None = None
 
 
 @dataclass(frozen=True, slots=True)

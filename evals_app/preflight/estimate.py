@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evals_app.grading.assertions import embedding_model_names
 from evals_app.models import PackRun
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from harnesses_app.lib.text import Json, estimate_tokens
@@ -76,6 +77,8 @@ def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
     for _, case in sample:
         task = estimate_tokens(case.task().message)
         calls.append((snapshot.model, prompt + task, ASSUMED_ANSWER_TOKENS))
+        for name in embedding_model_names(case.assertions):
+            calls.append((snapshot.embedding_models[name], ASSUMED_ANSWER_TOKENS, 0))
         if (rubric := case.scenario.rubric) and plan.options.use_judge:
             read = _JUDGE_PROMPT_TOKENS + task + estimate_tokens(rubric.text) + ASSUMED_ANSWER_TOKENS
             calls.append((snapshot.judge(rubric), read, _JUDGE_REPLY_TOKENS))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from evals_app.packs.backend_names import backend_name, plain_name
 from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
+from evals_app.preflight.embedding_models import choose_embedding_models
 from evals_app.preflight.selection import Subject, select_cases
 from evals_app.trials.backends import backend_class
 from evals_app.trials.snapshot import MAX_TRIALS, RunOptions, Snapshot
@@ -103,7 +104,7 @@ def check_prices(plan: RunPlan) -> None:
     if not plan.options.max_cost:
         return
     for planned in plan.packs:
-        models = [planned.snapshot.model]
+        models = [planned.snapshot.model, *planned.snapshot.embedding_models.values()]
         if plan.options.use_judge:
             models += planned.snapshot.judges.values()
         for model in models:
@@ -154,6 +155,7 @@ def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[t
         layers=layers,
         model=model,
         judges=choose_judges(plan, registry, agent, model, cases),
+        embedding_models=choose_embedding_models(registry, agent, cases),
         domain_context=subject.domain_context,
         default_backend=plain_name(options.default_backend or subject.default_backend),
         folder=subject.folder,

@@ -1,4 +1,4 @@
-"""Checking what a pack's files refer to: its agent, harness, capabilities, MCP servers and judge."""
+"""Checking what a pack's files refer to: its agent, harness, capabilities, MCP servers and models."""
 
 from django.utils.functional import cached_property
 
@@ -6,6 +6,7 @@ from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
 from evals_app.packs.discovery import Library
 from evals_app.packs.loader import PackSource
 from evals_app.preflight.agent_fit import beyond_external_agents
+from evals_app.preflight.embedding_models import check_embedding_model, embedding_models_of
 from harnesses_app.definitions.built_ins import BUILT_INS
 from harnesses_app.definitions.queries import harness_layers, listed, profile_of
 from harnesses_app.lib.errors import NotFound, UserError, suggest
@@ -35,6 +36,11 @@ class Resolver:
             for name in scenario.mcp_providers:
                 if problem := self._unknown_server(name):
                     asker.error(("mcp_providers",), problem)
+            for name in sorted(embedding_models_of(scenario)):
+                try:
+                    check_embedding_model(name, self._providers)
+                except UserError as error:
+                    document.error(("assertions",), f"similar: {error}")
             if scenario.rubric and scenario.rubric.model:
                 try:
                     parse_model(scenario.rubric.model, self._providers)

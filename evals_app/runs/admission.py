@@ -14,6 +14,7 @@ from evals_app.packs.discovery import Library
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import Problems
 from evals_app.packs.yaml_reader import Document
+from evals_app.preflight.embedding_models import embedding_models_of
 from evals_app.preflight.plan import RunPlan, plan_run, with_environment
 from evals_app.preflight.references import Resolver
 from evals_app.preflight.selection import Subject
@@ -80,7 +81,7 @@ class Admission:
 
     def _stored(self, stored: StoredPack) -> Subject:
         pack = runnable_content(stored)
-        self._trust_judges(stored, pack)
+        self._trust_models(stored, pack)
         return _subject(pack, self._teams_agent(pack.agent_id), stored.domain_context)
 
     def _submitted(self, submission: Submission) -> Subject:
@@ -88,7 +89,7 @@ class Admission:
         stored = all_packs(self._actor.org_id).filter(agent_id=pack.agent_id).exclude(current=None).first()
         is_edited = bool(stored and stored.current and stored.current.digest != pack.digest)
         if stored and stored.current:
-            self._trust_judges(stored, Pack.model_validate(stored.current.content))
+            self._trust_models(stored, Pack.model_validate(stored.current.content))
         if submission.agent is None:
             agent = self._teams_agent(pack.agent_id)
         else:
@@ -135,11 +136,13 @@ class Admission:
         checked_uses(self._actor, [CapabilityRef(ref=use.ref, config=use.config) for use in new])
         return agent
 
-    def _trust_judges(self, stored: StoredPack, pack: Pack) -> None:
+    def _trust_models(self, stored: StoredPack, pack: Pack) -> None:
         if stored.source == StoredPack.Source.FILES:
             self.registry.trusted.update(
                 scenario.rubric.model for scenario in pack.scenarios if scenario.rubric
             )
+            for scenario in pack.scenarios:
+                self.registry.trusted.update(embedding_models_of(scenario))
 
 
 def _subject(pack: Pack, agent: AgentProfile, domain_context: str) -> Subject:

@@ -154,6 +154,10 @@ class _Executor:
             for choice in (choice for runner in set(self._runners.values()) for choice in runner.models):
                 with suppress(ProviderError):  # Each trial reports it.
                     await self._pool.client(choice)
+            for runner in set(self._runners.values()):
+                for embedding_model in runner.embedding_models:
+                    with suppress(ProviderError):
+                        await self._pool.embedding_client(embedding_model)
 
         task = asyncio.create_task(prepare())
         self._running.add(task)

@@ -11,6 +11,7 @@ from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.bulk import update_rows
 from evals_app.packs.pack import Case, Pack
+from evals_app.preflight.embedding_models import choose_embedding_models
 from evals_app.preflight.plan import PlannedPack, RunPlan, choose_judges
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.create import create_run
@@ -45,6 +46,8 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
         agent = AgentProfile(
             layer=snapshot.layers[-1], provider=model.provider, base_url=model.base_url, api=model.api
         )
+        embedding_models = choose_embedding_models(registry, agent, cases)
+        snapshot = snapshot.model_copy(update={"embedding_models": embedding_models})
         judges = choose_judges(plan, registry, agent, model, cases)
         plan.packs.append(
             PlannedPack(

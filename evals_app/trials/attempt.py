@@ -1,6 +1,7 @@
 """One trial while it is being run."""
 
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from evals_app.grading.grader import NamedAssertions
@@ -26,7 +27,22 @@ class Slot:
             self._throttle = throttle
             await self._held.enter_async_context(throttle.slot())
 
+    @asynccontextmanager
+    async def visit(self, throttle: Throttle) -> AsyncIterator[None]:
+        """Hold a place at this provider during the block. A place that the trial had there already is kept.
+
+        Any other place is given up first, because two trials that each waited for the other's would never go on.
+        """
+        was_held = throttle is self._throttle
+        await self.move_to(throttle)
+        try:
+            yield
+        finally:
+            if not was_held:
+                await self.release()
+
     async def release(self) -> None:
+        self._throttle = None
         await self._held.aclose()
 
 

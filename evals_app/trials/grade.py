@@ -10,6 +10,7 @@ from evals_app.grading.judge import JudgeError, Submission, ask_judge
 from evals_app.packs.pack import Rubric
 from evals_app.trials.attempt import Attempt
 from evals_app.trials.decision import decide
+from evals_app.trials.similarity import TrialSimilarity
 from evals_app.trials.step import out_of_time
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ClientPool
@@ -19,6 +20,7 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
     """Fill in the result's findings and outcome. Without `judges_failures`, a failed check spares the judge."""
     answer, findings = attempt.result.answer, attempt.result.findings
     log = CallLog(usage=findings.judge_usage)
+    similarity = TrialSimilarity(attempt, pool, log)
     evidence = Evidence(
         answer.text,
         events=answer.events,
@@ -27,7 +29,7 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
         duration_s=answer.duration_ms / 1000,
         inputs=attempt.case.inputs | attempt.case.structures,
         reference=attempt.case.reference,
-        services=Services(pool, log, attempt.frozen.pack.texts),
+        services=Services(pool, log, attempt.frozen.pack.texts, similarity=similarity.measure),
     )
     findings.checks = await run_checks(attempt.assertions, evidence)
     findings.judge_usage = log.usage

@@ -16,7 +16,7 @@ from evals_app.trials.grade import grade
 from evals_app.trials.results import Claim, Result
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.base import ProviderError
-from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool
 
 logger = logging.getLogger(__name__)
@@ -51,6 +51,12 @@ class TrialRunner:
                 yield frozen.snapshot.model
             if frozen.options.use_judge:
                 yield from frozen.snapshot.judges.values()
+
+    @property
+    def embedding_models(self) -> Iterator[EmbeddingChoice]:
+        """The embedding models that its trials' checks will call."""
+        for frozen in self._packs.values():
+            yield from frozen.snapshot.embedding_models.values()
 
     async def run(self, claim: Claim) -> Result | None:
         """The trial's result, or None if the run stopped while the trial was waiting for a slot."""

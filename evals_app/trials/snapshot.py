@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from evals_app.grading.assertions import without_score_names
+from evals_app.grading.assertions import embedding_model_names, without_score_names
 from evals_app.packs.pack import Case, Rubric, digest_of
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.providers.choice import ModelChoice, check_parameters
+from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice, check_parameters
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
 
 DEFAULT_TIMEOUT_S = 300.0
@@ -51,6 +51,8 @@ class Snapshot(Frozen):
     model: ModelChoice
     # Keyed by the model that a rubric names. The key "" is for rubrics that name none.
     judges: dict[str, ModelChoice] = {}
+    # Keyed by the name that a `similar` check gives, or by the default model's if it gives none.
+    embedding_models: dict[str, EmbeddingChoice] = {}
     domain_context: str = ""
     # The backend of cases that do not choose one.
     default_backend: str = "inprocess"
@@ -88,7 +90,16 @@ class Snapshot(Frozen):
                 self.domain_context,
             ]
         checks = sorted(to_json(without_score_names(fields)) for fields in case.assertions)
+        checks += self._embedding_settings(case)
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
+
+    def _embedding_settings(self, case: Case) -> list[bytes]:
+        """The name and parameters of each embedding model that the case uses. Most cases use none."""
+        if not self.embedding_models:
+            return []
+        names = embedding_model_names(case.assertions) & self.embedding_models.keys()
+        models = [self.embedding_models[name] for name in names]
+        return sorted(to_json([model.label, sorted(model.parameters.items())]) for model in models)
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:
         return options.backend or case_settings.get("execution_backend") or self.default_backend

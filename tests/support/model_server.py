@@ -63,6 +63,10 @@ def plans(*agents):
     return json.dumps({"steps": steps})
 
 
+def embeds(vector, tokens=5, **options):
+    return Raw({"data": [{"index": 0, "embedding": vector}], "usage": {"prompt_tokens": tokens}}, **options)
+
+
 def hangs():
     return Says("too late", gate=threading.Event())
 
@@ -109,6 +113,8 @@ class ModelServer:
     def reset(self):
         self.script, self.requests = [], []
         self.agent, self.judge = "yes", '{"score": 1, "verdict": "fine"}'
+        # The reply to POST …/embeddings, as a function of the text. Those texts are kept apart, in `embedded`.
+        self.embedder, self.embedded = lambda text: embeds([1, 0]), []
         self.in_flight, self.most_in_flight = [], 0
         # What GET …/models answers: names, or a Raw. Those requests are kept apart, in `lookups`.
         self.listed, self.lookups = ["tested"], []
@@ -162,8 +168,12 @@ class ModelServer:
 
     async def _answer(self, incoming):
         request = Request(incoming.path_qs, dict(incoming.headers), await incoming.json())
-        self.requests.append(request)
-        reply = self.script.pop(0) if self.script else self.judge if request.is_judging else self.agent
+        if incoming.path.endswith("/embeddings"):
+            self.embedded += request.body["input"]
+            reply = self.embedder(*request.body["input"])
+        else:
+            self.requests.append(request)
+            reply = self.script.pop(0) if self.script else self.judge if request.is_judging else self.agent
         reply = reply(request) if callable(reply) else reply
         reply = Says(reply) if isinstance(reply, str) else reply
         (in_flight := self.in_flight).append(request)
