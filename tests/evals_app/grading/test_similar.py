@@ -99,10 +99,12 @@ def test_a_failure_is_an_error_even_under_not(project, model, reply, code):
 
 def test_a_provider_that_hangs_is_stopped_by_the_time_limit(project, model):
     project.scenario(assertions=[similar()])
+    model.embedder = lambda text: fails(400)
+    project.run()
     model.embedder = lambda text: hangs()
-    project.run("--timeout", 0.3)
-    # A retry has the whole limit for the check, however slow the agent was.
-    assert project.tackroom("runs", "retry", "last", "--json").endings == [("error", "embedding_timeout")]
+    # A retry does not ask the agent again, so only the check can run out of time.
+    outcome = project.tackroom("runs", "retry", "last", "--json", "--timeout", 0.1)
+    assert outcome.endings == [("error", "embedding_timeout")]
 
 
 def test_a_missing_key_is_an_error_and_a_retry_grades_the_stored_answer(project, model):
