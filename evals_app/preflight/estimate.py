@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evals_app.grading.assertions import embedding_model_names
 from evals_app.models import PackRun
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from harnesses_app.lib.text import Json, estimate_tokens
@@ -83,6 +84,8 @@ def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
                 calls.append(
                     (snapshot.judge(rubric), read + estimate_tokens(criterion.text), _JUDGE_REPLY_TOKENS)
                 )
+        for name in embedding_model_names(case.assertions):
+            calls.append((snapshot.embedding_models[name], ASSUMED_ANSWER_TOKENS, 0))
     costs = [
         model.price.of(Usage(read, output_tokens=written)) for model, read, written in calls if model.price
     ]
