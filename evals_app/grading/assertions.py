@@ -7,6 +7,7 @@ from evals_app.grading import json_assertions as structure
 from evals_app.grading import text_assertions as text
 from evals_app.grading.any_of import AnyOf
 from evals_app.grading.checks import Assertion
+from evals_app.grading.code_checks import CommandCheck, PythonCheck
 from evals_app.grading.grader import NamedAssertion, NamedAssertions
 from evals_app.grading.grounding import Grounded
 from harnesses_app.lib.text import Json
@@ -32,6 +33,8 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "max_cost": conduct.MaxCost,
     "max_duration_s": conduct.MaxDuration,
     "any_of": AnyOf,
+    "python": PythonCheck,
+    "command": CommandCheck,
 }
 
 

@@ -12,6 +12,8 @@ from harnesses_app.runtime.providers.base import UNFINISHED, CallLog
 from harnesses_app.runtime.providers.client import ClientPool
 
 TURN_END = "turn.completed"
+# Among the paths that a trial must keep, this stands for all the text files of its workspace.
+ALL_FILES = "*"
 
 
 class Undecidable(Exception):
@@ -62,6 +64,8 @@ class Evidence:
     reference: str | None = None
     # None when `validate` tries the checks on useless answers, which runs no code and calls no model.
     services: Services | None = None
+    # Whether the agent is the user's own function or service, whose tool calls and files Tackroom cannot see.
+    is_own_agent: bool = False
 
     def messages(self, start: int = 0) -> Iterator[Message]:
         if not self.events:
@@ -87,6 +91,13 @@ class Evidence:
         if path not in files:
             raise Undecidable.unrecorded(f"the file {path}")
         return files[path]
+
+    def all_files(self) -> dict[str, str]:
+        """The workspace's text files as they were after this answer, by their paths from its root."""
+        files: dict[str, str] | None = self.events[-1]["data"].get("all_files") if self.events else None
+        if files is None:
+            raise Undecidable.unrecorded("the workspace's files")
+        return {path.removeprefix("/"): text for path, text in files.items()}
 
     def of_turn(self, number: int) -> "Evidence | None":
         """The evidence for one turn, counted from 1. None if the conversation ended before that turn."""

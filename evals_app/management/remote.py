@@ -7,6 +7,7 @@ from collections.abc import Callable
 from evals_app.management import flags
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import deliver, interruptible, print_estimate
+from evals_app.packs.code_checks import refuse_code
 from evals_app.packs.discovery import Library, discover
 from evals_app.packs.loader import PackSource
 from evals_app.packs.problems import listing
@@ -39,6 +40,8 @@ def request_from_files(options: argparse.Namespace, run_options: RunOptions) -> 
 
 
 def _submission(library: Library, source: PackSource) -> Json:
+    # The server would refuse it too, but only after the code had been sent.
+    refuse_code(source.pack)
     agent = library.agents.get(source.pack.agent_id)
     return {
         "pack": source.pack.model_dump(exclude_defaults=True),

@@ -13,6 +13,7 @@ from evals_app.packs.assertions import (
     read_assertions,
     unfilled_settings,
 )
+from evals_app.packs.code_checks import code_reads
 from evals_app.packs.fields import Section
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
 from evals_app.packs.pack import Case, Variant, fillable_texts, whole_placeholder
@@ -165,6 +166,8 @@ def check_variants(document: Document, cases: list[Case]) -> None:
     for index, variant in enumerate(written_matrix(document.data)):
         for name, value in variant.items():
             if name in used or name in HOMES or name.startswith("x-") or value is None:
+                continue
+            if code_reads(cases[index], "inputs"):
                 continue
             used.add(name)
             document.warning(

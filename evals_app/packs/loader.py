@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from evals_app.grading.code_checks import may_read
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.cells import check_cells
+from evals_app.packs.code_checks import stored_code_checks
 from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
 from evals_app.packs.inputs import (
     check_double_braces,
@@ -44,6 +46,8 @@ class PackSource:
     manifest: Document
     problems: Problems
     documents: dict[str, Document] = field(default_factory=dict)
+    # The files of its code checks, which may lie outside its folder.
+    code_files: set[Path] = field(default_factory=set)
 
     def warn_about_unused_topic(self, agent_prompt: str) -> None:
         if "{topic}" in agent_prompt:
@@ -62,7 +66,8 @@ class PackSource:
         texts += fillable_texts(scenario.assertions)
         texts += [self.pack.texts[key] for _, key in scenario.fixtures]
         texts += [text for layer in layers for text in layer.values()]
-        return any("{topic}" in text for text in texts)
+        is_read_by_code = any(may_read(fields, "inputs") for fields in stored_code_checks(scenario))
+        return is_read_by_code or any("{topic}" in text for text in texts)
 
 
 def _topic_locations(scenario: Scenario) -> Iterator[Location]:
@@ -85,6 +90,12 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
     texts: dict[str, str] = {}
     placeholders = placeholders_of(defaults)
     scenarios, documents = _read_scenarios(folder, attachments, texts, placeholders, problems)
+    code_files: set[Path] = set()
+    if with_code := [(documents[each.id], each) for each in scenarios if any(stored_code_checks(each))]:
+        # Imported here, so that packs without code do not pay for it.
+        from evals_app.packs.code_freezing import freeze_code
+
+        code_files = freeze_code(folder, with_code, attachments, texts, is_upload=confined_to is not None)
     for document in documents.values():
         placeholders |= placeholders_of(document.data)
     data = {} if manifest.data is None else manifest.data
@@ -107,7 +118,7 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
         texts=texts,
     )
     _check_cases(pack, manifest, documents, defaults)
-    return PackSource(folder, pack, manifest, problems, documents)
+    return PackSource(folder, pack, manifest, problems, documents, code_files)
 
 
 def _read_scenarios(

@@ -10,6 +10,7 @@ from typing import Any
 
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
+from evals_app.packs.code_checks import names_code
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_VARIANTS
 from evals_app.packs.markdown_tables import without_fence
@@ -52,7 +53,7 @@ def with_matrix_file(document: Document, attachments: Attachments, pack_placehol
         document.error(_WHERE, f'"{named}" is a workbook. Save its sheet as CSV UTF-8, and name that file.')
         return document
     used = placeholders_of(document.data) | pack_placeholders
-    rows = _read_rows(path, _Columns(used), document.problems)
+    rows = _read_rows(path, _Columns(used), document.problems, has_code=names_code(document.data))
     if not rows or not isinstance(inputs.get("matrix") or [], list):
         return document
     matrix = inputs["matrix"] = inputs.get("matrix") or []
@@ -100,7 +101,7 @@ class _Columns:
         return Row(row.line, cells)
 
 
-def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
+def _read_rows(path: Path, columns: _Columns, problems: Problems, *, has_code: bool) -> list[Row]:
     text = read_text(path, MAX_TEXT_BYTES, problems)
     if text is None:
         return []
@@ -118,7 +119,8 @@ def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
             raise BadTable(
                 1, "the table has no rows of data. Add one for each case, below the names of the inputs."
             )
-        if not any(map(columns.is_expected, (name for row in rows for name in row.cells))):
+        # A code check can read a column that no placeholder names.
+        if not has_code and not any(map(columns.is_expected, (name for row in rows for name in row.cells))):
             raise BadTable(
                 1,
                 "no column is named after a {placeholder} of the scenario. Start with a row of their names.",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from evals_app.grading.assertions import with_inner
+from evals_app.packs.code_checks import names_code
 from evals_app.packs.pack import Case, whole_placeholder
 from evals_app.packs.tables import JsonCell
 from evals_app.packs.written import MATRIX, Template, input_layers, placeholders_in, templates_of
@@ -25,6 +26,8 @@ class StructureUses:
 
     lists: set[str] = field(default_factory=set)
     mappings: set[str] = field(default_factory=set)
+    # A code check can read any input.
+    has_code: bool = False
 
     def structures_of(self, layer: Any) -> Json:
         """The lists and mappings of one layer of inputs that such a placeholder takes.
@@ -38,7 +41,8 @@ class StructureUses:
             value = layer[name].value if isinstance(layer[name], JsonCell) else layer[name]
             is_used_list = isinstance(value, list) and name in self.lists
             is_used_mapping = isinstance(value, dict) and name in self.mappings
-            if (is_used_list or is_used_mapping) and name not in _NOT_INPUTS:
+            is_for_code = self.has_code and isinstance(value, list | dict) and not name.startswith("x-")
+            if (is_used_list or is_used_mapping or is_for_code) and name not in _NOT_INPUTS:
                 structures[name] = _with_text_scalars(value)
         return structures
 
@@ -47,6 +51,7 @@ def structure_uses(scenarios: Iterable[Any]) -> StructureUses:
     """Find where these scenarios, as they were written, can take lists and mappings."""
     uses = StructureUses()
     for data in scenarios:
+        uses.has_code |= names_code(data)
         for template in templates_of(data):
             if name := _structure_name(template):
                 uses.lists.add(name)

@@ -127,7 +127,7 @@ class OnePack(RunFormPage):
             {
                 "scenario": scenario,
                 "checks": [
-                    (each["type"], {k: v for k, v in each.items() if k != "type"})
+                    (each["type"], {k: v for k, v in each.items() if k not in ("type", "frozen")})
                     for each in scenario.assertions
                 ],
                 "expected": (defaults | scenario.inputs).get("expected_output") or scenario.expected_output,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from evals_app.grading.assertions import ASSERTIONS, with_inner
+from evals_app.grading.code_checks import values_named
 from evals_app.grading.conduct_assertions import OneToolAssertion
 from evals_app.packs.pack import Scenario
 from harnesses_app.lib.errors import closest, did_you_mean
@@ -26,6 +27,8 @@ def beyond_external_agents(scenario: Scenario) -> tuple[str, str] | None:
         for each in _assertions(scenario)
         if ASSERTIONS[each["type"]].looks_inside
     ]
+    for each in _assertions(scenario):
+        needs += [("assertions", name) for name in values_named(each) if name in ("tool_calls", "files")]
     if not needs:
         return None
     key, name = needs[0]

@@ -10,6 +10,7 @@ from pathlib import Path
 from evals_app.models import StoredPack
 from evals_app.packs.catalog_schema import AgentEntry
 from evals_app.packs.catalogs import Listed
+from evals_app.packs.code_checks import refuse_code
 from evals_app.packs.discovery import Library
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import Problems
@@ -85,6 +86,7 @@ class Admission:
 
     def _submitted(self, submission: Submission) -> Subject:
         pack = submission.pack
+        refuse_code(pack)
         stored = all_packs(self._actor.org_id).filter(agent_id=pack.agent_id).exclude(current=None).first()
         is_edited = bool(stored and stored.current and stored.current.digest != pack.digest)
         if stored and stored.current:

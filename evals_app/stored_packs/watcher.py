@@ -20,13 +20,17 @@ class FileWatcher:
         self._org_id, self._sources = org_id, sources
         self._seen: object = None
         self._logged: list[Problem] = []
+        # The files of code checks may lie outside the watched folders.
+        self._code_files: list[Path] = []
 
     def sync_files(self) -> None:
         """Read the files again if any has changed. Raises UserError if a flag names something that is gone."""
-        state = [_state_of(path) for path in watched_paths(self._sources)], self._state_of_definitions()
+        paths = [*watched_paths(self._sources), *self._code_files]
+        state = [_state_of(path) for path in paths], self._state_of_definitions()
         if state == self._seen:
             return
         library = discover(self._sources, may_be_empty=True)
+        self._code_files = sorted(path for source in library.packs for path in source.code_files)
         sync_catalogs(self._org_id, library)
         sync_packs(self._org_id, library)
         if (errors := _errors(library)) != self._logged:

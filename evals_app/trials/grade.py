@@ -28,6 +28,7 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
         inputs=attempt.case.inputs | attempt.case.structures,
         reference=attempt.case.reference,
         services=Services(pool, log, attempt.frozen.pack.texts),
+        is_own_agent=bool(attempt.frozen.snapshot.model.external),
     )
     findings.checks = await run_checks(attempt.assertions, evidence)
     findings.judge_usage = log.usage

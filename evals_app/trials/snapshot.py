@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from evals_app.grading.assertions import without_score_names
+from evals_app.packs.code_checks import values_in_digest
 from evals_app.packs.pack import Case, Rubric, digest_of
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, parse_json
@@ -88,6 +89,8 @@ class Snapshot(Frozen):
                 self.domain_context,
             ]
         checks = sorted(to_json(without_score_names(fields)) for fields in case.assertions)
+        if values := values_in_digest(case):
+            checks.append(to_json(values))
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
 
     def backend(self, options: RunOptions, case_settings: Json) -> str:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from evals_app.grading.evidence import TURN_END
+from evals_app.grading.evidence import ALL_FILES, TURN_END
 from evals_app.packs.pack import Task
 from evals_app.trials.results import Answer
 from evals_app.trials.stand_ins import as_tool
@@ -84,8 +84,8 @@ def _turn_record(
     step: Step, context: Context, result: TurnResult, duration_ms: int, spent: float | None
 ) -> Json:
     cost = context.log.usage.cost_usd
-    entries = {path: context.workspace.entries.get(path) for path in step.kept_files}
-    return {
+    entries = {path: context.workspace.entries.get(path) for path in step.kept_files if path != ALL_FILES}
+    record: Json = {
         "answer": result.text,
         "stop_reason": result.stop.value,
         "detail": result.detail,
@@ -96,6 +96,12 @@ def _turn_record(
             for path, entry in entries.items()
         },
     }
+    if ALL_FILES in step.kept_files:
+        texts = {
+            path: entry.text for path, entry in context.workspace.entries.items() if not entry.is_directory
+        }
+        record["all_files"] = {path: text for path, text in texts.items() if text is not None}
+    return record
 
 
 def _ms_since(started: float) -> int:

@@ -93,6 +93,15 @@ REMEDIES = {
     ),
     "regex_timeout": Remedy("Simplify the pattern, above all any repeat inside a repeat."),
     "schema_too_deep": Remedy("Make sure that the schema does not refer to itself without end."),
+    "check_error": Remedy(
+        "Have the operator mend the check's code where the error says, and start a new run.",
+        "Mend the check's code where the error says, and grade again: tackroom runs regrade last.",
+    ),
+    "check_bad_reply": Remedy(
+        "Have the operator make the check return true, false or {pass, score, reason}, and start a new run.",
+        "Make the check return true, false or {pass, score, reason}, and grade again: tackroom runs regrade last.",
+    ),
+    "check_timeout": Remedy("Make the check's code faster, or raise the check's own timeout_s."),
     "cost_unknown": Remedy("Give the model a price, and check that its server reports token counts."),
     "not_recorded": Remedy("Run the case again, since its stored trial lacks what the check reads."),
     "worker_lost": Remedy(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar, cast
 
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Wire
@@ -24,6 +24,13 @@ if TYPE_CHECKING:
 
 # Below this many tokens, an estimate from bytes is too rough to accuse a server of dropping text.
 SMALLEST_CHECKED_PROMPT = 2000
+
+
+class Closable(Protocol):
+    async def aclose(self) -> None: ...
+
+
+Resource = TypeVar("Resource", bound=Closable)
 
 
 class ModelClient:
@@ -92,13 +99,22 @@ class ClientPool:
         self._throttles: dict[tuple[str, str], Throttle] = {}
         self._clients: dict[str, ModelClient] = {}
         self._session: aiohttp.ClientSession | None = None
+        self._resources: dict[type[Any], Closable] = {}
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        for resource in self._resources.values():
+            await resource.aclose()
         if self._session:
             await self._session.close()
+
+    def resource(self, kind: type[Resource]) -> Resource:
+        """The one object of this class that the pool's users share. It is closed with the pool."""
+        if kind not in self._resources:
+            self._resources[kind] = kind()
+        return cast(Resource, self._resources[kind])
 
     @property
     def throttles(self) -> list[Throttle]:

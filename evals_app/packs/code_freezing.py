@@ -1,0 +1,201 @@
+"""Checking the code that a pack's checks name, without running it, and storing it in the pack."""
+
+import ast
+import hashlib
+import os
+import shutil
+from pathlib import Path
+
+from evals_app.grading.code_checks import VALUE_NAMES, FrozenCode
+from evals_app.packs.attachments import Attachments
+from evals_app.packs.code_checks import stored_code_checks, written_code_checks
+from evals_app.packs.code_files import SCRIPT_SUFFIXES, CodeFiles, is_left_out
+from evals_app.packs.files import read_bytes
+from evals_app.packs.limits import MAX_PACK_BYTES
+from evals_app.packs.pack import Scenario
+from evals_app.packs.problems import shown
+from evals_app.packs.python_modules import (
+    FunctionNode,
+    bound_names,
+    functions_of,
+    installed_file,
+    parameters_of,
+    parse_module,
+)
+from evals_app.packs.yaml_reader import Document, Location
+from harnesses_app.lib.errors import suggest
+from harnesses_app.lib.text import Json, quoted
+
+_ROOTS = "the pack's folder or the working directory"
+
+
+def freeze_code(
+    folder: Path,
+    scenarios: list[tuple[Document, Scenario]],
+    attachments: Attachments,
+    texts: dict[str, str],
+    *,
+    is_upload: bool,
+) -> set[Path]:
+    """Store the code of these scenarios' checks in the pack, and return the files that it was read from."""
+    freezer = _Freezer(folder, attachments, texts)
+    for document, scenario in scenarios:
+        if is_upload:
+            _refuse_upload(document)
+        else:
+            freezer.freeze(document, scenario)
+    return freezer.paths
+
+
+class _Freezer:
+    """Gives each code check of one pack its `frozen` key, and adds its files to the pack's texts."""
+
+    def __init__(self, folder: Path, attachments: Attachments, texts: dict[str, str]) -> None:
+        self._roots = list(dict.fromkeys([folder.resolve(), Path.cwd()]))
+        self._attachments, self._texts = attachments, texts
+        # Many scenarios and rows may name the same code, which is read and reported once.
+        self._frozen: dict[str, Json] = {}
+        # Every file that was read.
+        self.paths: set[Path] = set()
+
+    def freeze(self, document: Document, scenario: Scenario) -> None:
+        locations: dict[str, Location] = {}
+        for where, item in written_code_checks(document.data):
+            locations.setdefault(_code_name(item), where)
+        for fields in stored_code_checks(scenario):
+            key = str([_code_name(fields), fields.get("include"), fields.get("reads")])
+            if key not in self._frozen:
+                where = locations.get(_code_name(fields), ("assertions",))
+                self._frozen[key] = self._freeze_check(document, where, fields)
+            fields["frozen"] = self._frozen[key]
+
+    def _freeze_check(self, document: Document, where: Location, fields: Json) -> Json:
+        files = CodeFiles(self._roots, document, where, self._attachments)
+        for written in fields.get("include", ()):
+            _add_included(files, document, (*where, "include"), written)
+        if fields["type"] == "command":
+            _add_command(files, document, (*where, "run"), fields["run"])
+            files.read_all()
+            found: Json = {"reads": fields.get("reads")}
+        else:
+            found = self._add_function(files, document, (*where, "entrypoint"), fields["entrypoint"])
+        self.paths.update(files.paths.values())
+        return FrozenCode(source=files.store(self._texts), **found).model_dump(exclude_defaults=True)
+
+    def _add_function(self, files: CodeFiles, document: Document, where: Location, entrypoint: str) -> Json:
+        """Add a function's files, and return the other fields of its FrozenCode."""
+        module, _, function = entrypoint.partition(":")
+        found: Json = {}
+        path = files.add_module(module)
+        files.read_all()
+        if path:
+            tree = files.modules.get(path)
+        elif path := installed_file(module):
+            self.paths.add(path)
+            content = read_bytes(path, MAX_PACK_BYTES, document.problems) or b""
+            found["installed"] = hashlib.sha256(content).hexdigest()
+            tree = parse_module(content, path, document.problems) if path.suffix == ".py" else None
+        else:
+            file = f"{module.replace('.', '/')}.py"
+            message = f'there is no module "{module}" in {_ROOTS}, or among the installed packages.'
+            document.error(where, f"{message} Put {file} beside harness.yaml.")
+            return found
+        if tree and (node := _find_function(tree, function, path, document, where)):
+            found["reads"] = _values_read(node, path, document)
+        return found
+
+
+def _code_name(fields: Json) -> str:
+    """The function or command of a check, alike in its written and its stored form."""
+    return str(fields.get("entrypoint") or fields.get("run")).strip()
+
+
+def _find_function(
+    tree: ast.Module, name: str, path: Path, document: Document, where: Location
+) -> FunctionNode | None:
+    """The function's definition, if that tells its parameters. A name that the module lacks is reported."""
+    bound, functions = bound_names(tree), functions_of(tree)
+    first = name.partition(".")[0]
+    if {first, "*", "__getattr__"}.isdisjoint(bound):
+        document.error(where, f'{shown(path)} has no function "{first}". {suggest(first, functions)}'.strip())
+    node = functions.get(name)
+    if node is None or node.decorator_list or bound.count(name) > 1:
+        return None
+    return node
+
+
+def _values_read(function: FunctionNode, path: Path, document: Document) -> list[str]:
+    """The values that a function names. Parameters that nothing would fill are reported."""
+    problems, parameters = document.problems, parameters_of(function)
+    reads = [name for name in VALUE_NAMES if name in parameters]
+    unknown = [name for name, is_required in parameters.items() if is_required and name not in VALUE_NAMES]
+    known = ", ".join(VALUE_NAMES)
+    for name in unknown:
+        message = f'{function.name} needs an argument "{name}", but a check can be given only: {known}.'
+        problems.error(path, function.lineno, f"{message} Rename it, or give it a default.")
+    if not reads and not unknown:
+        message = f"{function.name} names nothing to check. Give it one or more of these arguments: {known}."
+        problems.error(path, function.lineno, message)
+    others = function.args.kwarg
+    if reads and others and not others.arg.startswith("_"):
+        message = (
+            f"**{others.arg} stays empty, because a check gets only the arguments that it names. Name them."
+        )
+        problems.warning(path, function.lineno, message)
+    return reads
+
+
+def _can_be_stored(written: str) -> bool:
+    return not Path(written).is_absolute() and not is_left_out(written)
+
+
+def _refuse_path(document: Document, where: Location, written: str) -> None:
+    message = f"{quoted(written)} is hidden or is not inside {_ROOTS}, so runs cannot store it."
+    document.error(where, f"{message} Move it, and write its path from one of those folders.")
+
+
+def _add_included(files: CodeFiles, document: Document, where: Location, written: str) -> None:
+    if not _can_be_stored(written):
+        _refuse_path(document, where, written)
+    elif not files.add_path(written):
+        document.error(where, f"{quoted(written)} was not found. Write its path from {_ROOTS}.")
+
+
+def _add_command(files: CodeFiles, document: Document, where: Location, run: list[str]) -> None:
+    program = run[0]
+    is_own_program = os.sep in program and not Path(program).is_absolute()
+    if not is_own_program and not shutil.which(program):
+        _report_missing_program(files, document, where, program)
+    for index, word in enumerate(run):
+        if index == 0 and not is_own_program:
+            continue
+        if _can_be_stored(word) and files.add_script(word):
+            continue
+        is_one_path = word.split() == [word] and not word.startswith("-")
+        if not is_one_path or not (index == 0 or word.endswith(SCRIPT_SUFFIXES)):
+            continue
+        if _can_be_stored(word):
+            document.error(where, f"{quoted(word)} was not found. Write its path from {_ROOTS}.")
+        else:
+            _refuse_path(document, where, word)
+
+
+def _report_missing_program(files: CodeFiles, document: Document, where: Location, program: str) -> None:
+    if _can_be_stored(program) and files.add_script(program):
+        document.error(where, f'a program is looked for on the PATH. Write "./{program}" for your own file.')
+    elif " " in program:
+        document.error(where, "no shell splits the command. Make each word an item, as in [node, check.js].")
+    else:
+        # A worker may have a program that the server lacks.
+        document.warning(where, f"the program {quoted(program)} was not found. Install it where checks run.")
+
+
+def _refuse_upload(document: Document) -> None:
+    """Report each code check of an uploaded scenario. None of the files that it names is looked for."""
+    message = (
+        "an uploaded pack cannot run code, because only the server's operator can name a function or a command. "
+        "Remove this check, or have the operator add the pack to the server's folders."
+    )
+    locations = [where for where, _ in written_code_checks(document.data)]
+    for where in locations or [()]:
+        document.error(where, message)
