@@ -1,12 +1,12 @@
 """The assertions that run the operator's own code: a Python function, or a command."""
 
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints
 from pydantic.json_schema import SkipJsonSchema
 
-from evals_app.grading.checks import Amount, Assertion
+from evals_app.grading.checks import Assertion
 from evals_app.grading.evidence import ALL_FILES, Evidence, Services, Undecidable
 from evals_app.grading.findings import Check
 from harnesses_app.lib.frozen import Frozen
@@ -33,6 +33,8 @@ def _without_null(written: str) -> str:
 
 
 Entrypoint = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_entrypoint)]
+MinScore = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
+TimeLimit = Annotated[float, Field(gt=0, le=3600, allow_inf_nan=False)]
 Word = Annotated[str, AfterValidator(_without_null)]
 
 
@@ -48,12 +50,10 @@ class FrozenCode(Frozen):
 
 
 class CodeCheck(Assertion):
-    min_score: Annotated[Amount, Field(le=1)] | None = Field(
+    min_score: MinScore | None = Field(
         None, description="The check may return a score from 0 to 1, and a lower one fails."
     )
-    timeout_s: Annotated[Amount, Field(gt=0, le=3600)] = Field(
-        DEFAULT_TIMEOUT_S, description="Seconds for one answer."
-    )
+    timeout_s: TimeLimit = Field(DEFAULT_TIMEOUT_S, description="Seconds for one answer.")
     include: list[Word] = Field(
         [], max_length=100, description="Further files and folders that the code needs."
     )
@@ -122,23 +122,18 @@ class CommandCheck(CodeCheck):
         None, min_length=1, description="The values that it is sent. By default, all that there are."
     )
 
-    @model_validator(mode="after")
-    def _names_a_program(self) -> Self:
-        if not self.run[0].strip():
-            raise ValueError('has a blank program in "run". Name one, as in [node, check.js]')
-        return self
-
     @property
     def title(self) -> str:
         return clip(" ".join(self.run), 100)
 
     async def _run(self, code: FrozenCode, evidence: Evidence, services: Services) -> Check:
-        from evals_app.grading.user_code import commands, replies, runner, values
+        from evals_app.grading.user_code import commands, process, replies, runner, values
 
         sent = values.for_command(self.reads, evidence)
         code_runner = services.pool.resource(runner.CodeRunner)
-        async with code_runner.folder(code.source, services.texts) as folder:
-            reply = await commands.run_command(self.run, folder, sent, self.timeout_s)
+        async with code_runner.slots:
+            started = await process.CheckProcess.start(self.run, code.source, services.texts)
+            reply = await commands.run_command(started, sent, self.timeout_s)
         return replies.as_check(reply, self.wanted, self.min_score)
 
 

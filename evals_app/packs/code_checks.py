@@ -37,8 +37,8 @@ def names_code(data: Any) -> bool:
 
 
 def stored_code_checks(scenario: Scenario) -> Iterator[Json]:
-    for layer in (scenario, *scenario.variants):
-        yield from (fields for fields in with_inner(layer.assertions) if fields["type"] in CODE_TYPES)
+    for assertions in (scenario.assertions, *(variant.assertions for variant in scenario.variants)):
+        yield from (fields for fields in with_inner(assertions) if fields["type"] in CODE_TYPES)
 
 
 def code_reads(case: Case, name: str) -> bool:

@@ -181,7 +181,9 @@ def _add_command(files: CodeFiles, document: Document, where: Location, run: lis
 
 
 def _report_missing_program(files: CodeFiles, document: Document, where: Location, program: str) -> None:
-    if _can_be_stored(program) and files.add_script(program):
+    if not program.strip():
+        document.error(where, "the program is blank. Name one, as in [node, check.js].")
+    elif _can_be_stored(program) and files.add_script(program):
         document.error(where, f'a program is looked for on the PATH. Write "./{program}" for your own file.')
     elif " " in program:
         document.error(where, "no shell splits the command. Make each word an item, as in [node, check.js].")

@@ -151,7 +151,9 @@ def _check_unknown_key(
     if mistake := _evident_mistake(schema, key):
         document.error(where, mistake)
     elif policy == "error":
-        takes = suggest(key, _fields(schema)) if _fields(schema) else "This takes no settings."
+        # The loader sets a code check's "frozen" itself.
+        keys = [name for name in _fields(schema) if name != "frozen"]
+        takes = suggest(key, keys) if keys else "This takes no settings."
         document.error(where, f"unknown key {quoted(key)}. {takes}")
     elif policy == "warning":
         document.warning(where, f'unknown key {quoted(key)} is ignored. Remove it, or start it with "x-".')

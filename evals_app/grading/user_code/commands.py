@@ -1,8 +1,6 @@
 """Running a `command` check once."""
 
 import json
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from evals_app.grading.user_code.errors import CodeError, storable
@@ -11,8 +9,8 @@ from evals_app.grading.user_code.replies import Reply
 from harnesses_app.lib.text import Json, parse_json
 
 
-async def run_command(command: Sequence[str], folder: Path, values: Json, timeout_s: float) -> Reply:
-    process = await CheckProcess.start(command, folder)
+async def run_command(process: CheckProcess, values: Json, timeout_s: float) -> Reply:
+    """Send the values to a command that has just started, read its reply, and stop it."""
     try:
         process.stdin.write(json.dumps(values).encode() + b"\n")
         process.stdin.close()

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -32,8 +33,8 @@ class Function(NamedTuple):
 class Interpreter:
     """A Python process for the functions of one set of files. It makes one call at a time."""
 
-    def __init__(self, process: CheckProcess, slow_imports: set[tuple[Path, str]]) -> None:
-        self.process = process
+    def __init__(self, process: CheckProcess, source: str, slow_imports: set[tuple[str, str]]) -> None:
+        self.process, self.source = process, source
         # The run's imports that took too long. They are not tried again for every trial.
         self._slow_imports = slow_imports
         self._descriptions: dict[str, Json] = {}
@@ -41,8 +42,8 @@ class Interpreter:
         self._is_busy = False
 
     @classmethod
-    async def start(cls, folder: Path, slow_imports: set[tuple[Path, str]]) -> Self:
-        return cls(await CheckProcess.start(_COMMAND, folder), slow_imports)
+    async def start(cls, source: str, texts: Mapping[str, str], slow_imports: set[tuple[str, str]]) -> Self:
+        return cls(await CheckProcess.start(_COMMAND, source, texts), source, slow_imports)
 
     @property
     def is_reusable(self) -> bool:
@@ -62,7 +63,7 @@ class Interpreter:
     async def _describe(self, function: Function) -> Json:
         """Import the function, and return its parameters and its place."""
         name = function.entrypoint
-        if (self.process.folder, name) in self._slow_imports:
+        if (self.source, name) in self._slow_imports:
             raise CodeError("check_timeout", f"did not import within {IMPORT_LIMIT_S:g} s")
         if name not in self._descriptions:
             request = {"entrypoint": name, "installed": function.installed}
@@ -70,7 +71,7 @@ class Interpreter:
                 self._descriptions[name] = await self._ask(request, IMPORT_LIMIT_S, "import", "")
             except CodeError as error:
                 if error.code == "check_timeout":
-                    self._slow_imports.add((self.process.folder, name))
+                    self._slow_imports.add((self.source, name))
                 raise
         return self._descriptions[name]
 

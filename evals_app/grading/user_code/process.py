@@ -1,14 +1,16 @@
-"""A process that runs a check's code, in a group of its own and with bounded output."""
+"""A process that runs a check's code, with a group and a copy of the files of its own, and with bounded output."""
 
 import asyncio
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self, cast
 
 from evals_app.grading.user_code.errors import CodeError, storable
+from evals_app.grading.user_code.sources import write_files
 
 MAX_REPLY_BYTES = 2**20
 _STDERR_KEPT = 20_000
@@ -27,8 +29,10 @@ def _environment() -> dict[str, str]:
 class CheckProcess(asyncio.SubprocessProtocol):
     """asyncio's own `Process` would wait for any child of the process that keeps a pipe open."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self) -> None:
+        # Checks that run at once would otherwise read the files that each other write.
+        self._copy = TemporaryDirectory(prefix="tackroom-check-", ignore_cleanup_errors=True)
+        self._folder = Path(self._copy.name).resolve()
         self.stdout = bytearray()
         # Only its end is kept.
         self.stderr = bytearray()
@@ -37,14 +41,26 @@ class CheckProcess(asyncio.SubprocessProtocol):
         self._changed = asyncio.Event()
 
     @classmethod
-    async def start(cls, command: Sequence[str], folder: Path) -> Self:
+    async def start(cls, command: Sequence[str], source: str, texts: Mapping[str, str]) -> Self:
+        """Start a command in a copy of the files that `source` lists."""
+        if os.name != "posix":
+            raise CodeError("check_error", "needs process groups, which Windows lacks. Use WSL")
         try:
-            _, process = await asyncio.get_running_loop().subprocess_exec(
-                lambda: cls(folder), *command, cwd=folder, env=_environment(), start_new_session=True
-            )
+            process = cls()
+            await process._start(command, source, texts)
         except OSError as error:
             raise CodeError("check_error", f"could not be started: {error.strerror}") from None
         return process
+
+    async def _start(self, command: Sequence[str], source: str, texts: Mapping[str, str]) -> None:
+        try:
+            write_files(source, texts, self._folder)
+            await asyncio.get_running_loop().subprocess_exec(
+                lambda: self, *command, cwd=self._folder, env=_environment(), start_new_session=True
+            )
+        except BaseException:
+            self._copy.cleanup()
+            raise
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
@@ -91,7 +107,7 @@ class CheckProcess(asyncio.SubprocessProtocol):
     @property
     def said(self) -> str:
         """The end of its stderr, with paths as they are in the user's own folder."""
-        return self.stderr.decode(errors="replace").replace(f"{self.folder}/", "")
+        return self.stderr.decode(errors="replace").replace(f"{self._folder}/", "")
 
     @property
     def last_words(self) -> str:
@@ -123,3 +139,4 @@ class CheckProcess(asyncio.SubprocessProtocol):
             await self.wait_until(lambda: self.has_exited, _STOP_WAIT_S)
         finally:
             self._transport.close()
+            self._copy.cleanup()

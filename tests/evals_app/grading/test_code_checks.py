@@ -305,3 +305,8 @@ def test_a_command_gets_its_arguments_as_written_and_only_the_values_that_exist(
 def test_a_command_need_not_read_a_long_answer(files):
     files.write("harnesses/clerk/check.sh", "echo true")
     assert grade(read(files, COMMAND), "long " * 500_000)[0].passed
+
+
+def test_a_command_does_not_see_what_it_wrote_for_another_answer(files):
+    files.write("harnesses/clerk/check.sh", "if [ -e mark ]; then echo false; else echo true; fi; touch mark")
+    assert [check.passed for check in grade(read(files, COMMAND), "a", "b")] == [True, True]

@@ -6,7 +6,9 @@ import shutil
 
 import pytest
 
+from evals_app.packs.discovery import Sources
 from evals_app.packs.loader import load_pack
+from evals_app.stored_packs.watcher import FileWatcher
 from evals_app.trials.snapshot import Snapshot
 from harnesses_app.runtime.providers.choice import ModelChoice
 from tests.support.api import zipped
@@ -43,6 +45,7 @@ def with_check(project, code=SAYS_YES, check=PYTHON, **fields):
         ("", COMMAND | {"run": ["sh", "broken.py"]}, "broken.py:1: invalid Python"),
         ("", COMMAND | {"run": ["checks.py"]}, 'Write "./checks.py"'),
         ("", COMMAND | {"run": ["node check.js"]}, "no shell splits"),
+        ("", COMMAND | {"run": [""]}, "the program is blank"),
         ("", COMMAND | {"run": ["no-such-program"]}, "Install it"),
     ],
 )
@@ -108,6 +111,7 @@ def test_two_packs_each_have_their_own_module_and_prints_go_nowhere(project):
     assert [result["scores"] for result in project.run().results] == [{"tone": 1}, {"tone": 0}]
 
 
+@pytest.mark.system
 def test_retry_uses_the_stored_code_and_regrade_the_current(project, model):
     with_check(project, "import os\ndef check(answer):\n    return os.environ['VERDICT'] == answer\n")
     first = project.run()
@@ -181,9 +185,6 @@ def test_a_worker_runs_the_synced_code_without_the_files(api, files):
 
 
 def test_the_server_follows_a_module_in_the_working_directory(api, files, settings):
-    from evals_app.packs.discovery import Sources
-    from evals_app.stored_packs.watcher import FileWatcher
-
     files.write("checks.py", SAYS_YES)
     files.scenario(assertions=[PYTHON])
     watcher = FileWatcher(settings.DEFAULT_ORGANISATION_ID, Sources())
@@ -230,6 +231,16 @@ def test_code_is_not_sent_to_a_server(project, model):
     with_check(project)
     outcome = project.tackroom("run", "--server", model.url)
     assert outcome.code == 2 and "runs publish" in outcome.err and model.requests == []
+
+
+def test_a_published_run_may_hold_code_and_is_never_run(serve, processes, tmp_path):
+    with_check(processes, "def check(answer):\n    return None\n")
+    server, home = serve(), {"TACKROOM_HOME": str(tmp_path / "other-home")}
+    run_id = processes.process("run", "--json", **home).json["run_id"]
+    published = processes.process("runs", "publish", "last", "--server", server.url, **home)
+    assert published.code == 0, published.err
+    assert server.get(f"/runs/{run_id}/report")["results"][0]["error_code"] == "check_bad_reply"
+    assert "history only" in server.expect(409, "POST", f"/runs/{run_id}/retry")["error"]["message"]
 
 
 def test_a_health_profile_cannot_name_code(files):
