@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from evals_app.grading.checks import Assertion
 from evals_app.grading.evidence import Evidence
@@ -14,6 +14,8 @@ from harnesses_app.lib.text import clip
 MAX_ALTERNATIVES = 50
 # How many may stand inside one another.
 MAX_DEPTH = 5
+# How many assertions one may hold at all depths together.
+MAX_INNER = 200
 
 
 class AnyOf(Assertion):
@@ -21,6 +23,20 @@ class AnyOf(Assertion):
 
     assertions: list[Any] = Field(min_length=1, max_length=MAX_ALTERNATIVES)
     _inner: NamedAssertions = ()
+
+    @field_validator("assertions")
+    @classmethod
+    def _is_within_limit(cls, assertions: list[Any]) -> list[Any]:
+        inner = list(assertions)
+        # The list grows while it is read, so that the loop reaches every depth.
+        for fields in inner:
+            if isinstance(fields, dict) and isinstance(fields.get("assertions"), list):
+                inner.extend(fields["assertions"])
+            if len(inner) > MAX_INNER:
+                raise ValueError(
+                    f"holds more than {MAX_INNER} assertions, with those inside them. Remove some"
+                )
+        return assertions
 
     def hold(self, inner: NamedAssertions) -> None:
         """Take the built form of `assertions`."""

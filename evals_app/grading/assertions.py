@@ -9,6 +9,7 @@ from evals_app.grading.any_of import AnyOf
 from evals_app.grading.checks import Assertion
 from evals_app.grading.grader import NamedAssertion, NamedAssertions
 from evals_app.grading.grounding import Grounded
+from evals_app.grading.number_assertion import NumberEquals
 from harnesses_app.lib.text import Json
 
 ASSERTIONS: dict[str, type[Assertion]] = {
@@ -16,6 +17,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "max_chars": text.MaxChars,
     "bullet_count": text.BulletCount,
     "equals": text.Equals,
+    "number": NumberEquals,
     "contains_any": text.ContainsAny,
     "contains_all": text.ContainsAll,
     "contains_none": text.ContainsNone,
@@ -24,6 +26,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "grounded": Grounded,
     "json_parse": structure.JsonParse,
     "json_schema": structure.JsonSchema,
+    "json_match": structure.JsonMatch,
     "tool_called": conduct.ToolCalled,
     "tool_not_called": conduct.ToolNotCalled,
     "tool_order": conduct.ToolOrder,
@@ -54,6 +57,15 @@ def with_inner(stored: Iterable[Json]) -> Iterator[Json]:
         yield fields
         if "assertions" in fields:
             yield from with_inner(fields["assertions"])
+
+
+def with_inversion(stored: Iterable[Json], *, is_inverted: bool = False) -> Iterator[tuple[Json, bool]]:
+    """As `with_inner`, and for each assertion whether `not`, on it or around it, reverses its meaning."""
+    for fields in stored:
+        is_reversed = is_inverted != bool(fields.get("not"))
+        yield fields, is_reversed
+        if "assertions" in fields:
+            yield from with_inversion(fields["assertions"], is_inverted=is_reversed)
 
 
 def without_score_names(fields: Json) -> Json:

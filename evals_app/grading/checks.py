@@ -8,13 +8,15 @@ from typing import Annotated, Any, ClassVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from evals_app.grading.evidence import Evidence
-from evals_app.grading.findings import MAX_SCORE_NAME, Check
+from evals_app.grading.findings import JUDGE_SCORE, MAX_SCORE_NAME, Check
 from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, clip, quoted
 
 MAX_SPANS = 20
 # Nearly every pattern finishes in this time, and so can run on the event loop.
 QUICK_PATTERN_S = 0.02
+# Reading through an answer of this many characters takes about as long.
+_QUICK_SCAN_LENGTH = 5000
 
 
 def _not_boolean(value: Any) -> Any:
@@ -25,7 +27,9 @@ Count = Annotated[int, Field(ge=0, le=10**9), BeforeValidator(_not_boolean)]
 Amount = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 
 
-def _printable(name: str) -> str:
+def checked_score_name(name: str) -> str:
+    if name == JUDGE_SCORE:
+        raise ValueError(f'is "{JUDGE_SCORE}", which is the name of the judge\'s score. Choose another')
     if not is_printable(name):
         raise ValueError("holds a line break or an invisible character. Remove it")
     return name
@@ -34,7 +38,7 @@ def _printable(name: str) -> str:
 WrittenName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_SCORE_NAME),
-    AfterValidator(_printable),
+    AfterValidator(checked_score_name),
 ]
 
 
@@ -88,6 +92,19 @@ class Assertion(BaseModel):
     def file_paths(self) -> list[str]:
         """The workspace files that a trial must keep for it."""
         return []
+
+
+class ScanningAssertion(Assertion):
+    """An assertion that reads through the whole answer, and so leaves the event loop for a long one."""
+
+    async def grade(self, evidence: Evidence) -> Check:
+        if self.scans_answer and len(evidence.answer) > _QUICK_SCAN_LENGTH:
+            return await asyncio.to_thread(self.check, evidence)
+        return await super().grade(evidence)
+
+    @property
+    def scans_answer(self) -> bool:
+        return True
 
 
 def listed(values: list[str]) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
 
 from evals_app.grading.arguments import is_subset
 from evals_app.grading.checks import Amount, Assertion, Count
 from evals_app.grading.evidence import Call, Evidence, Undecidable
-from evals_app.grading.findings import MAX_SCORE_NAME, Check
+from evals_app.grading.findings import JUDGE_SCORE, MAX_SCORE_NAME, Check
 from evals_app.grading.text_assertions import ContainsAll
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.names import is_printable
@@ -41,6 +41,8 @@ class ToolAssertion(Assertion):
 class OneToolAssertion(ToolAssertion):
     """Here `name` is the tool's. If `tool` gives that, `name` is the score's, as on any other check."""
 
+    model_config = ConfigDict(json_schema_extra={"anyOf": [{"required": ["name"]}, {"required": ["tool"]}]})
+
     name: ToolName | None = Field(None, description='The tool. With "tool", the name of a score.')
     tool: ToolName | None = Field(None, description='The tool, which leaves "name" free to name a score.')
 
@@ -52,6 +54,8 @@ class OneToolAssertion(ToolAssertion):
             raise ValueError(
                 f'with "tool", "name" names a score. Give it at most {MAX_SCORE_NAME} visible characters'
             )
+        if self.score_name == JUDGE_SCORE:
+            raise ValueError(f'"{JUDGE_SCORE}" is the name of the judge\'s score. Choose another "name"')
         return self
 
     @property

@@ -54,8 +54,9 @@ def _negated(check: Check) -> Check:
     return replace(
         check,
         passed=not check.passed,
-        wanted=f"not {check.wanted}",
+        wanted=f"not ({check.wanted})" if check.parts else f"not {check.wanted}",
         detail=f"not: {check.detail}",
         score=None if check.score is None else round(1 - check.score, 10),
-        spans=None,
+        # Spans that marked a fault would now mark text that is right.
+        spans=check.spans if check.passed else None,
     )

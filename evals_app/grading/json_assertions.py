@@ -2,51 +2,94 @@
 
 import json
 import re
+import time
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from evals_app.grading import user_schemas
-from evals_app.grading.checks import Assertion
+from evals_app.grading.arguments import difference
+from evals_app.grading.checks import ScanningAssertion
 from evals_app.grading.evidence import Evidence, Undecidable
 from evals_app.grading.findings import Check
-from evals_app.grading.scalars import typed
-from harnesses_app.lib.text import parse_json, refuse_constant
+from evals_app.grading.json_in_prose import json_spans
+from evals_app.grading.scalars import typed, untyped
+from harnesses_app.lib.text import clip, is_deeper_than, parse_json, quoted, refuse_constant
 
 UserSchema = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(user_schemas.checked_schema)]
+Parser = Callable[[str], Any]
+# It says what is wrong with a parsed value, or returns None.
+FaultFinder = Callable[[Any], str | None]
+MAX_VALUES_IN_PROSE = 100
+_MAX_DEPTH = 50
 _OPENING_FENCE = re.compile(r"(`{3,}+|~{3,}+)(?:json[c5]?)?", re.IGNORECASE)
 
 
-class JsonAssertion(Assertion):
+class JsonAssertion(ScanningAssertion):
     allow_fence: bool = Field(
         False, description="The JSON may stand in one code fence, with nothing around it."
     )
+    allow_prose: bool = Field(
+        False, description="The JSON may stand inside other text. If there are several values, all must pass."
+    )
 
-    def check_value(
-        self, answer: str, wanted: str, parse: Callable[[str], Any], fault_of: Callable[[Any], str | None]
-    ) -> Check:
+    @property
+    def scans_answer(self) -> bool:
+        return self.allow_prose
+
+    def check_value(self, answer: str, wanted: str, parse: Parser, fault_of: FaultFinder) -> Check:
         text, offset = answer, 0
-        if self.allow_fence and (fence := _OPENING_FENCE.match(answer)) and answer.endswith(fence[1]):
+        may_be_fenced = self.allow_fence or self.allow_prose
+        if may_be_fenced and (fence := _OPENING_FENCE.match(answer)) and answer.endswith(fence[1]):
             text, offset = answer[fence.end() : -len(fence[1])], fence.end()
         try:
             value = parse(text)
         except (ValueError, RecursionError) as error:
-            problem = "nested too deeply" if isinstance(error, RecursionError) else str(error)
+            if self.allow_prose:
+                return self._check_prose(answer, wanted, parse, fault_of)
+            problem = _syntax_problem(error)
             found = "a code fence" if answer.startswith("```") and not offset else problem
             at = offset + error.pos if isinstance(error, json.JSONDecodeError) else None
             return Check(False, wanted, found, problem, () if at is None else ((at, at + 1),))
         fault = fault_of(value)
         return Check(not fault, wanted, fault or "valid JSON", fault or "valid JSON")
 
+    def _check_prose(self, answer: str, wanted: str, parse: Parser, fault_of: FaultFinder) -> Check:
+        """Every value must pass, so that a right one cannot excuse a wrong one. Under `not`, none may."""
+        spans = json_spans(answer)
+        if not spans:
+            return Check(False, wanted, "no JSON mapping or list", "no JSON")
+        if len(spans) > MAX_VALUES_IN_PROSE:
+            found = f"{len(spans):,} JSON values, over the limit of {MAX_VALUES_IN_PROSE}. Ask for one list"
+            raise Undecidable("too_many_json_values", wanted, found)
+        faults = [_fault_in(answer[start:end], parse, fault_of) for start, end in spans]
+        passed = None in faults if self.forbids else not any(faults)
+        if passed:
+            return Check(True, wanted, "valid JSON", "valid JSON", (spans[faults.index(None)],))
+        index, fault = next((index, fault) for index, fault in enumerate(faults) if fault)
+        found = fault if len(spans) == 1 else f"{fault}, in JSON value {index + 1} of {len(spans)}"
+        return Check(False, wanted, found, fault, (spans[index],))
+
+
+def _syntax_problem(error: Exception) -> str:
+    return "nested too deeply" if isinstance(error, RecursionError) else str(error)
+
+
+def _fault_in(text: str, parse: Parser, fault_of: FaultFinder) -> str | None:
+    try:
+        value = parse(text)
+    except (ValueError, RecursionError) as error:
+        return _syntax_problem(error)
+    return fault_of(value)
+
 
 class JsonParse(JsonAssertion):
     """The whole answer is one JSON value."""
 
     def check(self, evidence: Evidence) -> Check:
-        return self.check_value(
-            evidence.answer, "one JSON value and nothing else", _syntax_only, lambda _: None
-        )
+        wanted = "valid JSON" if self.allow_prose else "one JSON value and nothing else"
+        return self.check_value(evidence.answer, wanted, _syntax_only, lambda _: None)
 
 
 def _syntax_only(text: str) -> Any:
@@ -61,18 +104,65 @@ class JsonSchema(JsonAssertion):
 
     def check(self, evidence: Evidence) -> Check:
         wanted = "JSON that satisfies the schema"
+        time_left_s = evidence.patience_s
+
+        def violations(value: Any) -> str | None:
+            # The values in one answer share the time that the check has.
+            nonlocal time_left_s
+            started = time.monotonic()
+            fault = user_schemas.violations(self.rules, value, time_left_s)
+            time_left_s -= time.monotonic() - started
+            return fault
+
         try:
-            return self.check_value(
-                evidence.answer,
-                wanted,
-                parse_json,
-                lambda value: user_schemas.violations(self.rules, value, evidence.patience_s),
-            )
+            return self.check_value(evidence.answer, wanted, parse_json, violations)
         except RecursionError:
             found = "the schema refers to itself without end, or the answer is nested too deeply"
             raise Undecidable("schema_too_deep", wanted, found) from None
 
     def doubts(self) -> Iterator[str]:
         if not self.rules:
-            yield "the schema is empty, so any JSON passes. Describe the answer, or use json_parse."
+            yield "the schema is empty, so any JSON satisfies it. Describe the answer, or use json_parse."
         yield from user_schemas.doubts(self.rules)
+
+
+class JsonMatch(JsonAssertion):
+    """The answer is JSON that holds this value. A mapping may have more keys, and a list must be the same."""
+
+    value: dict[str, Any] | list[Any]
+
+    @field_validator("value", mode="before", json_schema_input_type=dict[str, Any] | list[Any] | str)
+    @classmethod
+    def _is_mapping_or_list(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return read_structure(value)
+        if not isinstance(value, dict | list):
+            raise ValueError("must be a mapping or a list. Write the JSON that the answer must hold")
+        return value
+
+    def check(self, evidence: Evidence) -> Check:
+        wanted = f"JSON that holds {clip(json.dumps(self.value, ensure_ascii=False), 200)}"
+        return self.check_value(
+            evidence.answer,
+            wanted,
+            parse_json,
+            lambda given: difference(self.value, given, forbids=self.forbids),
+        )
+
+    def doubts(self) -> Iterator[str]:
+        if self.value == {}:
+            yield "the value is empty, so any JSON mapping holds it. Add the keys to look for."
+
+
+def read_structure(text: str) -> Any:
+    """The mapping or list in a JSON text, with its scalars as text. Raises ValueError for any other text."""
+    advice = 'Write a mapping or a list, such as {"city": "Oslo"}'
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        raise ValueError(f"is {quoted(text, 40)}, which is not JSON ({error}). {advice}") from None
+    if not isinstance(value, dict | list):
+        raise ValueError(f"is {quoted(text, 40)}, which is a single value. {advice}")
+    if is_deeper_than(value, _MAX_DEPTH):
+        raise ValueError(f"is nested more than {_MAX_DEPTH} deep. Look for a smaller part")
+    return untyped(value)

@@ -14,6 +14,17 @@ class Plain(str):
     __slots__ = ()
 
 
+def untyped(value: Any) -> Any:
+    """Keep numbers and booleans as text, as they are in an assertion that is written out."""
+    if isinstance(value, dict):
+        return {key: untyped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [untyped(item) for item in value]
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else str(value)
+
+
 def typed(value: Any) -> Any:
     """JSON's reading of unquoted scalars: `0.2` and `true` get a type; `no`, `010` and `12:30` stay text."""
     if isinstance(value, Plain):

@@ -113,6 +113,7 @@ class Equals(Assertion):
 class Substrings(Assertion):
     values: list[Substring]
     case_sensitive: bool = False
+    whole_words: bool = Field(False, description="A value does not count inside a longer word or number.")
 
     def present(self, text: str) -> dict[str, Span]:
         """The values that the text holds, each with the first place where it does."""
@@ -123,12 +124,16 @@ class Substrings(Assertion):
         return places
 
     def _value(self, written: str) -> Value:
-        return value_of(written, case_sensitive=self.case_sensitive, forbids=self.forbids)
+        return value_of(
+            written, case_sensitive=self.case_sensitive, forbids=self.forbids, whole_words=self.whole_words
+        )
 
     def absence_warnings(self, absent: list[str], text: str) -> tuple[str, ...]:
         return tuple(typography_misses([self._value(value) for value in absent if not value.isascii()], text))
 
     def number_warnings(self, present: dict[str, Span], text: str) -> tuple[str, ...]:
+        if self.whole_words:
+            return ()
         warnings = []
         for value, span in present.items():
             if may_cut_a_number(span, text) and (warning := inside_longer_number(self._value(value), text)):

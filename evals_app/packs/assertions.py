@@ -1,14 +1,23 @@
 """Reading a scenario's assertions, and checking them again once a case's inputs have filled them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from evals_app.grading.any_of import MAX_DEPTH, AnyOf
 from evals_app.grading.assertions import ASSERTIONS, with_inner
+from evals_app.grading.json_assertions import JsonMatch, read_structure
 from evals_app.packs.assertion_hints import advice_for_type
-from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER, Case, fill_assertion, fillable_texts
+from evals_app.packs.pack import (
+    FILLED_SETTINGS,
+    JSON_MATCH,
+    PLACEHOLDER,
+    Case,
+    fill_assertion,
+    fillable_texts,
+)
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe, validate
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
@@ -46,9 +55,14 @@ def _read_assertion(document: Document, where: Location, item: Any) -> Json | No
         )
         return None
     fields = {key: value for key, value in item.items() if key != "type"}
-    # A number that an input gives can be checked only for each case.
+    if kind == JSON_MATCH and isinstance(fields.get("value"), str):
+        # The braces of JSON text would otherwise be taken for a placeholder.
+        with suppress(ValueError):
+            fields["value"] = read_structure(fields["value"])
+    # A value that an input gives can be checked only for each case. Until then, a valid one takes its place.
     template = {"value": str(fields["value"])} if _has_placeholder(fields.get("value")) else {}
-    assertion = validate(ASSERTIONS[kind], document, where, fields | dict.fromkeys(template, "1"), name=kind)
+    sample = dict.fromkeys(template, "[1]" if kind == JSON_MATCH else "1")
+    assertion = validate(ASSERTIONS[kind], document, where, fields | sample, name=kind)
     if assertion is None:
         return None
     for doubt in assertion.doubts():
@@ -102,8 +116,12 @@ def check_filled(
                 where, f"with the inputs of {case.name}, {filled['type']} has nothing to look for. {advice}"
             )
         elif template != filled or _has_placeholder(template.get("value")):
-            for message in assertion_errors(filled):
+            errors = assertion_errors(filled)
+            for message in errors:
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
+            if filled["type"] == JSON_MATCH and not errors:
+                for doubt in JsonMatch.model_validate(filled).doubts():
+                    document.warning(where, f"{JSON_MATCH}: with the inputs of {case.name}, {doubt}")
 
 
 def _text_placeholders(assertions: list[Json], structures: Json) -> set[str]:

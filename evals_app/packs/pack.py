@@ -19,6 +19,8 @@ DEFAULT_EXPECTED_OUTPUT = "Useful output."
 PLACEHOLDER = re.compile(r"\{([^{}\n]{1,200})\}")
 # The settings of an assertion that inputs fill. A pattern's braces mean something else.
 FILLED_SETTINGS = ("value", "values", "arguments")
+# The type of assertion whose `value` is filled as `arguments` are.
+JSON_MATCH = "json_match"
 
 
 class Rubric(Frozen):
@@ -270,7 +272,7 @@ def fill_assertion(fields: Json, inputs: Mapping[str, str], structures: Json) ->
     for key in fields.keys() & FILLED_SETTINGS:
         if key == "values" and isinstance(fields[key], list):
             filled[key] = _fill_values(fields[key], inputs, structures)
-        elif key == "arguments":
+        elif key == "arguments" or fields.get("type") == JSON_MATCH:
             filled[key] = _fill_arguments(fields[key], inputs, structures)
         else:
             filled[key] = fill_all(fields[key], inputs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evals_app.grading.assertions import with_inner
+from evals_app.grading.assertions import with_inversion
 from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Case, fill
 from evals_app.packs.written import MATRIX, input_layers, placeholders_in, placeholders_of, templates_of
 from evals_app.packs.yaml_reader import Document, Location
@@ -11,7 +11,7 @@ from harnesses_app.lib.text import quoted
 
 SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
 _NAMING_KEYS = ("label", "id")
-_CHECKS_OF_THE_ANSWER = ("equals", "contains_any", "contains_all")
+_CHECKS_OF_THE_ANSWER = ("equals", "number", "contains_any", "contains_all")
 # An expected output this short, with no full stop, is more likely an answer than a description of one.
 _MOST_WORDS_OF_BARE_ANSWER = 3
 
@@ -145,8 +145,8 @@ def _answer_in_expected_output(case: Case) -> str | None:
     shown |= {
         inputs[name].strip() for text in expected_output for name in placeholders_in(text) if name in inputs
     }
-    for fields in with_inner(case.assertions):
-        if fields["type"] not in _CHECKS_OF_THE_ANSWER:
+    for fields, is_inverted in with_inversion(case.assertions):
+        if is_inverted or fields["type"] not in _CHECKS_OF_THE_ANSWER:
             continue
         for value in fields.get("values", [fields.get("value")]):
             is_shown = isinstance(value, str) and value.strip() in shown

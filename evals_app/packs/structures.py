@@ -1,11 +1,14 @@
-"""Inputs that are lists or mappings. They fill `values` and tool arguments item by item, and not as one text."""
+"""Inputs that are lists or mappings. They fill `values`, arguments and JSON values item by item, and not as one text."""
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from evals_app.grading.assertions import with_inner
+from evals_app.grading.assertions import ASSERTIONS, with_inversion
+from evals_app.grading.json_assertions import read_structure
+from evals_app.grading.scalars import untyped
 from evals_app.packs.pack import Case, whole_placeholder
 from evals_app.packs.tables import JsonCell
 from evals_app.packs.written import MATRIX, Template, input_layers, placeholders_in, templates_of
@@ -25,6 +28,8 @@ class StructureUses:
 
     lists: set[str] = field(default_factory=set)
     mappings: set[str] = field(default_factory=set)
+    # Those in a JSON value, which also take the list or mapping that a text spells out in JSON.
+    json_texts: set[str] = field(default_factory=set)
 
     def structures_of(self, layer: Any) -> Json:
         """The lists and mappings of one layer of inputs that such a placeholder takes.
@@ -36,10 +41,13 @@ class StructureUses:
         structures = {}
         for name in layer:
             value = layer[name].value if isinstance(layer[name], JsonCell) else layer[name]
+            if name in self.json_texts and isinstance(value, str):
+                with suppress(ValueError):
+                    value = read_structure(value)
             is_used_list = isinstance(value, list) and name in self.lists
             is_used_mapping = isinstance(value, dict) and name in self.mappings
             if (is_used_list or is_used_mapping) and name not in _NOT_INPUTS:
-                structures[name] = _with_text_scalars(value)
+                structures[name] = untyped(value)
         return structures
 
 
@@ -50,26 +58,17 @@ def structure_uses(scenarios: Iterable[Any]) -> StructureUses:
         for template in templates_of(data):
             if name := _structure_name(template):
                 uses.lists.add(name)
-                if template.key in _ARGUMENT_KEYS:
+                if template.key != "values":
                     uses.mappings.add(name)
+                if template.is_in_json_value:
+                    uses.json_texts.add(name)
     return uses
 
 
 def _structure_name(template: Template) -> str | None:
-    if template.key == "values" or template.key in _ARGUMENT_KEYS:
+    if template.key == "values" or template.key in _ARGUMENT_KEYS or template.is_in_json_value:
         return whole_placeholder(template.text)
     return None
-
-
-def _with_text_scalars(value: Any) -> Any:
-    """Keep numbers and booleans as text, as they are in an assertion that is written out."""
-    if isinstance(value, dict):
-        return {key: _with_text_scalars(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_text_scalars(item) for item in value]
-    if isinstance(value, bool):
-        return str(value).lower()
-    return None if value is None else str(value)
 
 
 def check_structures(document: Document, cases: list[Case]) -> None:
@@ -99,11 +98,12 @@ def _warn_about_lists_as_text(document: Document, cases: list[Case]) -> None:
             continue
         where: Location = (*MATRIX, index) if case.variant.label else ("assertions",)
         inputs, structures = case.inputs, case.structures
-        for fields in with_inner(case.scenario.assertions + case.variant.assertions):
+        for fields, is_inverted in with_inversion(case.scenario.assertions + case.variant.assertions):
+            forbids = ASSERTIONS[fields["type"]].fails_on_finding != is_inverted
             texts = [text for text in fields.get("values", ()) if whole_placeholder(text) not in structures]
             names = {name for text in texts for name in placeholders_in(text)}
             for name in (names & inputs.keys()) - reported:
-                if _looks_like_several_values(inputs[name].strip(), fields["type"]):
+                if _looks_like_several_values(inputs[name].strip(), forbids=forbids):
                     reported.add(name)
                     message = (
                         f'{fields["type"]} looks for "{name}" as the one text {quoted(inputs[name], 40)}. '
@@ -113,8 +113,8 @@ def _warn_about_lists_as_text(document: Document, cases: list[Case]) -> None:
                     document.warning(where, message)
 
 
-def _looks_like_several_values(text: str, assertion_type: str) -> bool:
+def _looks_like_several_values(text: str, *, forbids: bool) -> bool:
     # An answer may well be required to hold [1, 2]. To forbid only that spelling would let nearly all pass.
-    if assertion_type == "contains_none" and _LIST_OR_MAPPING.fullmatch(text):
+    if forbids and _LIST_OR_MAPPING.fullmatch(text):
         return True
     return bool(_LIST_OF_TEXTS.fullmatch(text))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evals_app.packs.pack import FILLED_SETTINGS, PLACEHOLDER
+from evals_app.packs.pack import FILLED_SETTINGS, JSON_MATCH, PLACEHOLDER
 from evals_app.packs.yaml_reader import Location
 from harnesses_app.lib.text import strings_in
 
@@ -18,6 +18,8 @@ class Template(NamedTuple):
 
     location: Location
     text: str
+    # Whether it is the `value` of a json_match, or a text inside that.
+    is_in_json_value: bool = False
 
     @property
     def key(self) -> str | int:
@@ -80,7 +82,9 @@ def _templates_of_layer(where: Location, layer: Any) -> Iterator[Template]:
         if isinstance(layer.get(key), str):
             yield Template((*where, key), layer[key])
     for index, assertion in enumerate(_part(layer, "assertions", list)):
-        yield from _templates_under((*where, "assertions", index), assertion, FILLED_SETTINGS)
+        has_json_value = _part(assertion, "type", str).strip().lower() == JSON_MATCH
+        for template in _templates_under((*where, "assertions", index), assertion, FILLED_SETTINGS):
+            yield template._replace(is_in_json_value=True) if has_json_value else template
         yield from _templates_of_layer(
             (*where, "assertions", index), {"assertions": _part(assertion, "assertions", list)}
         )

@@ -6,7 +6,8 @@ from functools import lru_cache
 from unicodedata import combining
 
 from evals_app.grading.matching.characters import INVISIBLE, TYPOGRAPHIC, VARIANTS, incidental
-from evals_app.grading.matching.folding import Folding, Span, folded_text
+from evals_app.grading.matching.folding import FoldedText, Folding, Span, folded_text
+from evals_app.grading.matching.words import splits_a_number, splits_a_word
 
 _DOTLESS_I = "\u0131"
 _ANY_I = re.compile("[iI\u0130\u0131\ufb01\ufb03]")
@@ -18,9 +19,13 @@ _PUNCTUATION = re.compile(
 class Value:
     """A text that a check looks for."""
 
-    def __init__(self, written: str, *, case_sensitive: bool, forbids: bool = False) -> None:
+    def __init__(
+        self, written: str, *, case_sensitive: bool, forbids: bool = False, whole_words: bool = False
+    ) -> None:
         self.written = written
         self.case_sensitive = case_sensitive
+        self.whole_words = whole_words
+        self._forbids = forbids
         # The typographic characters that match only themselves.
         self.named = TYPOGRAPHIC.intersection(written)
         if forbids and self.named:
@@ -34,7 +39,7 @@ class Value:
         self._folded = self._folding.apply(written)
 
     def first_span_in(self, text: str) -> Span | None:
-        if not (text.isascii() and self.written.isascii()):
+        if self.whole_words or not (text.isascii() and self.written.isascii()):
             return next(self.spans_in(text), None)
         start = (text if self.case_sensitive else text.lower()).find(self._folded)
         return None if start < 0 else (start, start + len(self._folded))
@@ -46,10 +51,19 @@ class Value:
         searched = folded_text(text, self._folding)
         position = searched.text.find(self._folded)
         while position >= 0:
-            start, end = searched.original_span(position, position + len(self._folded))
-            if self._agrees_with(text[start:end]):
-                yield start, end
+            if span := self._span_at(searched, position):
+                yield span
             position = searched.text.find(self._folded, position + 1)
+
+    def _span_at(self, searched: FoldedText, position: int) -> Span | None:
+        """The place in the original of a match in the folded text, or None if the match does not count."""
+        edges = position, position + len(self._folded)
+        if self.whole_words and any(splits_a_word(searched.text, edge) for edge in edges):
+            return None
+        start, end = searched.original_span(*edges)
+        if self.whole_words and splits_a_number((start, end), searched.original, forbids=self._forbids):
+            return None
+        return (start, end) if self._agrees_with(searched.original[start:end]) else None
 
     def equals(self, text: str) -> bool:
         return self._folding.apply(text) == self._folded and self._agrees_with(text)
@@ -72,8 +86,10 @@ def _pairs(character: re.Pattern[str], first: str, second: str) -> Iterator[tupl
 
 
 @lru_cache(maxsize=1024)
-def value_of(written: str, *, case_sensitive: bool, forbids: bool = False) -> Value:
-    return Value(written, case_sensitive=case_sensitive, forbids=forbids)
+def value_of(
+    written: str, *, case_sensitive: bool, forbids: bool = False, whole_words: bool = False
+) -> Value:
+    return Value(written, case_sensitive=case_sensitive, forbids=forbids, whole_words=whole_words)
 
 
 def caseless_key(text: str) -> str:
