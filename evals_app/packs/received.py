@@ -48,8 +48,9 @@ def _faults(pack: Pack) -> Iterator[str]:
         if not (0 < len(name) <= MAX_NAME and is_printable(name)):
             yield f"{quoted(name)} cannot be a name"
     for scenario in pack.scenarios:
-        for layer in (scenario, *scenario.variants):
-            yield from _shape_faults(scenario.id, layer.assertions)
+        yield from _shape_faults(scenario.id, scenario.assertions)
+        for variant in scenario.variants:
+            yield from _shape_faults(scenario.id, variant.assertions)
         yield from _scenario_faults(pack, scenario)
     for case in cases:
         if case.settings:

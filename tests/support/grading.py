@@ -2,6 +2,8 @@
 
 import asyncio
 
+from evals_app.grading.assertions import build_assertions
+from evals_app.grading.evidence import Evidence
 from evals_app.grading.grader import run_checks
 from evals_app.grading.judge import read_judgement
 
@@ -12,3 +14,9 @@ def check_all(assertions, evidence):
 
 def read_verdict(reply, answer=""):
     return read_judgement(reply, answer).as_json()
+
+
+def check_one(fields, answer):
+    """The result of one assertion, given in its stored form."""
+    (check,) = asyncio.run(run_checks(build_assertions([fields]), Evidence(answer)))
+    return check

@@ -35,7 +35,8 @@ def check(kind, values, answer):
 def test_a_number_inside_a_longer_one_still_matches_with_a_warning(kind, value, answer, longer):
     result = check(kind, [value], answer)
     assert result.passed is (kind != "contains_none")
-    assert result.warnings == (f'"{value}" matched only inside a longer number, "{longer}".',)
+    advice = 'Set "whole_words: true", or use a "number" check.'
+    assert result.warnings == (f'"{value}" matched only inside a longer number, "{longer}". {advice}',)
 
 
 @pytest.mark.parametrize(

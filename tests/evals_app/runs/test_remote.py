@@ -121,3 +121,20 @@ def test_a_repeated_flag_is_reported_from_a_server_too(server, checkout, command
     outcome = checkout.process(*command, "--server", server.url, "--json", "--repeat", 2, "--repeat", 1)
     (warning,) = outcome.json["warnings"]
     assert '"2" is dropped' in warning and outcome.err.count(warning) == 1
+
+
+def test_alternatives_negation_and_names_reach_the_server(server, checkout, model):
+    checkout.write("harnesses/clerk/rows.tsv", 'n\tjson\n18\t{"n": 1}\n1\t{"n": 18}\n1\t{"n": 1}\n')
+    alternatives = [
+        {"type": "number", "value": "{n}", "name": "bare"},
+        {"type": "json_match", "value": "{json}", "allow_prose": True},
+    ]
+    check = {"type": "any_of", "assertions": alternatives, "not": True, "name": "wrong"}
+    checkout.scenario(inputs={"matrix_file": "../rows.tsv"}, assertions=[check])
+    model.agent = 'So {"n": 18}'
+    results = checkout.process("run", "--server", server.url, "--json").results
+    assert [(each["outcome"], each["scores"]) for each in results] == [
+        ("fail", {"wrong": 0, "bare": 1}),
+        ("fail", {"wrong": 0, "bare": 0}),
+        ("pass", {"wrong": 1, "bare": 0}),
+    ]

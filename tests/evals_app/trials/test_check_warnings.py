@@ -5,7 +5,10 @@ from datetime import UTC, datetime
 from evals_app.grading.findings import Findings
 from evals_app.trials.results import Result
 
-WARNING = 'ask[sum], contains_all: "18" matched only inside a longer number, "180".'
+WARNING = (
+    'ask[sum], contains_all: "18" matched only inside a longer number, "180". '
+    'Set "whole_words: true", or use a "number" check.'
+)
 
 
 def test_a_number_inside_a_longer_one_passes_with_a_warning(project, model):
