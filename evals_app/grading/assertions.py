@@ -10,6 +10,7 @@ from evals_app.grading.checks import Assertion
 from evals_app.grading.code_checks import CommandCheck, PythonCheck
 from evals_app.grading.grader import NamedAssertion, NamedAssertions
 from evals_app.grading.grounding import Grounded
+from evals_app.grading.number_assertion import NumberEquals
 from evals_app.grading.similar import DEFAULT_MODEL, Similar
 from harnesses_app.lib.text import Json
 
@@ -18,6 +19,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "max_chars": text.MaxChars,
     "bullet_count": text.BulletCount,
     "equals": text.Equals,
+    "number": NumberEquals,
     "contains_any": text.ContainsAny,
     "contains_all": text.ContainsAll,
     "contains_none": text.ContainsNone,
@@ -27,6 +29,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "similar": Similar,
     "json_parse": structure.JsonParse,
     "json_schema": structure.JsonSchema,
+    "json_match": structure.JsonMatch,
     "tool_called": conduct.ToolCalled,
     "tool_not_called": conduct.ToolNotCalled,
     "tool_order": conduct.ToolOrder,
@@ -65,6 +68,15 @@ def embedding_model_names(stored: Iterable[Json]) -> set[str]:
     """The embedding models that these stored assertions use, as they name them."""
     names = [fields.get("model") for fields in with_inner(stored) if fields["type"] == "similar"]
     return {DEFAULT_MODEL if name is None else str(name).strip() for name in names}
+
+
+def with_inversion(stored: Iterable[Json], *, is_inverted: bool = False) -> Iterator[tuple[Json, bool]]:
+    """As `with_inner`, and for each assertion whether `not`, on it or around it, reverses its meaning."""
+    for fields in stored:
+        is_reversed = is_inverted != bool(fields.get("not"))
+        yield fields, is_reversed
+        if "assertions" in fields:
+            yield from with_inversion(fields["assertions"], is_inverted=is_reversed)
 
 
 def without_score_names(fields: Json) -> Json:
