@@ -1,7 +1,7 @@
 """`inputs.matrix_file`: a table's rows, added to the scenario's matrix as if they had been written there."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -10,18 +10,22 @@ from typing import Any
 
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
-from evals_app.packs.files import read_text
+from evals_app.packs.delimited_tables import delimited_rows
+from evals_app.packs.files import read_bytes, read_text
+from evals_app.packs.json_tables import json_rows
 from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_VARIANTS
 from evals_app.packs.markdown_tables import without_fence
 from evals_app.packs.problems import Problems
-from evals_app.packs.tables import BadTable, Row, delimited_rows, json_rows
+from evals_app.packs.tables import BadTable, Row
 from evals_app.packs.written import MATRIX, placeholders_of
 from evals_app.packs.yaml_reader import Document, Location, parse_yaml
 from harnesses_app.lib.errors import plain_form
 
 _WHERE = ("inputs", "matrix_file")
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_JSON_START = re.compile(r'\s*(\{"|\[\s*\{\s*")')
+_WORKBOOKS = (".xlsx", ".xlsm")
+_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _OWN_KEYS = frozenset(schema.Variant.model_fields)
 
 
@@ -48,8 +52,13 @@ def with_matrix_file(document: Document, attachments: Attachments, pack_placehol
     path = attachments.locate(document, _WHERE, named)
     if path is None or not attachments.count(document, _WHERE, path):
         return document
-    if path.suffix.lower() in _WORKBOOKS:
-        document.error(_WHERE, f'"{named}" is a workbook. Save its sheet as CSV UTF-8, and name that file.')
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
+        advice = "Save it as .xlsx or as CSV UTF-8, and name that file."
+        document.error(_WHERE, f'"{named}" is a kind of workbook that cannot be read. {advice}')
+        return document
+    if path.suffix.lower() in _WORKBOOKS and path.name.startswith("~$"):
+        advice = 'Name the workbook itself, which has no "~$".'
+        document.error(_WHERE, f'"{named}" is the lock file that Excel keeps for an open workbook. {advice}')
         return document
     used = placeholders_of(document.data) | pack_placeholders
     rows = _read_rows(path, _Columns(used), document.problems)
@@ -83,8 +92,10 @@ class _Columns:
         return plain_form(heading) in self._by_plain_form
 
     def starts_table(self, line: str) -> bool:
-        """Whether a line is a JSON object, or a header with any delimiter."""
-        return line.lstrip().startswith("{") or any(map(self.is_expected, re.split(r'[,;\t|"]', line)))
+        """Whether a line starts a JSON table, or is a header with any delimiter."""
+        if line.lstrip().startswith(("{", "[{")) or line.strip() == "[":
+            return True
+        return any(map(self.is_expected, re.split(r'[,;\t|"]', line)))
 
     def input_name(self, heading: str) -> str:
         if heading in self._exact:
@@ -100,16 +111,32 @@ class _Columns:
         return Row(row.line, cells)
 
 
-def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
+def _workbook_rows(path: Path, columns: _Columns, problems: Problems) -> Iterator[Row] | None:
+    # openpyxl is slow to import, and most packs have no workbook.
+    from evals_app.packs.workbooks.rows import workbook_rows
+
+    content = read_bytes(path, MAX_TEXT_BYTES, problems)
+    if content is None:
+        return None
+    return workbook_rows(content, columns.is_expected, partial(problems.warning, path))
+
+
+def _text_rows(path: Path, columns: _Columns, problems: Problems) -> Iterator[Row] | None:
     text = read_text(path, MAX_TEXT_BYTES, problems)
     if text is None:
-        return []
+        return None
     warn, suffix = partial(problems.warning, path), path.suffix.lower()
     text = without_fence(text, columns.starts_table, warn)
-    if suffix in _JSON_SUFFIXES or text.lstrip().startswith('{"'):
-        found = json_rows(text)
-    else:
-        found = delimited_rows(text, columns.is_expected, warn, is_tsv=suffix == ".tsv")
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(text):
+        return json_rows(text)
+    return delimited_rows(text, columns.is_expected, warn, is_tsv=suffix == ".tsv")
+
+
+def _read_rows(path: Path, columns: _Columns, problems: Problems) -> list[Row]:
+    read = _workbook_rows if path.suffix.lower() in _WORKBOOKS else _text_rows
+    found = read(path, columns, problems)
+    if found is None:
+        return []
     try:
         rows = [columns.renamed(row) for row in islice(found, MAX_VARIANTS + 1)]
         if len(rows) > MAX_VARIANTS:

@@ -81,7 +81,7 @@ class ScenarioInputs(Inputs):
 
     matrix: list[Any] = Field([], description="One case for each variant.")
     matrix_file: Words | None = Field(
-        None, description="More variants: CSV, TSV or JSON Lines, relative to this file."
+        None, description="More variants: CSV, TSV, .xlsx, a JSON array or JSON Lines, relative to this file."
     )
 
 

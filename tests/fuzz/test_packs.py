@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shutil
 import stat
 import warnings
@@ -35,6 +36,7 @@ from tests.fuzz.mutations import (
     with_raw_values,
 )
 from tests.support.grading import check_all
+from tests.support.workbooks import by_openpyxl, by_xlsxwriter, parts_of, zipped
 
 pytestmark = pytest.mark.slow
 SCHEMA = {
@@ -232,6 +234,64 @@ def test_tables(fuzz, pack):
             "assertions": [{"type": "equals", "value": "{answer}"}],
         }
         return pack({"scenarios/ask.yaml": to_json(scenario), f"fixtures/rows.{kind}": as_file(chance, text)})
+
+    fuzz(attempt)
+
+
+def with_table(name, content):
+    scenario = {"description": "{question}", "inputs": {"matrix_file": f"../fixtures/{name}"}}
+    return {"scenarios/ask.yaml": to_json(scenario), f"fixtures/{name}": content}
+
+
+def test_json_arrays(fuzz, pack):
+    def attempt(chance):
+        text = as_json(mutated(chance, list(ROWS), WORDS))
+        if chance.random() < 0.4:
+            text = mutated_text(chance, text, ("[", "]", "{", "}", ",", "\n"))
+        return pack(with_table("rows.json", as_file(chance, text)))
+
+    fuzz(attempt)
+
+
+def test_workbooks(fuzz, pack):
+    rows = [["question", "answer"], ["Why?", (1.5, "0.00")], [True, (45000.5, "d mmm yyyy h:mm")]]
+    samples = [
+        parts_of(by_openpyxl([*rows, [None, 1]], lambda sheet: sheet.merge_cells("A3:A4"))),
+        parts_of(by_xlsxwriter(rows, lambda sheet: sheet.write_formula("A4", "=1+1", None, 2))),
+    ]
+    format_syntax = [*'0#?,.%;@/"\\_*[]ymdhs ', "E+", "[h]", "[$-409]", "AM/PM", "General"]
+    values = (
+        "0",
+        "-1",
+        "1e999",
+        "99999999999",
+        "A1:XFD1048576",
+        "XFD1",
+        "A:A",
+        "1:2",
+        "e",
+        "d",
+        "s",
+        "b",
+        "",
+    )
+
+    def attempt(chance):
+        if chance.random() < 0.3:
+            code = "".join(chance.choices(format_syntax, k=chance.randint(1, 8)))
+            value = chance.choice([0, -1.5, 1e-300, 45000.999999, 1e300, "text"])
+            return pack(with_table("rows.xlsx", by_openpyxl([["question"], [(value, code)]])))
+        parts = dict(chance.choice(samples))
+        name = chance.choice([*parts, *["xl/worksheets/sheet1.xml"] * 10])
+        # Most changes to one attribute or value leave the XML well formed, and so reach the reader.
+        pieces = re.split(r'((?<==")[^"]*|(?<=<v>)[^<]*)', parts[name].decode())
+        index = chance.randrange(len(pieces))
+        pieces[index] = chance.choice([*values, mutated_text(chance, pieces[index])])
+        parts[name] = "".join(pieces).encode(errors="replace")
+        content = zipped(parts)
+        if chance.random() < 0.1:
+            content = mutated_bytes(chance, content)
+        return pack(with_table("rows.xlsx", content))
 
     fuzz(attempt)
 

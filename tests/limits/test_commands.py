@@ -8,6 +8,7 @@ import pytest
 from tests.limits.caps import MIB, Limit, cap
 from tests.support.model_server import Raw
 from tests.support.project import SAYS_YES, finish
+from tests.support.workbooks import by_xlsxwriter, replaced
 
 pytestmark = pytest.mark.slow
 SCENARIO = "description: Ask.\nassertions: [{type: json_parse}]\n"
@@ -47,6 +48,15 @@ def table(text, scenarios=1):
     return write
 
 
+def workbook(xml, times):
+    def write(project):
+        content = replaced(by_xlsxwriter([["n"], [1]]), "</row>", xml * times + "</row>")
+        project.write("harnesses/clerk/rows.xlsx", content)
+        project.scenario(description="{n}", inputs={"matrix_file": "../rows.xlsx"})
+
+    return write
+
+
 def rows(count):
     return lambda: "n\n" + "1\n" * count
 
@@ -81,6 +91,10 @@ FILES = {
         "workspace file | 8 MiB", "8 MiB", huge_file("big.txt", workspace={"/a": "../big.txt"})
     ),
     "columns": Limit("1,000 columns", "1,000 columns", table(lambda: "n" + ",a" * 4_000_000)),
+    "workbook size": Limit("64 MiB unpacked", "64 MiB", workbook(" ", 65 * MIB)),
+    "workbook cells": Limit("500,000 cells", "500,000 cells", workbook("<c/>", 10_000_000)),
+    "workbook elements": Limit("2,000,000 elements", "2,000,000", workbook("<a/>", 10_000_000)),
+    "workbook depth": Limit("elements, 50 levels", "50 levels", workbook("<a>", 10_000_000)),
     "pack size": Limit("A pack | 64 MiB", "64 MiB", fixtures(9)),
     "cases": Limit("50,000 cases", "50,000 cases", table(rows(17_000), scenarios=100)),
     "rows": Limit("20,000 variants", "20,000", table(rows(4_000_000))),

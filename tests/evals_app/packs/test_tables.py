@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evals_app.packs.delimited_tables import delimited_rows
+from evals_app.packs.json_tables import json_rows
 from evals_app.packs.loader import load_pack
-from evals_app.packs.tables import BadTable, delimited_rows, json_rows
+from evals_app.packs.tables import BadTable
 
 CLEAN = 'label,order_id,note\na,007,"caf\u00e9, no"\nb,1.10,"two\nlines"\n'
 ROWS = {"a": {"order_id": "007", "note": "caf\u00e9, no"}, "b": {"order_id": "1.10", "note": "two\nlines"}}
@@ -31,6 +33,8 @@ def load(files, content, name="rows.csv", **inputs):
         'label, order_id, note\na, 007, "caf\u00e9, no"\nb, 1.10, "two\nlines"\n',
         '{"label": "a", "order_id": "007", "note": "caf\u00e9, no"}\n\n'
         '{"label": "b", "order_id": 1.10, "note": "two\\nlines"}',
+        '```json\n[\n{"label": "a", "order_id": "007", "note": "caf\u00e9, no"},\n'
+        '{"label": "b",\n"order_id": 1.10, "note": "two\\nlines"}\n]\n```',
     ],
 )
 def test_a_table_is_read_however_it_was_saved(files, content):
@@ -53,6 +57,14 @@ def test_a_table_is_read_however_it_was_saved(files, content):
         ('{"note": 1}\n{"note": }\n', 2, "not JSON"),
         ('{"note": 1}\n[1]\n', 2, "not a JSON object"),
         ('{"note": ' + "[" * 200 + "]" * 200 + "}", 1, "nested too deeply"),
+        ('[\n{"note":\n1},\n{"timeout_s": "soon"}]', 4, "must be a number"),
+        ('[{"note": 1},\n{"note":\n}]', 3, "not JSON"),
+        ('[{"note": 1},\n{"note": 1, "note": 2}]', 2, "a key is repeated"),
+        ('[{"note": 1},\n2]', 2, "needs a JSON object"),
+        ('[{"note": 1}\n{"note": 2}]', 2, 'lacks a ","'),
+        ('[{"note": 1}', 1, 'closing "]"'),
+        ('[{"note": 1}]\n[{"note": 2}]', 2, "more text follows"),
+        ('{"note": 1} {"note": 2}', 1, "more text follows"),
         ("note\n" + "x\n" * 20_001, 20_002, "over the limit"),
     ],
     ids=lambda value: str(value)[:30],
@@ -96,6 +108,7 @@ def test_what_a_writer_saves_is_read_back(rows, delimiter):
     assert all("are read as one row" in warning for warning in warnings)
     lines = "\n".join(json.dumps(row, ensure_ascii=False) for row in expected)
     assert [row.cells for row in json_rows(lines)] == expected
+    assert [row.cells for row in json_rows(json.dumps(expected, indent=1))] == expected
 
 
 @given(st.text(st.sampled_from('x,;"\n{}:[sep=\t '), max_size=30))
