@@ -44,6 +44,8 @@ def _array_rows(text: str) -> Iterator[Row]:
     line = _line_at(text, position)
     has_item = not text.startswith("]", position)
     while has_item:
+        if text.startswith("]", position):
+            raise BadTable(line, 'a "," follows the last item of the array. Remove it.')
         if not text.startswith("{", position):
             raise BadTable(line, f"the array needs a JSON object here. {_ARRAY_ADVICE}")
         try:

@@ -62,6 +62,7 @@ def test_a_table_is_read_however_it_was_saved(files, content):
         ('[{"note": 1},\n{"note": 1, "note": 2}]', 2, "a key is repeated"),
         ('[{"note": 1},\n2]', 2, "needs a JSON object"),
         ('[{"note": 1}\n{"note": 2}]', 2, 'lacks a ","'),
+        ('[{"note": 1},]', 1, "follows the last item"),
         ('[{"note": 1}', 1, 'closing "]"'),
         ('[{"note": 1}]\n[{"note": 2}]', 2, "more text follows"),
         ('{"note": 1} {"note": 2}', 1, "more text follows"),
