@@ -33,6 +33,8 @@ def _has_blank_task(case: Case) -> bool:
 
 def _padded_values(case: Case) -> Iterator[str]:
     """The columns that fill a whole item of `values` with a text that starts or ends in white space."""
+    if all(cell == cell.strip() for cell in case.variant.inputs.values()):
+        return
     for fields in with_inner(case.scenario.assertions + case.variant.assertions):
         for name in filter(None, map(whole_placeholder, fields.get("values", ()))):
             cell = case.variant.inputs.get(name, "")

@@ -208,7 +208,7 @@ def task_length(case: Case, inputs: dict[str, str]) -> int:
     length = sum(length_with_topic(case.pack.texts[key]) for _, key in case.scenario.fixtures)
     templates = [*chain(*case.templates(inputs)), *case.scenario.further_templates]
     if not case.has_scenario_assertions:
-        templates += fillable_texts(case.scenario.assertions + case.variant.assertions)
+        templates += case.scenario.assertion_templates + fillable_texts(case.variant.assertions)
     structures = {name: str(structure) for name, structure in case.structures.items()}
     for template in templates:
         length += len(template)

@@ -83,7 +83,12 @@ class Scenario(Frozen):
     @cached_property
     def has_fixed_assertions(self) -> bool:
         """Whether the assertions have no placeholders, and so are the same for every case."""
-        return not any("{" in text for text in fillable_texts(self.assertions))
+        return not any("{" in text for text in self.assertion_templates)
+
+    @cached_property
+    def assertion_templates(self) -> list[str]:
+        """The texts that inputs fill in the assertions which all the cases share."""
+        return fillable_texts(self.assertions)
 
     @cached_property
     def further_templates(self) -> list[str]:
@@ -176,12 +181,14 @@ class Case:
 
     @property
     def inputs(self) -> dict[str, str]:
-        return {"topic": DEFAULT_TOPIC} | self.pack.inputs | self.scenario.inputs | self.variant.inputs
+        return {"topic": DEFAULT_TOPIC, **self.pack.inputs, **self.scenario.inputs, **self.variant.inputs}
 
     @property
     def structures(self) -> Json:
         """The inputs that are lists or mappings. A later layer wins, also where it gives a text."""
         merged: Json = {}
+        if not (self.pack.structures or self.scenario.structures or self.variant.structures):
+            return merged
         for layer in (self.pack, self.scenario, self.variant):
             kept = {name: value for name, value in merged.items() if name not in layer.inputs}
             merged = kept | layer.structures
@@ -224,14 +231,10 @@ class Case:
 
     def templates(self, inputs: Mapping[str, str]) -> tuple[list[str], list[str]]:
         """The paragraphs of the description and of the expected output, before inputs fill them."""
-
-        def paragraphs(key: str, written: str) -> list[str]:
-            if replacement := inputs.get(key, "").strip():
-                return [replacement]
-            return list(filter(None, [written, inputs.get(f"{key}_append", "").strip()]))
-
-        description = paragraphs("description", self.scenario.description)
-        expected_output = paragraphs("expected_output", self.scenario.expected_output)
+        description = _paragraphs(self.scenario.description, inputs, "description", "description_append")
+        expected_output = _paragraphs(
+            self.scenario.expected_output, inputs, "expected_output", "expected_output_append"
+        )
         return description, expected_output
 
     def task(self) -> Task:
@@ -250,6 +253,15 @@ class Case:
             tuple(_filled_tool(tool, inputs, self.structures) for tool in self.scenario.tools),
             tuple(self.scenario.workspace),
         )
+
+
+def _paragraphs(written: str, inputs: Mapping[str, str], replacing_key: str, appending_key: str) -> list[str]:
+    if replacement := inputs.get(replacing_key, "").strip():
+        return [replacement]
+    paragraphs = [written] if written else []
+    if addition := inputs.get(appending_key, "").strip():
+        paragraphs.append(addition)
+    return paragraphs
 
 
 def _filled_tool(tool: StandIn, inputs: Mapping[str, str], structures: Json) -> StandIn:
@@ -318,7 +330,12 @@ def fill_all(value: Any, inputs: Mapping[str, str]) -> Any:
 
 def fillable_texts(assertions: list[Json]) -> list[str]:
     """The texts of these stored assertions that inputs fill."""
-    return strings_in([fields.get(key) for fields in with_inner(assertions) for key in FILLED_SETTINGS])
+    texts = []
+    for fields in with_inner(assertions):
+        for key in FILLED_SETTINGS:
+            if key in fields:
+                texts += strings_in(fields[key])
+    return texts
 
 
 def fill(template: str, inputs: Mapping[str, str]) -> str:

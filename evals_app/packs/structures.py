@@ -99,6 +99,8 @@ def _warn_about_lists_as_text(document: Document, cases: list[Case]) -> None:
             continue
         where: Location = (*MATRIX, index) if case.variant.label else ("assertions",)
         inputs, structures = case.inputs, case.structures
+        if not any("[" in text or "{" in text for text in inputs.values()):
+            continue
         for fields in with_inner(case.scenario.assertions + case.variant.assertions):
             texts = [text for text in fields.get("values", ()) if whole_placeholder(text) not in structures]
             names = {name for text in texts for name in placeholders_in(text)}

@@ -11,6 +11,7 @@ from harnesses_app.lib.text import strings_in
 
 MATRIX: Location = ("inputs", "matrix")
 _TEXT_KEYS = ("description", "expected_output", "description_append", "expected_output_append", "say")
+_TEMPLATE_KEYS = frozenset((*_TEXT_KEYS, "assertions"))
 
 
 class Template(NamedTuple):
@@ -63,8 +64,11 @@ def placeholders_of(data: Any) -> set[str]:
 def templates_of(data: Any) -> Iterator[Template]:
     """All the texts of a scenario, or of a manifest's defaults, that inputs fill."""
     yield from _templates_of_layer((), data)
-    for where, layer in input_layers(data):
-        yield from _templates_of_layer(where, layer)
+    yield from _templates_of_layer(("inputs",), _part(data, "inputs", dict))
+    for index, variant in enumerate(written_matrix(data)):
+        # A matrix may have thousands of variants, and few of them have templates of their own.
+        if isinstance(variant, dict) and not _TEMPLATE_KEYS.isdisjoint(variant):
+            yield from _templates_of_layer((*MATRIX, index), variant)
     for index, turn in enumerate(written_turns(data)):
         yield from _templates_of_layer(("turns", index), {"say": turn} if isinstance(turn, str) else turn)
     for index, tool in enumerate(_part(data, "tools", list)):
