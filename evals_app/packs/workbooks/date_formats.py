@@ -17,8 +17,10 @@ _DAY_MS = 86_400_000
 # Excel counts a 29 February 1900 that never was. This is its number.
 _FALSE_LEAP_DAY = 60
 # The names in `calendar` follow the locale of the process, which would change a pack's digest.
-_MONTHS = ("January", "February", "March", "April", "May", "June", "July", "August", "September")
-_MONTHS += ("October", "November", "December")
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June"),
+    *("July", "August", "September", "October", "November", "December"),
+)
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 

@@ -96,6 +96,8 @@ class _Workbook:
 
     def sheets(self) -> Iterator[Sheet]:
         entries = list(self._reader.parser.find_sheets())
+        if len(entries) < len(self._reader.parser.sheets):
+            raise ValueError("openpyxl passed over a sheet that has no part")
         if len(entries) > MAX_SHEETS:
             raise over_limit(f"{MAX_SHEETS} sheets")
         for entry, relation in entries:
@@ -109,7 +111,7 @@ class _Workbook:
 
     def _shared_strings(self) -> list[str]:
         """Read the texts that cells refer to. openpyxl's reader would remove "x005F_" from each of them."""
-        part = self._reader.package.find(SHARED_STRINGS)
+        part = self._reader.package.find(SHARED_STRINGS)  # type: ignore[no-untyped-call]
         if part is None:
             return []
         strings = []
@@ -177,7 +179,7 @@ class _Workbook:
         if cell["data_type"] == "d":
             if code == "General":
                 return str(value)
-            value = to_excel(value, self._epoch)
+            value = to_excel(value, self._epoch)  # type: ignore[no-untyped-call]
         return shown_number(value, code, self._epoch)
 
 

@@ -172,6 +172,10 @@ REFUSED = {
     "end its name with .csv": (None, CLEAN.encode()),
     "not an ordinary .xlsx": (None, zipped({"word/document.xml": "<a/>"})),
     "damaged": (None, replaced(PLAIN, "</sheetData>", "")),
+    "is damaged": (
+        None,
+        replaced(PLAIN, "</sheets>", '<sheet name="B" sheetId="2"/></sheets>', "xl/workbook.xml"),
+    ),
     "XML entities": (None, replaced(PLAIN, "<worksheet", '<!DOCTYPE a [<!ENTITY b "c">]><worksheet')),
     "50 levels": (None, replaced(PLAIN, "<sheetData>", "<a>" * 60 + "</a>" * 60 + "<sheetData>")),
     "characters": (None, by_xlsxwriter([HEADER, *[["x" * 30_000]] * 300])),
