@@ -215,7 +215,7 @@ def task_length(case: Case, inputs: dict[str, str]) -> int:
         *case.scenario.judge_templates,
     ]
     if not case.has_scenario_assertions:
-        templates += fillable_texts(case.scenario.assertions + case.variant.assertions)
+        templates += case.scenario.assertion_templates + fillable_texts(case.variant.assertions)
     structures = {name: str(structure) for name, structure in case.structures.items()}
     for template in templates:
         length += len(template)

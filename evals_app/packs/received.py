@@ -98,7 +98,8 @@ def _rubric_faults(owner: str, rubric: Rubric) -> Iterator[str]:
         or not all(map(is_score_name, names))
     ):
         yield f"{owner} must have at most {MAX_CRITERIA} criteria, each with a valid name of its own"
-    if not all(0 <= each.min_score <= 1 for each in (rubric, *rubric.criteria)):
+    min_scores = [rubric.min_score, *(criterion.min_score for criterion in rubric.criteria)]
+    if not all(0 <= min_score <= 1 for min_score in min_scores):
         yield f"{owner} has a min_score that is not from 0 to 1"
 
 

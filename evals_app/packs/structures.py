@@ -103,6 +103,8 @@ def _warn_about_lists_as_text(document: Document, cases: list[Case]) -> None:
             continue
         where: Location = (*MATRIX, index) if case.variant.label else ("assertions",)
         inputs, structures = case.inputs, case.structures
+        if not any("[" in text or "{" in text for text in inputs.values()):
+            continue
         for fields, is_inverted in with_inversion(case.scenario.assertions + case.variant.assertions):
             forbids = ASSERTIONS[fields["type"]].fails_on_finding != is_inverted
             texts = [text for text in fields.get("values", ()) if whole_placeholder(text) not in structures]
