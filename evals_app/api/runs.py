@@ -9,9 +9,10 @@ from rest_framework.response import Response
 from evals_app.api import shapes
 from evals_app.history.receive import receive_run, receive_trials
 from evals_app.history.records import RunRecord, TrialBatch
-from evals_app.models import Run, Trial
+from evals_app.models import PackRun, Run, Trial
 from evals_app.preflight.estimate import estimate
 from evals_app.reports.downloads import ReportFormat, report_download
+from evals_app.reports.floors import floor_json
 from evals_app.runs.admission import Admission
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
 from evals_app.runs.queries import (
@@ -35,7 +36,19 @@ from harnesses_app.runtime.remedies import Place, remedy_for
 
 def trial_json(trial: Trial, agent_id: str) -> Json:
     remedy = remedy_for(trial.error_code, Place.CONSOLE)
-    return present(shapes.TrialOut, trial, id=trial.public_id, pack=agent_id, remedy=remedy)
+    return present(
+        shapes.TrialOut, trial, id=trial.public_id, pack=agent_id, remedy=remedy, scores=trial.named_scores
+    )
+
+
+def _pack_run_json(run: Run, pack_run: PackRun) -> Json:
+    return present(
+        shapes.PackRunOut,
+        pack_run,
+        pack=pack_run.pack.agent_id,
+        version=pack_run.version.digest,
+        floor=None if run.is_active else floor_json(pack_run.floor, pack_run.forgiven),
+    )
 
 
 class RunView(View):
@@ -45,10 +58,7 @@ class RunView(View):
 
     def run_json(self, run: Run) -> Json:
         """`run` comes from `with_packs`."""
-        packs = [
-            present(shapes.PackRunOut, each, pack=each.pack.agent_id, version=each.version.digest)
-            for each in run.pack_runs.all()
-        ]
+        packs = [_pack_run_json(run, each) for each in run.pack_runs.all()]
         waiting = self._waiting_reasons.of(run)
         return present(
             shapes.RunOut,

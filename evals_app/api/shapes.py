@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from evals_app.grading.findings import Check, Judgement
 from evals_app.grading.outcomes import Outcome
+from evals_app.statistics.floor import FloorState
 from evals_app.statistics.run_verdict import RunVerdict
 from harnesses_app.api.base import list_of
 from harnesses_app.api.shapes import Shape
@@ -54,8 +55,18 @@ class _Totals(Shape):
     failed: int
     errors: int
     skipped: int
-    forgiven: int = Field(description="Of the failed, those within min_pass_rate.")
+    forgiven: int = Field(description="Of the failed, those within min_pass_rate or min_pack_pass_rate.")
     forgiven_skips: int = Field(description="Of the skipped, those that allow_skips covers.")
+
+
+class FloorOut(Shape):
+    min_pack_pass_rate: float
+    state: FloorState
+    trials: int = Field(description="All the pack's trials, but for the skips that allow_skips covers.")
+    needed: int = Field(description="How many of them must pass.")
+    passed: int
+    failed: int
+    forgiven: int
 
 
 class PackRunOut(_Totals):
@@ -67,6 +78,9 @@ class PackRunOut(_Totals):
     pass_rate_low: float | None
     pass_rate_high: float | None
     mean_score: float | None
+    scores: dict[str, float] = Field(description="Each score's mean over the graded trials that have it.")
+    score_trials: dict[str, int] = Field(description="How many trials each mean is over.")
+    floor: FloorOut | None = Field(description="Null without min_pack_pass_rate, and until the run stops.")
     median_ms: float | None
     cost_usd: float | None
 
@@ -103,7 +117,8 @@ class TrialOut(Shape):
     error_code: str | None
     reason: str | None
     remedy: str | None = Field(description="What to do about the error code.")
-    score: float | None
+    score: float | None = Field(description="The judge's. With criteria, their mean.")
+    scores: dict[str, float]
     started_at: datetime | None
     duration_ms: int
     tokens: int
@@ -116,7 +131,6 @@ class TrialDetailOut(TrialOut):
     answer: str | None
     assertion_results: list[Check]
     eval: Judgement | None
-    scores: dict[str, float]
     usage: Json | None
     judge_usage: Json | None
     warnings: list[str]

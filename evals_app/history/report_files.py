@@ -12,14 +12,16 @@ from typing import Any, Literal
 from pydantic import Field
 from pydantic_core import to_json
 
-from evals_app.grading.findings import Check, Whole
+from evals_app.grading.findings import MAX_SCORE_NAME, Check, Whole
 from evals_app.grading.outcomes import Outcome
 from evals_app.history.records import Record, RunRecord, TrialRecord, UsageRecord
-from evals_app.packs.fields import Moment, Name
+from evals_app.packs.fields import Moment, Name, Rate
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
+from evals_app.statistics.floor import FloorState
+from evals_app.statistics.policy import FAILURE_RELAXATIONS
 from evals_app.trials.snapshot import MAX_TRIALS, names_digest
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import is_id
@@ -56,9 +58,22 @@ class _Entry(Record):
     checks_digest: str | None = None
 
 
+class _Floor(Record):
+    min_pack_pass_rate: Rate
+    state: FloorState
+
+
 class _PackSummary(Record):
     agent_provider_id: Name
     harness: str = Field(UNKNOWN_HARNESS, pattern="^[^@]+@([0-9]{1,9}|draft)$")
+    floor: _Floor | None = None
+
+    @property
+    def applied_floor(self) -> float | None:
+        """An imported pack has only the cases that were run, so a run of some would seem to be of all."""
+        if self.floor is None or self.floor.state is FloorState.NOT_APPLIED:
+            return None
+        return self.floor.min_pack_pass_rate
 
 
 class _CaseSummary(Record):
@@ -138,7 +153,8 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
         rates.setdefault(case.agent_provider_id, {}).update(
             {case.scenario_id: case.min_pass_rate} if case.min_pass_rate else {}
         )
-    harnesses = {pack.agent_provider_id: pack.harness for pack in report.packs}
+    summaries = {agent: _PackSummary(agent_provider_id=agent) for agent in by_agent}
+    summaries |= {pack.agent_provider_id: pack for pack in report.packs}
     run = {
         "id": report.run_id if is_id(report.run_id, "run") else own_id,
         "created_at": began,
@@ -152,7 +168,7 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
             "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
         ],
         "packs": [
-            _pack(entries, model, harnesses.get(agent, UNKNOWN_HARNESS), rates.get(agent, {}))
+            _pack(entries, model, summaries[agent], rates.get(agent, {}))
             for agent, entries in by_agent.items()
         ],
     }
@@ -176,7 +192,7 @@ def _trial(entry: _Entry) -> Json:
         "checks": checks,
         "eval": judgement,
         **{name: getattr(entry, name) for name in ("usage", "judge_usage", "warnings")},
-        "relaxed": [kind for kind in entry.relaxed if kind != "min_pass_rate"],
+        "relaxed": [kind for kind in entry.relaxed if kind not in FAILURE_RELAXATIONS],
     }
 
 
@@ -198,6 +214,18 @@ def _judgement(written: Any) -> Json | None:
     """The original stored whatever its judge said, so only what makes sense is kept."""
     if not isinstance(written, dict):
         return None
+    kept = _judges_reply(written)
+    if isinstance(written.get("criteria"), dict):
+        criteria = {
+            name: _judges_reply(reply)
+            for name, reply in written["criteria"].items()
+            if isinstance(reply, dict) and 0 < len(name) <= MAX_SCORE_NAME
+        }
+        kept["criteria"] = criteria or None
+    return kept
+
+
+def _judges_reply(written: Json) -> Json:
     kept: Json = {name: _fraction(written.get(name)) for name in ("score", "min_score")}
     kept |= {"skipped": True} if written.get("skipped") is True else {}
     kept |= {
@@ -215,7 +243,7 @@ def _fraction(written: object) -> float | None:
     return None
 
 
-def _pack(entries: list[_Entry], model: str | None, harness: str, rates: dict[str, float]) -> Json:
+def _pack(entries: list[_Entry], model: str | None, summary: _PackSummary, rates: dict[str, float]) -> Json:
     first, labels = entries[0], dict[str, dict[str, None]]()
     for entry in entries:
         label = entry.variant_id if entry.scenario_id.endswith(f"[{entry.variant_id}]") else None
@@ -240,7 +268,7 @@ def _pack(entries: list[_Entry], model: str | None, harness: str, rates: dict[st
     ]
     judges = ((_judgement(entry.eval) or {}).get("model", "") for entry in entries)
     judge = next((label for label in judges if "/" in label), None)
-    harness_name, _, revision = harness.partition("@")
+    harness_name, _, revision = summary.harness.partition("@")
     layers = [
         {"kind": "harness", "name": harness_name, "revision": None if revision == "draft" else int(revision)},
         {"kind": "agent", "name": first.agent_provider_id},
@@ -249,6 +277,7 @@ def _pack(entries: list[_Entry], model: str | None, harness: str, rates: dict[st
         "pack": {
             "name": first.harness_pack or first.agent_provider_id,
             "agent_id": first.agent_provider_id,
+            "min_pack_pass_rate": summary.applied_floor,
             "scenarios": scenarios,
         },
         "snapshot": {

@@ -1,10 +1,14 @@
+from collections import Counter
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.models.packs import PackVersion, StoredPack
+from evals_app.statistics.floor import Floor
 from evals_app.statistics.run_verdict import RunVerdict, run_verdict
+from evals_app.trials.results import stored_scores
 from harnesses_app.models.base import Owned
 from harnesses_app.models.fields import AnyTextField, DocumentField, IdField
 
@@ -19,7 +23,7 @@ class Totals(models.Model):
     failed = models.PositiveIntegerField(default=0)
     errors = models.PositiveIntegerField(default=0)
     skipped = models.PositiveIntegerField(default=0)
-    # The failures that min_pass_rate allows, and the skips that --allow-skips does. Both are set when the run stops.
+    # The failures that a minimum pass rate allows, and the skips that --allow-skips does. Set when the run stops.
     forgiven = models.PositiveIntegerField(default=0)
     forgiven_skips = models.PositiveIntegerField(default=0, db_default=0)
 
@@ -157,12 +161,16 @@ class PackRun(Totals):
     pass_rate_low = models.FloatField(null=True, blank=True)
     pass_rate_high = models.FloatField(null=True, blank=True)
     mean_score = models.FloatField(null=True, blank=True)
+    # By each score's name: its mean over the graded trials that have it, and how many those are.
+    scores = DocumentField(default=dict, blank=True)
+    score_trials = DocumentField(default=dict, blank=True)
     median_ms = models.FloatField(null=True, blank=True)
     # The agent's and the judge's together. Null when a price is unknown.
     cost_usd = models.FloatField(null=True, blank=True)
 
     # By case, for those that have one.
     min_pass_rates = DocumentField(default=dict, blank=True)
+    min_pack_pass_rate = models.FloatField(null=True, blank=True)
     snapshot = DocumentField()
     # The entries of the MCP servers that it uses, encrypted because one may hold a token.
     sealed_servers = models.TextField(blank=True, default="", editable=False)
@@ -179,6 +187,24 @@ class PackRun(Totals):
 
     def __str__(self) -> str:
         return f"{self.pack} in {self.run_id}"
+
+    @property
+    def floor(self) -> Floor | None:
+        """How the stored totals stand against the pack's min_pack_pass_rate, if it has one."""
+        outcomes = Counter[str]({Outcome.PASS: self.passed, Outcome.FAIL: self.failed})
+        return self.floor_given(outcomes, self.forgiven_skips)
+
+    def floor_given(self, outcomes: Counter[str], forgiven_skips: int) -> Floor | None:
+        """As `floor`, for a caller that has counted the trials itself."""
+        if self.min_pack_pass_rate is None:
+            return None
+        return Floor(
+            rate=self.min_pack_pass_rate,
+            trials=self.trial_count - forgiven_skips,
+            passed=outcomes[Outcome.PASS],
+            failed=outcomes[Outcome.FAIL],
+            is_whole_pack=not self.is_partial,
+        )
 
 
 class Lease(models.Model):
@@ -246,7 +272,10 @@ class Trial(models.Model):
     outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True, db_default="")
     error_code = models.CharField(max_length=48, blank=True, db_default="")
     reason = AnyTextField(blank=True, db_default="")
+    # The judge's. If the rubric has criteria, it is their mean.
     score = models.FloatField(null=True, blank=True)
+    # Read it through `named_scores`.
+    scores = DocumentField(null=True, blank=True)
     started_at = models.DateTimeField(null=True, blank=True)
     duration_ms = models.PositiveIntegerField(db_default=0)
     tokens = models.PositiveBigIntegerField(db_default=0)
@@ -265,6 +294,10 @@ class Trial(models.Model):
     @property
     def public_id(self) -> str:
         return trial_id(self.pk)
+
+    @property
+    def named_scores(self) -> dict[str, float]:
+        return stored_scores(self.scores, self.score)
 
 
 def trial_id(number: int) -> str:

@@ -100,6 +100,7 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
         inputs=texts_of(defaults),
         structures=uses.structures_of(defaults),
         settings=settings_of(written) | settings_of(written.defaults),
+        min_pack_pass_rate=written.min_pack_pass_rate,
         scenarios=[
             scenario.model_copy(update={"mcp_providers": scenario.mcp_providers or written.mcp_providers})
             for scenario in scenarios

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from evals_app.grading.assertions import with_inner
+from evals_app.packs.fields import Rate
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, map_strings, strings_in
 from harnesses_app.runtime.layers import InitialFile
@@ -99,6 +100,7 @@ class Pack(Frozen):
     inputs: dict[str, str] = {}
     structures: Json = {}
     settings: Json = {}
+    min_pack_pass_rate: Rate | None = None
     scenarios: list[Scenario] = []
     # Fixture texts by digest, so that one shared by many scenarios is stored once.
     texts: dict[str, str] = {}

@@ -167,3 +167,6 @@ class ManifestFile(Section):
     mcp_providers: list[Name] = Field([], description="MCP catalog ids for every scenario.")
     defaults: Defaults | None = None
     min_pass_rate: Rate | None = Field(None, description=_RATE)
+    min_pack_pass_rate: Rate | None = Field(
+        None, description='The share of all the pack\'s trials that must pass: 0.9, "90%" or "9 of 10".'
+    )

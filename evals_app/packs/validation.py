@@ -24,6 +24,7 @@ HOMES = {
     "mcp_providers": "at the top level of a scenario or of harness.yaml",
     "agent_provider_id": "at the top level of harness.yaml",
     "defaults": "at the top level of harness.yaml",
+    "min_pack_pass_rate": "at the top level of harness.yaml",
     "harness_name": 'under "defaults" in harness.yaml',
     "matrix": 'directly under a scenario\'s "inputs"',
     "matrix_file": 'directly under a scenario\'s "inputs"',
@@ -114,7 +115,7 @@ def _check_keys(
         elif value is None and key not in _required(schema):
             # `id:` would once have meant "None", and an empty `min_score:` would switch the gate off.
             message = f'"{key}" has no value. Give it one, or remove the line.'
-            if key in ("id", "label", "agent_provider_id", "min_score", "min"):
+            if key in ("id", "label", "agent_provider_id", "min_score", "min", "min_pack_pass_rate"):
                 document.error(where, message)
             else:
                 document.warning(where, message)

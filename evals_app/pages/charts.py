@@ -10,6 +10,8 @@ from django.utils.safestring import SafeString, mark_safe
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun
 from evals_app.models.runs import trial_id
+from evals_app.pages.scores import mean_note
+from evals_app.reports.score_wording import rounded
 from evals_app.trends.pack_history import Cell, Change
 from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
 
@@ -24,6 +26,8 @@ class Measure:
     show: Callable[[float], str]
     when_absent: str
     ceiling: float | None = None
+    # Set if it is the mean of a named score.
+    score_name: str | None = None
 
 
 def _cost_of_100(point: PackRun) -> float | None:
@@ -43,11 +47,10 @@ def _price(cost: float) -> str:
 PASS_RATE = Measure(
     "Pass rate, with its 95% interval", lambda p: p.pass_rate, percent, "No trial was graded.", 1
 )
-MEASURES = (
-    PASS_RATE,
-    Measure(
-        "Judge score", lambda p: p.mean_score, "{:.2f}".format, "Give a scenario a rubric to get scores.", 1
-    ),
+_NO_SCORES = Measure(
+    "Scores", lambda p: None, rounded, "Give a scenario a rubric, or a check a name, to get scores."
+)
+_TIME_AND_COST = (
     Measure("Median time of a trial", lambda p: p.median_ms, duration, "No trial was graded."),
     Measure(
         "Cost of 100 trials",
@@ -56,6 +59,16 @@ MEASURES = (
         "The price is unknown. Set one with `tackroom models add`.",
     ),
 )
+
+
+def measures(score_names: Sequence[str]) -> list[Measure]:
+    """What a pack's charts show, in order."""
+    scores = [_score_measure(name) for name in score_names] or [_NO_SCORES]
+    return [PASS_RATE, *scores, *_TIME_AND_COST]
+
+
+def _score_measure(name: str) -> Measure:
+    return Measure(f"Mean score: {name}", lambda p: p.scores.get(name), rounded, "", 1, score_name=name)
 
 
 def draw(
@@ -69,7 +82,7 @@ def draw(
     parts += [plot.series(number, model) for number, model in enumerate(models)]
     shown = list(values.values())
     label = f"{measure.title}: first {measure.show(shown[0])}, latest {measure.show(shown[-1])}"
-    return mark_safe(f'<svg class="chart" role="group" aria-label="{label}">{"".join(parts)}</svg>')
+    return mark_safe(f'<svg class="chart" role="group" aria-label="{escape(label)}">{"".join(parts)}</svg>')
 
 
 @dataclass(frozen=True)
@@ -132,12 +145,13 @@ class _Plot:
 
 
 def _caption(measure: Measure, point: PackRun, value: float) -> str:
-    interval = (
-        f" ({percent(point.pass_rate_low)} to {percent(point.pass_rate_high)})"
-        if measure is PASS_RATE
-        else ""
-    )
-    return f"{measure.show(value)}{interval} on {escape(point.model)}, {point.created_at:%d %b %Y %H:%M} UTC"
+    note = ""
+    if measure is PASS_RATE:
+        note = f"{percent(point.pass_rate_low)} to {percent(point.pass_rate_high)}"
+    elif measure.score_name:
+        note = mean_note(point, measure.score_name)
+    shown = f"{measure.show(value)} ({note})" if note else measure.show(value)
+    return escape(f"{shown} on {point.model}, {point.created_at:%d %b %Y %H:%M} UTC")
 
 
 def _round_up(value: float) -> float:

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from evals_app.health.totals import by_agent, standing
 from evals_app.models import PackRun, StoredPack
 from evals_app.packs.pack import Pack
-from evals_app.pages import charts
+from evals_app.pages import charts, scores
 from evals_app.pages.overview import BY_TROUBLE, pack_rows
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.tags import pack_address
@@ -91,10 +91,13 @@ class OnePack(RunFormPage):
         cells = cells_of(columns, page.rows)
         rows = ((case, [cells.get((column.pk, case)) for column in columns]) for case in page.rows)
         legend = {model: (index % 5, charts.SHAPES[index % 5], model) for index, model in enumerate(drawn)}
+        score_names = scores.names_in(point.scores for point in reversed(whole))
+        measures = charts.measures(score_names[: scores.MOST_CHARTS])
         return {
             "points": points,
             "run_count": run_count,
-            "charts": [(measure, charts.draw(measure, whole, drawn, changes)) for measure in charts.MEASURES],
+            "charts": [(measure, charts.draw(measure, whole, drawn, changes)) for measure in measures],
+            "scores_not_drawn": len(score_names[scores.MOST_CHARTS :]),
             "legend": list(legend.values()),
             "changes": [(whole[index], found) for index, found in reversed(changes.items())][:8],
             "page": page,

@@ -1,19 +1,25 @@
+from collections.abc import Iterable, Iterator
+
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
 from evals_app.grading.outcomes import WORST_FIRST
-from evals_app.models import Run
+from evals_app.models import PackRun, Run
 from evals_app.models.runs import TOTAL_BY_OUTCOME
+from evals_app.pages import scores
 from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.downloads import ReportFormat, report_download
+from evals_app.reports.floors import floor_in_words, floor_json
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
 from evals_app.runs.queries import RunFilter, TrialFilter, error_codes, list_runs, list_trials, with_packs
 from evals_app.runs.requests import RunRequest
 from evals_app.runs.start import start_run
+from evals_app.statistics.floor import FloorState
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.baselines import pin_run, unpin_run
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
 
@@ -71,12 +77,24 @@ class OneRun(Page):
         pack_runs = {pack_run.pk: pack_run for pack_run in run.pack_runs.all()}
         page = list_trials(run, self.query(TrialFilter, order="worst", limit=ROWS))
         counts = {outcome.value: getattr(run, TOTAL_BY_OUTCOME[outcome]) for outcome in WORST_FIRST}
+        # A pack's means and forgiven failures are worked out when the run stops.
+        stopped = [] if run.is_active else list(pack_runs.values())
+        names = sorted(scores.names_in(trial.named_scores for trial in page.rows))
+        columns = names[: scores.MOST_COLUMNS]
+        rows = [
+            (trial, pack_runs[trial.pack_run_id].pack, [trial.named_scores.get(name) for name in columns])
+            for trial in page.rows
+        ]
         return self.show(
             "runs/one.html",
             run=run,
             pack_runs=list(pack_runs.values()),
             page=page,
-            trials=[(trial, pack_runs[trial.pack_run_id].pack) for trial in page.rows],
+            trials=rows,
+            score_columns=columns,
+            score_count=len(names),
+            means=[(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores],
+            floors=list(_floor_notices(stopped)),
             error_codes=[] if run.is_history else error_codes(run),
             counts=counts | {"pending": run.trial_count - run.done},
             waiting=WaitingReasons(self.org_id).of(run),
@@ -104,6 +122,21 @@ class OneRun(Page):
     def do_retry(self, run_id: str) -> HttpResponse:
         reopen_run(self.run.pk, Run.WorkedBy.WORKERS, {}, retry=True)
         return self.done(to=self.request.path)
+
+
+def _floor_notices(pack_runs: Iterable[PackRun]) -> Iterator[tuple[str, str]]:
+    """The tone and the text of a notice for each pack that has a min_pack_pass_rate."""
+    for pack_run in pack_runs:
+        floor = floor_json(pack_run.floor, pack_run.forgiven)
+        if floor is None:
+            continue
+        text = floor_in_words(pack_run.pack.agent_id, floor)
+        if floor["state"] == FloorState.MISSED:
+            yield "bad", text
+        elif floor["state"] == FloorState.MET and pack_run.forgiven:
+            yield "warn", f"Relaxed, with {counted(pack_run.forgiven, 'failure')} forgiven: {text}"
+        else:
+            yield "", text
 
 
 class Report(Page):

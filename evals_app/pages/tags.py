@@ -8,11 +8,12 @@ from django.db.models import Q, QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
+from evals_app.grading.findings import Check
 from evals_app.grading.outcomes import Outcome
 from evals_app.health.tiers import Tier
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
-from evals_app.reports import wording
+from evals_app.reports import score_wording, wording
 from evals_app.stored_packs.versions import all_packs
 from evals_app.trends.pack_history import Change
 from harnesses_app.models import Agent, Harness
@@ -20,6 +21,7 @@ from harnesses_app.pages.tags import TONE_OF, TONES, badge
 
 register = template.Library()
 register.filter("dollars", lambda cost: "unknown" if cost is None else wording.dollars(cost))
+register.filter("rounded_score", score_wording.rounded)
 _MARKS = {
     outcome: f'<i class="{TONE_OF[outcome]}">{TONES[TONE_OF[outcome]][0]}</i>'
     for outcome in (Outcome.PASS, Outcome.FAIL, Outcome.ERROR)
@@ -123,6 +125,25 @@ def meter(totals: Run | PackRun) -> SafeString:
             )
             start += width
     return mark_safe(f'<svg class="meter" aria-hidden="true">{"".join(parts)}</svg>')
+
+
+@register.filter
+def passed_parts(check: Check) -> int:
+    return sum(part.passed for part in check.parts or ())
+
+
+@register.filter
+def exact_score(score: float) -> str:
+    """For a score beside its minimum, where rounding could make one that is too low look high enough."""
+    return f"{score:.2f}" if round(score, 2) == score else f"{score:g}"
+
+
+@register.simple_tag
+def score_bar(score: float) -> SafeString:
+    return format_html(
+        '<svg class="meter" aria-hidden="true"><rect class="busy" width="{}%" height="100%"/></svg>',
+        f"{100 * score:.1f}",
+    )
 
 
 @register.simple_tag

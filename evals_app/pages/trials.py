@@ -1,6 +1,6 @@
 """One trial, the history of its case, and two answers side by side."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
@@ -8,8 +8,10 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from pydantic import BaseModel, ConfigDict, Field
 
+from evals_app.grading.findings import Check
 from evals_app.history.report_files import UNKNOWN_HARNESS
 from evals_app.models import PackRun, StoredPack, Trial
+from evals_app.pages.scores import trial_tiles
 from evals_app.runs.queries import Page as Rows
 from evals_app.runs.queries import find_trial
 from evals_app.runs.results import read_result
@@ -35,6 +37,13 @@ def highlighted(text: str, spans: Iterable[Sequence[int]]) -> SafeString:
     return format_html("{}{}", format_html_join("", "{}<mark>{}</mark>", pieces), text[done:])
 
 
+def _with_parts(checks: Iterable[Check], indent: str = "") -> Iterator[tuple[Check, str]]:
+    """Each check and then the checks inside it, with an arrow for each check that it lies in."""
+    for check in checks:
+        yield check, indent
+        yield from _with_parts(check.parts or (), f"{indent}↳")
+
+
 class OneTrial(Page):
     section = "runs"
 
@@ -44,6 +53,7 @@ class OneTrial(Page):
         events = result.answer.events
         checks = sorted(result.findings.checks, key=lambda check: check.passed)
         spans = [span for check in checks if not check.passed for span in check.spans or ()]
+        criteria = result.findings.judgement and result.findings.judgement.criteria
         sent: Json = next((event["data"] for event in events if event["type"] == "reason.started"), {})
         items = transcript((event["type"], event["data"]) for event in events)
         return self.show(
@@ -52,7 +62,10 @@ class OneTrial(Page):
             pack=trial.pack_run.pack,
             is_awaited=not trial.outcome and trial.run.is_active,
             findings=result.findings if hasattr(trial, "detail") else None,
-            checks=checks,
+            checks=list(_with_parts(checks)),
+            # A template would take `criteria.items` to mean a criterion that is named "items".
+            criteria=list(criteria.items()) if criteria else [],
+            tiles=trial_tiles(trial.named_scores),
             answer=result.answer.text,
             marked=highlighted(result.answer.text, spans),
             is_raw=request.GET.get("view", "raw" if spans else "") == "raw",

@@ -3,18 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
 from evals_app.grading.outcomes import PENDING, Outcome, original_status
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
+from evals_app.reports.floors import floor_json
 from evals_app.runs.frozen import read_frozen_pack
 from evals_app.runs.results import read_brief_results
 from evals_app.statistics.intervals import PassCount, all_pass_chance, pack_interval, pass_counts, wilson
-from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
+from evals_app.statistics.policy import CASE_RATE, FORGIVABLE_SKIP, PACK_RATE, forgiven_failures
 from evals_app.statistics.run_verdict import run_verdict
+from evals_app.statistics.score_means import ScoreMeans
 from evals_app.trials.results import Result
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.runtime.usage import Usage
@@ -24,7 +26,8 @@ _RELAXATIONS = {
     "allow_skips": "--allow-skips forgave {} that had no credentials",
     "judge_off": "the judge was off, so the rubric was not applied to {}",
     "no_checks": "{} passed with no check that could fail",
-    "min_pass_rate": "min_pass_rate forgave the failure of {}",
+    CASE_RATE: "min_pass_rate forgave the failure of {}",
+    PACK_RATE: "min_pack_pass_rate forgave the failure of {}",
     "allow_truncated": "allow_truncated accepted a cut-off answer in {}",
 }
 
@@ -34,6 +37,7 @@ class PackReporter:
 
     def __init__(self, run: Run, pack_run: PackRun) -> None:
         self.pack_run = pack_run
+        self.allows_skips: bool = run.options["allow_skips"]
         self._frozen = read_frozen_pack(pack_run, run.options)
 
     def stored_results(self) -> Iterator[Result]:
@@ -49,6 +53,9 @@ class PackReporter:
 
     def entry(self, result: Result) -> Json:
         case, findings = self._frozen.cases[result.claim.position], result.findings
+        grades = findings.grades_json()
+        # The original runner's keys come first, in its order.
+        scores = grades.pop("scores")
         return {
             "harness_pack": self._frozen.pack.name,
             "agent_provider_id": self.agent_id,
@@ -57,13 +64,14 @@ class PackReporter:
             "duration_ms": result.duration_ms,
             "error": result.reason or None,
             "output_excerpt": result.answer.text[:EXCERPT_CHARACTERS] or None,
-            **findings.grades_json(),
+            **grades,
             "timestamp": result.started_at.isoformat(),
             "kind": "user",
             "variant_id": case.variant.label,
             "backend": "" if result.outcome == Outcome.SKIP else self._frozen.backend(case),
             "outcome": result.outcome,
             "error_code": result.error_code or None,
+            "scores": scores,
             "repeat": result.claim.repeat,
             "run_id": self.pack_run.run_id,
             "trial_id": trial_id(result.claim.trial),
@@ -91,6 +99,7 @@ class PackReporter:
             "pass_rate": interval and interval.rate,
             "interval": interval and [interval.low, interval.high],
             "pass_hat_k": {str(k): all_pass_chance(counts, k) for k in tries},
+            "graded_trials": sum(count.trials for count in counts),
         }
 
     def case_summary(self, case: str, count: PassCount) -> Json:
@@ -115,6 +124,10 @@ def report_json(run: Run) -> bytes:
     return b"".join([to_json(report).removesuffix(b"}"), b',"results":[', results, b"]}"])
 
 
+def _is_forgivable_skip(result: Result) -> bool:
+    return result.outcome == Outcome.SKIP and result.error_code == FORGIVABLE_SKIP
+
+
 @dataclass
 class _Totals:
     outcomes: Counter[str] = field(default_factory=Counter)
@@ -126,36 +139,52 @@ class _Totals:
     def add(self, result: Result) -> None:
         self.outcomes[result.outcome] += 1
         self.relaxed.update(result.findings.relaxed)
-        if result.outcome == Outcome.SKIP and result.error_code == FORGIVABLE_SKIP:
+        if _is_forgivable_skip(result):
             self.forgivable_skips += 1
         self.usage += result.findings.usage
         self.judge_usage += result.findings.judge_usage
 
 
-def _pack_entries(
-    reporter: PackReporter, totals: _Totals, keep: Callable[[Json], Any]
-) -> tuple[list[Any], dict[str, PassCount]]:
-    """The entries of one pack's trials, and each case's passes. The trials are added to `totals`."""
-    min_pass_rates = reporter.pack_run.min_pass_rates
+class _PackPart(NamedTuple):
+    """What one pack adds to the report's `results`, `packs` and `cases`."""
+
+    entries: list[Any]
+    summary: Json
+    cases: list[Json]
+
+
+def _pack_part(reporter: PackReporter, totals: _Totals, keep: Callable[[Json], Any]) -> _PackPart:
+    """Read one pack's trials, and add them to `totals`."""
+    pack_run, means = reporter.pack_run, ScoreMeans()
+    has_floor = pack_run.min_pack_pass_rate is not None
     entries: list[Any] = []
     outcomes = []
-    # Whether a failure is forgiven is known only once all its case's trials have been read.
+    forgiven_skips = 0
+    # Whether a failure is forgiven is known only once all the pack's trials have been read.
     forgivable: dict[int, Result] = {}
     for place, result in enumerate(reporter.stored_results()):
         outcomes.append((result.claim.case, result.outcome))
-        if result.outcome == Outcome.FAIL and result.claim.case in min_pass_rates:
+        means.add(result.outcome, result.findings.scores)
+        if reporter.allows_skips and _is_forgivable_skip(result):
+            forgiven_skips += 1
+        if result.outcome == Outcome.FAIL and (has_floor or result.claim.case in pack_run.min_pass_rates):
             forgivable[place] = result
             entries.append(None)
         else:
             totals.add(result)
             entries.append(keep(reporter.entry(result)))
-    forgiven = forgiven_failures(outcomes, min_pass_rates)
+    floor = pack_run.floor_given(Counter(outcome for _, outcome in outcomes), forgiven_skips)
+    forgiven = forgiven_failures(outcomes, pack_run.min_pass_rates, floor)
     for place, result in forgivable.items():
         if result.claim.case in forgiven:
-            result.findings.relaxed.append("min_pass_rate")
+            has_own_rate = result.claim.case in pack_run.min_pass_rates
+            result.findings.relaxed.append(CASE_RATE if has_own_rate else PACK_RATE)
         totals.add(result)
         entries[place] = keep(reporter.entry(result))
-    return entries, pass_counts(outcomes)
+    counts = pass_counts(outcomes)
+    summary = reporter.summary(list(counts.values())) | means.figures()
+    summary["floor"] = floor_json(floor, sum(forgiven.values()))
+    return _PackPart(entries, summary, [reporter.case_summary(case, count) for case, count in counts.items()])
 
 
 def build_report(
@@ -166,10 +195,10 @@ def build_report(
     """The whole report. Each entry of `results` is passed through `keep`, which may turn it into a smaller form."""
     results, summaries, cases, totals = [], [], [], _Totals()
     for reporter in (reporters or pack_reporters(run)).values():
-        entries, counts = _pack_entries(reporter, totals, keep)
-        results += entries
-        summaries.append(reporter.summary(list(counts.values())))
-        cases += [reporter.case_summary(case, count) for case, count in counts.items()]
+        part = _pack_part(reporter, totals, keep)
+        results += part.entries
+        summaries.append(part.summary)
+        cases += part.cases
     outcomes, relaxed = totals.outcomes, totals.relaxed
     if run.options["allow_skips"] and outcomes[Outcome.SKIP] < len(results):
         relaxed["allow_skips"] = totals.forgivable_skips
@@ -197,7 +226,7 @@ def totals_json(outcomes: Counter[str], relaxed: Counter[str]) -> Json:
         trials=outcomes.total(),
         passed=outcomes[Outcome.PASS],
         failed=outcomes[Outcome.FAIL],
-        forgiven_failures=relaxed["min_pass_rate"],
+        forgiven_failures=relaxed[CASE_RATE] + relaxed[PACK_RATE],
         forgiven_skips=relaxed["allow_skips"],
     )
     return {

@@ -2,7 +2,10 @@
 
 import re
 
+from evals_app.grading.findings import JUDGE_SCORE
 from evals_app.grading.outcomes import WORST_FIRST, Outcome
+from evals_app.reports.floors import floors_in_words
+from evals_app.reports.score_wording import mean_scores, scores_in_words
 from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
@@ -17,6 +20,7 @@ from harnesses_app.lib.text import Json, clip
 
 # GitHub refuses a comment of more than 65,536 characters.
 MAX_TABLE_CHARACTERS = 40_000
+MAX_MEANS_CHARACTERS = 5000
 
 
 def markdown(report: Json) -> str:
@@ -25,6 +29,8 @@ def markdown(report: Json) -> str:
         f"- {code(pack['agent_provider_id'])} on {code(pack['model'])}" for pack in report["packs"][:20]
     ]
     lines += [re.sub("^( *)", r"\1- ", line) for line in pass_rates(report, code)]
+    lines += [f"- {line}" for line in floors_in_words(report, code)]
+    lines += _within_limit([f"- {line}" for line in mean_scores(report, code)])
     lines += [f"- {line}" for line in spending(report)]
     lines += [f"- **Relaxed:** {relaxation['detail']}" for relaxation in report["relaxations"]]
     lines += [f"- Warning: {code(warning)}" for warning in trial_warnings(report)]
@@ -42,14 +48,31 @@ def markdown(report: Json) -> str:
     return "\n".join([*lines, "", f"Run `{report['run_id']}`", ""])
 
 
+def _within_limit(means: list[str]) -> list[str]:
+    size = 0
+    for shown, line in enumerate(means):
+        size += len(line)
+        if size > MAX_MEANS_CHARACTERS:
+            return [*means[:shown], "- More mean scores are in the JSON report."]
+    return means
+
+
+def _scores(entry: Json) -> str:
+    # The report of a server on an earlier release has only the judge's score.
+    scores = entry.get("scores", {})
+    if scores.keys() - {JUDGE_SCORE}:
+        return scores_in_words(scores, code)
+    score = scores.get(JUDGE_SCORE, (entry["eval"] or {}).get("score"))
+    return "" if score is None else f"{score:g}"
+
+
 def _row(entry: Json, repeats: int) -> str:
-    score = (entry["eval"] or {}).get("score")
     outcome = Outcome.PASS if entry["outcome"] == Outcome.PASS else f"**{entry['outcome']}**"
     cells = [
         outcome + (f" ({entry['error_code']})" if entry["error_code"] else ""),
         code(entry["agent_provider_id"]),
         code(trial_name(entry, repeats)),
-        "" if score is None else f"{score:g}",
+        _scores(entry),
         code(entry["error"] or ""),
     ]
     return f"| {' | '.join(cells)} |"

@@ -5,11 +5,13 @@ import shlex
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Self, TextIO
 
-from evals_app.grading.findings import Check
+from evals_app.grading.findings import Check, Judgement
 from evals_app.grading.outcomes import Outcome
+from evals_app.reports.floors import floors_in_words
+from evals_app.reports.score_wording import mean_scores, scores_in_words
 from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
@@ -168,7 +170,13 @@ class Display:
         self._conclude(
             report,
             totals(report),
-            [*pass_rates(report), *spending(report), *_next_steps(report, self._server)],
+            [
+                *floors_in_words(report),
+                *pass_rates(report),
+                *mean_scores(report),
+                *spending(report),
+                *_next_steps(report, self._server),
+            ],
         )
 
     def _conclude(self, report: Json, counts: str, details: list[str]) -> None:
@@ -188,11 +196,24 @@ class Display:
 def _grades_in_words(entry: Json) -> list[str]:
     lines = []
     for check in map(Check.from_json, entry["assertion_results"]):
-        mark = "ok" if check.passed else "no"
-        lines.append(f"{mark}  {check.label}: wanted {check.wanted}, found {check.found}")
-    if entry["eval"] and entry["eval"]["score"] is not None:
-        lines.append(f"judge: {entry['eval']['score']:g} {quoted(entry['eval']['verdict'], 500)}")
+        lines += _check_in_words(check)
+    if entry["eval"]:
+        judgement = Judgement.from_json(entry["eval"])
+        for name, each in judgement.by_name.items():
+            if each.score is not None:
+                label = f"judge, {name}" if judgement.criteria else "judge"
+                needs = f" (needs {each.min_score:g})" if judgement.criteria and each.min_score else ""
+                lines.append(f"{label}: {each.score:g}{needs} {quoted(each.verdict, 500)}")
+    if entry.get("scores"):
+        lines.append(f"scores: {scores_in_words(entry['scores'])}")
     return lines
+
+
+def _check_in_words(check: Check, indent: str = "") -> Iterator[str]:
+    mark = "ok" if check.passed else "no"
+    yield f"{indent}{mark}  {check.label}: wanted {check.wanted}, found {check.found}"
+    for part in check.parts or ():
+        yield from _check_in_words(part, f"{indent}    ")
 
 
 def _next_steps(report: Json, server: str) -> list[str]:

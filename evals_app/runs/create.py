@@ -37,6 +37,7 @@ def create_run(plan: RunPlan, worked_by: Run.WorkedBy, **fields: Any) -> Run:
             created_at=run.created_at,
             is_partial=len(planned.cases) < version.case_count,
             min_pass_rates=_min_pass_rates(planned),
+            min_pack_pass_rate=planned.pack.min_pack_pass_rate,
             snapshot=planned.snapshot.model_dump(),
             sealed_servers=seal_servers(planned.servers),
             trial_count=sum(counts),

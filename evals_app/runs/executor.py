@@ -74,6 +74,9 @@ def _runnable_packs(run: Run) -> dict[int, FrozenPack]:
     for pack_run in run.pack_runs.select_related("version"):
         packs[pack_run.pk] = read_frozen_pack(pack_run, run.options)
         packs[pack_run.pk].servers = read_servers(pack_run)
+        floor = pack_run.floor
+        if floor and floor.is_whole_pack:
+            packs[pack_run.pk].failures_left = floor.failures_left
     return packs
 
 

@@ -266,6 +266,7 @@ def _requeue_errors_and_skips(run: Run) -> None:
         error_code="",
         reason="",
         score=None,
+        scores=None,
         losses=0,
         tokens=0,
         cost_usd=0,

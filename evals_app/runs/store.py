@@ -11,6 +11,7 @@ from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.runs.results import read_summaries, write_details, write_trials
 from evals_app.statistics.intervals import pack_interval
 from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
+from evals_app.statistics.score_means import ScoreMeans
 from evals_app.trends import case_totals
 from evals_app.trials import figures
 from evals_app.trials.results import Result, TrialSummary
@@ -57,33 +58,38 @@ def recount(run: Run) -> None:
         by_pack_run[trial.pack_run].append(trial)
     is_in_trends = run.feeds_stats and run.status == Run.Status.FINISHED
     run_totals: Counter[str] = Counter()
-    for pack_run, min_pass_rates in run.pack_runs.values_list("pk", "min_pass_rates"):
-        trials = by_pack_run[pack_run]
-        totals = _totals(trials, min_pass_rates, allow_skips=run.options["allow_skips"])
-        PackRun.objects.filter(pk=pack_run).update(is_in_trends=is_in_trends, **totals, **_figures(trials))
+    for pack_run in run.pack_runs.defer("snapshot", "sealed_servers"):
+        trials = by_pack_run[pack_run.pk]
+        totals = _totals(pack_run, trials, allow_skips=run.options["allow_skips"])
+        PackRun.objects.filter(pk=pack_run.pk).update(is_in_trends=is_in_trends, **totals, **_figures(trials))
         run_totals.update(totals)
     for name, total in run_totals.items():
         setattr(run, name, total)
     run.save(update_fields=list(run_totals))
 
 
-def _totals(
-    trials: list[TrialSummary], min_pass_rates: dict[str, float], *, allow_skips: bool
-) -> dict[str, int]:
+def _totals(pack_run: PackRun, trials: list[TrialSummary], *, allow_skips: bool) -> dict[str, int]:
     outcomes = Counter(trial.outcome for trial in trials)
-    forgiven = forgiven_failures(((trial.case, trial.outcome) for trial in trials), min_pass_rates)
     skips = Counter(trial.error_code for trial in trials if trial.outcome == Outcome.SKIP)
+    forgiven_skips = skips[FORGIVABLE_SKIP] if allow_skips else 0
+    floor = pack_run.floor_given(outcomes, forgiven_skips)
+    endings = ((trial.case, trial.outcome) for trial in trials)
+    forgiven = forgiven_failures(endings, pack_run.min_pass_rates, floor)
     return {
         **{total: outcomes[outcome] for outcome, total in TOTAL_BY_OUTCOME.items()},
         "forgiven": sum(forgiven.values()),
-        "forgiven_skips": skips[FORGIVABLE_SKIP] if allow_skips else 0,
+        "forgiven_skips": forgiven_skips,
     }
 
 
-def _figures(trials: list[TrialSummary]) -> dict[str, float | None]:
+def _figures(trials: list[TrialSummary]) -> dict[str, object]:
     interval = pack_interval(list(figures.passes_by_case(trials).values()))
     costs = (cost for trial in trials for cost in (trial.cost_usd, trial.judge_cost_usd))
+    means = ScoreMeans()
+    for trial in trials:
+        means.add(trial.outcome, trial.named_scores)
     return {
+        **means.figures(),
         "pass_rate": interval and interval.rate,
         "pass_rate_low": interval and interval.low,
         "pass_rate_high": interval and interval.high,

@@ -11,7 +11,7 @@ from evals_app.models.runs import trial_id
 from evals_app.statistics.exact import is_significant
 from evals_app.statistics.gate import LEVEL, Decision, Gate
 from evals_app.statistics.intervals import PassCount, pack_interval
-from evals_app.statistics.policy import FORGIVABLE_SKIP, failures_allowed
+from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
 from evals_app.trials import figures
 from evals_app.trials.results import TrialSummary
@@ -125,8 +125,18 @@ class Conclusion:
     def _fails_uncompared(self, key: CaseKey, state: str, after: list[TrialSummary]) -> bool:
         if state not in _NOT_COMPARED:
             return False
-        needed = self.sides[1][key[0]].pack_run.min_pass_rates.get(key[1], 1)
-        return sum(trial.outcome == Outcome.FAIL for trial in after) > failures_allowed(len(after), needed)
+        has_failed = any(trial.outcome == Outcome.FAIL for trial in after)
+        return has_failed and key[1] not in self.sides[1][key[0]].forgiven
+
+    def _forgiven_by_floor(self) -> list[str]:
+        """The failing cases that could not be compared, and that only min_pack_pass_rate keeps from blocking."""
+        names = []
+        for case in self._cases:
+            if case["state"] in _NOT_COMPARED:
+                pack = self.sides[1][case["pack"]]
+                if case["case"] in pack.forgiven and case["case"] not in pack.pack_run.min_pass_rates:
+                    names.append(case["name"])
+        return names
 
     def _gaps(self) -> list[str]:
         """Sentences about what the comparison could not find out."""
@@ -176,6 +186,10 @@ class Conclusion:
         codes = {trial.error_code for pack in candidate for trial in pack.trials}
         if self.study.options["allow_skips"] and FORGIVABLE_SKIP in codes:
             notes.append("Relaxed: --allow-skips forgave trials that had no credentials.")
+        if forgiven := self._forgiven_by_floor():
+            notes.append(
+                f"Relaxed: min_pack_pass_rate forgave {_some(forgiven)}, which failed and could not be compared."
+            )
         return notes
 
     def _has_other_task(self, agent: str, name: str) -> bool:

@@ -1,6 +1,6 @@
 """One side of a study: its trials by pack and case, and the way to run those cases again."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Generator, Iterable, Sequence
 
 from django.utils.functional import cached_property
@@ -13,6 +13,7 @@ from evals_app.runs.frozen import read_frozen_pack, read_servers
 from evals_app.runs.results import read_findings
 from evals_app.runs.study_inputs import current_trials
 from evals_app.statistics.intervals import PassCount
+from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
 from evals_app.trials.figures import graded, passes_by_case
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import TrialSummary
@@ -66,6 +67,20 @@ class PackTrials:
     def passes(self) -> dict[str, PassCount]:
         """By case, for the cases that have a graded trial."""
         return passes_by_case(self.trials)
+
+    @cached_property
+    def forgiven(self) -> dict[str, int]:
+        """The failures of each case that would not fail a run of these trials."""
+        trials, floor = self.trials, None
+        # A study may have chosen only some cases of a whole run, and the floor is not for those.
+        if len(trials) == self.pack_run.trial_count:
+            skips = Counter(trial.error_code for trial in trials if trial.outcome == Outcome.SKIP)
+            # Whether they are forgiven is up to the study. Leaving them out can only make the floor stricter.
+            floor = self.pack_run.floor_given(
+                Counter(trial.outcome for trial in trials), skips[FORGIVABLE_SKIP]
+            )
+        endings = ((trial.case, trial.outcome) for trial in trials)
+        return forgiven_failures(endings, self.pack_run.min_pass_rates, floor)
 
     def is_checked_like(self, other: "PackTrials", name: str) -> bool:
         """Whether both sides decide in the same way if this case passes."""

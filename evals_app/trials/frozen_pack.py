@@ -23,6 +23,8 @@ class FrozenPack:
     options: RunOptions
     # Only a pack that is about to be run needs these. They may hold secrets, so they are not in the snapshot.
     servers: Mapping[str, McpServer] = field(default_factory=dict)
+    # How many more trials may fail before min_pack_pass_rate is out of reach. None if no such floor applies.
+    failures_left: int | None = None
 
     def __post_init__(self) -> None:
         self._assertions_by_scenario: dict[str, NamedAssertions] = {}

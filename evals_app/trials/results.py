@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from evals_app.grading.findings import Findings
+from evals_app.grading.findings import JUDGE_SCORE, Findings
 from evals_app.grading.outcomes import PENDING, Outcome
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
@@ -65,6 +65,13 @@ class Claim:
     judge_usage: Usage = field(default_factory=Usage)
 
 
+def stored_scores(scores: dict[str, float] | None, judge_score: float | None) -> dict[str, float]:
+    """A trial's named scores, from its two columns. Releases before named scores filled only the judge's."""
+    if scores is not None:
+        return scores
+    return {} if judge_score is None else {JUDGE_SCORE: judge_score}
+
+
 class TrialSummary(NamedTuple):
     """The columns of a trial's row that totals, statistics and studies read."""
 
@@ -79,6 +86,12 @@ class TrialSummary(NamedTuple):
     duration_ms: int
     cost_usd: float | None
     judge_cost_usd: float | None
+    # Last and optional, because studies store these fields as a list, and their older copies lack it.
+    scores: dict[str, float] | None = None
+
+    @property
+    def named_scores(self) -> dict[str, float]:
+        return stored_scores(self.scores, self.score)
 
 
 @dataclass(slots=True)
@@ -96,7 +109,7 @@ class Result:
     reason: str = ""
     # The agent's and the judge's time together.
     duration_ms: int = 0
-    # The trial failed, but its case can still reach its min_pass_rate.
+    # The trial failed, but its case and its pack can still reach their minimum pass rates.
     is_tolerable: bool = False
 
     @property
@@ -113,6 +126,7 @@ class Result:
             duration_ms=self.duration_ms,
             cost_usd=self.findings.usage.cost_usd,
             judge_cost_usd=self.findings.judge_usage.cost_usd,
+            scores=self.findings.scores,
         )
 
     @property

@@ -122,10 +122,15 @@ class TrialRunner:
         return self._backends[name]
 
     def _count_failure(self, attempt: Attempt) -> bool:
-        """Whether the case can still reach its min_pass_rate after this failure."""
+        """Whether the pack and the case can still reach their minimum pass rates after this failure."""
+        frozen = attempt.frozen
+        if frozen.failures_left is not None:
+            frozen.failures_left -= 1
+            if frozen.failures_left < 0:
+                return False
         min_pass_rate = attempt.case.settings.get("min_pass_rate")
         if not min_pass_rate:
-            return False
+            return frozen.failures_left is not None
         key = (attempt.result.claim.pack_run, attempt.case.name)
         self._failures[key] += 1
-        return self._failures[key] <= failures_allowed(attempt.frozen.options.repeat, min_pass_rate)
+        return self._failures[key] <= failures_allowed(frozen.options.repeat, min_pass_rate)

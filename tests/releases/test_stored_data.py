@@ -32,6 +32,19 @@ def test_every_recorded_key_and_value_is_still_given(stored, url, through_rest):
     assert calls and not lost, "\n".join(lost[:50])
 
 
+def test_a_stored_score_of_the_judge_has_its_name(stored, url):
+    judged = [run for run in listed(stored, "runs") if any(pack["mean_score"] for pack in run["packs"])]
+    assert judged
+    for run in judged:
+        trials = stored.read(f"/api/v1/runs/{run['id']}/trials?limit=200").json["data"]
+        scored = [trial for trial in trials if trial["score"] is not None]
+        assert scored and all(trial["scores"] == {"judge": trial["score"]} for trial in scored)
+        reported = stored.read(f"/api/v1/runs/{run['id']}/report").json["packs"]
+        packs = stored.read(f"/api/v1/runs/{run['id']}").json["packs"]
+        for pack, expected in zip(packs, reported, strict=True):
+            assert (pack["scores"], pack["score_trials"]) == (expected["scores"], expected["score_trials"])
+
+
 def test_the_pages_show_what_was_stored(stored, url):
     facts = stored.facts
     wanted = {
