@@ -134,7 +134,7 @@ def _floor_notices(pack_runs: Iterable[PackRun]) -> Iterator[tuple[str, str]]:
         if floor["state"] == FloorState.MISSED:
             yield "bad", text
         elif floor["state"] == FloorState.MET and pack_run.forgiven:
-            yield "warn", f"Relaxed, with {counted(pack_run.forgiven, 'failure')} forgiven: {text}"
+            yield "warn", f"Relaxed: {counted(pack_run.forgiven, 'failure')} forgiven. {text}"
         else:
             yield "", text
 

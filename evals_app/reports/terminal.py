@@ -194,7 +194,7 @@ class Display:
 
 
 def _grades_in_words(entry: Json) -> list[str]:
-    lines = []
+    lines: list[str] = []
     for check in map(Check.from_json, entry["assertion_results"]):
         lines += _check_in_words(check)
     if entry["eval"]:
