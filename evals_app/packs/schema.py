@@ -202,3 +202,6 @@ class ManifestFile(Section):
     assertions: Assertions = Field([], description="Added to those of every scenario.")
     optional_eval: OptionalEval | None = Field(None, description="For every scenario, whose own keys win.")
     min_pass_rate: Rate | None = Field(None, description=_RATE)
+    min_pack_pass_rate: Rate | None = Field(
+        None, description='The share of all the pack\'s trials that must pass: 0.9, "90%" or "9 of 10".'
+    )
