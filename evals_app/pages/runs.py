@@ -76,6 +76,8 @@ class OneRun(Page):
         run = with_packs(Run.objects.all()).get(pk=self.run.pk)
         pack_runs = {pack_run.pk: pack_run for pack_run in run.pack_runs.all()}
         page = list_trials(run, self.query(TrialFilter, order="worst", limit=ROWS))
+        # Failures come first, so advice about errors waits for their filter instead of pushing the rows down.
+        shows_remedies = not run.failed or request.GET.get("outcome") in ("error", "skip")
         counts = {outcome.value: getattr(run, TOTAL_BY_OUTCOME[outcome]) for outcome in WORST_FIRST}
         # A pack's means and forgiven failures are worked out when the run stops.
         stopped = [] if run.is_active else list(pack_runs.values())
@@ -95,7 +97,7 @@ class OneRun(Page):
             score_count=len(names),
             means=[(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores],
             floors=list(_floor_notices(stopped)),
-            error_codes=[] if run.is_history else error_codes(run),
+            error_codes=error_codes(run) if shows_remedies and not run.is_history else [],
             counts=counts | {"pending": run.trial_count - run.done},
             waiting=WaitingReasons(self.org_id).of(run),
             is_loading=run.is_active

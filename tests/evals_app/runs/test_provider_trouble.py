@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from html import unescape
 from itertools import count
 
 import pytest
@@ -135,6 +136,15 @@ def test_each_error_has_a_remedy_that_fits_where_it_is_shown(project, api, model
     for path in (f"/runs/{trial['run_id']}", f"/trials/{trial['id']}"):
         page = api.client.get(path).content.decode().replace("&#x27;", "'")
         assert trial["remedy"] in page and not re.search(r" --[a-z]", page)
+
+
+def test_beside_failures_a_runs_page_gives_remedies_under_the_error_filter(project, api, model):
+    project.scenario()
+    model.script = ["no", fails(400)]
+    project.run("--repeat", 2, "--concurrency", 1)
+    path, remedy = f"/runs/{Run.objects.get().pk}", remedy_for("bad_request", Place.CONSOLE)
+    pages = [unescape(api.client.get(path + query).content.decode()) for query in ("", "?outcome=error")]
+    assert [remedy in page for page in pages] == [False, True]
 
 
 def test_every_documented_error_code_has_a_remedy_and_the_consoles_name_no_flag():
