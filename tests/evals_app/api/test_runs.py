@@ -61,7 +61,8 @@ def test_runs_are_filtered_and_paged_in_a_fixed_number_of_queries(synced):
         len(walk(synced, f"/runs?{q}")) for q in ("model=openai/m0", "status=cancelled", "pack=other")
     ] == [4, 1, 0]
     with CaptureQueriesContext(connection) as few:
-        synced.get("/runs?limit=1")
+        # Two, since only a run that is still active makes the list ask whether a worker is alive.
+        synced.get("/runs?limit=2")
     count = len(few)
     with CaptureQueriesContext(connection) as many:
         assert "total" not in synced.get("/runs")
