@@ -143,6 +143,7 @@ class OneTrial(View):
             "model": trial.pack_run.model,
             "answer": result.answer.text if has_run else None,
             **result.findings.grades_json(),
+            "scores": result.findings.scores,
             "usage": result.findings.usage.as_json() if has_run else None,
             "judge_usage": result.findings.judge_usage.as_json() if has_run else None,
             "warnings": result.findings.warnings,

@@ -182,11 +182,10 @@ class Findings:
         return self.judgement.score if self.judgement else None
 
     def grades_json(self) -> Json:
-        """The checks, the judgement and the scores, under the keys that reports and REST use."""
+        """The checks and the judgement, under the keys that reports and REST use."""
         return {
             "assertion_results": [check.as_json() for check in self.checks],
             "eval": self.judgement and self.judgement.as_json(),
-            "scores": self.scores,
         }
 
     def as_json(self) -> Json:

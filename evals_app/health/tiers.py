@@ -66,6 +66,7 @@ class TierResult:
             "timestamp": self.started_at.isoformat(),
             "outcome": self.outcome,
             "error_code": self.error_code or None,
+            "scores": self.findings.scores,
             "model": self.model,
             "trial_id": self.trial_id,
             "warnings": self.findings.warnings,

@@ -53,9 +53,6 @@ class PackReporter:
 
     def entry(self, result: Result) -> Json:
         case, findings = self._frozen.cases[result.claim.position], result.findings
-        grades = findings.grades_json()
-        # The original runner's keys come first, in its order.
-        scores = grades.pop("scores")
         return {
             "harness_pack": self._frozen.pack.name,
             "agent_provider_id": self.agent_id,
@@ -64,14 +61,14 @@ class PackReporter:
             "duration_ms": result.duration_ms,
             "error": result.reason or None,
             "output_excerpt": result.answer.text[:EXCERPT_CHARACTERS] or None,
-            **grades,
+            **findings.grades_json(),
             "timestamp": result.started_at.isoformat(),
             "kind": "user",
             "variant_id": case.variant.label,
             "backend": "" if result.outcome == Outcome.SKIP else self._frozen.backend(case),
             "outcome": result.outcome,
             "error_code": result.error_code or None,
-            "scores": scores,
+            "scores": findings.scores,
             "repeat": result.claim.repeat,
             "run_id": self.pack_run.run_id,
             "trial_id": trial_id(result.claim.trial),
