@@ -69,6 +69,12 @@ class Evidence:
     # Whether the agent is the user's own function or service, whose tool calls and files Tackroom cannot see.
     is_own_agent: bool = False
 
+    def why_unseen(self, name: str) -> str | None:
+        """Why Tackroom cannot see the agent's `tool_calls` or `files`, or None if it can."""
+        if name in ("tool_calls", "files") and self.is_own_agent:
+            return "Tackroom sees only the answers of this agent"
+        return None
+
     def messages(self, start: int = 0) -> Iterator[Message]:
         if not self.events:
             raise Undecidable.unrecorded("the transcript")

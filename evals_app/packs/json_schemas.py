@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from evals_app.grading.assertions import ASSERTIONS
-from evals_app.packs import schema
+from evals_app.packs import schema, tool_schema
 from evals_app.packs.catalog_schema import AgentEntry, McpEntry
 from harnesses_app.lib.text import Json
 
@@ -40,10 +40,10 @@ def _add_items(scenario: Json) -> None:
     """
     variant = _describe(schema.Variant)
     turn = _describe(schema.TurnEntry)
-    tool = _describe(schema.StandInEntry)
+    tool = _describe(tool_schema.StandInEntry)
     for owner in (scenario, variant, turn):
         owner["properties"]["assertions"]["items"] = {"$ref": "#/$defs/Assertion"}
-    tool["properties"]["cases"]["items"] = _describe(schema.StandInCase)
+    tool["properties"]["cases"]["items"] = _describe(tool_schema.StandInCase)
     scenario["properties"]["tools"]["items"] = tool
     scenario["properties"]["turns"]["items"] = {"anyOf": [{"type": ["string", "number", "boolean"]}, turn]}
     scenario["$defs"]["ScenarioInputs"]["properties"]["matrix"]["items"] = variant

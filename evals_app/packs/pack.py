@@ -91,6 +91,12 @@ class StandIn(Frozen):
     description: str
     parameters: Json
     cases: list[StandInCase]
+    # For a tool that a function of the user's answers: its entry point and stored files.
+    code: Json | None = None
+
+    @property
+    def as_text(self) -> str:
+        return to_json(self, exclude=None if self.code else {"code"}).decode()
 
 
 class Scenario(Frozen):
@@ -103,6 +109,8 @@ class Scenario(Frozen):
     mcp_providers: list[str] = []
     workspace: list[WorkspaceFile] = []
     tools: list[StandIn] = []
+    # In the pack's texts: the JSON that each trial's state starts as.
+    state_key: str | None = None
     turns: list[str] = []
     tags: list[str] = []
     # Those of one turn have its number under `turn`.
@@ -190,6 +198,7 @@ class Task:
     turns: tuple[str, ...] = ()
     tools: tuple[StandIn, ...] = ()
     workspace: tuple[WorkspaceFile, ...] = ()
+    state_key: str | None = None
 
     @property
     def message(self) -> str:
@@ -211,7 +220,9 @@ class Task:
     def whole(self) -> str:
         """The messages, tools and files that the agent is given, as one text that can be compared."""
         parts = [self.message, *(f"Then: {turn}" for turn in self.turns)]
-        parts += [f"Tool: {to_json(tool).decode()}" for tool in self.tools]
+        parts += [f"Tool: {tool.as_text}" for tool in self.tools]
+        if self.state_key:
+            parts.append(f"State: {self.state_key[:12]}")
         return "\n\n".join(parts + [f"File: {file.path} ({file.key[:12]})" for file in self.workspace])
 
 
@@ -304,6 +315,7 @@ class Case:
             tuple(fill(turn, inputs) for turn in self.scenario.turns),
             tuple(_filled_tool(tool, inputs, self.structures) for tool in self.scenario.tools),
             tuple(self.scenario.workspace),
+            self.scenario.state_key,
         )
 
 

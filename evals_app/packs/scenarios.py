@@ -1,10 +1,8 @@
 """Reading one scenario file."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from evals_app.grading import user_schemas
 from evals_app.packs import schema
 from evals_app.packs.assertions import read_assertions
 from evals_app.packs.attachments import Attachments
@@ -15,19 +13,18 @@ from evals_app.packs.matrix_files import is_table_refused
 from evals_app.packs.pack import (
     DEFAULT_EXPECTED_OUTPUT,
     Scenario,
-    StandIn,
-    StandInCase,
     Variant,
 )
 from evals_app.packs.rubrics import is_judged, read_rubric
+from evals_app.packs.stand_ins import read_tools
+from evals_app.packs.state import read_state
 from evals_app.packs.structures import structure_uses
 from evals_app.packs.validation import validate
 from evals_app.packs.workspaces import read_workspace
 from evals_app.packs.written import MATRIX, placeholders_of, written_matrix, written_turns
-from evals_app.packs.yaml_reader import Document, Location, list_or_empty
-from harnesses_app.lib.errors import suggest
+from evals_app.packs.yaml_reader import Document, list_or_empty
 from harnesses_app.lib.names import is_printable
-from harnesses_app.lib.text import Json, quoted
+from harnesses_app.lib.text import Json
 
 
 def read_scenario(
@@ -54,7 +51,8 @@ def read_scenario(
     )
     assertions = read_assertions(document, ("assertions",), data.get("assertions"))
     turns, turn_assertions = _read_turns(document, data.get("turns"))
-    tools = _read_tools(document, data.get("tools"))
+    tools = read_tools(document, data.get("tools"))
+    state_key = read_state(document, attachments, texts)
     workspace = read_workspace(document, data.get("workspace"), attachments, texts)
     matrix = data["inputs"].get("matrix") if isinstance(data.get("inputs"), dict) else None
     variants = read_matrix(document, matrix, placeholders) if isinstance(matrix, list) else []
@@ -82,6 +80,7 @@ def read_scenario(
         mcp_providers=written.mcp_providers,
         workspace=workspace,
         tools=tools,
+        state_key=state_key,
         turns=turns,
         tags=list(dict.fromkeys(written.tags)),
         assertions=turn_assertions + assertions,
@@ -124,42 +123,6 @@ def _read_turns(document: Document, written: Any) -> tuple[list[str], list[Json]
             found = read_assertions(document, (*where, "assertions"), entry.get("assertions"))
             assertions += [fields | {"turn": index + 2} for fields in found]
     return turns, assertions
-
-
-def _read_tools(document: Document, written: Any) -> list[StandIn]:
-    tools: dict[str, StandIn] = {}
-    for index, item in enumerate(list_or_empty(written)):
-        where = ("tools", index)
-        entry = validate(schema.StandInEntry, document, where, item, name="a tool")
-        if entry is None:
-            continue
-        if entry.name in tools:
-            document.error(where, f'two tools are named "{entry.name}". Give one tool several "cases".')
-        for doubt in user_schemas.doubts(entry.parameters):
-            document.warning((*where, "parameters"), doubt)
-        cases = list(_read_stand_in_cases(document, (*where, "cases"), entry))
-        if entry.returns is not None:
-            cases.append(StandInCase(returns=entry.returns))
-        tools[entry.name] = StandIn(
-            name=entry.name, description=entry.description, parameters=entry.parameters, cases=cases
-        )
-    return list(tools.values())
-
-
-def _read_stand_in_cases(
-    document: Document, where: Location, tool: schema.StandInEntry
-) -> Iterator[StandInCase]:
-    declared = tool.parameters["properties"]
-    for index, item in enumerate(tool.cases):
-        case = validate(schema.StandInCase, document, (*where, index), item, name="a case")
-        if case is None:
-            continue
-        # With no declared parameters, there is nothing to check the names against.
-        if declared:
-            for name in case.when.keys() - declared.keys():
-                message = f"the tool has no parameter {quoted(name)}, so this case never fits. {suggest(name, declared)}"
-                document.warning((*where, index, "when"), message)
-        yield StandInCase(**case.model_dump(mode="json"))
 
 
 def _lacks_checks(document: Document) -> bool:

@@ -1,49 +1,28 @@
 """The keys of a manifest and a scenario. The loader checks files with these, and editors get JSON Schemas from them."""
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     model_validator,
 )
 
-from evals_app.grading.json_assertions import UserSchema
-from evals_app.grading.scalars import typed
 from evals_app.packs.fields import Backend, ModelName, Name, Rate, Seconds, Section, Text, Words
 from evals_app.packs.limits import (
     MAX_ASSERTIONS,
     MAX_CRITERIA,
-    MAX_STAND_IN_CASES,
     MAX_STAND_INS,
     MAX_TAGS,
     MAX_TURNS,
 )
-from harnesses_app.runtime.layers import TOOL_NAME
 
 
 def _as_list(written: Any) -> Any:
     return written.split(",") if isinstance(written, str) else written
 
 
-def _tool_name(name: str) -> str:
-    if not re.fullmatch(TOOL_NAME, name):
-        raise ValueError("may have up to 64 letters, digits, hyphens and underscores. Rename the tool")
-    return name
-
-
-def _takes_an_object(parameters: dict[str, Any]) -> dict[str, Any]:
-    if parameters.get("type") != "object" and parameters and "properties" not in parameters:
-        raise ValueError(
-            'must describe an object. Write "type: object", and list the arguments under "properties"'
-        )
-    return {"type": "object", "properties": {}} | parameters
-
-
 _RATE = 'The share of each case\'s repeats that must pass: 0.8, "80%" or "8 of 10".'
-Result = Annotated[Any, BeforeValidator(typed)]
 Assertions = Annotated[list[Any], Field(max_length=MAX_ASSERTIONS)]
 
 
@@ -138,40 +117,6 @@ class TurnEntry(Section):
     assertions: Assertions = Field([], description="On the reply to this message.")
 
 
-class StandInCase(Section):
-    other_keys = "error"
-
-    when: dict[str, Any] = Field({}, description="Arguments that the call must have. Without it, any call.")
-    returns: Result = None
-    error: Words | None = Field(None, description="The call fails with this message.")
-
-    @model_validator(mode="after")
-    def _has_one_outcome(self) -> Self:
-        if (self.returns is None) == (self.error is None):
-            raise ValueError('a case needs either "returns" or "error". Give it exactly one')
-        return self
-
-
-class StandInEntry(Section):
-    """A tool that gives the results written here."""
-
-    other_keys = "error"
-
-    name: Annotated[Words, AfterValidator(_tool_name)]
-    description: Text = Field("", max_length=10_240)
-    parameters: Annotated[UserSchema, AfterValidator(_takes_an_object)] = Field(
-        {"type": "object", "properties": {}}, description="A JSON Schema of the arguments."
-    )
-    returns: Result = Field(None, description="The result, where no case fits.")
-    cases: list[Any] = Field([], max_length=MAX_STAND_IN_CASES, description="The first that fits decides.")
-
-    @model_validator(mode="after")
-    def _has_a_result(self) -> Self:
-        if self.returns is None and not self.cases:
-            raise ValueError('a tool needs "returns" or "cases". Say what it gives back')
-        return self
-
-
 class ScenarioFile(Section):
     """One task for the agent, and the checks on its answer."""
 
@@ -182,6 +127,7 @@ class ScenarioFile(Section):
     mcp_providers: list[Name] = Field([], description="Replaces the manifest's MCP servers.")
     workspace: dict[str, Words] = Field({}, description="By workspace path, a file or folder to put there.")
     tools: list[Any] = Field([], max_length=MAX_STAND_INS, description="Stand-in tools.")
+    state: Any = Field(None, description="What tools read and change: a mapping, or a JSON file.")
     turns: list[Any] = Field([], max_length=MAX_TURNS, description="Further messages from the user.")
     tags: Annotated[list[Name], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)] = Field(
         [], max_length=MAX_TAGS, description="For --tag."

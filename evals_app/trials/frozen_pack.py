@@ -8,6 +8,7 @@ from evals_app.grading.assertions import build_assertions
 from evals_app.grading.grader import NamedAssertions
 from evals_app.packs.pack import Case, Pack, Task
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
+from evals_app.trials.stand_ins import text_keys
 from evals_app.trials.step import Step
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer
@@ -67,7 +68,8 @@ class FrozenPack:
         paths = (path for named in assertions for path in named.assertion.file_paths())
         kept_files = tuple(dict.fromkeys(paths))
         setup = self._setup(case, task.topic)
-        return Step(setup, task, self.snapshot.model, self.servers, self.timeout_s(case), kept_files)
+        texts = {key: self.pack.texts[key] for key in text_keys(task)}
+        return Step(setup, task, self.snapshot.model, self.servers, self.timeout_s(case), kept_files, texts)
 
     def has_tools(self, case: Case, task: Task) -> bool:
         """Whether the agent could have called a tool in this case."""

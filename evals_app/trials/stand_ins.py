@@ -1,17 +1,41 @@
 """A scenario's stand-in tools, as tools of the real loop."""
 
 import asyncio
+from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from evals_app.grading.arguments import is_subset
 from evals_app.grading.user_schemas import violations
-from evals_app.packs.pack import StandIn
+from evals_app.packs.pack import StandIn, Task
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.context import Context
+from harnesses_app.runtime.providers.client import ClientPool
 from harnesses_app.runtime.tools import Tool, ToolError
 
 SCHEMA_PATIENCE_S = 2.0
+
+
+def text_keys(task: Task) -> list[str]:
+    """The keys of the pack's texts that the task's stand-in tools need."""
+    return []
+
+
+class StandIns:
+    """One trial's stand-in tools, with the state that they share."""
+
+    def __init__(self, task: Task, texts: Mapping[str, str], pool: ClientPool) -> None:
+        self.tools = {tool.name: as_tool(tool) for tool in task.tools}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        pass
+
+    async def state_record(self) -> Json:
+        """What the record of a turn's end says about the state."""
+        return {}
 
 
 def as_tool(stand_in: StandIn) -> Tool:

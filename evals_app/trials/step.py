@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from evals_app.grading.evidence import ALL_FILES, TURN_END
 from evals_app.packs.pack import Task
 from evals_app.trials.results import Answer
-from evals_app.trials.stand_ins import as_tool
+from evals_app.trials.stand_ins import StandIns
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.context import Context, SessionState
@@ -31,6 +31,8 @@ class Step:
     timeout_s: float
     # Workspace paths that assertions will look at.
     kept_files: tuple[str, ...] = ()
+    # Those of the pack's texts that the task names by their keys.
+    texts: Mapping[str, str] = field(default_factory=lambda: {})  # noqa: PIE807
 
 
 async def run_step(step: Step, pool: ClientPool) -> Answer:
@@ -46,8 +48,8 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
     try:
         model = await pool.client(step.model)
         context = Context(session, Conversation([]), model, pool, log, emit, setup.network, step.servers)
-        async with log.time_limit(step.timeout_s):
-            result = await _converse(step, context)
+        async with log.time_limit(step.timeout_s), StandIns(step.task, step.texts, pool) as stand_ins:
+            result = await _converse(step, context, stand_ins)
         answer.text, answer.stop, answer.detail = result.text, result.stop, result.detail
     except ProviderError as error:
         answer.error_code, answer.detail = error.code, str(error)
@@ -58,9 +60,8 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
     return answer
 
 
-async def _converse(step: Step, context: Context) -> TurnResult:
+async def _converse(step: Step, context: Context, stand_ins: StandIns) -> TurnResult:
     """Send each of the user's messages, and return the last reply. An empty or refused reply ends it early."""
-    tools = {tool.name: as_tool(tool) for tool in step.task.tools}
     cut_off = None
     first = step.task.as_written if step.model.external else step.task.message
     for text in (first, *step.task.turns):
@@ -68,10 +69,11 @@ async def _converse(step: Step, context: Context) -> TurnResult:
         question = Message("user", text)
         context.conversation.messages.append(question)
         context.emit("input.message", {"message": message_json(question)})
-        result = await Turn(step.setup, context, extra_tools=tools).run()
-        if step.task.turns or step.kept_files:
+        result = await Turn(step.setup, context, extra_tools=stand_ins.tools).run()
+        if step.task.turns or step.kept_files or step.task.state_key:
             duration_ms = _ms_since(started + context.log.waited_s - waited_s)
-            context.emit(TURN_END, _turn_record(step, context, result, duration_ms, spent))
+            record = _turn_record(step, context, result, duration_ms, spent)
+            context.emit(TURN_END, record | await stand_ins.state_record())
         if not (result.text and result.stop in (Stop.COMPLETE, Stop.TRUNCATED)):
             return result
         if result.stop is Stop.TRUNCATED:

@@ -1,27 +1,12 @@
 """The values that a check's code can be given."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.user_code.errors import CodeError
 from harnesses_app.lib.text import Json
-from harnesses_app.runtime.messages import Message
-
-
-def _chat_message(message: Message) -> Json:
-    if message.answers:
-        content = f"Error: {message.text}" if message.is_error else message.text
-        return {"role": "tool", "tool_call_id": message.answers.id, "content": content}
-    role = "assistant" if message.role == "agent" else message.role
-    if not message.tool_calls:
-        return {"role": role, "content": message.text}
-    calls = []
-    for call in message.tool_calls:
-        function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-        calls.append({"id": call.id, "type": "function", "function": function})
-    return {"role": role, "content": message.text or None, "tool_calls": calls}
+from harnesses_app.runtime.chat_format import chat_message
 
 
 def _tool_calls(evidence: Evidence) -> list[Json]:
@@ -41,7 +26,7 @@ READERS: dict[str, Callable[[Evidence], Any]] = {
     "answer": lambda evidence: evidence.answer,
     "inputs": lambda evidence: dict(evidence.inputs),
     "reference": lambda evidence: evidence.reference,
-    "messages": lambda evidence: [_chat_message(message) for message in evidence.messages()],
+    "messages": lambda evidence: [chat_message(message) for message in evidence.messages()],
     "tool_calls": _tool_calls,
     "files": Evidence.all_files,
 }
@@ -51,9 +36,7 @@ def why_absent(name: str, evidence: Evidence) -> str | None:
     """Why a trial has no such value, or None if it has one."""
     if name == "reference" and not evidence.reference:
         return 'this case has none. Give it one under "optional_eval"'
-    if name in ("tool_calls", "files") and evidence.is_own_agent:
-        return "Tackroom sees only the answers of this agent"
-    return None
+    return evidence.why_unseen(name)
 
 
 def read_values(names: Sequence[str], evidence: Evidence) -> Json:
