@@ -12,7 +12,7 @@ from evals_app.grading.json_assertions import JsonMatch, read_structure
 from evals_app.packs.assertion_hints import advice_for_type
 from evals_app.packs.pack import (
     FILLED_SETTINGS,
-    JSON_MATCH,
+    JSON_VALUE_TYPES,
     PLACEHOLDER,
     Case,
     fill_assertion,
@@ -55,13 +55,13 @@ def _read_assertion(document: Document, where: Location, item: Any) -> Json | No
         )
         return None
     fields = {key: value for key, value in item.items() if key != "type"}
-    if kind == JSON_MATCH and isinstance(fields.get("value"), str):
+    if kind in JSON_VALUE_TYPES and isinstance(fields.get("value"), str):
         # The braces of JSON text would otherwise be taken for a placeholder.
         with suppress(ValueError):
             fields["value"] = read_structure(fields["value"])
     # A value that an input gives can be checked only for each case. Until then, a valid one takes its place.
     template = {"value": str(fields["value"])} if _has_placeholder(fields.get("value")) else {}
-    sample = dict.fromkeys(template, "[1]" if kind == JSON_MATCH else "1")
+    sample = dict.fromkeys(template, "[1]" if kind in JSON_VALUE_TYPES else "1")
     assertion = validate(ASSERTIONS[kind], document, where, fields | sample, name=kind)
     if assertion is None:
         return None
@@ -119,9 +119,9 @@ def check_filled(
             errors = assertion_errors(filled)
             for message in errors:
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
-            if filled["type"] == JSON_MATCH and not errors:
+            if filled["type"] in JSON_VALUE_TYPES and not errors:
                 for doubt in JsonMatch.model_validate(filled).doubts():
-                    document.warning(where, f"{JSON_MATCH}: with the inputs of {case.name}, {doubt}")
+                    document.warning(where, f"{filled['type']}: with the inputs of {case.name}, {doubt}")
 
 
 def _text_placeholders(assertions: list[Json], structures: Json) -> set[str]:

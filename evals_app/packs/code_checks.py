@@ -41,6 +41,10 @@ def stored_code_checks(scenario: Scenario) -> Iterator[Json]:
         yield from (fields for fields in with_inner(assertions) if fields["type"] in CODE_TYPES)
 
 
+def has_code(scenario: Scenario) -> bool:
+    return any(stored_code_checks(scenario))
+
+
 def code_reads(case: Case, name: str) -> bool:
     """Whether one of the case's code checks can be given this value."""
     return any(

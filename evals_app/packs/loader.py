@@ -9,7 +9,7 @@ from evals_app.grading.code_checks import may_read
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.cells import check_cells
-from evals_app.packs.code_checks import stored_code_checks
+from evals_app.packs.code_checks import has_code, stored_code_checks
 from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
 from evals_app.packs.inputs import (
     check_double_braces,
@@ -95,7 +95,7 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
     scenarios, documents = _read_scenarios(manifest, attachments, texts, placeholders)
     warn_about_unused_judge_settings(manifest, list(documents.values()))
     code_files: set[Path] = set()
-    if with_code := [(documents[each.id], each) for each in scenarios if any(stored_code_checks(each))]:
+    if with_code := [(documents[each.id], each) for each in scenarios if has_code(each)]:
         # Imported here, so that packs without code do not pay for it.
         from evals_app.packs.code_freezing import freeze_code
 

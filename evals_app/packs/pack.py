@@ -21,8 +21,8 @@ DEFAULT_EXPECTED_OUTPUT = "Useful output."
 PLACEHOLDER = re.compile(r"\{([^{}\n]{1,200})\}")
 # The settings of an assertion that inputs fill. A pattern's braces mean something else.
 FILLED_SETTINGS = ("value", "values", "arguments")
-# The type of assertion whose `value` is filled as `arguments` are.
-JSON_MATCH = "json_match"
+# The types of assertion whose `value` is filled as `arguments` are.
+JSON_VALUE_TYPES = ("json_match", "state_match")
 
 
 class Criterion(Frozen):
@@ -346,7 +346,7 @@ def fill_assertion(fields: Json, inputs: Mapping[str, str], structures: Json) ->
     for key in fields.keys() & FILLED_SETTINGS:
         if key == "values" and isinstance(fields[key], list):
             filled[key] = _fill_values(fields[key], inputs, structures)
-        elif key == "arguments" or fields.get("type") == JSON_MATCH:
+        elif key == "arguments" or fields.get("type") in JSON_VALUE_TYPES:
             filled[key] = _fill_arguments(fields[key], inputs, structures)
         else:
             filled[key] = fill_all(fields[key], inputs)

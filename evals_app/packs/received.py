@@ -7,7 +7,7 @@ from pydantic import AfterValidator
 
 from evals_app.grading.any_of import MAX_DEPTH
 from evals_app.grading.assertions import ASSERTIONS, with_inner
-from evals_app.packs import schema, tool_schema
+from evals_app.packs import schema, stand_ins
 from evals_app.packs.assertions import assertion_errors
 from evals_app.packs.inputs import settings_of, task_length
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_CRITERIA, MAX_NAME, MAX_TASK_CHARACTERS
@@ -83,8 +83,7 @@ def _scenario_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
         yield from _rubric_faults(scenario.id, scenario.rubric)
     lists = {"turns": scenario.turns, "tags": scenario.tags, "tools": scenario.tools}
     parse(schema.ScenarioFile, {"description": "-", **lists}, within=scenario.id)
-    for tool in scenario.tools:
-        parse(tool_schema.StandInEntry, tool.model_dump(), within=f"{scenario.id}.tools")
+    yield from stand_ins.received_faults(pack, scenario)
     merge([Layer(kind="session", initial_files=pack.initial_files(scenario))]).new_workspace()
     if scenario.has_fixed_assertions:
         yield from _assertion_faults(scenario.id, scenario.assertions, scenario)

@@ -6,6 +6,8 @@ from typing import Any
 from evals_app.grading import user_schemas
 from evals_app.packs import tool_schema
 from evals_app.packs.pack import (
+    Pack,
+    Scenario,
     StandIn,
     StandInCase,
 )
@@ -13,6 +15,7 @@ from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import suggest
 from harnesses_app.lib.text import quoted
+from harnesses_app.lib.validation import parse
 
 
 def read_tools(document: Document, written: Any) -> list[StandIn]:
@@ -49,3 +52,11 @@ def _read_stand_in_cases(
                 message = f"the tool has no parameter {quoted(name)}, so this case never fits. {suggest(name, declared)}"
                 document.warning((*where, index, "when"), message)
         yield StandInCase(**case.model_dump(mode="json"))
+
+
+def received_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
+    """What is wrong with the tools and state of a scenario that arrived as JSON. It may also raise UserError."""
+    for tool in scenario.tools:
+        parse(tool_schema.StandInEntry, tool.model_dump(exclude={"code"}), within=f"{scenario.id}.tools")
+    if scenario.state_key and scenario.state_key not in pack.texts:
+        yield f"{scenario.id} lacks the text of its state"

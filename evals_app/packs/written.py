@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evals_app.packs.pack import FILLED_SETTINGS, JSON_MATCH, PLACEHOLDER
+from evals_app.packs.pack import FILLED_SETTINGS, JSON_VALUE_TYPES, PLACEHOLDER
 from evals_app.packs.yaml_reader import Location
 from harnesses_app.lib.text import strings_in
 
@@ -108,7 +108,7 @@ def _templates_of_layer(where: Location, layer: Any) -> Iterator[Template]:
         if isinstance(layer.get(key), str):
             yield Template((*where, key), layer[key])
     for index, assertion in enumerate(_part(layer, "assertions", list)):
-        has_json_value = _part(assertion, "type", str).strip().lower() == JSON_MATCH
+        has_json_value = _part(assertion, "type", str).strip().lower() in JSON_VALUE_TYPES
         for template in _templates_under((*where, "assertions", index), assertion, FILLED_SETTINGS):
             yield template._replace(is_in_json_value=True) if has_json_value else template
         yield from _templates_of_layer(

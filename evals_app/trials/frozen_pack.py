@@ -69,7 +69,9 @@ class FrozenPack:
         kept_files = tuple(dict.fromkeys(paths))
         setup = self._setup(case, task.topic)
         texts = {key: self.pack.texts[key] for key in text_keys(task)}
-        return Step(setup, task, self.snapshot.model, self.servers, self.timeout_s(case), kept_files, texts)
+        model = self.snapshot.model
+        inputs = case.inputs | case.structures if model.external else {}
+        return Step(setup, task, model, self.servers, self.timeout_s(case), kept_files, texts, inputs)
 
     def has_tools(self, case: Case, task: Task) -> bool:
         """Whether the agent could have called a tool in this case."""

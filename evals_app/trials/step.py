@@ -33,6 +33,8 @@ class Step:
     kept_files: tuple[str, ...] = ()
     # Those of the pack's texts that the task names by their keys.
     texts: Mapping[str, str] = field(default_factory=lambda: {})  # noqa: PIE807
+    # The case's inputs. Only a user's own agent can ask for them.
+    inputs: Json = field(default_factory=lambda: {})  # noqa: PIE807
 
 
 async def run_step(step: Step, pool: ClientPool) -> Answer:
@@ -47,7 +49,9 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
 
     try:
         model = await pool.client(step.model)
-        context = Context(session, Conversation([]), model, pool, log, emit, setup.network, step.servers)
+        context = Context(
+            session, Conversation([]), model, pool, log, emit, setup.network, step.servers, step.inputs
+        )
         async with log.time_limit(step.timeout_s), StandIns(step.task, step.texts, pool) as stand_ins:
             result = await _converse(step, context, stand_ins)
         answer.text, answer.stop, answer.detail = result.text, result.stop, result.detail

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from harnesses_app.lib.secrets import Masker
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.conversation import Conversation
 from harnesses_app.runtime.events import Emit
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -45,6 +46,8 @@ class Context:
     # Every layer's rules. An address must satisfy them all.
     network: tuple[NetworkAccess, ...] = ()
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    # In a trial, the case's inputs, for a user's own agent that asks for them.
+    inputs: Json = field(default_factory=dict)
 
     @property
     def workspace(self) -> Workspace:
