@@ -146,6 +146,7 @@ class OneTrial(View):
             "scores": result.findings.scores,
             "usage": result.findings.usage.as_json() if has_run else None,
             "judge_usage": result.findings.judge_usage.as_json() if has_run else None,
+            "user_usage": result.findings.user_usage.as_json() if has_run else None,
             "warnings": result.findings.warnings,
             "events": result.answer.events,
         }

@@ -124,6 +124,7 @@ class TrialOut(Shape):
     tokens: int
     cost_usd: float | None
     judge_cost_usd: float | None
+    user_cost_usd: float | None = Field(description="The simulated user's.")
 
 
 class TrialDetailOut(TrialOut):
@@ -133,6 +134,7 @@ class TrialDetailOut(TrialOut):
     eval: Judgement | None
     usage: Json | None
     judge_usage: Json | None
+    user_usage: Json | None
     warnings: list[str]
     events: list[Json] = Field(description="The transcript. Empty once the run is pruned.")
 

@@ -151,6 +151,11 @@ class Judgement:
 JUDGE_OFF = Judgement(verdict="disabled", skipped=True)
 
 
+def user_usage_json(usage: Usage) -> Json:
+    """Most trials have no simulated user, and store nothing about one."""
+    return {} if usage == Usage() else {"user_usage": usage.as_json()}
+
+
 @dataclass(slots=True)
 class Findings:
     """All that a trial stores beside its outcome, its answer and its transcript."""
@@ -163,6 +168,8 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     # The conditions for a green run that the user excused this trial from, such as `judge_off`.
     relaxed: list[str] = field(default_factory=list)
+    # What this run paid the model that played the user.
+    user_usage: Usage = field(default_factory=Usage)
 
     @property
     def scores(self) -> dict[str, float]:
@@ -203,7 +210,7 @@ class Findings:
             "judge_usage": self.judge_usage.as_json(),
             "warnings": self.warnings,
             "relaxed": self.relaxed,
-        }
+        } | user_usage_json(self.user_usage)
 
     @classmethod
     def from_json(cls, written: Json) -> Self:
@@ -214,4 +221,5 @@ class Findings:
             judge_usage=Usage(**written["judge_usage"]),
             warnings=written["warnings"],
             relaxed=written["relaxed"],
+            user_usage=Usage(**written.get("user_usage", {})),
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evals_app.grading.findings import Judgement
 from harnesses_app.lib.text import Json, clip, quoted
 from harnesses_app.runtime.json_replies import Unreadable, find_object, text_around_objects
-from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.messages import Image, Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.client import ModelClient
 from harnesses_app.runtime.usable_reply import UnusableReply, ask_for_usable_reply
@@ -59,6 +59,8 @@ class Submission:
     reference: str | None = None
     # None if the agent may have called tools, but its transcript has been pruned.
     tool_calls: tuple[ToolUse, ...] | None = ()
+    # Those that came with the task.
+    images: tuple[Image, ...] = ()
 
 
 class JudgeError(Exception):
@@ -94,7 +96,12 @@ async def ask_judge(judge: ModelClient, submission: Submission, log: CallLog) ->
     instructions = f"{INSTRUCTIONS} {ABOUT_TOOL_CALLS}" if submission.tool_calls else INSTRUCTIONS
     if submission.domain_context:
         instructions += f"\n\nAbout this field:\n{submission.domain_context}"
-    request = ModelRequest(instructions, [Message("user", _question(submission))], reply_schema=REPLY_SCHEMA)
+    if submission.images:
+        instructions += (
+            "\n\nThe images came with the task, and the agent saw them. Use them as you use its text."
+        )
+    question = Message("user", _question(submission), images=submission.images)
+    request = ModelRequest(instructions, [question], reply_schema=REPLY_SCHEMA)
     try:
         return await ask_for_usable_reply(
             judge,

@@ -60,6 +60,7 @@ class TrialRecord(Record):
     eval: Judgement | None = None
     usage: UsageRecord = UsageRecord()
     judge_usage: UsageRecord = UsageRecord()
+    user_usage: UsageRecord = UsageRecord()
     warnings: list[str] = []
     relaxed: list[Literal["judge_off", "no_checks", "allow_truncated"]] = []
     events: list[EventRecord] = []
@@ -69,6 +70,7 @@ class TrialRecord(Record):
         events = [event.model_dump() for event in self.events]
         answer = Answer(self.answer, self.stop, duration_ms=self.duration_ms, usage=usage, events=events)
         findings = Findings(self.checks, self.eval, usage, judge_usage, self.warnings, list(self.relaxed))
+        findings.user_usage = answer.user_usage = Usage(**vars(self.user_usage))
         result = Result(claim, self.started_at, answer, findings, duration_ms=self.duration_ms)
         return result.end(self.outcome, self.reason, self.error_code)
 

@@ -53,6 +53,7 @@ class _Entry(Record):
     model: str | None = None
     usage: UsageRecord = UsageRecord()
     judge_usage: UsageRecord = UsageRecord()
+    user_usage: UsageRecord = UsageRecord()
     warnings: list[str] = []
     relaxed: list[str] = []
     checks_digest: str | None = None
@@ -191,7 +192,7 @@ def _trial(entry: _Entry) -> Json:
         "answer": entry.output_excerpt or "",
         "checks": checks,
         "eval": judgement,
-        **{name: getattr(entry, name) for name in ("usage", "judge_usage", "warnings")},
+        **{name: getattr(entry, name) for name in ("usage", "judge_usage", "user_usage", "warnings")},
         "relaxed": [kind for kind in entry.relaxed if kind not in FAILURE_RELAXATIONS],
     }
 

@@ -25,7 +25,7 @@ def add_source_flags(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="a folder of packs (default: ./harnesses); repeatable",
     )
-    add("--example", metavar="NAME", help="an example's packs, such as support, invoices or coding")
+    add("--example", metavar="NAME", help="an example's packs, such as support, invoices, orders or coding")
     add("--agent-providers-catalog", "--providers-catalog", metavar="PATH", help="a folder or file of agents")
     add("--mcp-providers-catalog", metavar="PATH", help="a folder or file of MCP servers")
 

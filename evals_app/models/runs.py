@@ -281,6 +281,7 @@ class Trial(models.Model):
     tokens = models.PositiveBigIntegerField(db_default=0)
     cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
     judge_cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
+    user_cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
 
     class Meta:
         constraints = [

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from evals_app.packs.attachments import Attachments
+from evals_app.packs.images import is_image_name, read_image
+from evals_app.packs.limits import MAX_IMAGES
 from evals_app.packs.pack import DEFAULT_TOPIC, Variant, digest_of, fill
 from evals_app.packs.written import MATRIX, placeholders_in
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
@@ -35,6 +37,8 @@ class FixtureReader:
             for index, path in enumerate(written)
             if isinstance(path, str) and path.strip()
         }
+        if sum(map(is_image_name, paths.values())) > MAX_IMAGES:
+            self.document.error(("fixtures",), f"the fixtures are over the limit of {MAX_IMAGES} images.")
         chosen = {index for index, path in paths.items() if self._has_placeholder(path)}
         fixed = {
             index: self._fixture(("fixtures", index), path)
@@ -76,11 +80,21 @@ class FixtureReader:
 
     def _fixture(self, where: Location, path: str) -> tuple[str, str] | None:
         if path not in self._keys:
-            text = self.attachments.text(self.document, where, path)
-            if text is None:
+            if is_image_name(path):
+                key = read_image(self.document, where, path, self.attachments, self.texts)
+            else:
+                key = self._read_text(where, path)
+            if key is None:
                 return None
-            if not text:
-                self.document.warning(where, f'the fixture "{path}" is empty.')
-            self._keys[path] = digest_of(text)
-            self.texts[self._keys[path]] = text
+            self._keys[path] = key
         return path, self._keys[path]
+
+    def _read_text(self, where: Location, path: str) -> str | None:
+        text = self.attachments.text(self.document, where, path)
+        if text is None:
+            return None
+        if not text:
+            self.document.warning(where, f'the fixture "{path}" is empty.')
+        key = digest_of(text)
+        self.texts[key] = text
+        return key

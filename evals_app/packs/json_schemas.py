@@ -45,6 +45,8 @@ def _add_items(scenario: Json) -> None:
         owner["properties"]["assertions"]["items"] = {"$ref": "#/$defs/Assertion"}
     tool["properties"]["cases"]["items"] = _describe(tool_schema.StandInCase)
     scenario["properties"]["tools"]["items"] = tool
+    scenario["properties"]["history"] |= {"type": ["array", "string"], "items": {"required": ["role"]}}
+    scenario["properties"]["state"]["type"] = ["object", "string"]
     scenario["properties"]["turns"]["items"] = {"anyOf": [{"type": ["string", "number", "boolean"]}, turn]}
     scenario["$defs"]["ScenarioInputs"]["properties"]["matrix"]["items"] = variant
     scenario["$defs"]["Assertion"] = _assertion()

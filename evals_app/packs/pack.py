@@ -24,6 +24,9 @@ FILLED_SETTINGS = ("value", "values", "arguments")
 # The types of assertion whose `value` is filled as `arguments` are.
 JSON_VALUE_TYPES = ("json_match", "state_match")
 
+# Starts the key of a fixture that is an image, whose text in the pack is a `data:` URL.
+IMAGE_KEY_PREFIX = "image-"
+
 
 class Criterion(Frozen):
     """One thing that the judge scores, in a call of its own."""
@@ -99,6 +102,13 @@ class StandIn(Frozen):
         return to_json(self, exclude=None if self.code else {"code"}).decode()
 
 
+class SimulatedUser(Frozen):
+    instructions: str
+    model: str | None = None
+    # The most messages that the agent answers, with the description and the written turns.
+    max_turns: int
+
+
 class Scenario(Frozen):
     id: str
     file: str
@@ -111,7 +121,11 @@ class Scenario(Frozen):
     tools: list[StandIn] = []
     # In the pack's texts: the JSON that each trial's state starts as.
     state_key: str | None = None
+    # The messages before the description, in OpenAI's chat format.
+    history: list[Json] = []
+    is_verbatim: bool = False
     turns: list[str] = []
+    user: SimulatedUser | None = None
     tags: list[str] = []
     # Those of one turn have its number under `turn`.
     assertions: list[Json] = []
@@ -147,9 +161,10 @@ class Scenario(Frozen):
 
     @cached_property
     def further_templates(self) -> list[str]:
-        """The texts that inputs fill beside the first message: later turns and stand-in tools' cases."""
+        """The texts that inputs fill beside the first message: later turns, stand-ins and the user's instructions."""
         cases = [case.model_dump(exclude_none=True) for tool in self.tools for case in tool.cases]
-        return [*self.turns, *strings_in(cases)]
+        instructions = [self.user.instructions] if self.user else []
+        return [*self.turns, *strings_in(cases), *instructions]
 
 
 class Pack(Frozen):
@@ -199,9 +214,16 @@ class Task:
     tools: tuple[StandIn, ...] = ()
     workspace: tuple[WorkspaceFile, ...] = ()
     state_key: str | None = None
+    history: tuple[Json, ...] = ()
+    is_verbatim: bool = False
+    # The keys, in the pack's texts, of the images that go with the description.
+    image_keys: tuple[str, ...] = ()
+    user: SimulatedUser | None = None
 
     @property
     def message(self) -> str:
+        if self.is_verbatim:
+            return self.description
         return f"{self.description}\n\nExpected output: {self.expected_output}"
 
     @property
@@ -219,7 +241,11 @@ class Task:
     @property
     def whole(self) -> str:
         """The messages, tools and files that the agent is given, as one text that can be compared."""
-        parts = [self.message, *(f"Then: {turn}" for turn in self.turns)]
+        parts = [f"Earlier: {to_json(message).decode()}" for message in self.history]
+        parts += [self.message, *(f"Image: {key}" for key in self.image_keys)]
+        parts += [f"Then: {turn}" for turn in self.turns]
+        if self.user:
+            parts.append(f"Then a simulated user, up to turn {self.user.max_turns}: {self.user.instructions}")
         parts += [f"Tool: {tool.as_text}" for tool in self.tools]
         if self.state_key:
             parts.append(f"State: {self.state_key[:12]}")
@@ -276,6 +302,10 @@ class Case:
         return self.scenario.fixtures if self.variant.fixtures is None else self.variant.fixtures
 
     @property
+    def image_keys(self) -> tuple[str, ...]:
+        return tuple(key for _, key in self.fixtures if key.startswith(IMAGE_KEY_PREFIX))
+
+    @property
     def reference(self) -> str | None:
         written = self.scenario.reference
         return written and fill(written, self.inputs).strip()
@@ -304,18 +334,24 @@ class Case:
         inputs = self.inputs
         topic = inputs["topic"]
         description, expected = (fill("\n\n".join(parts), inputs) for parts in self.templates(inputs))
+        scenario, user = self.scenario, self.scenario.user
         for path, key in self.fixtures:
-            fixture = self.pack.texts[key].replace("{topic}", topic)
-            description += f"\n\n## Attached context ({path})\n{fixture}"
+            if not key.startswith(IMAGE_KEY_PREFIX):
+                heading = "" if scenario.is_verbatim else f"## Attached context ({path})\n"
+                description += "\n\n" + heading + self.pack.texts[key].replace("{topic}", topic)
         return Task(
             description,
             expected,
             topic,
-            tuple(self.scenario.mcp_providers),
-            tuple(fill(turn, inputs) for turn in self.scenario.turns),
-            tuple(_filled_tool(tool, inputs, self.structures) for tool in self.scenario.tools),
-            tuple(self.scenario.workspace),
-            self.scenario.state_key,
+            mcp_providers=tuple(scenario.mcp_providers),
+            turns=tuple(fill(turn, inputs) for turn in scenario.turns),
+            tools=tuple(_filled_tool(tool, inputs, self.structures) for tool in scenario.tools),
+            workspace=tuple(scenario.workspace),
+            state_key=scenario.state_key,
+            history=tuple(scenario.history),
+            is_verbatim=scenario.is_verbatim,
+            image_keys=self.image_keys,
+            user=user and user.model_copy(update={"instructions": fill(user.instructions, inputs)}),
         )
 
 

@@ -9,14 +9,17 @@ from evals_app.grading.any_of import MAX_DEPTH
 from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.packs import schema, stand_ins
 from evals_app.packs.assertions import assertion_errors
+from evals_app.packs.history import checked_history
+from evals_app.packs.images import stored_image
 from evals_app.packs.inputs import settings_of, task_length
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_CRITERIA, MAX_NAME, MAX_TASK_CHARACTERS
-from evals_app.packs.pack import Pack, Rubric, Scenario
+from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack, Rubric, Scenario
 from evals_app.packs.rubrics import is_score_name
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.lib.validation import parse
+from harnesses_app.runtime.chat_format import ChatFormatError
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.merge import merge
 
@@ -48,6 +51,8 @@ def _faults(pack: Pack) -> Iterator[str]:
     for name in names:
         if not (0 < len(name) <= MAX_NAME and is_printable(name)):
             yield f"{quoted(name)} cannot be a name"
+    if any(key.startswith(IMAGE_KEY_PREFIX) and not stored_image(text) for key, text in pack.texts.items()):
+        yield "has an image that is not a PNG, JPEG, WebP or GIF within the limit"
     for scenario in pack.scenarios:
         yield from _shape_faults(scenario.id, scenario.assertions)
         for variant in scenario.variants:
@@ -82,6 +87,12 @@ def _scenario_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
     if scenario.rubric:
         yield from _rubric_faults(scenario.id, scenario.rubric)
     lists = {"turns": scenario.turns, "tags": scenario.tags, "tools": scenario.tools}
+    if scenario.user:
+        parse(schema.UserEntry, scenario.user.model_dump(), within=f"{scenario.id}.user")
+    try:
+        checked_history(scenario.history)
+    except ChatFormatError as error:
+        yield f"in the history of {scenario.id}, {error}"
     parse(schema.ScenarioFile, {"description": "-", **lists}, within=scenario.id)
     yield from stand_ins.received_faults(pack, scenario)
     merge([Layer(kind="session", initial_files=pack.initial_files(scenario))]).new_workspace()

@@ -7,12 +7,14 @@ from evals_app.packs import schema
 from evals_app.packs.assertions import read_assertions
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.fixtures import FixtureReader, Fixtures
+from evals_app.packs.history import read_history
 from evals_app.packs.inputs import read_matrix, settings_of, texts_of
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.matrix_files import is_table_refused
 from evals_app.packs.pack import (
     DEFAULT_EXPECTED_OUTPUT,
     Scenario,
+    SimulatedUser,
     Variant,
 )
 from evals_app.packs.rubrics import is_judged, read_rubric
@@ -62,10 +64,14 @@ def read_scenario(
     if not is_table_refused(document):
         fixtures, variants = FixtureReader(document, attachments, texts).read(pack_inputs | inputs, variants)
     rubric = read_rubric(document, written)
+    history = read_history(document, attachments)
     if written is None:
         return None
     if matrix == []:
         document.warning(("inputs", "matrix"), "the matrix is empty, so the scenario runs once without it.")
+    if written.verbatim and written.expected_output and not rubric:
+        message = 'with "verbatim", only a judge is shown this, and the scenario has no rubric. Remove it.'
+        document.warning(("expected_output",), message)
     has_shared_checks = bool(assertions or turn_assertions or rubric)
     _warn_about_missing_checks(document, written, [] if has_shared_checks else variants)
     name = written.id or document.path.stem.strip()
@@ -74,7 +80,10 @@ def read_scenario(
     return Scenario(
         id=name,
         file=document.path.name,
-        description=written.description,
+        description=str(data["description"]) if written.verbatim else written.description,
+        is_verbatim=bool(written.verbatim),
+        history=history,
+        user=_simulated_user(document, written),
         expected_output=written.expected_output or DEFAULT_EXPECTED_OUTPUT,
         fixtures=fixtures,
         mcp_providers=written.mcp_providers,
@@ -91,6 +100,16 @@ def read_scenario(
         settings=settings_of(written) | settings_of(written.inputs),
         variants=variants,
     )
+
+
+def _simulated_user(document: Document, written: schema.ScenarioFile) -> SimulatedUser | None:
+    if written.user is None:
+        return None
+    written_messages = 1 + len(written.turns)
+    if written.user.max_turns <= written_messages:
+        message = f"the description and the turns are {written_messages} messages already, so this user would never speak."
+        document.error(("user", "max_turns"), f'{message} Raise "max_turns".')
+    return SimulatedUser(**written.user.model_dump())
 
 
 def _warn_about_missing_checks(

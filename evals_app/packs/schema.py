@@ -23,6 +23,7 @@ def _as_list(written: Any) -> Any:
 
 
 _RATE = 'The share of each case\'s repeats that must pass: 0.8, "80%" or "8 of 10".'
+_VERBATIM = "Send the description with nothing added."
 Assertions = Annotated[list[Any], Field(max_length=MAX_ASSERTIONS)]
 
 
@@ -117,18 +118,33 @@ class TurnEntry(Section):
     assertions: Assertions = Field([], description="On the reply to this message.")
 
 
+class UserEntry(Section):
+    """A model that plays the user, after the description and any turns."""
+
+    other_keys = "error"
+
+    instructions: Words = Field(description="Who the user is, and what they want. The agent never sees this.")
+    model: ModelName | None = Field(None, description="As provider/name. Defaults as the judge does.")
+    max_turns: int = Field(10, ge=2, le=MAX_TURNS, description="The most messages that the agent answers.")
+
+
 class ScenarioFile(Section):
     """One task for the agent, and the checks on its answer."""
 
     id: Name | None = Field(None, description="Defaults to the file's name.")
     description: Words = Field(description="The task.")
     expected_output: Text | None = Field(None, description="Shown to the agent and the judge.")
-    fixtures: list[Words] = Field([], description="Text files added to the task, relative to this file.")
+    verbatim: bool | None = Field(None, description=_VERBATIM)
+    history: Any = Field(None, description="Earlier messages in OpenAI's chat format, or a file of them.")
+    fixtures: list[Words] = Field(
+        [], description="Text files and images for the task, relative to this file."
+    )
     mcp_providers: list[Name] = Field([], description="Replaces the manifest's MCP servers.")
     workspace: dict[str, Words] = Field({}, description="By workspace path, a file or folder to put there.")
     tools: list[Any] = Field([], max_length=MAX_STAND_INS, description="Stand-in tools.")
     state: Any = Field(None, description="What tools read and change: a mapping, or a JSON file.")
     turns: list[Any] = Field([], max_length=MAX_TURNS, description="Further messages from the user.")
+    user: UserEntry | None = None
     tags: Annotated[list[Name], BeforeValidator(_as_list, json_schema_input_type=list[str] | str)] = Field(
         [], max_length=MAX_TAGS, description="For --tag."
     )
@@ -145,6 +161,7 @@ class ManifestFile(Section):
     agent_provider_id: Name | None = Field(None, description="The agent's id. Defaults to the folder's name.")
     mcp_providers: list[Name] = Field([], description="MCP catalog ids for every scenario.")
     defaults: Defaults | None = None
+    verbatim: bool | None = Field(None, description=_VERBATIM)
     assertions: Assertions = Field([], description="Added to those of every scenario.")
     optional_eval: OptionalEval | None = Field(None, description="For every scenario, whose own keys win.")
     min_pass_rate: Rate | None = Field(None, description=_RATE)

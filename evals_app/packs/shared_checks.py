@@ -1,4 +1,4 @@
-"""The manifest's `assertions` and `optional_eval`, added to each scenario as if they had been written there."""
+"""The manifest's `assertions`, `optional_eval` and `verbatim`, added to each scenario as if they had been written there."""
 
 from copy import deepcopy
 from typing import Any
@@ -15,6 +15,8 @@ def add_shared_checks(scenario: Document, manifest: Document) -> None:
     if isinstance(scenario.data, dict) and isinstance(manifest.data, dict):
         _add_assertions(scenario, manifest)
         _add_optional_eval(scenario, manifest)
+        if manifest.data.get("verbatim") is not None:
+            _add_missing(scenario, manifest, (), scenario.data, {"verbatim": manifest.data["verbatim"]})
 
 
 def _add_assertions(scenario: Document, manifest: Document) -> None:

@@ -81,6 +81,7 @@ def templates_of(data: Any) -> Iterator[Template]:
         for number, case in enumerate(_part(tool, "cases", list)):
             yield from _templates_under(("tools", index, "cases", number), case, ("when", "returns", "error"))
     yield from _templates_under((), data, ("fixtures",))
+    yield from _templates_under(("user",), _part(data, "user", dict), ("instructions",))
     yield from judge_templates(data)
 
 

@@ -1,5 +1,6 @@
 """One trial, the history of its case, and two answers side by side."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from django.db.models.functions import Substr
@@ -11,13 +12,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from evals_app.grading.findings import Check
 from evals_app.history.report_files import UNKNOWN_HARNESS
 from evals_app.models import PackRun, StoredPack, Trial
+from evals_app.packs.images import stored_image
+from evals_app.packs.pack import IMAGE_KEY_PREFIX
 from evals_app.pages.scores import trial_tiles
 from evals_app.runs.queries import Page as Rows
 from evals_app.runs.queries import find_trial
 from evals_app.runs.results import read_result
 from evals_app.stored_packs.versions import find_pack
 from evals_app.trends.pack_history import Change, changes_along, changes_between, failing_streak, trend_runs
-from harnesses_app.lib.errors import UserError
+from evals_app.trials.opening import IMAGE_URL_PREFIX
+from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.diffs import side_by_side
@@ -26,6 +30,7 @@ from harnesses_app.pages.transcript import transcript
 HISTORY_RUNS, HISTORY_ROWS = 30, 60
 # How far back the start of a failure is looked for.
 STREAK_RUNS = 100
+_FIXTURE_IMAGE = re.compile(f"{IMAGE_URL_PREFIX}({IMAGE_KEY_PREFIX}[0-9a-f]+)")
 
 
 def highlighted(text: str, spans: Iterable[Sequence[int]]) -> SafeString:
@@ -44,6 +49,12 @@ def _with_parts(checks: Iterable[Check], indent: str = "") -> Iterator[tuple[Che
         yield from _with_parts(check.parts or (), f"{indent}↳")
 
 
+def _image_addresses(trial: Trial, urls: Iterable[object]) -> list[str]:
+    """Only the pack's own images. A published run may name any address, which a page must not load."""
+    keys = [match[1] for url in urls if (match := _FIXTURE_IMAGE.fullmatch(str(url)))]
+    return [f"/trials/{trial.public_id}/images/{key}" for key in keys]
+
+
 class OneTrial(Page):
     section = "runs"
 
@@ -56,6 +67,8 @@ class OneTrial(Page):
         criteria = result.findings.judgement and result.findings.judgement.criteria
         sent: Json = next((event["data"] for event in events if event["type"] == "reason.started"), {})
         items = transcript((event["type"], event["data"]) for event in events)
+        for item in items:
+            item["image_addresses"] = _image_addresses(trial, item.get("image_urls", ()))
         return self.show(
             "trials/one.html",
             trial=trial,
@@ -70,11 +83,25 @@ class OneTrial(Page):
             marked=highlighted(result.answer.text, spans),
             is_raw=request.GET.get("view", "raw" if spans else "") == "raw",
             items=items,
-            task=next((item["text"] for item in items if item["kind"] == "user"), ""),
+            task=next(
+                (item["text"] for item in items if item["kind"] == "user" and not item["is_history"]), ""
+            ),
             sent=sent,
             tools=sent["tools"] if isinstance(sent.get("tools"), list) else [],
             parameters=list(trial.pack_run.snapshot["model"]["parameters"].items()),
         )
+
+
+class TrialImage(Page):
+    section = "runs"
+
+    def get(self, request: HttpRequest, trial_id: str, key: str) -> HttpResponse:
+        texts = find_trial(self.org_id, trial_id).pack_run.version.content.get("texts", {})
+        image = stored_image(texts.get(key, ""))
+        if image is None:
+            raise NotFound("This trial's pack has no such image.")
+        media_type, content = image
+        return HttpResponse(content, content_type=media_type)
 
 
 class CaseChoice(BaseModel):

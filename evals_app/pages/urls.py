@@ -30,6 +30,7 @@ urlpatterns = [
         for kind in ("harnesses", "agents")
     ),
     path("playground/<str:session_id>/scenario", save_scenario.SavedScenario.as_view()),
+    path("trials/<str:trial_id>/images/<str:key>", trials.TrialImage.as_view()),
     path("history", trials.History.as_view()),
     path("answers", trials.Answers.as_view()),
     path("stats", stats.Stats.as_view()),

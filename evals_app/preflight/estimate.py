@@ -7,11 +7,13 @@ from evals_app.models import PackRun
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.merge import merge
+from harnesses_app.runtime.messages import IMAGE_TOKENS
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.usage import Usage
 
 ASSUMED_ANSWER_TOKENS = 300
 _JUDGE_PROMPT_TOKENS, _JUDGE_REPLY_TOKENS = 200, 100
+_USER_MESSAGE_TOKENS = 50
 _CASES_SAMPLED = 200
 
 
@@ -51,6 +53,8 @@ def _of_pack(plan: RunPlan, planned: PlannedPack) -> Json:
     else:
         cost_per_trial = _cost_from_sizes(plan, planned)
         basis = f"one call and {ASSUMED_ANSWER_TOKENS} tokens of answer a trial"
+        if planned.snapshot.user_models:
+            basis += ", and max_turns of them with a simulated user"
     seconds = None
     if measured and measured.median_ms is not None:
         at_once = 1 if model.provider in ("local", "ollama") else min(plan.options.concurrency, trials)
@@ -75,8 +79,14 @@ def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
     sample = planned.cases[:: max(len(planned.cases) // _CASES_SAMPLED, 1)]
     calls: list[tuple[ModelChoice, int, int]] = []
     for _, case in sample:
-        task = estimate_tokens(case.task().message)
+        task = estimate_tokens(case.task().message) + IMAGE_TOKENS * len(case.image_keys)
+        task += sum(estimate_tokens(str(message)) for message in case.scenario.history)
         calls.append((snapshot.model, prompt + task, ASSUMED_ANSWER_TOKENS))
+        if case.scenario.user and (user_model := snapshot.user_model(case)):
+            for turn in range(1, case.scenario.user.max_turns):
+                said = task + turn * (ASSUMED_ANSWER_TOKENS + _USER_MESSAGE_TOKENS)
+                calls.append((user_model, said, _USER_MESSAGE_TOKENS))
+                calls.append((snapshot.model, prompt + said, ASSUMED_ANSWER_TOKENS))
         rubric = snapshot.rubric(case)
         if rubric and plan.options.use_judge:
             read = _JUDGE_PROMPT_TOKENS + task + estimate_tokens(case.reference or "") + ASSUMED_ANSWER_TOKENS

@@ -7,6 +7,7 @@ from evals_app.packs.backend_names import backend_name, plain_name
 from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
 from evals_app.preflight.embedding_models import choose_embedding_models
+from evals_app.preflight.images import check_images_are_seen
 from evals_app.preflight.selection import Subject, select_cases
 from evals_app.trials.backends import backend_class
 from evals_app.trials.snapshot import GRADING_VERSION, MAX_TRIALS, RunOptions, Snapshot
@@ -14,6 +15,7 @@ from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
 from harnesses_app.definitions.queries import harness_layers
 from harnesses_app.lib.environment import switch, variable
 from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.text import Json
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -105,6 +107,7 @@ def check_prices(plan: RunPlan) -> None:
         return
     for planned in plan.packs:
         models = [planned.snapshot.model, *planned.snapshot.embedding_models.values()]
+        models += planned.snapshot.user_models.values()
         if plan.options.use_judge:
             models += planned.snapshot.judges.values()
         for model in models:
@@ -156,6 +159,7 @@ def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[t
         model=model,
         judges=choose_judges(plan, registry, agent, model, cases),
         embedding_models=choose_embedding_models(registry, agent, cases),
+        user_models=_choose_user_models(plan, registry, agent, model, cases),
         domain_context=subject.domain_context,
         default_backend=plain_name(options.default_backend or subject.default_backend),
         folder=subject.folder,
@@ -163,6 +167,7 @@ def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[t
     )
     for backend in {snapshot.backend(options, case.settings) for _, case in cases}:
         backend_name(backend)
+    check_images_are_seen(snapshot, options, cases)
     return snapshot
 
 
@@ -201,11 +206,7 @@ def choose_judges(
             raise UserError(
                 f"{message} Name a judge, with --judge-model or optional_eval.model.", field="judge_model"
             )
-        judge = registry.parse(named) if named else _unnamed_judge(registry, agent, tested)
-        if not variable(*registry.providers[judge.provider].url_variables):
-            judge = agent.at_own_address(judge)
-        # The agent's parameters are part of what is tested. They are not for the judge.
-        judge = registry.complete(judge.model_copy(update={"parameters": plan.options.judge_parameters}))
+        judge = _other_model(registry, agent, tested, named, plan.options.judge_parameters)
         judges[written or ""] = judge
         if not plan.options.use_judge:
             continue
@@ -216,6 +217,32 @@ def choose_judges(
                 f"The judge {judge.label} runs locally. A small model's scores prove the path, not quality."
             )
     return judges
+
+
+def _choose_user_models(
+    plan: RunPlan, registry: Registry, agent: AgentProfile, tested: ModelChoice, cases: list[tuple[int, Case]]
+) -> dict[str, ModelChoice]:
+    """The model for each name that the cases' simulated users give. The key "" is for those that give none."""
+    options, chosen = plan.options, {}
+    for written in {case.scenario.user.model for _, case in cases if case.scenario.user}:
+        named = written or options.judge_model or options.default_judge
+        if tested.external and not (named := named or options.default_model):
+            raise UserError(
+                f'The agent "{agent.layer.name}" is not a model, so it cannot also play the user. '
+                'Give "user" a "model" in the scenario.'
+            )
+        chosen[written or ""] = _other_model(registry, agent, tested, named, {})
+    return chosen
+
+
+def _other_model(
+    registry: Registry, agent: AgentProfile, tested: ModelChoice, named: str | None, parameters: Json
+) -> ModelChoice:
+    """A model that judges the agent or talks to it. The agent's parameters are under test, so it gets none of them."""
+    choice = registry.parse(named) if named else _unnamed_judge(registry, agent, tested)
+    if not variable(*registry.providers[choice.provider].url_variables):
+        choice = agent.at_own_address(choice)
+    return registry.complete(choice.model_copy(update={"parameters": parameters}))
 
 
 def _unnamed_judge(registry: Registry, agent: AgentProfile, tested: ModelChoice) -> ModelChoice:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
+from evals_app.grading.findings import user_usage_json
 from evals_app.grading.outcomes import PENDING, Outcome, original_status
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
@@ -78,6 +79,7 @@ class PackReporter:
             "warnings": findings.warnings,
             "relaxed": findings.relaxed,
             "checks_digest": self._frozen.checks_digest(case),
+            **user_usage_json(findings.user_usage),
         }
 
     def summary(self, counts: list[PassCount]) -> Json:
@@ -93,6 +95,7 @@ class PackReporter:
             "model": self.pack_run.model,
             "parameters": snapshot.model.parameters,
             "judges": sorted({judge.label for judge in snapshot.judges.values()}),
+            "user_models": sorted({model.label for model in snapshot.user_models.values()}),
             "pass_rate": interval and interval.rate,
             "interval": interval and [interval.low, interval.high],
             "pass_hat_k": {str(k): all_pass_chance(counts, k) for k in tries},
@@ -132,6 +135,7 @@ class _Totals:
     forgivable_skips: int = 0
     usage: Usage = field(default_factory=Usage)
     judge_usage: Usage = field(default_factory=Usage)
+    user_usage: Usage = field(default_factory=Usage)
 
     def add(self, result: Result) -> None:
         self.outcomes[result.outcome] += 1
@@ -140,6 +144,7 @@ class _Totals:
             self.forgivable_skips += 1
         self.usage += result.findings.usage
         self.judge_usage += result.findings.judge_usage
+        self.user_usage += result.findings.user_usage
 
 
 class _PackPart(NamedTuple):
@@ -210,6 +215,7 @@ def build_report(
         "packs": summaries,
         "usage": totals.usage.as_json(),
         "judge_usage": totals.judge_usage.as_json(),
+        **user_usage_json(totals.user_usage),
         "relaxations": relaxations(relaxed, _RELAXATIONS, "trial"),
         "warnings": run.warnings,
         "cases": cases,

@@ -36,7 +36,9 @@ def dollars(cost: float | None) -> str:
 
 def spending(report: Json) -> list[str]:
     lines = []
-    for who, usage in (("Agent", report["usage"]), ("Judge", report["judge_usage"])):
+    for who, key in (("Agent", "usage"), ("Simulated user", "user_usage"), ("Judge", "judge_usage")):
+        if not (usage := report.get(key)):
+            continue
         read = usage["input_tokens"] + usage["cached_tokens"] + usage["cache_write_tokens"]
         cached = f" ({usage['cached_tokens']:,} cached)" if usage["cached_tokens"] else ""
         if read or usage["output_tokens"]:

@@ -271,4 +271,5 @@ def _requeue_errors_and_skips(run: Run) -> None:
         tokens=0,
         cost_usd=0,
         judge_cost_usd=0,
+        user_cost_usd=0,
     )

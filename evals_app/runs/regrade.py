@@ -104,7 +104,7 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
 
 def _is_whole(answer: Answer, case: Case) -> bool:
     """Whether all that the checks and the judge would read of this answer is still stored."""
-    was_pruned = case.scenario.turns and not answer.events
+    was_pruned = (case.scenario.turns or case.scenario.user) and not answer.events
     return answer.stop is not None and not answer.is_masked and not was_pruned
 
 

@@ -12,7 +12,7 @@ from evals_app.trials.results import Answer, Claim, Result, TrialSummary
 
 CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
 _ENDING_FIELDS = ("outcome", "error_code", "reason", "started_at", "duration_ms")
-_FIGURE_FIELDS = ("score", "scores", "cost_usd", "judge_cost_usd")
+_FIGURE_FIELDS = ("score", "scores", "cost_usd", "judge_cost_usd", "user_cost_usd")
 # How many trials are in memory at once, with their answers and transcripts.
 WHOLE_TRIALS_AT_ONCE = 20
 

@@ -84,7 +84,7 @@ def _totals(pack_run: PackRun, trials: list[TrialSummary], *, allow_skips: bool)
 
 def _figures(trials: list[TrialSummary]) -> dict[str, object]:
     interval = pack_interval(list(figures.passes_by_case(trials).values()))
-    costs = (cost for trial in trials for cost in (trial.cost_usd, trial.judge_cost_usd))
+    costs = (cost for trial in trials for cost in (trial.cost_usd, trial.judge_cost_usd, trial.user_cost_usd))
     means = ScoreMeans()
     for trial in trials:
         means.add(trial.outcome, trial.named_scores)

@@ -68,10 +68,18 @@ class FrozenPack:
         paths = (path for named in assertions for path in named.assertion.file_paths())
         kept_files = tuple(dict.fromkeys(paths))
         setup = self._setup(case, task.topic)
-        texts = {key: self.pack.texts[key] for key in text_keys(task)}
         model = self.snapshot.model
-        inputs = case.inputs | case.structures if model.external else {}
-        return Step(setup, task, model, self.servers, self.timeout_s(case), kept_files, texts, inputs)
+        return Step(
+            setup,
+            task,
+            model,
+            self.servers,
+            self.timeout_s(case),
+            kept_files,
+            texts={key: self.pack.texts[key] for key in (*text_keys(task), *task.image_keys)},
+            inputs=case.inputs | case.structures if model.external else {},
+            user_model=self.snapshot.user_model(case),
+        )
 
     def has_tools(self, case: Case, task: Task) -> bool:
         """Whether the agent could have called a tool in this case."""

@@ -6,6 +6,7 @@ from evals_app.grading.grader import run_checks
 from evals_app.trials.attempt import Attempt
 from evals_app.trials.decision import decide
 from evals_app.trials.judge_trial import judge_trial
+from evals_app.trials.opening import history_length
 from evals_app.trials.similarity import TrialSimilarity
 from harnesses_app.runtime.providers.base import CallLog, Stop
 from harnesses_app.runtime.providers.client import ClientPool
@@ -19,6 +20,7 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
     evidence = Evidence(
         answer.text,
         events=answer.events,
+        start=history_length(answer.events),
         documents=attempt.case.documents,
         cost_usd=answer.usage.cost_usd,
         duration_s=answer.duration_ms / 1000,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from evals_app.grading.findings import JUDGE_SCORE, Findings, Judgement
+from evals_app.grading.findings import JUDGE_SCORE, Findings, Judgement, user_usage_json
 from evals_app.grading.outcomes import PENDING, Outcome
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
@@ -31,6 +31,8 @@ class Answer:
     secrets: list[str] = field(default_factory=list, repr=False)
     # A secret was masked in the stored text, which therefore cannot be graded again.
     is_masked: bool = False
+    # What the simulated user's model spent.
+    user_usage: Usage = field(default_factory=Usage)
 
     def facts(self) -> Json:
         """The fields that are stored with the findings. The text and the events have columns of their own."""
@@ -43,11 +45,12 @@ class Answer:
             "usage": self.usage.as_json(),
             "warnings": self.warnings,
             "is_masked": self.is_masked,
-        }
+        } | user_usage_json(self.user_usage)
 
     @classmethod
     def restore(cls, facts: Json, text: str, events: list[Json]) -> "Answer":
         parsed: Json = {"stop": facts["stop"] and Stop(facts["stop"]), "usage": Usage(**facts["usage"])}
+        parsed["user_usage"] = Usage(**facts.get("user_usage", {}))
         return cls(text=text, events=events, **facts | parsed)
 
 
@@ -89,8 +92,9 @@ class TrialSummary(NamedTuple):
     duration_ms: int
     cost_usd: float | None
     judge_cost_usd: float | None
-    # Last and optional, because studies store these fields as a list, and their older copies lack it.
+    # Last and optional, because studies store these fields as a list, and their older copies lack them.
     scores: dict[str, float] | None = None
+    user_cost_usd: float | None = 0.0
 
     @property
     def named_scores(self) -> dict[str, float]:
@@ -130,6 +134,7 @@ class Result:
             cost_usd=self.findings.usage.cost_usd,
             judge_cost_usd=self.findings.judge_usage.cost_usd,
             scores=self.findings.scores,
+            user_cost_usd=self.findings.user_usage.cost_usd,
         )
 
     @property
@@ -137,8 +142,8 @@ class Result:
         return self.outcome in (Outcome.FAIL, Outcome.ERROR) and not self.is_tolerable
 
     def cost(self, if_unknown: float) -> float:
-        costs = (self.findings.usage.cost_usd, self.findings.judge_usage.cost_usd)
-        return sum(if_unknown if cost is None else cost for cost in costs)
+        usages = (self.findings.usage, self.findings.judge_usage, self.findings.user_usage)
+        return sum(if_unknown if usage.cost_usd is None else usage.cost_usd for usage in usages)
 
     def end(self, outcome: Outcome, reason: str = "", error_code: str = "") -> "Result":
         self.outcome, self.reason, self.error_code = outcome, reason, error_code

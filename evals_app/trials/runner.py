@@ -49,6 +49,7 @@ class TrialRunner:
         for frozen in self._packs.values():
             if not self._is_regrade:
                 yield frozen.snapshot.model
+                yield from frozen.snapshot.user_models.values()
             if frozen.options.use_judge:
                 yield from frozen.snapshot.judges.values()
 
@@ -88,7 +89,7 @@ class TrialRunner:
         result.duration_ms = answer.duration_ms
         result.findings.warnings += answer.warnings
         if not self._is_regrade:
-            result.findings.usage = answer.usage
+            result.findings.usage, result.findings.user_usage = answer.usage, answer.user_usage
         if answer.stop is None:
             result.end(Outcome.ERROR, answer.detail, answer.error_code)
             return

@@ -56,6 +56,8 @@ class Snapshot(Frozen):
     judges: dict[str, ModelChoice] = {}
     # Keyed by the name that a `similar` check gives, or by the default model's if it gives none.
     embedding_models: dict[str, EmbeddingChoice] = {}
+    # Keyed by the model that a scenario's `user` names. The key "" is for those that name none.
+    user_models: dict[str, ModelChoice] = {}
     domain_context: str = ""
     # The backend of cases that do not choose one.
     default_backend: str = "inprocess"
@@ -78,6 +80,10 @@ class Snapshot(Frozen):
     def judge(self, rubric: Rubric) -> ModelChoice:
         return self.judges[rubric.model or ""]
 
+    def user_model(self, case: Case) -> ModelChoice | None:
+        user = case.scenario.user
+        return self.user_models.get(user.model or "") if user else None
+
     @property
     def harness(self) -> str:
         layer = next(layer for layer in reversed(self.layers) if layer.kind == "harness")
@@ -96,6 +102,8 @@ class Snapshot(Frozen):
         judging = self._judging(case) if use_judge else None
         checks = sorted(to_json(without_score_names(fields)) for fields in case.assertions)
         checks += self._embedding_settings(case)
+        if user_model := self.user_model(case):
+            checks.append(to_json(["user", user_model.label, sorted(user_model.parameters.items())]))
         if values := values_in_digest(case):
             checks.append(to_json(values))
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]

@@ -6,17 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from evals_app.grading.evidence import ALL_FILES, TURN_END
 from evals_app.packs.pack import Task
+from evals_app.trials.opening import IMAGE_URL_PREFIX, history_events
 from evals_app.trials.results import Answer
+from evals_app.trials.simulated_user import END, UserModel
 from evals_app.trials.stand_ins import StandIns
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
+from harnesses_app.runtime.chat_format import read_chat
 from harnesses_app.runtime.context import Context, SessionState
 from harnesses_app.runtime.conversation import Conversation
 from harnesses_app.runtime.events import PROGRESS_EVENTS, message_json
 from harnesses_app.runtime.loop import Turn, TurnResult
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.merge import Setup
-from harnesses_app.runtime.messages import Message
+from harnesses_app.runtime.messages import Image, Message
 from harnesses_app.runtime.providers.base import CallLog, ProviderError, Stop
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.client import ClientPool
@@ -35,6 +38,8 @@ class Step:
     texts: Mapping[str, str] = field(default_factory=lambda: {})  # noqa: PIE807
     # The case's inputs. Only a user's own agent can ask for them.
     inputs: Json = field(default_factory=lambda: {})  # noqa: PIE807
+    # The model that plays the user, if the task has one.
+    user_model: ModelChoice | None = None
 
 
 async def run_step(step: Step, pool: ClientPool) -> Answer:
@@ -47,43 +52,82 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
         if kind not in PROGRESS_EVENTS:
             answer.events.append({"type": kind, "ms": _ms_since(started), "data": data})
 
+    history = read_chat(list(step.task.history))
+    for kind, data in history_events(history):
+        emit(kind, data)
+    user = None
+    if step.task.user and step.user_model:
+        user = UserModel(step.task.user.instructions, step.user_model, pool)
+        user.show(history)
     try:
         model = await pool.client(step.model)
+        if user:
+            # So that the agent is not paid for a conversation that nobody can go on with.
+            await user.client()
+        conversation = Conversation(history)
         context = Context(
-            session, Conversation([]), model, pool, log, emit, setup.network, step.servers, step.inputs
+            session, conversation, model, pool, log, emit, setup.network, step.servers, step.inputs
         )
         async with log.time_limit(step.timeout_s), StandIns(step.task, step.texts, pool) as stand_ins:
-            result = await _converse(step, context, stand_ins)
+            result = await _converse(step, context, stand_ins, user)
         answer.text, answer.stop, answer.detail = result.text, result.stop, result.detail
     except ProviderError as error:
         answer.error_code, answer.detail = error.code, str(error)
     except TimeoutError:
-        answer.error_code, answer.detail = "timeout", out_of_time("the agent", step.timeout_s, log)
+        code, who = (
+            ("user_timeout", "the simulated user") if user and user.is_writing else ("timeout", "the agent")
+        )
+        answer.error_code, answer.detail = code, out_of_time(who, step.timeout_s, log)
     answer.duration_ms = _ms_since(started + log.waited_s)
     answer.usage, answer.warnings, answer.secrets = log.usage, log.warnings, session.masker.values
+    if user:
+        answer.user_usage = user.usage
     return answer
 
 
-async def _converse(step: Step, context: Context, stand_ins: StandIns) -> TurnResult:
+async def _converse(step: Step, context: Context, stand_ins: StandIns, user: UserModel | None) -> TurnResult:
     """Send each of the user's messages, and return the last reply. An empty or refused reply ends it early."""
-    cut_off = None
-    first = step.task.as_written if step.model.external else step.task.message
-    for text in (first, *step.task.turns):
-        started, waited_s, spent = time.monotonic(), context.log.waited_s, context.log.usage.cost_usd
-        question = Message("user", text)
-        context.conversation.messages.append(question)
-        context.emit("input.message", {"message": message_json(question)})
-        result = await Turn(step.setup, context, extra_tools=stand_ins.tools).run()
-        if step.task.turns or step.kept_files or step.task.state_key:
-            duration_ms = _ms_since(started + context.log.waited_s - waited_s)
-            record = _turn_record(step, context, result, duration_ms, spent)
-            context.emit(TURN_END, record | await stand_ins.state_record())
+    task, cut_off = step.task, None
+    written = [task.as_written if step.model.external else task.message, *task.turns]
+    for index in range(task.user.max_turns if task.user else len(written)):
+        is_simulated = index >= len(written)
+        text = await user.reply(context.log) if user and is_simulated else written[index]
+        if is_simulated and END in text:
+            break
+        _say(step, context, text, image_keys=() if index else task.image_keys, is_simulated=is_simulated)
+        result = await _take_turn(step, context, stand_ins)
         if not (result.text and result.stop in (Stop.COMPLETE, Stop.TRUNCATED)):
             return result
         if result.stop is Stop.TRUNCATED:
             cut_off = result
+        if user:
+            user.show([Message("user", text if index else task.description), Message("agent", result.text)])
+    else:
+        if task.user:
+            context.log.warn(
+                f"A conversation was graded at its max_turns of {task.user.max_turns}, before the simulated user "
+                "ended it. Raise max_turns, or tell the user when to stop."
+            )
     # A reply that was cut off counts against the trial, whichever turn it came in.
     return replace(cut_off, text=result.text) if cut_off else result
+
+
+def _say(step: Step, context: Context, text: str, *, image_keys: tuple[str, ...], is_simulated: bool) -> None:
+    images = tuple(Image(step.texts[key]) for key in image_keys)
+    context.conversation.messages.append(Message("user", text, images=images))
+    recorded = Message("user", text, images=tuple(Image(IMAGE_URL_PREFIX + key) for key in image_keys))
+    mark = {"is_simulated": True} if is_simulated else {}
+    context.emit("input.message", {"message": message_json(recorded)} | mark)
+
+
+async def _take_turn(step: Step, context: Context, stand_ins: StandIns) -> TurnResult:
+    task, log = step.task, context.log
+    started, waited_s, spent = time.monotonic(), log.waited_s, log.usage.cost_usd
+    result = await Turn(step.setup, context, extra_tools=stand_ins.tools).run()
+    if task.turns or task.user or task.state_key or step.kept_files:
+        record = _turn_record(step, context, result, _ms_since(started + log.waited_s - waited_s), spent)
+        context.emit(TURN_END, record | await stand_ins.state_record())
+    return result
 
 
 def _turn_record(

@@ -7,9 +7,12 @@ from evals_app.grading.evidence import TURN_END, Evidence
 from evals_app.grading.judge import Submission, ToolUse
 from evals_app.packs.pack import Case, Task
 from evals_app.trials.frozen_pack import FrozenPack
+from evals_app.trials.opening import history_length
 from evals_app.trials.results import Answer
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
+from harnesses_app.runtime.events import message_of
+from harnesses_app.runtime.messages import Image
 
 
 def submissions_of(frozen: FrozenPack, case: Case, task: Task, answer: Answer) -> dict[str, Submission]:
@@ -22,7 +25,7 @@ def submissions_of(frozen: FrozenPack, case: Case, task: Task, answer: Answer) -
     if frozen.snapshot.judge_sees_tool_calls:
         if answer.events:
             tool_calls = _tool_uses(answer)
-        elif frozen.has_tools(case, task):
+        elif task.user or frozen.has_tools(case, task):
             tool_calls = None
     return {
         criterion.name: Submission(
@@ -33,6 +36,7 @@ def submissions_of(frozen: FrozenPack, case: Case, task: Task, answer: Answer) -
             frozen.snapshot.domain_context,
             case.reference,
             tool_calls,
+            images=tuple(Image(frozen.pack.texts[key]) for key in task.image_keys),
         )
         for criterion in rubric.calls
     }
@@ -41,8 +45,19 @@ def submissions_of(frozen: FrozenPack, case: Case, task: Task, answer: Answer) -
 def _conversation(task: Task, events: Sequence[Json]) -> str:
     """The judge scores the last reply, and reads the conversation before it as part of the task."""
     replies = [event["data"]["answer"] for event in events if event["type"] == TURN_END]
+    simulated = [
+        message_of(event["type"], event["data"], None).text
+        for event in events
+        if event["data"].get("is_simulated")
+    ]
     parts = [task.description]
-    for reply, said in zip(replies[:-1], task.turns, strict=False):
+    if task.history:
+        earlier = "\n".join(json.dumps(message, ensure_ascii=False) for message in task.history)
+        parts = [
+            f"The conversation began with these messages:\n{earlier}",
+            f"## The user then said\n{parts[0]}",
+        ]
+    for reply, said in zip(replies[:-1], [*task.turns, *simulated], strict=False):
         parts.append(f"## The agent replied\n{reply}\n\n## The user then said\n{said}")
     return "\n\n".join(parts)
 
@@ -54,7 +69,7 @@ def _tool_uses(answer: Answer) -> tuple[ToolUse, ...]:
     # Some servers give the same id in every reply, so a result belongs to the latest call with its id.
     unanswered: dict[str, list[int]] = {}
     turn = 0
-    for message in Evidence(answer.text, events=events).messages():
+    for message in Evidence(answer.text, events=events).messages(history_length(events)):
         if message.role == "user":
             turn += 1
         if message.tool_calls:

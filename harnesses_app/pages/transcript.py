@@ -23,7 +23,9 @@ def transcript(events: Iterable[tuple[str, Json]]) -> list[Json]:
     for kind, data in events:
         # A published run's events come from elsewhere, and may be of any shape.
         with suppress(LookupError, TypeError, AttributeError, ValueError):
-            items += _items(kind, data, calls)
+            for item in _items(kind, data, calls):
+                item["is_history"] = data.get("is_history")
+                items.append(item)
     return items
 
 
@@ -32,6 +34,10 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
         message = message_of(kind, data, None)
         said: Json = {"kind": "user" if kind == "input.message" else "agent", "text": message.text}
         said |= {"images": len(message.images), "reasoning": data.get("reasoning")}
+        said |= {
+            "image_urls": [image.url for image in message.images],
+            "is_simulated": data.get("is_simulated"),
+        }
         return [said] if message.text or message.images or said["reasoning"] else []
     if kind == "tool.started":
         call = data["tool_call"]

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 JUDGE_PREFIX = "judge_"
+USER_PREFIX = "user_"
 EMBEDDING_PREFIX = "embedding_"
 
 
@@ -28,6 +29,7 @@ class Remedy(NamedTuple):
     chat: str | None = None
 
 
+_ANOTHER_USER_MODEL = Remedy('Name another model under "user" in the scenario, or reword its instructions.')
 _ANOTHER_JUDGE = Remedy(
     "Start the run again with another judge.",
     "Choose another judge: tackroom runs regrade last --judge-model MODEL.",
@@ -138,13 +140,20 @@ REMEDIES = {
     ),
     "judge_unparseable": _ANOTHER_JUDGE,
     "judge_refused": _ANOTHER_JUDGE,
+    "user_bad_request": Remedy("Check the simulated user's model against what the provider said."),
+    "user_context_too_large": Remedy(
+        "Give the simulated user a model with a larger context, or lower max_turns."
+    ),
+    "user_truncated": _ANOTHER_USER_MODEL,
+    "user_refused": _ANOTHER_USER_MODEL,
+    "user_silent": _ANOTHER_USER_MODEL,
 }
 
 
 def remedy_for(error_code: str | None, place: Place) -> str | None:
     """None for a code that calls for nothing, such as that of a cancelled trial."""
     code = error_code or ""
-    plain_code = code.removeprefix(JUDGE_PREFIX).removeprefix(EMBEDDING_PREFIX)
+    plain_code = code.removeprefix(JUDGE_PREFIX).removeprefix(EMBEDDING_PREFIX).removeprefix(USER_PREFIX)
     remedy = REMEDIES.get(code) or REMEDIES.get(plain_code)
     if remedy is None:
         return None

@@ -7,7 +7,9 @@ from tests.support.model_server import calls
 FIX = ("--example", "coding", "--tag", "edits")
 
 
-@pytest.mark.parametrize("example", ["support", "healthcare", "healthcare/mcp", "coding", "invoices"])
+@pytest.mark.parametrize(
+    "example", ["support", "healthcare", "healthcare/mcp", "coding", "invoices", "orders"]
+)
 def test_every_example_is_valid_with_no_warning(project, example):
     checked = project.tackroom("validate", "--strict", "--example", example)
     assert checked.code == 0, checked.err
@@ -69,3 +71,18 @@ def test_invoices_grades_a_table_by_number_code_and_two_criteria(project, model)
         {"amount": amount, "brevity": brevity, "correct": 1, "faithful": 1}
         for amount, brevity in ((0, 1), (1, 1), (1, 0.6))
     ]
+
+
+@pytest.mark.parametrize(("cancelled", "outcome"), [("A7", "pass"), ("A8", "fail")])
+def test_orders_talks_to_a_simulated_user_and_checks_the_state(project, model, cancelled, outcome):
+    model.script = [
+        "What is your email address?",
+        "It is rider@example.com. Cancel the helmet.",
+        calls("find_orders", email="rider@example.com"),
+        calls("cancel", order=cancelled),
+        "The helmet is cancelled.",
+        "[END]",
+    ]
+    ran = project.run("--example", "orders", "--scenario", "cancel[open]", "--model", "openai/tested")
+    assert ran.result["outcome"] == outcome
+    assert "boots" in model.asked[3].last and "boots" not in str(model.asked[5].body)

@@ -48,7 +48,7 @@ _StepFields: Any = create_model("StepFields", __base__=Message, **_STEP_HINTS)
 class Spec(Message):
     layers: list[Layer]
     step_fields: _StepFields
-    # Models that capabilities name, with the prices and parameters that only the database knows.
+    # The simulated user's model and those that capabilities name, with what only the database knows of them.
     side_models: list[ModelChoice]
     retries: int
 
@@ -142,6 +142,8 @@ def this_release() -> str:
 
 
 def _side_models(step: Step, pool: ClientPool) -> Iterator[ModelChoice]:
+    if step.user_model:
+        yield step.user_model
     configs = {use.ref: use.config for layer in step.setup.layers for use in layer.capabilities}
     for written in _named_models(configs):
         try:

@@ -1,0 +1,2 @@
+agent_provider_id: order_desk
+verbatim: true
