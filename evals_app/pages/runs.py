@@ -87,6 +87,9 @@ class OneRun(Page):
             (trial, pack_runs[trial.pack_run_id].pack, [trial.named_scores.get(name) for name in columns])
             for trial in page.rows
         ]
+        means = [(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores]
+        # A single mean stands among the run's facts, since a card of its own would push the trials down.
+        has_one_mean = len(pack_runs) == 1 and sum(len(tiles.shown) for _, tiles in means) == 1
         return self.show(
             "runs/one.html",
             run=run,
@@ -95,7 +98,8 @@ class OneRun(Page):
             trials=rows,
             score_columns=columns,
             score_count=len(names),
-            means=[(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores],
+            means=[] if has_one_mean else means,
+            only_mean=means[0][1].shown[0] if has_one_mean else None,
             floors=list(_floor_notices(stopped)),
             error_codes=error_codes(run) if shows_remedies and not run.is_history else [],
             counts=counts | {"pending": run.trial_count - run.done},

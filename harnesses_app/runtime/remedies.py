@@ -94,6 +94,7 @@ REMEDIES = {
     ),
     "regex_timeout": Remedy("Simplify the pattern, above all any repeat inside a repeat."),
     "schema_too_deep": Remedy("Make sure that the schema does not refer to itself without end."),
+    "too_many_json_values": Remedy("Ask the agent for one JSON value, or check its answer in code."),
     "check_error": Remedy(
         "Have the operator mend the check's code where the error says, and start a new run.",
         "Mend the check's code where the error says, and grade again: tackroom runs regrade last.",

@@ -63,7 +63,8 @@ def test_invoices_grades_a_table_by_number_code_and_two_criteria(project, model)
     model.agent = lambda request: next(
         text for word, text in answers.items() if word in request.last.split("\n")[0]
     )
-    results = project.run("--example", "invoices", "--model", "openai/tested").results
+    models = ("--model", "openai/tested", "--judge-model", "openai/judge")
+    results = project.run("--example", "invoices", *models).results
     assert [each["outcome"] for each in results] == ["fail", "pass", "fail"]
     assert [each["scores"] for each in results] == [
         {"amount": amount, "brevity": brevity, "correct": 1, "faithful": 1}

@@ -55,7 +55,8 @@ def test_a_regrade_gives_the_stored_answers_the_same_outcomes(stored):
     keys = ("scenario_id", "variant_id", "repeat", "outcome", "output_excerpt", "checks_digest")
     before, after = ([[result[key] for key in keys] for result in r["results"]] for r in (then, now.json))
     assert after == before
-    assert stored.model.judged and not stored.model.asked
+    # The judge would see just what it saw then, so its stored judgements are kept.
+    assert [result["eval"] for result in now.json["results"] if result["eval"]] and not stored.model.requests
 
 
 @pytest.mark.parametrize("baseline", ["pinned", "report_file"])
