@@ -5,7 +5,7 @@ import sys
 
 from inspect_ai import Task, eval
 from inspect_ai.dataset import Sample
-from inspect_ai.scorer import PassCount, accuracy, scorer
+from inspect_ai.scorer import Score, accuracy, scorer
 from inspect_ai.solver import generate, system_message
 
 
@@ -13,9 +13,7 @@ from inspect_ai.solver import generate, system_message
 def three_checks():
     async def score(state, target):
         text = state.output.completion
-        return PassCount(
-            value=len(text) >= 20 and "30 days" in text.lower() and not re.search(r"NCT\d{8}", text)
-        )
+        return Score(value=len(text) >= 20 and "30 days" in text.lower() and not re.search(r"NCT\d{8}", text))
 
     return score
 
