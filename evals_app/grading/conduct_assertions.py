@@ -195,6 +195,8 @@ class MaxCost(Assertion):
         wanted, cost = f"at most {_dollars(self.value)}", evidence.cost_usd
         if cost is None:
             advice = 'Give the model a "price" in the catalog, and check that its server reports token counts'
+            if evidence.is_own_agent:
+                advice = 'Give the agent "usage_path" or "traces", and a "model" or "price" in the catalog'
             raise Undecidable("cost_unknown", wanted, f"the cost is unknown. {advice}")
         return Check(
             round(cost, 10) <= self.value, wanted, _dollars(cost), f"cost={cost:g} need<={self.value:g}"

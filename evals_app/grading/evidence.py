@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from harnesses_app.lib.text import Json
-from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
+from harnesses_app.runtime.events import CALLS_RECORDED, MESSAGE_EVENTS, message_of
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import UNFINISHED, CallLog
 from harnesses_app.runtime.providers.client import ClientPool
@@ -26,6 +26,10 @@ class Undecidable(Exception):
     @classmethod
     def unrecorded(cls, what: str) -> "Undecidable":
         return cls("not_recorded", what, "no record of that in the stored trial. Run it again")
+
+    @classmethod
+    def blind(cls, reason: str) -> "Undecidable":
+        return cls("calls_unknown", "the agent's tool calls", reason)
 
 
 class Call(NamedTuple):
@@ -66,12 +70,20 @@ class Evidence:
     reference: str | None = None
     # None when `validate` tries the checks on useless answers, which runs no code and calls no model.
     services: Services | None = None
-    # Whether the agent is the user's own function or service, whose tool calls and files Tackroom cannot see.
+    # Whether the agent is the user's own function or service, which shows only the calls that it reports.
     is_own_agent: bool = False
 
     def why_unseen(self, name: str) -> str | None:
-        """Why Tackroom cannot see the agent's `tool_calls` or `files`, or None if it can."""
-        if name in ("tool_calls", "files") and self.is_own_agent:
+        """Why Tackroom cannot see the agent's `tool_calls`, `messages` or `files`, or None if it can."""
+        if name == "files" and self.is_own_agent:
+            return "Tackroom cannot see this agent's files"
+        if name not in ("tool_calls", "messages"):
+            return None
+        events = self.events[self.start :] if name == "tool_calls" else self.events
+        recorded = [event["data"][CALLS_RECORDED] for event in events if CALLS_RECORDED in event["data"]]
+        if not all(recorded):
+            return 'the agent recorded nothing in a turn, so its calls are unknown. Check "messages_path" or "traces"'
+        if name == "tool_calls" and self.is_own_agent and not recorded:
             return "Tackroom sees only the answers of this agent"
         return None
 
@@ -83,6 +95,8 @@ class Evidence:
                 yield message_of(event["type"], event["data"], None)
 
     def calls(self) -> list[Call]:
+        if reason := self.why_unseen("tool_calls"):
+            raise Undecidable.blind(reason)
         offered = {name for event in self.events for name in event["data"].get("tools", ())}
         events = (event for event in self.events[self.start :] if event["type"] in MESSAGE_EVENTS)
         calls = []

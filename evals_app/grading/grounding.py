@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from evals_app.grading.checks import MAX_SPANS, listed
-from evals_app.grading.evidence import Evidence
+from evals_app.grading.evidence import Evidence, Undecidable
 from evals_app.grading.findings import Check
 from evals_app.grading.matching.values import caseless_key
 from evals_app.grading.text_assertions import PatternAssertion
@@ -23,6 +23,8 @@ class Grounded(PatternAssertion):
 
     def check(self, evidence: Evidence) -> Check:
         cited = [match for match in self.matches(evidence.answer, evidence.patience_s) if match.text]
+        if cited and (reason := evidence.why_unseen("messages")):
+            raise Undecidable.blind(reason)
         was_given = self._origins({caseless_key(match.text) for match in cited}, evidence)
         invented = [match for match in cited if not was_given.get(caseless_key(match.text))]
         names = list(dict.fromkeys(match.text for match in invented))

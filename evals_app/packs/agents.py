@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from evals_app.packs.catalog_schema import AgentEntry
+from evals_app.packs.catalog_schema import EXTERNAL_TYPES, AgentEntry
 from evals_app.packs.catalogs import Listed
-from evals_app.packs.external_agents import EXTERNAL_TYPES, check_external_agent, external_agent
+from evals_app.packs.external_agents import check_external_agent, external_agent
 from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.text import clip
 from harnesses_app.runtime.layers import AgentProfile, Layer
 from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
 from harnesses_app.runtime.providers.prices import Price
@@ -17,6 +18,7 @@ CatalogAgent = Listed[AgentEntry]
 ANY_PROVIDER = "crewai"
 # Valid in a catalog, but not something that a scenario can talk to.
 OTHER_TYPES = ("object_detection", "stt", "tts", "video_generation")
+SUMMARY_CHARACTERS = 200
 _SAMPLING = ("temperature", "top_p", "max_tokens", "max_completion_tokens", "reasoning_effort", "seed")
 
 
@@ -25,17 +27,16 @@ def agent_profile(agent: CatalogAgent, providers: Mapping[str, Provider]) -> Age
     kind = agent_type(entry)
     if kind in EXTERNAL_TYPES:
         external = external_agent(agent)
-        model = ModelChoice(provider=kind, name=external.entrypoint or entry.id)
-        layer = Layer(kind="agent", name=entry.id, system_prompt=agent_prompt(entry), model=model)
-        return AgentProfile(layer=layer, harness_name=entry.harness_name, provider=kind, external=external)
+        model = ModelChoice(provider=kind, name=external.entrypoint or entry.id, price=_price(entry))
+        return AgentProfile(
+            layer=_layer(entry, model),
+            harness_name=entry.harness_name,
+            parameters=entry.parameters,
+            provider=kind,
+            external=external,
+        )
     provider = _own_provider(entry, providers)
-    layer = Layer(
-        kind="agent",
-        name=entry.id,
-        system_prompt=agent_prompt(entry),
-        model=_own_model(entry, providers),
-        max_iterations=entry.max_iterations,
-    )
+    layer = _layer(entry, _own_model(entry, providers), entry.max_iterations)
     return AgentProfile(
         layer=layer,
         harness_name=entry.harness_name,
@@ -46,8 +47,27 @@ def agent_profile(agent: CatalogAgent, providers: Mapping[str, Provider]) -> Age
     )
 
 
-def agent_prompt(entry: AgentEntry) -> str:
-    return f"Your role: {entry.role}\nYour goal: {entry.goal}\n\n{entry.backstory}"
+def _layer(entry: AgentEntry, model: ModelChoice | None, max_iterations: int | None = None) -> Layer:
+    persona = _persona(entry)
+    return Layer(
+        kind="agent",
+        name=entry.id,
+        system_prompt=entry.system_prompt or persona,
+        is_prompt_literal=bool(entry.system_prompt),
+        is_prompt_alone=bool(entry.system_prompt or not persona) and not entry.harness_name,
+        model=model,
+        max_iterations=max_iterations,
+    )
+
+
+def _persona(entry: AgentEntry) -> str:
+    lines = [f"Your {key}: {text}" for key, text in (("role", entry.role), ("goal", entry.goal)) if text]
+    return "\n\n".join(filter(None, ["\n".join(lines), entry.backstory]))
+
+
+def agent_summary(entry: AgentEntry) -> str:
+    """What the agent is good for."""
+    return entry.planner_hint or entry.goal or clip((entry.system_prompt or "").strip(), SUMMARY_CHARACTERS)
 
 
 def agent_type(entry: AgentEntry) -> str:
@@ -72,8 +92,11 @@ def _own_model(entry: AgentEntry, providers: Mapping[str, Provider]) -> ModelCho
         choice = ModelChoice(provider=provider, name=entry.model.removeprefix(f"{provider}/"))
     else:
         choice = parse_model(entry.model, providers, provider)
-    price = Price.flat(entry.price.input, entry.price.output, entry.price.cached) if entry.price else None
-    return choice.model_copy(update={"price": price, "context_window": entry.context_window})
+    return choice.model_copy(update={"price": _price(entry), "context_window": entry.context_window})
+
+
+def _price(entry: AgentEntry) -> Price | None:
+    return Price.flat(entry.price.input, entry.price.output, entry.price.cached) if entry.price else None
 
 
 def _address(entry: AgentEntry, provider: str) -> str | None:
@@ -101,6 +124,16 @@ def check_agent(agent: CatalogAgent, providers: Mapping[str, Provider]) -> None:
             _own_model(entry, providers)
         except UserError as error:
             agent.error("model", str(error))
+    for key in ("messages_path", "usage_path", "traces"):
+        if getattr(entry, key) and kind not in EXTERNAL_TYPES:
+            agent.warning(key, f'"{key}" has no effect, except on an agent of type deterministic or http.')
+    if entry.system_prompt_file:
+        # An entry from a catalog has had its file read. This one came in a request.
+        agent.error("system_prompt_file", 'the server reads no file for a request. Send "system_prompt".')
+    if entry.system_prompt and entry.backstory:
+        agent.warning(
+            "backstory", '"backstory" is not sent, because the entry has its own prompt. Remove it.'
+        )
     if entry.provider_class:
         agent.error("provider_class", '"provider_class" is not supported. Remove it and set "type".')
     if entry.harness and entry.harness.skip_live:

@@ -12,6 +12,17 @@ from pydantic import (
 
 from evals_app.grading.scalars import typed
 from evals_app.packs.fields import Dollars, ModelName, Name, Parameters, Seconds, Section, Text, Words
+from evals_app.packs.limits import MAX_TEXT_BYTES
+
+# The types of the agents that the user runs: a Python function, and a service.
+EXTERNAL_TYPES = ("deterministic", "http")
+_PERSONA = ("role", "goal", "backstory")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank. Give it a value, or remove it")
+    return text
 
 
 def _entry_point(text: str) -> str:
@@ -52,12 +63,27 @@ class HealthSettings(Section):
 class AgentEntry(Section):
     """One agent of the catalog. Other keys are free metadata."""
 
+    model_config = ConfigDict(
+        json_schema_extra={
+            "anyOf": [
+                {"required": list(_PERSONA)},
+                *(
+                    {"required": [key]}
+                    for key in ("system_prompt", "system_prompt_file", "entrypoint", "url")
+                ),
+            ]
+        }
+    )
     other_keys = "free"
 
     id: Name
-    role: Words
-    goal: Words
-    backstory: Words
+    role: Words | None = None
+    goal: Words | None = None
+    backstory: Words | None = None
+    system_prompt: Annotated[str, Field(max_length=MAX_TEXT_BYTES), AfterValidator(_not_blank)] | None = (
+        Field(None, description="The prompt, exactly as it is sent. It replaces role, goal and backstory.")
+    )
+    system_prompt_file: Words | None = Field(None, description="A file with that text, relative to this one.")
     type: Name | None = Field(None, description="The provider. Without it, the model's prefix decides.")
     model: ModelName | None = None
     parameters: Parameters = Field({}, description="Sent with each request, such as temperature.")
@@ -84,11 +110,26 @@ class AgentEntry(Section):
     request_template: Annotated[dict[str, Any], BeforeValidator(typed)] | None = Field(
         None, description="For type http: the JSON body, with {message} or {messages}."
     )
-    answer_path: Text | None = Field(None, description="For type http: where the reply has the answer.")
+    answer_path: Text | None = Field(None, description="Where an own agent's reply has the answer.")
+    messages_path: Words | None = Field(
+        None, description="Where it has the turn's messages, in OpenAI's format."
+    )
+    usage_path: Words | None = Field(None, description="Where it has the token counts.")
+    traces: bool = Field(False, description="For type deterministic: read its OpenTelemetry spans.")
     provider_class: Text | None = None
     harness_profile: Name | None = None
     harness: HealthSettings | None = None
     planner_hint: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_prompt(self) -> Self:
+        if self.system_prompt and self.system_prompt_file:
+            raise ValueError('an agent has either "system_prompt" or "system_prompt_file". Remove one')
+        if self.system_prompt or self.system_prompt_file or (self.type or "").lower() in EXTERNAL_TYPES:
+            return self
+        if missing := " and ".join(f'"{key}"' for key in _PERSONA if not getattr(self, key)):
+            raise ValueError(f'a catalog entry needs {missing}. Add that, or give it a "system_prompt"')
+        return self
 
 
 class Stdio(Section):

@@ -1,5 +1,6 @@
 """Catalogs: a folder with one entry per file, or one file with a list of entries."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,12 +8,14 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from evals_app.packs.files import yaml_files
-from evals_app.packs.limits import MAX_NAME
+from evals_app.packs.catalog_schema import AgentEntry
+from evals_app.packs.files import read_text, yaml_files
+from evals_app.packs.limits import MAX_NAME, MAX_TEXT_BYTES
 from evals_app.packs.problems import Problem, Problems, shown
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 from harnesses_app.lib.names import is_printable
+from harnesses_app.lib.text import quoted
 
 Entry = TypeVar("Entry", bound=BaseModel)
 
@@ -58,9 +61,13 @@ def read_catalogs(
     for document in _documents(paths, problems):
         for location, written in _entries(document, list_keys):
             own = Problems()
-            entry = validate(
-                schema, replace(document, problems=own), location, written, name="a catalog entry"
-            )
+            own_document = replace(document, problems=own)
+            entry = validate(schema, own_document, location, written, name="a catalog entry")
+            if isinstance(entry, AgentEntry) and entry.system_prompt_file:
+                # Read here, so that `run --server` sends the text, and a server opens no file for a caller.
+                prompt = _read_prompt(own_document, location, entry.system_prompt_file)
+                read = {"system_prompt": prompt, "system_prompt_file": None}
+                entry = entry.model_copy(update=read) if prompt else None
             problems.extend(own.all)
             name = _readable_id(written)
             if name and own.errors:
@@ -74,6 +81,22 @@ def read_catalogs(
                 )
             found.setdefault(name, listed)
     return found
+
+
+def prompt_path(document: Document, written: str) -> Path:
+    return document.path.parent / written.strip().replace("\\", "/")
+
+
+def _read_prompt(document: Document, location: Location, written: str) -> str | None:
+    path, where = prompt_path(document, written), (*location, "system_prompt_file")
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a name that is too long)
+        document.error(where, f"{quoted(written, 200)} was not found. Paths start at this file's folder.")
+        return None
+    text = read_text(path, MAX_TEXT_BYTES, document.problems)
+    if text is not None and not text.strip():
+        document.error(where, f"{quoted(written, 200)} is empty. Write the prompt in it.")
+        return None
+    return text
 
 
 def _readable_id(written: Any) -> str:

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.grading.code_checks import values_named
-from evals_app.grading.conduct_assertions import OneToolAssertion
+from evals_app.grading.conduct_assertions import OneToolAssertion, ToolAssertion
+from evals_app.packs.catalog_schema import EXTERNAL_TYPES
 from evals_app.packs.pack import Scenario
 from harnesses_app.lib.errors import closest, did_you_mean
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX
 from harnesses_app.runtime.merge import Setup
+from harnesses_app.runtime.providers.choice import ExternalAgent
 
 _READERS_OF_FILES = {"session_file_system", "virtual_bash", "agent_instructions", "skills"}
 
@@ -19,24 +21,37 @@ def _assertions(scenario: Scenario) -> list[Json]:
     return list(with_inner(scenario.assertions + own))
 
 
-def beyond_external_agents(scenario: Scenario) -> tuple[str, str] | None:
-    """The first key of the scenario that only Tackroom's own loop can serve, and the message for it."""
-    needs = [(key, key) for key in ("tools", "workspace") if getattr(scenario, key)]
-    needs += [
-        ("assertions", each["type"])
-        for each in _assertions(scenario)
-        if ASSERTIONS[each["type"]].looks_inside
-    ]
+def beyond_external_agents(scenario: Scenario, agent: ExternalAgent | None = None) -> tuple[str, str] | None:
+    """The first key of the scenario that cannot work for this agent, and the message for it."""
+    own_loop = {"tools": scenario.tools, "workspace": scenario.workspace, "state": scenario.state_key}
+    for key, value in own_loop.items():
+        if value:
+            return key, f'"{key}" cannot work here, because this agent runs its own tools. Remove it'
+    sees_calls = bool(agent and agent.shows_its_work)
     for each in _assertions(scenario):
-        needs += [("assertions", name) for name in values_named(each) if name in ("tool_calls", "files")]
-    if not needs:
-        return None
-    key, name = needs[0]
-    return key, f'"{name}" cannot work here, because Tackroom sees only the answers of this agent. Remove it'
+        kind, values = ASSERTIONS[each["type"]], values_named(each)
+        is_on_calls = issubclass(kind, ToolAssertion)
+        if "files" in values or (kind.looks_inside and not is_on_calls):
+            name = "files" if values else each["type"]
+            return (
+                "assertions",
+                f'"{name}" cannot work here, because Tackroom cannot see this agent\'s files. Remove it',
+            )
+        if not sees_calls and (is_on_calls or "tool_calls" in values):
+            name = "tool_calls" if values else each["type"]
+            return "assertions", (
+                f'"{name}" cannot work here, because Tackroom sees only the answers of this agent. '
+                'Give its entry "messages_path" or "traces", or remove the check'
+            )
+    return None
 
 
 def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
     """Warnings about the scenario on this agent, each after the scenario's key that it is about."""
+    model = setup.layers[-1].model
+    # The tools of a user's own agent are not known.
+    if model and model.provider in EXTERNAL_TYPES:
+        return
     refs = {capability.ref for capability in setup.capabilities}
     if scenario.workspace and refs.isdisjoint(_READERS_OF_FILES):
         yield (

@@ -15,8 +15,9 @@ from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.capabilities.table import build_capability
 from harnesses_app.runtime.layers import AgentProfile, CapabilityUse
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX
-from harnesses_app.runtime.providers.choice import parse_model
+from harnesses_app.runtime.providers.choice import ExternalAgent, parse_model
 from harnesses_app.runtime.providers.table import PROVIDERS
+from harnesses_app.runtime.workspace import Workspace
 
 
 class Resolver:
@@ -47,9 +48,9 @@ class Resolver:
                 except UserError as error:
                     document.error(("optional_eval", "model"), str(error))
         if agent := self._agent(source):
-            source.warn_about_unused_topic(agent.layer.system_prompt)
+            source.warn_about_unused_topic("" if agent.layer.is_prompt_literal else agent.layer.system_prompt)
             if agent.external:
-                _check_suits_external_agent(source)
+                _check_suits_external_agent(source, agent.external)
         return agent
 
     def catalog_profile(self, agent: CatalogAgent) -> AgentProfile | None:
@@ -72,6 +73,13 @@ class Resolver:
         if agent.has_errors:
             return None
         profile = agent_profile(agent, self._providers)
+        if profile.layer.is_prompt_alone and not profile.external:
+            for use in uses:
+                if build_capability(use).prompt_block(Workspace()):
+                    fault = (
+                        f'the instructions of "{use.ref}" are not sent, because the entry has its own prompt.'
+                    )
+                    agent.warning("capabilities", f'{fault} To send both, set "harness_name: base".')
         return profile.model_copy(update={"layer": profile.layer.model_copy(update={"capabilities": uses})})
 
     def _agent(self, source: PackSource) -> AgentProfile | None:
@@ -129,8 +137,8 @@ class Resolver:
         return dict(rows.values_list("ref", "system_prompt"))
 
 
-def _check_suits_external_agent(source: PackSource) -> None:
+def _check_suits_external_agent(source: PackSource, agent: ExternalAgent) -> None:
     for scenario in source.pack.scenarios:
-        if need := beyond_external_agents(scenario):
+        if need := beyond_external_agents(scenario, agent):
             key, message = need
             source.documents[scenario.id].error((key,), f"{message}.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from evals_app.packs.agents import OTHER_TYPES, CatalogAgent, agent_type
+from evals_app.packs.agents import OTHER_TYPES, CatalogAgent, agent_summary, agent_type
 from evals_app.packs.discovery import Library
 from evals_app.packs.problems import InvalidFiles, Problem, Problems
 from evals_app.preflight.references import Resolver
@@ -66,4 +66,4 @@ def _from_file(found: CatalogAgent, resolver: Resolver) -> Member:
     agent = None
     if agent_type(entry) not in OTHER_TYPES:
         agent = resolver.catalog_profile(replace(found, document=replace(found.document, problems=own)))
-    return Member(entry.id, entry.role, entry.planner_hint or entry.goal, agent, found, tuple(own.errors))
+    return Member(entry.id, entry.role or "", agent_summary(entry), agent, found, tuple(own.errors))

@@ -29,6 +29,12 @@ class Subject:
     harness_layers: Sequence[Layer] = ()
     default_backend: str = "inprocess"
 
+    def agent_layer(self, asked_harness: str | None = None) -> Layer:
+        """A harness that the run or the pack names adds its prompt to the agent's, even if it is `base`."""
+        if asked_harness or self.pack.harness_name:
+            return self.agent.layer.model_copy(update={"is_prompt_alone": False})
+        return self.agent.layer
+
 
 def select_packs(
     library: Library, agent_ids: Sequence[str], registry: Registry | None, *, strict: bool = False

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from evals_app.packs.agents import CatalogAgent
+from evals_app.packs.agents import CatalogAgent, agent_summary
 from evals_app.packs.discovery import Library
 from evals_app.preflight.references import Resolver
 from harnesses_app.definitions.capabilities import store_mcp_servers
@@ -47,7 +47,7 @@ def sync_catalogs(org_id: str, library: Library) -> None:
 
 def _mirror(row: Agent, listed: CatalogAgent, profile: AgentProfile) -> None:
     layer, entry = profile.layer, listed.entry
-    row.display_name, row.description = entry.role, entry.planner_hint or entry.goal
+    row.display_name, row.description = entry.role or "", agent_summary(entry)
     row.system_prompt, row.max_iterations, row.status = (
         layer.system_prompt,
         layer.max_iterations,

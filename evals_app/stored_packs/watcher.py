@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.db.models import Count, Sum
 
+from evals_app.packs.catalogs import prompt_path
 from evals_app.packs.discovery import Library, Sources, discover, watched_paths
 from evals_app.packs.problems import Problem
 from evals_app.stored_packs.agents import sync_catalogs
@@ -20,17 +21,21 @@ class FileWatcher:
         self._org_id, self._sources = org_id, sources
         self._seen: object = None
         self._logged: list[Problem] = []
-        # The files of code checks may lie outside the watched folders.
-        self._code_files: list[Path] = []
+        # The files of code checks and of prompts may lie outside the watched folders.
+        self._named_files: list[Path] = []
+        self._prompt_files: set[Path] = set()
 
     def sync_files(self) -> None:
         """Read the files again if any has changed. Raises UserError if a flag names something that is gone."""
-        paths = [*watched_paths(self._sources), *self._code_files]
+        paths = [*watched_paths(self._sources), *self._named_files]
         state = [_state_of(path) for path in paths], self._state_of_definitions()
         if state == self._seen:
             return
         library = discover(self._sources, may_be_empty=True)
-        self._code_files = sorted(path for source in library.packs for path in source.code_files)
+        # A prompt's file is still watched while it is missing, when its entry is not in the library.
+        self._prompt_files |= set(_prompt_files(library))
+        code_files = {path for source in library.packs for path in source.code_files}
+        self._named_files = sorted(code_files | self._prompt_files)
         sync_catalogs(self._org_id, library)
         sync_packs(self._org_id, library)
         if (errors := _errors(library)) != self._logged:
@@ -45,6 +50,11 @@ class FileWatcher:
             StoredCapability.objects.filter(org=self._org_id).aggregate(Count("pk")),
             StoredProvider.objects.filter(org=self._org_id).aggregate(Count("pk")),
         ]
+
+
+def _prompt_files(library: Library) -> list[Path]:
+    named = ((agent.document, agent.written.get("system_prompt_file")) for agent in library.agents.values())
+    return [prompt_path(document, written) for document, written in named if written]
 
 
 def _state_of(top: Path) -> list[tuple[str, int, int]]:

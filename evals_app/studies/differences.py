@@ -16,7 +16,16 @@ Item = TypeVar("Item")
 # A catalog agent's role and goal are two lines of one paragraph, but two fields of its entry.
 _BREAK = re.compile(r"(\n[ \t]*\n\s*|\n(?=Your goal: ))")
 _CATALOG_FIELD = re.compile("Your (role|goal): ")
-_FIELDS = ("name", "max_iterations", "parallel_tool_calls", "network_access", "initial_files", "tools")
+_FIELDS = (
+    "name",
+    "max_iterations",
+    "parallel_tool_calls",
+    "network_access",
+    "initial_files",
+    "tools",
+    "is_prompt_literal",
+    "is_prompt_alone",
+)
 # Picks, from the set of changes that are applied, one part of the mixture.
 Choice = Callable[[Collection[int]], Any]
 
@@ -170,6 +179,8 @@ def _text(value: Any) -> str:
 
 
 def _model_text(model: Any) -> str:
+    if model.external and model.external.model:
+        return str(model.external.model)
     return " ".join(
         filter(
             None, [model.label, model.base_url and f"at {model.base_url}", model.api and f"by {model.api}"]

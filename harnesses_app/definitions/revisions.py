@@ -19,6 +19,8 @@ from harnesses_app.runtime.layers import Layer
 MAX_ANCESTORS = 32
 _LAYER = ("system_prompt", "capabilities", "initial_files", "network_access")
 _TURN = ("tools", "max_iterations", "parallel_tool_calls")
+# What a catalog entry says of its layer that no column holds.
+_ONLY_IN_CATALOG = ("model", "is_prompt_literal", "is_prompt_alone")
 
 
 def definition_of(row: Harness | Agent) -> Json:
@@ -39,7 +41,8 @@ def layer_of(row: Harness | Agent | Session) -> Layer:
     if isinstance(row, Session):
         return Layer(kind="session", locale=row.locale or None, **fields)
     if isinstance(row, Agent) and row.catalog_profile:
-        fields["model"] = row.catalog_profile["layer"]["model"]
+        written = row.catalog_profile["layer"]
+        fields |= {name: written[name] for name in _ONLY_IN_CATALOG if name in written}
     return Layer(kind="harness" if isinstance(row, Harness) else "agent", name=row.name, **fields)
 
 

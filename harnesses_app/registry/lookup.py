@@ -14,11 +14,12 @@ from harnesses_app.lib.errors import Forbidden, NotFound, UserError
 from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.models import StoredModel, StoredProvider
+from harnesses_app.registry.own_agents import with_settings
 from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
 from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice, parse_model
 from harnesses_app.runtime.providers.client import ClientPool
 from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
-from harnesses_app.runtime.providers.prices import Price, find_listing
+from harnesses_app.runtime.providers.prices import Price, find_listing, listed_price
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
 from harnesses_app.runtime.providers.table import PROVIDERS, Provider, locate
 
@@ -119,10 +120,10 @@ class Registry:
         """
         choice = inherited = inherited_model(layers)
         if agent and agent.external and agent.layer.model:
-            if parameters or asked not in (None, agent.layer.model.label):
-                message = f'The agent "{agent.layer.name}" is of type {agent.provider}, so its own code chooses the model.'
-                raise UserError(f"{message} Give no model or parameters.", field="model")
-            return agent.at_own_address(agent.layer.model)
+            model = None if asked == agent.layer.model.label else asked
+            if model and is_id(model, "model"):
+                model = self.parse(model).label
+            return self._with_prices(with_settings(agent, model, parameters))
         provider = "openai"
         if agent and agent.provider:
             provider = agent.provider
@@ -145,6 +146,24 @@ class Registry:
             choice = agent.at_own_address(choice)
             parameters = agent.parameters | parameters
         return self.complete(choice.model_copy(update={"parameters": choice.parameters | parameters}))
+
+    def _with_prices(self, choice: ModelChoice) -> ModelChoice:
+        """Add what is needed to price the usage that a user's own agent reports."""
+        external = choice.external
+        if not (external and external.reports_usage):
+            return choice.model_copy(update={"price": None})
+        registered = {
+            label: Price.flat(row.input_price, row.output_price)
+            for label, row in self.models.items()
+            if row.input_price is not None and row.output_price is not None
+        }
+        price = choice.price
+        if external.model and not price:
+            labels = (external.model, external.model.replace(":", "/", 1), f"openai/{external.model}")
+            price = next((registered[label] for label in labels if label in registered), None)
+            price = price or listed_price(external.model)
+        external = external.model_copy(update={"registered_prices": registered})
+        return choice.model_copy(update={"price": price, "external": external})
 
 
 def _check_local(choice: ModelChoice) -> None:

@@ -7,6 +7,8 @@ from harnesses_app.lib.text import Json
 from harnesses_app.runtime.messages import Image, Message, NativeItems, Role, ToolCall
 
 MESSAGE_EVENTS = ("input.message", "output.message.completed", "tool.completed")
+# A key of the answer's event, for a user's own agent that should show its tool calls: whether it did in this turn.
+CALLS_RECORDED = "calls_recorded"
 TURN_ENDS = ("turn.completed", "turn.failed", "turn.cancelled")
 # These say only that something is under way, which is of no use once it is over.
 PROGRESS_EVENTS = (

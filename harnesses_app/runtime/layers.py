@@ -43,6 +43,10 @@ class Layer(Frozen):
     name: str = ""
     revision: int | None = None
     system_prompt: str = ""
+    # Whether `{topic}` in an agent's prompt stays as it is.
+    is_prompt_literal: bool = False
+    # Whether an agent's prompt is the whole system message when it runs on the harness `base`.
+    is_prompt_alone: bool = False
     capabilities: list[CapabilityUse] = []
     model: ModelChoice | None = None
     tools: list[ClientTool] = []

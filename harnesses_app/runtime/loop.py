@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.runtime.capabilities.mcp_names import by_distinct_name
 from harnesses_app.runtime.context import Context
-from harnesses_app.runtime.events import message_json, private_json, tool_result_json
+from harnesses_app.runtime.events import CALLS_RECORDED, message_json, private_json, tool_result_json
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.merge import Setup
-from harnesses_app.runtime.messages import ToolCall
+from harnesses_app.runtime.messages import Message, ToolCall
 from harnesses_app.runtime.providers.base import UNFINISHED, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.tool_calls import call_tool, result_message
 from harnesses_app.runtime.tools import Tool
+from harnesses_app.runtime.usage import Usage
 
 MAX_UNKNOWN_TOOL_STEPS = 10
 
@@ -113,13 +114,34 @@ class Turn:
             capability.on_tool_calls(calls, context)
         if reply.dropped_reasoning:
             context.conversation.drop_reasoning()
+        data, external = _reply_json(reply), context.model.choice.external
+        if external and external.shows_its_work:
+            steps = reply.earlier_steps or []
+            self._record_reported(steps)
+            data[CALLS_RECORDED] = reply.earlier_steps is not None
+            # Messages that the agent returned go back to it. Reading its spans must not change what it is sent.
+            if external.messages_path:
+                context.conversation.messages += steps
         context.conversation.messages.append(reply.message)
-        context.emit("output.message.completed", _reply_json(reply), private_json(reply.message))
+        context.emit("output.message.completed", data, private_json(reply.message))
         context.emit(
             "reason.completed",
             {"success": True, "has_tool_calls": bool(calls), "tool_call_count": len(calls)},
         )
         return reply
+
+    def _record_reported(self, steps: list[Message]) -> None:
+        """Emit what a user's own agent did, as if this loop had done it."""
+        emit = self.context.emit
+        for message in steps:
+            if message.answers:
+                emit("tool.completed", tool_result_json(message))
+                continue
+            # Its list of tools is unknown, so each tool that it called is taken to exist.
+            tools = {"tools": [call.name for call in message.tool_calls]}
+            emit("output.message.completed", _reply_json(ModelReply(message, Stop.COMPLETE, Usage())) | tools)
+            for call in message.tool_calls:
+                emit("tool.started", {"tool_call": call.as_json()})
 
     async def _request(self, *, was_too_large: bool) -> ModelRequest:
         """Build the next request, and let each capability change it."""
@@ -130,6 +152,7 @@ class Turn:
             parallel_tool_calls=self.setup.parallel_tool_calls,
             on_text=self.on_text,
             conversation_id=self.context.session.id,
+            inputs=self.context.inputs,
         )
         for capability in sorted(self.setup.capabilities, key=lambda capability: capability.shaping_order):
             request = await capability.shape(request, self.context, was_too_large=was_too_large)

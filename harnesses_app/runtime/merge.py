@@ -64,8 +64,10 @@ class Setup:
 
     def prompt_layers(self, workspace: Workspace) -> list[PromptLayer]:
         layers = [PromptLayer(layer.kind, layer.name, layer.system_prompt) for layer in self.layers]
+        if self._is_prompt_alone:
+            layers[0].text, layers[1].is_exact = "", True
         for index, capability in self.placed:
-            if block := capability.prompt_block(workspace):
+            if not self._is_prompt_alone and (block := capability.prompt_block(workspace)):
                 layers[index].blocks.append(block)
         if locale := self._last("locale"):
             advice = "Answer in this locale's language and formats, unless the user asks otherwise."
@@ -74,6 +76,11 @@ class Setup:
 
     def system_prompt(self, workspace: Workspace) -> str:
         return render_prompt(self.prompt_layers(workspace))
+
+    @cached_property
+    def _is_prompt_alone(self) -> bool:
+        """Whether the agent's prompt gets nothing from the harness or from capabilities."""
+        return len(self.layers) > 1 and self.layers[0].name == "base" and self.layers[1].is_prompt_alone
 
     @cached_property
     def _initial_entries(self) -> dict[str, Entry]:

@@ -19,6 +19,8 @@ class PromptLayer:
     name: str
     text: str
     blocks: list[str] = field(default_factory=list)
+    # Whether the text keeps the white space around it, when it is sent alone.
+    is_exact: bool = False
 
 
 def element(tag: str, text: str, **attributes: str) -> str:
@@ -37,7 +39,7 @@ def render_layer(layer: PromptLayer) -> str:
 
 def render_prompt(layers: Sequence[PromptLayer]) -> str:
     """Join the layers into the system prompt. A single text with no blocks is sent without markup."""
-    texts = [layer.text.strip() for layer in layers if layer.text.strip()]
+    texts = [layer.text if layer.is_exact else layer.text.strip() for layer in layers if layer.text.strip()]
     if len(texts) == 1 and not any(layer.blocks for layer in layers):
         return texts[0]
     return "\n".join(filter(None, map(render_layer, layers)))

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from harnesses_app.lib.text import Json, estimate_tokens
+from harnesses_app.runtime.chat_format import chat_message
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.tool_spec import ToolSpec
 from harnesses_app.runtime.usage import Usage
@@ -41,12 +42,13 @@ class ModelRequest:
     on_text: Callable[[str], None] | None = None
     # For an agent that keeps the conversation on its own side.
     conversation_id: str = ""
+    # A case's inputs, for a user's own agent that asks for them.
+    inputs: Json = field(default_factory=dict)
 
     @property
     def chat_history(self) -> list[Json]:
-        """The text of the user's and the agent's messages, in the form that most chat APIs take."""
-        roles = {"user": "user", "agent": "assistant"}
-        return [{"role": roles[m.role], "content": m.text} for m in self.messages if m.role in roles]
+        """The conversation in OpenAI's chat format."""
+        return [chat_message(message) for message in self.messages]
 
     @property
     def tokens(self) -> int:
@@ -65,6 +67,8 @@ class ModelReply:
     parameters: Json = field(default_factory=dict)
     # The provider refused the reasoning in the history, and this is its reply to the history without it.
     dropped_reasoning: bool = False
+    # The messages and tool results that led a user's own agent to this answer. None if they are unknown.
+    earlier_steps: list[Message] | None = None
 
 
 @dataclass(slots=True)

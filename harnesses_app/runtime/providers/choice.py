@@ -1,5 +1,6 @@
 """Naming a model: `provider/name`, with the parameters that the user set."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal
 
@@ -7,7 +8,7 @@ from harnesses_app.lib.environment import expand, variable, variables_in
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.names import is_printable
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, strings_in
 from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.runtime.providers.prices import Price
 from harnesses_app.runtime.providers.table import Endpoint, Provider, locate
@@ -16,6 +17,10 @@ MAX_MODEL_NAME = 250
 # The loop owns these parts of a request.
 RESERVED_PARAMETERS = frozenset(
     {"model", "messages", "input", "instructions", "system", "tools", "stream", "stream_options", "n"}
+)
+# A place in a service's request template that is filled in for each message.
+TEMPLATE_SLOT = re.compile(
+    r"\{(message|messages|system_prompt|conversation_id|model|(?:parameters|inputs)(?:\.[\w-]+)?)\}"
 )
 
 
@@ -32,7 +37,36 @@ class ExternalAgent(Frozen):
     url: str = ""
     headers: dict[str, str] = {}
     request_template: Json = {}
+    # Where its reply holds the answer, the turn's messages and the usage.
     answer_path: str = ""
+    messages_path: str = ""
+    usage_path: str = ""
+    # Whether a function's OpenTelemetry spans are read for its messages and usage.
+    traces: bool = False
+    # The model that it is given, as the user wrote it.
+    model: str = ""
+    # "model" and "parameters", if the run asked for them. An agent that does not take them must not pass.
+    must_take: list[str] = []
+    # By label, for the models that it may report. A trial's own process cannot read the database.
+    registered_prices: dict[str, Price] = {}
+
+    @property
+    def shows_its_work(self) -> bool:
+        """Whether its tool calls are expected to be recorded."""
+        return bool(self.messages_path or self.traces)
+
+    @property
+    def reports_usage(self) -> bool:
+        return bool(self.usage_path or self.traces)
+
+    @property
+    def takes_inputs(self) -> bool:
+        """Whether it may ask for a case's inputs. Only importing a function would tell whether it does."""
+        return bool(self.entrypoint) or any(slot.startswith("inputs") for slot in self.slots)
+
+    @property
+    def slots(self) -> set[str]:
+        return {slot for text in strings_in(self.request_template) for slot in TEMPLATE_SLOT.findall(text)}
 
     @property
     def variables(self) -> list[str]:

@@ -54,9 +54,11 @@ class ModelClient:
             raise ProviderError("no_credentials", missing)
         send = partial(self.wire.send, request, log)
         reply = await send_until_answered(self.throttle, self._call(request), send, self._retries, log)
-        reply.usage = self.priced(reply.usage)
+        # A user's own agent may call several models, with prompts of its own, so its wire prices each call.
+        if not self.choice.external:
+            reply.usage = self.priced(reply.usage)
+            self._warn_about_lost_prompt(request, reply.usage.all_input_tokens, log)
         log.usage += reply.usage
-        self._warn_about_lost_prompt(request, reply.usage.all_input_tokens, log)
         return reply
 
     def priced(self, usage: Usage) -> Usage:

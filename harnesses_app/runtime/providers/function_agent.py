@@ -3,27 +3,28 @@
 import asyncio
 import inspect
 import json
-import sys
-import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
+from contextvars import copy_context
+from copy import deepcopy
 from functools import cache, partial
-from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from harnesses_app.lib.text import clip, well_formed
+from harnesses_app.lib.text import Json, well_formed
 from harnesses_app.lib.threads import in_daemon_thread
-from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
+from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.reported_work import ReportedWork, read_work
 from harnesses_app.runtime.providers.table import Endpoint
 from harnesses_app.runtime.providers.transport import MAX_REPLY_BYTES
-from harnesses_app.runtime.usage import Usage
-
-IMPORT_LIMIT_S = 120
+from harnesses_app.runtime.providers.user_function import (
+    IMPORT_LIMIT_S,
+    described,
+    import_function,
+    settings_named,
+)
 
 
 class FunctionAgent:
@@ -34,7 +35,7 @@ class FunctionAgent:
 
     def __init__(self, choice: ModelChoice, endpoint: Endpoint, session: object) -> None:
         assert choice.external
-        self._name, self._folders = choice.external.entrypoint, choice.external.folders
+        self._choice, self._agent, self._name = choice, choice.external, choice.external.entrypoint
         self._loading: Future[Callable[..., Any]] | None = None
 
     async def prepare(self) -> None:
@@ -49,33 +50,40 @@ class FunctionAgent:
             ) from None
 
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
-        result = await asyncio.wrap_future(in_daemon_thread(partial(self._call, request)))
+        work = await self._ask(request, self._settings(request, log))
+        return await work.as_reply(self._choice, log)
+
+    async def _ask(self, request: ModelRequest, settings: Json) -> ReportedWork:
+        # The context's variables say which trial a span belongs to.
+        call = partial(copy_context().run, self._call, request, settings)
+        result = await asyncio.wrap_future(in_daemon_thread(call))
         if inspect.isawaitable(result):
             result = await asyncio.wrap_future(
                 asyncio.run_coroutine_threadsafe(self._finish(result), _users_loop())
             )
-        return ModelReply(Message("agent", self._as_text(result)), Stop.COMPLETE, Usage())
+        if not self._agent.answer_path:
+            return ReportedWork(self._as_text(result))
+        # A path may lead through the user's properties and methods.
+        return await asyncio.wrap_future(in_daemon_thread(partial(self._read, result, request)))
 
     def _load(self) -> Callable[..., Any]:
-        sys.path += [folder for folder in (str(Path.cwd()), *self._folders) if folder not in sys.path]
-        try:
-            function: Callable[..., Any] = resolve_name(self._name)
-        except BaseException as error:
-            message = f"{self._name} cannot be imported: {_described(error)}"
-            dotted_name = self._name.replace(":", ".")
-            if isinstance(error, ModuleNotFoundError) and f"{dotted_name}.".startswith(f"{error.name}."):
-                message += ". Modules are looked for in the working directory, the catalog's folder and the one above it"
-            raise ProviderError("misconfigured", message) from None
-        if not callable(function):
-            raise ProviderError("misconfigured", f"{self._name} is not a function")
-        return function
+        return import_function(self._agent)
 
-    def _call(self, request: ModelRequest) -> Any:
-        positional, named = self._arguments(request)
+    def _call(self, request: ModelRequest, settings: Json) -> Any:
+        positional, named = self._arguments(request, settings)
         try:
             return self._function(*positional, **named)
         except BaseException as error:
             raise self._failed(error) from None
+
+    def _read(self, result: Any, request: ModelRequest) -> ReportedWork:
+        try:
+            return read_work(result, self._choice, request, self._as_text)
+        except ProviderError:
+            raise
+        except BaseException as error:
+            message = f"reading what {self._name} returned raised {described(error)}"
+            raise ProviderError("agent_error", message) from None
 
     async def _finish(self, pending: Awaitable[Any]) -> Any:
         try:
@@ -90,19 +98,41 @@ class FunctionAgent:
             raise self._failed(error) from None
 
     def _failed(self, error: BaseException) -> ProviderError:
-        return ProviderError("agent_error", f"{self._name} raised {_described(error)}")
+        return ProviderError("agent_error", f"{self._name} raised {described(error)}")
 
-    def _arguments(self, request: ModelRequest) -> tuple[list[str], dict[str, Any]]:
+    def _settings(self, request: ModelRequest, log: CallLog) -> Json:
+        """The function's `model`, `parameters` and `inputs`. It may change them, so they are copies."""
+        named = settings_named(self._function)
+        values = {"model": self._agent.model or None, "parameters": self._choice.parameters}
+        for name, value in values.items():
+            if value and name not in named:
+                fault = f'{self._name} does not name "{name}" after its first argument'
+                if name in self._agent.must_take:
+                    raise ProviderError(
+                        "misconfigured", f"{fault}, so it cannot be given what the run asks for"
+                    )
+                # An entry's model also says how to price the usage.
+                if not (name == "model" and self._agent.reports_usage):
+                    log.warn(f'{fault}, so "{name}" in its entry has no effect.')
+        return {
+            name: deepcopy(value)
+            for name, value in (values | {"inputs": request.inputs}).items()
+            if name in named and (value or named[name].default is inspect.Parameter.empty)
+        }
+
+    def _arguments(self, request: ModelRequest, settings: Json) -> tuple[list[str], dict[str, Any]]:
         """Choose the positional and keyword arguments that the function's signature accepts.
 
         Calling it one way after another instead would hide a TypeError raised inside the function.
         """
-        *earlier, last = request.chat_history
+        *earlier, last = request.messages
         try:
             signature = inspect.signature(self._function)
         except (TypeError, ValueError):
-            return [last["content"]], {}
-        context = "\n\n".join(f"{message['role']}: {message['content']}" for message in earlier)
+            return [last.text], {}
+        roles = {"user": "user", "agent": "assistant"}
+        said = [each for each in earlier if each.role in roles and (each.text or not each.tool_calls)]
+        context = "\n\n".join(f"{roles[each.role]}: {each.text}" for each in said)
         usual: dict[str, Any] = {"context": context, "mcp_tool_results_or_handles": []}
         on_request = {
             "messages": request.chat_history,
@@ -110,17 +140,17 @@ class FunctionAgent:
             "conversation_id": request.conversation_id,
         }
         named = {name: value for name, value in (usual | on_request).items() if name in signature.parameters}
-        text = {"text": last["content"]}
+        text = {"text": last.text}
         ways: list[tuple[list[str], dict[str, Any]]] = [([], text | usual | named), ([], text | named)]
         if "messages" in named and "text" not in signature.parameters:
             ways.append(([], named))
-        ways += [([last["content"]], named), ([last["content"]], {}), ([], {})]
+        ways += [([last.text], named), ([last.text], {}), ([], {})]
         for positional, keywords in ways:
             try:
-                signature.bind(*positional, **keywords)
+                signature.bind(*positional, **keywords, **settings)
             except TypeError:
                 continue
-            return positional, keywords
+            return positional, keywords | settings
         raise ProviderError(
             "misconfigured",
             f'{self._name}{signature} needs arguments that it cannot be given. Let it take "text"',
@@ -157,14 +187,3 @@ def _users_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     in_daemon_thread(loop.run_forever)
     return loop
-
-
-def _described(error: BaseException) -> str:
-    """Describe an exception in one line, with the place in the user's own code that raised it."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", sys.base_prefix, sys.prefix, __file__))
-    ]
-    where = f" ({Path(frames[-1].filename).name}:{frames[-1].lineno})" if frames else ""
-    return well_formed(clip(f"{type(error).__name__}: {error}".removesuffix(": "), 500)) + where

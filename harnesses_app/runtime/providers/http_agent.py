@@ -1,7 +1,6 @@
 """An agent that is the user's own service: one POST for each message."""
 
 import json
-import re
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,23 +10,22 @@ import aiohttp
 from harnesses_app.lib.environment import expand, variable
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json, parse_json, quoted
-from harnesses_app.runtime.messages import Message
-from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
-from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError
+from harnesses_app.runtime.providers.choice import TEMPLATE_SLOT, ModelChoice
 from harnesses_app.runtime.providers.failures import classify
+from harnesses_app.runtime.providers.reported_work import read_work
 from harnesses_app.runtime.providers.table import Endpoint
 from harnesses_app.runtime.providers.transport import Route
-from harnesses_app.runtime.usage import Usage
 
 # Shorter values are settings such as a tenant's name, which an answer may well contain.
 SHORTEST_SECRET = 12
-_SLOT = re.compile(r"\{(message|messages|system_prompt|conversation_id)\}")
 
 
 class HttpAgent:
     def __init__(self, choice: ModelChoice, endpoint: Endpoint, session: aiohttp.ClientSession) -> None:
         assert choice.external
         self._agent, self._endpoint, self._session = choice.external, endpoint, session
+        self._choice = choice
         self._route: _AgentRoute | None = None
 
     async def prepare(self) -> None:
@@ -54,16 +52,27 @@ class HttpAgent:
 
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
         assert self._route
-        slots = {
-            "message": request.chat_history[-1]["content"],
+        reply = await self._route.post(_filled(self._agent.request_template, self._slots(request)))
+        work = read_work(reply["text"], self._choice, request, _as_text)
+        return await work.as_reply(self._choice, log)
+
+    def _slots(self, request: ModelRequest) -> Json:
+        slots: Json = {
+            "message": request.messages[-1].text,
             "messages": request.chat_history,
             "system_prompt": request.system_prompt,
             "conversation_id": request.conversation_id,
+            "model": self._agent.model,
+            "parameters": self._choice.parameters,
+            "inputs": request.inputs,
         }
-        reply = await self._route.post(_filled(self._agent.request_template, slots))
-        text = reply["text"]
-        answer = _answer_at(self._agent.answer_path, text) if self._agent.answer_path else text
-        return ModelReply(Message("agent", answer), Stop.COMPLETE, Usage())
+        for slot in self._agent.slots - slots.keys():
+            group, _, name = slot.partition(".")
+            if group == "inputs" and name not in request.inputs:
+                message = f'the request_template has {{{slot}}}, but there is no input "{name}". Set it'
+                raise ProviderError("misconfigured", message)
+            slots[slot] = slots[group].get(name)
+        return slots
 
 
 class _AgentRoute(Route):
@@ -94,22 +103,9 @@ def _filled(template: Any, slots: Json) -> Any:
         return [_filled(item, slots) for item in template]
     if not isinstance(template, str):
         return template
-    if whole := _SLOT.fullmatch(template):
+    if whole := TEMPLATE_SLOT.fullmatch(template):
         return slots[whole[1]]
-    return _SLOT.sub(lambda slot: _as_text(slots[slot[1]]), template)
-
-
-def _answer_at(path: str, text: str) -> str:
-    try:
-        value = parse_json(text.strip())
-        for step in re.findall(r"[^.\[\]]+", path.removeprefix("$")):
-            value = value[int(step) if isinstance(value, list) else step]
-    except (ValueError, LookupError, TypeError):
-        message = (
-            f"the agent's reply has nothing at {quoted(path)}. Check answer_path. It sent {quoted(text, 200)}"
-        )
-        raise ProviderError("bad_reply", message) from None
-    return "" if value is None else _as_text(value)
+    return TEMPLATE_SLOT.sub(lambda slot: _as_text(slots[slot[1]]), template)
 
 
 def _as_text(value: Any) -> str:

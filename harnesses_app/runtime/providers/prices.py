@@ -1,9 +1,11 @@
 """What a model costs, from the offline genai-prices list."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +75,17 @@ def find_listing(price_list: str, model: str, cache_file: Path, *, is_embedding:
     return listing
 
 
-def _look_up(price_list: str, model: str, is_embedding: bool) -> Listing:
+@lru_cache(maxsize=256)
+def listed_price(model: str, provider: str | None = None) -> Price | None:
+    """The price of a model as a framework names it: alone, or after its provider and a slash or colon."""
+    if price := _look_up(provider, model, is_embedding=False).price:
+        return price
+    if prefixed := re.fullmatch(r"([a-z]+)[\w-]*[/:](.+)", model):
+        return _look_up(prefixed[1], prefixed[2], is_embedding=False).price
+    return None
+
+
+def _look_up(price_list: str | None, model: str, is_embedding: bool) -> Listing:
     import genai_prices
 
     try:

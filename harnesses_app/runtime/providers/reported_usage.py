@@ -40,6 +40,25 @@ def anthropic_usage(reported: Any) -> Usage:
     return _with_reported_cost(usage, reported)
 
 
+def any_usage(reported: Any) -> Usage:
+    """Read the usage that a user's own agent reports, in the keys of a provider or of a framework."""
+    if not isinstance(reported, dict):
+        return Usage()
+    if "prompt_tokens" in reported:
+        return openai_usage(reported, "prompt_tokens", "completion_tokens")
+    if "cache_read_input_tokens" in reported or "cache_creation_input_tokens" in reported:
+        return anthropic_usage(reported)
+    if "input_tokens_details" in reported:
+        return openai_usage(reported, "input_tokens", "output_tokens")
+    # Both pydantic-ai and LangChain count cached tokens among the input, unlike Anthropic.
+    details = reported.get("input_token_details")
+    read = token_count(reported, "input_tokens") or token_count(reported, "request_tokens")
+    cached = token_count(reported, "cache_read_tokens") or token_count(details, "cache_read")
+    written = token_count(reported, "cache_write_tokens") or token_count(details, "cache_creation")
+    output = token_count(reported, "output_tokens") or token_count(reported, "response_tokens")
+    return _with_reported_cost(Usage(max(read - cached - written, 0), cached, written, output), reported)
+
+
 def _with_reported_cost(usage: Usage, reported: Any) -> Usage:
     """Add OpenRouter's `cost`, if the reply has one."""
     cost = _dollars(reported, "cost")

@@ -1,0 +1,54 @@
+"""Pricing the model calls that a user's own agent reports."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.prices import Price, listed_price, priced
+from harnesses_app.runtime.usage import BilledUsage, Usage
+
+# A provider answers a request for a model with the name of that model's dated release.
+_RELEASE_DATE = re.compile(r"-20\d\d-?\d\d-?\d\d$")
+
+
+@dataclass(frozen=True, slots=True)
+class ReportedCall:
+    usage: Usage
+    model: str | None = None
+    provider: str | None = None
+
+    @property
+    def is_counted(self) -> bool:
+        usage = self.usage
+        return bool(usage.all_input_tokens or usage.output_tokens or isinstance(usage, BilledUsage))
+
+
+async def total_usage(calls: Sequence[ReportedCall], choice: ModelChoice) -> Usage:
+    """The cost is unknown if that of any call is, or if there is no call."""
+    if not calls:
+        return Usage(cost_usd=None)
+    total = Usage()
+    for call in calls:
+        total += priced(call.usage, await _price(call, choice))
+    return total
+
+
+async def _price(call: ReportedCall, choice: ModelChoice) -> Price | None:
+    assert choice.external
+    given = choice.external.model
+    if not call.model:
+        return choice.price
+    if choice.price and (not given or _is_named(call.model, given)):
+        return choice.price
+    for label, price in choice.external.registered_prices.items():
+        if _is_named(call.model, label):
+            return price
+    # The first look-up loads the price list, which is slow.
+    return await asyncio.to_thread(listed_price, call.model, call.provider)
+
+
+def _is_named(reported: str, label: str) -> bool:
+    names = (label, re.split("[/:]", label, maxsplit=1)[-1])
+    return reported in names or _RELEASE_DATE.sub("", reported) in names
