@@ -1,6 +1,10 @@
-"""Giving a user's own agent the model and parameters that a run asks for."""
+"""Giving a user's own agent the model and parameters that a run asks for, if it takes them."""
 
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
+from typing import Any
 
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, clip
@@ -50,12 +54,30 @@ def _not_taken(agent: ExternalAgent, model: str | None, parameters: Json) -> str
     return None
 
 
+def hears_history(agent: ExternalAgent) -> bool:
+    """Whether it can be told of messages that came before its first turn."""
+    if not agent.entrypoint:
+        return "messages" in agent.slots
+    from harnesses_app.runtime.providers.user_function import takes_earlier_messages
+
+    function = _imported(agent)
+    return function is None or takes_earlier_messages(function)
+
+
 def _named_by_function(agent: ExternalAgent) -> set[str]:
-    from harnesses_app.runtime.providers.user_function import IMPORT_LIMIT_S, import_function, settings_named
+    from harnesses_app.runtime.providers.user_function import settings_named
+
+    function = _imported(agent)
+    # It may be importable only where its trials run. Each of them checks this again.
+    return set(settings_named(function)) if function else {"model", "parameters"}
+
+
+def _imported(agent: ExternalAgent) -> Callable[..., Any] | None:
+    from harnesses_app.runtime.providers.user_function import IMPORT_LIMIT_S, import_function
 
     try:
-        function = in_daemon_thread(partial(import_function, agent)).result(IMPORT_LIMIT_S)
+        # What the module prints would spoil a JSON report.
+        with redirect_stdout(sys.stderr):
+            return in_daemon_thread(partial(import_function, agent)).result(IMPORT_LIMIT_S)
     except (ProviderError, TimeoutError):
-        # It may be importable only where its trials run. Each of them checks this again.
-        return {"model", "parameters"}
-    return set(settings_named(function))
+        return None

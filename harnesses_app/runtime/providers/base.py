@@ -47,8 +47,8 @@ class ModelRequest:
 
     @property
     def chat_history(self) -> list[Json]:
-        """The conversation in OpenAI's chat format."""
-        return [chat_message(message) for message in self.messages]
+        """The conversation in OpenAI's chat format, without system messages."""
+        return [chat_message(message) for message in self.messages if message.role != "system"]
 
     @property
     def tokens(self) -> int:

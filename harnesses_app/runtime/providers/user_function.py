@@ -48,6 +48,14 @@ def settings_named(function: Callable[..., Any]) -> dict[str, inspect.Parameter]
     return {each.name: each for each in parameters if each.name in _SETTINGS and each.kind in by_keyword}
 
 
+def takes_earlier_messages(function: Callable[..., Any]) -> bool:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return any(each.name in ("messages", "context") or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
 def described(error: BaseException) -> str:
     """Describe an exception in one line, with the place in the user's own code that raised it."""
     not_theirs = ("<", sys.base_prefix, sys.prefix, str(Path(__file__).parent))
