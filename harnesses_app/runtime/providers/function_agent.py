@@ -12,10 +12,12 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, well_formed
 from harnesses_app.lib.threads import in_daemon_thread
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
+from harnesses_app.runtime.providers.reported_cost import ReportedCall
 from harnesses_app.runtime.providers.reported_work import ReportedWork, read_work
 from harnesses_app.runtime.providers.table import Endpoint
 from harnesses_app.runtime.providers.transport import MAX_REPLY_BYTES
@@ -50,8 +52,22 @@ class FunctionAgent:
             ) from None
 
     async def send(self, request: ModelRequest, log: CallLog) -> ModelReply:
-        work = await self._ask(request, self._settings(request, log))
+        ask = self._ask_with_traces if self._agent.traces else self._ask
+        work = await ask(request, self._settings(request, log))
         return await work.as_reply(self._choice, log)
+
+    async def _ask_with_traces(self, request: ModelRequest, settings: Json) -> ReportedWork:
+        from harnesses_app.runtime.traces.recording import recording
+
+        with recording() as recorded:
+            work = await self._ask(request, settings)
+        traced = await asyncio.to_thread(recorded.work)
+        work.warnings += recorded.warnings
+        if traced:
+            work.messages = traced.messages
+            if not self._agent.usage_path:
+                work.model_calls = list(map(ReportedCall.of_span, traced.calls))
+        return work
 
     async def _ask(self, request: ModelRequest, settings: Json) -> ReportedWork:
         # The context's variables say which trial a span belongs to.
@@ -67,7 +83,15 @@ class FunctionAgent:
         return await asyncio.wrap_future(in_daemon_thread(partial(self._read, result, request)))
 
     def _load(self) -> Callable[..., Any]:
-        return import_function(self._agent)
+        function = import_function(self._agent)
+        if self._agent.traces:
+            from harnesses_app.runtime.traces.recording import prepare
+
+            try:
+                prepare()
+            except UserError as error:
+                raise ProviderError("misconfigured", str(error)) from None
+        return function
 
     def _call(self, request: ModelRequest, settings: Json) -> Any:
         positional, named = self._arguments(request, settings)

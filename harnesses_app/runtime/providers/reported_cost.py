@@ -4,10 +4,14 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 from harnesses_app.runtime.providers.choice import ModelChoice
 from harnesses_app.runtime.providers.prices import Price, listed_price, priced
 from harnesses_app.runtime.usage import BilledUsage, Usage
+
+if TYPE_CHECKING:
+    from harnesses_app.runtime.traces.work import ModelCall
 
 # A provider answers a request for a model with the name of that model's dated release.
 _RELEASE_DATE = re.compile(r"-20\d\d-?\d\d-?\d\d$")
@@ -18,6 +22,13 @@ class ReportedCall:
     usage: Usage
     model: str | None = None
     provider: str | None = None
+
+    @classmethod
+    def of_span(cls, call: "ModelCall") -> Self:
+        """A span counts cached tokens among its input."""
+        fresh = max((call.input_tokens or 0) - call.cached_tokens, 0)
+        usage = Usage(fresh, call.cached_tokens, output_tokens=call.output_tokens or 0)
+        return cls(usage, call.model, call.provider)
 
     @property
     def is_counted(self) -> bool:
