@@ -17,6 +17,7 @@ from harnesses_app.lib.environment import switch, variable
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.registry.lookup import Registry
+from harnesses_app.registry.own_agents import hears_history
 from harnesses_app.runtime.layers import AgentProfile, Layer, inherited_model
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.merge import Setup, merge
@@ -113,6 +114,8 @@ def check_prices(plan: RunPlan) -> None:
         for model in models:
             if model.price is None:
                 advice = "Set one with `tackroom models add`, or limit the trials instead."
+                if model.external:
+                    advice = 'Give its entry "usage_path" or "traces", and a "model" or "price".'
                 raise UserError(
                     f"The cost cannot be limited, because {model.label} has no known price. {advice}",
                     field="max_cost",
@@ -148,7 +151,8 @@ def harness_of(org_id: str, subject: Subject, asked: str | None = None) -> list[
 
 def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[tuple[int, Case]]) -> Snapshot:
     options, agent = plan.options, subject.agent
-    layers = [*(subject.harness_layers or harness_of(registry.org_id, subject, options.harness)), agent.layer]
+    harness = subject.harness_layers or harness_of(registry.org_id, subject, options.harness)
+    layers = [*harness, subject.agent_layer(options.harness)]
     setup = merge(layers)
     setup.new_workspace()
     _check_suits(plan, subject, setup, cases)
@@ -180,8 +184,13 @@ def _check_suits(plan: RunPlan, subject: Subject, setup: Setup, cases: list[tupl
                 f'{name}: the agent has the client-side tool "{unserved}", and a trial has no client to run it. '
                 'Give the scenario a stand-in of that name, under "tools".'
             )
-        if agent.external and (need := beyond_external_agents(scenario)):
+        if agent.external and (need := beyond_external_agents(scenario, agent.external)):
             raise UserError(f"{name}: {need[1]}.")
+        if agent.external and scenario.history and not hears_history(agent.external):
+            raise UserError(
+                f'{name}: the agent would never be sent the history. Let its function name "messages", '
+                'or write "{messages}" in its request_template.'
+            )
         for _, doubt in doubts_about(scenario, setup):
             plan.warn(f"{name}: {doubt}")
     if agent.external and (setup.capabilities or any(case.scenario.mcp_providers for _, case in cases)):

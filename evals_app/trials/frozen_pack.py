@@ -77,21 +77,22 @@ class FrozenPack:
             self.timeout_s(case),
             kept_files,
             texts={key: self.pack.texts[key] for key in (*text_keys(task), *task.image_keys)},
-            inputs=case.inputs | case.structures if model.external else {},
+            inputs=case.inputs | case.structures if model.external and model.external.takes_inputs else {},
             user_model=self.snapshot.user_model(case),
         )
 
     def has_tools(self, case: Case, task: Task) -> bool:
         """Whether the agent could have called a tool in this case."""
-        return (
-            bool(task.tools or self._setup(case, task.topic).capabilities)
-            and not self.snapshot.model.external
-        )
+        if external := self.snapshot.model.external:
+            return external.shows_its_work
+        return bool(task.tools or self._setup(case, task.topic).capabilities)
 
     def _setup(self, case: Case, topic: str) -> Setup:
         *harness, agent = self.snapshot.layers
         scenario = case.scenario
-        prompt = agent.system_prompt.replace("{topic}", topic)
+        prompt = agent.system_prompt
+        if not agent.is_prompt_literal:
+            prompt = prompt.replace("{topic}", topic)
         key = (prompt, scenario.id if scenario.workspace else "", *scenario.mcp_providers)
         # Trials that follow each other nearly always share a setup, so only the latest is kept.
         if self._latest_setup is None or self._latest_setup[0] != key:

@@ -130,7 +130,9 @@ class Snapshot(Frozen):
         if case.reference:
             parts.append(("reference", case.reference))
         scenario = case.scenario
-        if self.judge_sees_tool_calls and (scenario.tools or scenario.workspace or scenario.mcp_providers):
+        has_tools = scenario.tools or scenario.workspace or scenario.mcp_providers
+        reports_calls = self.model.external and self.model.external.shows_its_work
+        if self.judge_sees_tool_calls and (has_tools or reports_calls):
             parts.append("tool calls")
         return parts
 

@@ -37,6 +37,7 @@ def submissions_of(frozen: FrozenPack, case: Case, task: Task, answer: Answer) -
             case.reference,
             tool_calls,
             images=tuple(Image(frozen.pack.texts[key]) for key in task.image_keys),
+            has_unknown_calls=Evidence(answer.text, events=answer.events).why_unseen("messages") is not None,
         )
         for criterion in rubric.calls
     }

@@ -107,6 +107,7 @@ REMEDIES = {
     ),
     "check_timeout": Remedy("Make the check's code faster, or raise the check's own timeout_s."),
     "cost_unknown": Remedy("Give the model a price, and check that its server reports token counts."),
+    "calls_unknown": Remedy("Make the agent report its messages in every turn, by messages_path or traces."),
     "not_recorded": Remedy("Run the case again, since its stored trial lacks what the check reads."),
     "worker_lost": Remedy(
         "Look in the worker's log for why it died, such as running out of memory on this case.",
