@@ -30,6 +30,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "json_parse": structure.JsonParse,
     "json_schema": structure.JsonSchema,
     "json_match": structure.JsonMatch,
+    "state_match": structure.StateMatch,
     "tool_called": conduct.ToolCalled,
     "tool_not_called": conduct.ToolNotCalled,
     "tool_order": conduct.ToolOrder,

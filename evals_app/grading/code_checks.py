@@ -13,7 +13,7 @@ from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, clip
 
 CODE_TYPES = ("python", "command")
-ValueName = Literal["answer", "inputs", "reference", "messages", "tool_calls", "files"]
+ValueName = Literal["answer", "inputs", "reference", "messages", "tool_calls", "files", "state"]
 VALUE_NAMES: tuple[str, ...] = get_args(ValueName)
 DEFAULT_TIMEOUT_S = 30.0
 
@@ -103,11 +103,12 @@ class PythonCheck(CodeCheck):
         return self.entrypoint
 
     async def _run(self, code: FrozenCode, evidence: Evidence, services: Services) -> Check:
-        from evals_app.grading.user_code import functions, replies, runner
+        from evals_app.grading.user_code import functions, replies, runner, values
 
         code_runner = services.pool.resource(runner.CodeRunner)
         function = functions.Function(self.entrypoint, code.installed, self.timeout_s)
-        async with code_runner.interpreter(code.source, services.texts) as interpreter:
+        state = values.state_for(code.reads, evidence)
+        async with code_runner.interpreter(code.source, services.texts, state) as interpreter:
             reply = await interpreter.call(function, evidence)
         return replies.as_check(reply, self.wanted, self.min_score)
 
@@ -129,9 +130,9 @@ class CommandCheck(CodeCheck):
     async def _run(self, code: FrozenCode, evidence: Evidence, services: Services) -> Check:
         from evals_app.grading.user_code import commands, process, replies, runner, values
 
-        sent = values.for_command(self.reads, evidence)
         code_runner = services.pool.resource(runner.CodeRunner)
-        async with code_runner.slots:
+        async with code_runner.slot(values.state_for(self.reads, evidence)):
+            sent = values.for_command(self.reads, evidence)
             started = await process.CheckProcess.start(self.run, code.source, services.texts)
             reply = await commands.run_command(started, sent, self.timeout_s)
         return replies.as_check(reply, self.wanted, self.min_score)

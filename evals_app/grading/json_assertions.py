@@ -1,4 +1,4 @@
-"""Assertions about an answer that should be JSON."""
+"""Assertions about JSON: an answer that should be JSON, and the state that tools change."""
 
 import json
 import re
@@ -10,11 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from evals_app.grading import user_schemas
 from evals_app.grading.arguments import difference
-from evals_app.grading.checks import ScanningAssertion
+from evals_app.grading.checks import Assertion, ScanningAssertion
 from evals_app.grading.evidence import Evidence, Undecidable
 from evals_app.grading.findings import Check
 from evals_app.grading.json_in_prose import json_spans
 from evals_app.grading.scalars import typed, untyped
+from evals_app.grading.state import state_of
 from harnesses_app.lib.text import clip, is_deeper_than, parse_json, quoted, refuse_constant
 
 UserSchema = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(user_schemas.checked_schema)]
@@ -152,6 +153,33 @@ class JsonMatch(JsonAssertion):
     def doubts(self) -> Iterator[str]:
         if self.value == {}:
             yield "the value is empty, so any JSON mapping holds it. Add the keys to look for."
+
+
+class StateMatch(Assertion):
+    """The state holds this value after the answer. A mapping may have more keys, and a list must be the same."""
+
+    looks_inside = True
+
+    value: dict[str, Any]
+
+    @field_validator("value", mode="before", json_schema_input_type=dict[str, Any] | str)
+    @classmethod
+    def _is_mapping(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = read_structure(value)
+        if not isinstance(value, dict):
+            raise ValueError("must be a mapping, as the state is. Write the part that the state must hold")
+        return value
+
+    def check(self, evidence: Evidence) -> Check:
+        wanted = f"a state that holds {clip(json.dumps(self.value, ensure_ascii=False), 200)}"
+        fault = difference(self.value, state_of(evidence).value(), forbids=self.forbids)
+        found = fault or "a state that holds it"
+        return Check(not fault, wanted, found, found)
+
+    def doubts(self) -> Iterator[str]:
+        if not self.value:
+            yield "the value is empty, so any state holds it. Add the keys to look for."
 
 
 def read_structure(text: str) -> Any:

@@ -22,13 +22,22 @@ def _useless_answers(task: str) -> Iterator[tuple[str, str]]:
 
 
 async def useless_passes(
-    assertions: NamedAssertions, task: str, user_messages: list[str], files: dict[str, str]
+    assertions: NamedAssertions,
+    task: str,
+    user_messages: list[str],
+    files: dict[str, str],
+    state: str | None = None,
 ) -> list[str]:
-    """The kinds of useless answer that pass every assertion, when they come from an agent that calls no tool."""
+    """The kinds of useless answer that pass every assertion, when they come from an agent that calls no tool.
+
+    `state` is the JSON of the initial state, which such an agent leaves as it is.
+    """
     kept = {path: files.get(path) for named in assertions for path in named.assertion.file_paths()}
     passing: list[str] = []
     for kind, answer in _useless_answers(task):
         ending: Json = {"answer": answer, "cost_usd": 0, "duration_ms": 0, "files": kept}
+        if state:
+            ending["state"] = {"key": "", "text": state, "changes": []}
         events: list[Json] = []
         for text in user_messages:
             events.append({"type": "input.message", "data": {"message": message_json(Message("user", text))}})

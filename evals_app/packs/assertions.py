@@ -8,7 +8,7 @@ from typing import Any
 
 from evals_app.grading.any_of import MAX_DEPTH, AnyOf
 from evals_app.grading.assertions import ASSERTIONS, with_inner
-from evals_app.grading.json_assertions import JsonMatch, read_structure
+from evals_app.grading.json_assertions import read_structure
 from evals_app.packs.assertion_hints import advice_for_type
 from evals_app.packs.pack import (
     FILLED_SETTINGS,
@@ -61,7 +61,7 @@ def _read_assertion(document: Document, where: Location, item: Any) -> Json | No
             fields["value"] = read_structure(fields["value"])
     # A value that an input gives can be checked only for each case. Until then, a valid one takes its place.
     template = {"value": str(fields["value"])} if _has_placeholder(fields.get("value")) else {}
-    sample = dict.fromkeys(template, "[1]" if kind in JSON_VALUE_TYPES else "1")
+    sample = dict.fromkeys(template, '{"a": 1}' if kind in JSON_VALUE_TYPES else "1")
     assertion = validate(ASSERTIONS[kind], document, where, fields | sample, name=kind)
     if assertion is None:
         return None
@@ -120,7 +120,7 @@ def check_filled(
             for message in errors:
                 document.error(where, f"with the inputs of {case.name}, {filled['type']}'s {message}")
             if filled["type"] in JSON_VALUE_TYPES and not errors:
-                for doubt in JsonMatch.model_validate(filled).doubts():
+                for doubt in ASSERTIONS[filled["type"]].model_validate(filled).doubts():
                     document.warning(where, f"{filled['type']}: with the inputs of {case.name}, {doubt}")
 
 

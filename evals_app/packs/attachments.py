@@ -1,4 +1,4 @@
-"""The files that scenarios name: fixtures, rubrics, tables and workspaces."""
+"""The files that scenarios name: fixtures, rubrics, tables, states and workspaces."""
 
 import os
 import unicodedata
@@ -20,6 +20,8 @@ class Attachments:
         self._texts: dict[Path, str | None] = {}
         self._counted: set[Path] = set()
         self._size = 0
+        # The key, in the pack's texts, of each state file that has been read.
+        self.state_keys: dict[Path, str | None] = {}
 
     def text(self, document: Document, where: Location, written: str) -> str | None:
         """The trimmed text of a file that a scenario names, or None if it could not be read."""

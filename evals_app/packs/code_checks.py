@@ -1,4 +1,4 @@
-"""Finding the `python` and `command` checks of a pack, and the rules about who may name them."""
+"""Finding the checks and tools of a pack that run code, and the rules about who may name them."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,21 +14,33 @@ from harnesses_app.lib.text import Json
 
 def written_code_checks(data: Any) -> Iterator[tuple[Location, Json]]:
     """Each code check of a scenario as it was written, with its location."""
-    yield from _written_under((), data)
+    return written_assertions(data, CODE_TYPES)
+
+
+def written_code_tools(data: Any) -> Iterator[Location]:
+    """The location of each entry point among a scenario's tools, as they were written."""
+    for index, tool in enumerate(list_or_empty(data.get("tools") if isinstance(data, dict) else None)):
+        if isinstance(tool, dict) and tool.get("entrypoint") is not None:
+            yield "tools", index, "entrypoint"
+
+
+def written_assertions(data: Any, types: tuple[str, ...]) -> Iterator[tuple[Location, Json]]:
+    """Each assertion of these types, wherever the scenario has it, with its location."""
+    yield from _written_under((), data, types)
     for index, turn in enumerate(written_turns(data)):
-        yield from _written_under(("turns", index), turn)
+        yield from _written_under(("turns", index), turn, types)
     for index, variant in enumerate(written_matrix(data)):
-        yield from _written_under((*MATRIX, index), variant)
+        yield from _written_under((*MATRIX, index), variant, types)
 
 
-def _written_under(where: Location, owner: Any) -> Iterator[tuple[Location, Json]]:
+def _written_under(where: Location, owner: Any, types: tuple[str, ...]) -> Iterator[tuple[Location, Json]]:
     if not isinstance(owner, dict):
         return
     for index, item in enumerate(list_or_empty(owner.get("assertions"))):
         location = (*where, "assertions", index)
-        if isinstance(item, dict) and str(item.get("type")).strip().lower() in CODE_TYPES:
+        if isinstance(item, dict) and str(item.get("type")).strip().lower() in types:
             yield location, item
-        yield from _written_under(location, item)
+        yield from _written_under(location, item, types)
 
 
 def names_code(data: Any) -> bool:
@@ -37,12 +49,16 @@ def names_code(data: Any) -> bool:
 
 
 def stored_code_checks(scenario: Scenario) -> Iterator[Json]:
+    return stored_assertions(scenario, CODE_TYPES)
+
+
+def stored_assertions(scenario: Scenario, types: tuple[str, ...]) -> Iterator[Json]:
     for assertions in (scenario.assertions, *(variant.assertions for variant in scenario.variants)):
-        yield from (fields for fields in with_inner(assertions) if fields["type"] in CODE_TYPES)
+        yield from (fields for fields in with_inner(assertions) if fields.get("type") in types)
 
 
 def has_code(scenario: Scenario) -> bool:
-    return any(stored_code_checks(scenario))
+    return any(stored_code_checks(scenario)) or any(tool.code is not None for tool in scenario.tools)
 
 
 def code_reads(case: Case, name: str) -> bool:
@@ -63,11 +79,13 @@ def values_in_digest(case: Case) -> Json:
 
 
 def refuse_code(pack: Pack) -> None:
-    """Raise Forbidden if a pack, which did not come from the server's own files, has a code check."""
+    """Raise Forbidden if a pack, which did not come from the server's own files, names any code."""
     for scenario in pack.scenarios:
-        for fields in stored_code_checks(scenario):
+        named = [f'a "{fields["type"]}" check' for fields in stored_code_checks(scenario)]
+        named += ['a tool with an "entrypoint"' for tool in scenario.tools if tool.code is not None]
+        if named:
             raise Forbidden(
-                f'The scenario {scenario.id} of {pack.agent_id} has a "{fields["type"]}" check, and a server '
+                f"The scenario {scenario.id} of {pack.agent_id} has {named[0]}, and a server "
                 "runs code only from its operator's own files. Have the operator add the pack to the server's "
                 "folders, or run it on your machine and send the result with `tackroom runs publish`."
             )

@@ -1,4 +1,4 @@
-"""Collecting the files that one code check needs, so that a run can store them."""
+"""Collecting the files that one code check or one scenario's tools need, so that a run can store them."""
 
 import ast
 import base64
@@ -80,7 +80,7 @@ class CodeFiles:
             root, name = self._unread.pop()
             path = self.paths[name]
             if len(self.paths) > MAX_CODE_FILES:
-                message = f"the check's code is over the limit of {MAX_CODE_FILES:,} files. Install it as a package."
+                message = f"the code is over the limit of {MAX_CODE_FILES:,} files. Install it as a package."
                 self._document.error(self._where, message)
                 return
             if not self._attachments.count(self._document, self._where, path):
@@ -117,9 +117,7 @@ class CodeFiles:
             self._unread.append((root, name))
         elif self.paths[name] != root / name:
             both = f"{shown(self.paths[name])} and {shown(root / name)}"
-            self._document.error(
-                self._where, f"the check needs both {both}, which have one name. Rename one."
-            )
+            self._document.error(self._where, f"the code needs both {both}, which have one name. Rename one.")
 
     def _add_imports(self, root: Path, path: Path, content: bytes) -> None:
         tree = parse_module(content, path, self._document.problems)

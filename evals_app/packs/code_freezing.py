@@ -1,4 +1,4 @@
-"""Checking the code that a pack's checks name, without running it, and storing it in the pack."""
+"""Checking the code that a pack's checks and tools name, without running it, and storing it in the pack."""
 
 import ast
 import hashlib
@@ -6,13 +6,14 @@ import os
 import shutil
 from pathlib import Path
 
-from evals_app.grading.code_checks import VALUE_NAMES, FrozenCode
+from evals_app.grading.code_checks import VALUE_NAMES, FrozenCode, values_named
+from evals_app.grading.user_code.sources import file_keys
 from evals_app.packs.attachments import Attachments
-from evals_app.packs.code_checks import stored_code_checks, written_code_checks
+from evals_app.packs.code_checks import stored_code_checks, written_code_checks, written_code_tools
 from evals_app.packs.code_files import SCRIPT_SUFFIXES, CodeFiles, is_left_out
 from evals_app.packs.files import read_bytes
 from evals_app.packs.limits import MAX_PACK_BYTES
-from evals_app.packs.pack import Scenario
+from evals_app.packs.pack import Scenario, StandIn
 from evals_app.packs.problems import shown
 from evals_app.packs.python_modules import (
     FunctionNode,
@@ -22,6 +23,7 @@ from evals_app.packs.python_modules import (
     parameters_of,
     parse_module,
 )
+from evals_app.packs.tool_signatures import signature_faults
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.lib.errors import suggest
 from harnesses_app.lib.text import Json, quoted
@@ -37,7 +39,7 @@ def freeze_code(
     *,
     is_upload: bool,
 ) -> set[Path]:
-    """Store the code of these scenarios' checks in the pack, and return the files that it was read from."""
+    """Store the code of these scenarios' checks and tools in the pack, and return the files that it was read from."""
     freezer = _Freezer(folder, attachments, texts)
     for document, scenario in scenarios:
         if is_upload:
@@ -48,13 +50,14 @@ def freeze_code(
 
 
 class _Freezer:
-    """Gives each code check of one pack its `frozen` key, and adds its files to the pack's texts."""
+    """Notes in each code check and tool of one pack where its files are, and adds those to the pack's texts."""
 
     def __init__(self, folder: Path, attachments: Attachments, texts: dict[str, str]) -> None:
         self._roots = list(dict.fromkeys([folder.resolve(), Path.cwd()]))
         self._attachments, self._texts = attachments, texts
         # Many scenarios and rows may name the same code, which is read and reported once.
         self._frozen: dict[str, Json] = {}
+        self._frozen_tools: dict[str, list[Json]] = {}
         # Every file that was read.
         self.paths: set[Path] = set()
 
@@ -62,14 +65,49 @@ class _Freezer:
         locations: dict[str, Location] = {}
         for where, item in written_code_checks(document.data):
             locations.setdefault(_code_name(item), where)
+        # A state that could not be read has been reported already.
+        has_state = document.data.get("state") is not None
         for fields in stored_code_checks(scenario):
-            key = str([_code_name(fields), fields.get("include"), fields.get("reads")])
+            key = str([_code_name(fields), fields.get("include"), fields.get("reads"), has_state])
+            where = locations.get(_code_name(fields), ("assertions",))
             if key not in self._frozen:
-                where = locations.get(_code_name(fields), ("assertions",))
-                self._frozen[key] = self._freeze_check(document, where, fields)
+                self._frozen[key] = self._freeze_check(document, where, fields, has_state=has_state)
             fields["frozen"] = self._frozen[key]
+            if not has_state and "state" in values_named(fields):
+                document.error(where, 'the check reads "state", but the scenario has none. Add "state".')
+        if tools := [(tool, tool.code) for tool in scenario.tools if tool.code]:
+            key = str(tools)
+            if key not in self._frozen_tools:
+                self._frozen_tools[key] = self._freeze_tools(document, tools)
+            for (_, code), found in zip(tools, self._frozen_tools[key], strict=True):
+                code.update(found)
 
-    def _freeze_check(self, document: Document, where: Location, fields: Json) -> Json:
+    def _freeze_tools(self, document: Document, tools: list[tuple[StandIn, Json]]) -> list[Json]:
+        """A scenario's tools share one set of files, so that one interpreter can hold the state for them all."""
+        files = CodeFiles(self._roots, document, ("tools",), self._attachments)
+        places = {
+            str(document.data["tools"][where[1]].get("name")).strip(): where[:2]
+            for where in written_code_tools(document.data)
+        }
+        frozen = []
+        for tool, code in tools:
+            where = places.get(tool.name, ("tools",))
+            for written in code["include"]:
+                _add_included(files, document, (*where, "include"), written)
+            found, definition = self._add_function(
+                files, document, (*where, "entrypoint"), code["entrypoint"]
+            )
+            if definition:
+                for fault in signature_faults(*definition, tool.parameters):
+                    document.error((*where, "parameters"), fault)
+            frozen.append(found)
+        self.paths.update(files.paths.values())
+        source = files.store(self._texts)
+        # A step is sent these texts, so one tool lists them for all.
+        frozen[0]["text_keys"] = [source, *file_keys(source, self._texts)]
+        return [found | {"source": source} for found in frozen]
+
+    def _freeze_check(self, document: Document, where: Location, fields: Json, *, has_state: bool) -> Json:
         files = CodeFiles(self._roots, document, where, self._attachments)
         for written in fields.get("include", ()):
             _add_included(files, document, (*where, "include"), written)
@@ -78,12 +116,18 @@ class _Freezer:
             files.read_all()
             found: Json = {"reads": fields.get("reads")}
         else:
-            found = self._add_function(files, document, (*where, "entrypoint"), fields["entrypoint"])
+            found, definition = self._add_function(
+                files, document, (*where, "entrypoint"), fields["entrypoint"]
+            )
+            if definition:
+                found["reads"] = _values_read(*definition, document, has_state=has_state)
         self.paths.update(files.paths.values())
         return FrozenCode(source=files.store(self._texts), **found).model_dump(exclude_defaults=True)
 
-    def _add_function(self, files: CodeFiles, document: Document, where: Location, entrypoint: str) -> Json:
-        """Add a function's files, and return the other fields of its FrozenCode."""
+    def _add_function(
+        self, files: CodeFiles, document: Document, where: Location, entrypoint: str
+    ) -> tuple[Json, tuple[FunctionNode, Path] | None]:
+        """Add a function's files. Return `installed` if it is so, and its definition if that can be read."""
         module, _, function = entrypoint.partition(":")
         found: Json = {}
         path = files.add_module(module)
@@ -99,10 +143,10 @@ class _Freezer:
             file = f"{module.replace('.', '/')}.py"
             message = f'there is no module "{module}" in {_ROOTS}, or among the installed packages.'
             document.error(where, f"{message} Put {file} beside harness.yaml.")
-            return found
+            return found, None
         if tree and (node := _find_function(tree, function, path, document, where)):
-            found["reads"] = _values_read(node, path, document)
-        return found
+            return found, (node, path)
+        return found, None
 
 
 def _code_name(fields: Json) -> str:
@@ -124,9 +168,12 @@ def _find_function(
     return node
 
 
-def _values_read(function: FunctionNode, path: Path, document: Document) -> list[str]:
+def _values_read(function: FunctionNode, path: Path, document: Document, *, has_state: bool) -> list[str]:
     """The values that a function names. Parameters that nothing would fill are reported."""
     problems, parameters = document.problems, parameters_of(function)
+    if not has_state and not parameters.get("state"):
+        # It keeps its default.
+        parameters.pop("state", None)
     reads = [name for name in VALUE_NAMES if name in parameters]
     unknown = [name for name, is_required in parameters.items() if is_required and name not in VALUE_NAMES]
     known = ", ".join(VALUE_NAMES)
@@ -193,11 +240,12 @@ def _report_missing_program(files: CodeFiles, document: Document, where: Locatio
 
 
 def _refuse_upload(document: Document) -> None:
-    """Report each code check of an uploaded scenario. None of the files that it names is looked for."""
+    """Report each code check and entry point of an uploaded scenario. None of the files that it names is looked for."""
     message = (
         "an uploaded pack cannot run code, because only the server's operator can name a function or a command. "
-        "Remove this check, or have the operator add the pack to the server's folders."
+        "Remove this, or have the operator add the pack to the server's folders."
     )
     locations = [where for where, _ in written_code_checks(document.data)]
+    locations += written_code_tools(document.data)
     for where in locations or [()]:
         document.error(where, message)

@@ -5,6 +5,7 @@ from typing import Any
 
 from evals_app.grading import user_schemas
 from evals_app.packs import tool_schema
+from evals_app.packs.code_checks import stored_assertions
 from evals_app.packs.pack import (
     Pack,
     Scenario,
@@ -16,6 +17,8 @@ from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import suggest
 from harnesses_app.lib.text import quoted
 from harnesses_app.lib.validation import parse
+
+_CODE_KEYS = {"entrypoint", "timeout_s", "include"}
 
 
 def read_tools(document: Document, written: Any) -> list[StandIn]:
@@ -32,8 +35,13 @@ def read_tools(document: Document, written: Any) -> list[StandIn]:
         cases = list(_read_stand_in_cases(document, (*where, "cases"), entry))
         if entry.returns is not None:
             cases.append(StandInCase(returns=entry.returns))
+        code = entry.model_dump(include=_CODE_KEYS) if entry.entrypoint else None
         tools[entry.name] = StandIn(
-            name=entry.name, description=entry.description, parameters=entry.parameters, cases=cases
+            name=entry.name,
+            description=entry.description,
+            parameters=entry.parameters,
+            cases=cases,
+            code=code,
         )
     return list(tools.values())
 
@@ -57,6 +65,13 @@ def _read_stand_in_cases(
 def received_faults(pack: Pack, scenario: Scenario) -> Iterator[str]:
     """What is wrong with the tools and state of a scenario that arrived as JSON. It may also raise UserError."""
     for tool in scenario.tools:
-        parse(tool_schema.StandInEntry, tool.model_dump(exclude={"code"}), within=f"{scenario.id}.tools")
+        code = {key: value for key, value in (tool.code or {}).items() if key in _CODE_KEYS}
+        parse(
+            tool_schema.StandInEntry, tool.model_dump(exclude={"code"}) | code, within=f"{scenario.id}.tools"
+        )
     if scenario.state_key and scenario.state_key not in pack.texts:
         yield f"{scenario.id} lacks the text of its state"
+    if scenario.state_key and not any(tool.code for tool in scenario.tools):
+        yield f"{scenario.id} has a state, but no tool that can change it"
+    if not scenario.state_key and any(stored_assertions(scenario, ("state_match",))):
+        yield f"{scenario.id} has a state_match, but no state"

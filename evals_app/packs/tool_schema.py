@@ -10,6 +10,7 @@ from pydantic import (
     model_validator,
 )
 
+from evals_app.grading.code_checks import DEFAULT_TIMEOUT_S, Entrypoint, TimeLimit, Word
 from evals_app.grading.json_assertions import UserSchema
 from evals_app.grading.scalars import typed
 from evals_app.packs.fields import Section, Text, Words
@@ -51,7 +52,7 @@ class StandInCase(Section):
 
 
 class StandInEntry(Section):
-    """A tool that gives the results written here."""
+    """A tool that gives the results written here, or those of a Python function."""
 
     other_keys = "error"
 
@@ -62,9 +63,22 @@ class StandInEntry(Section):
     )
     returns: Result = Field(None, description="The result, where no case fits.")
     cases: list[Any] = Field([], max_length=MAX_STAND_IN_CASES, description="The first that fits decides.")
+    entrypoint: Entrypoint | None = Field(
+        None, description="module:function, which is called with the state and the call's arguments."
+    )
+    timeout_s: TimeLimit = Field(DEFAULT_TIMEOUT_S, description="Seconds for one call of the function.")
+    include: list[Word] = Field(
+        [], max_length=100, description="Further files and folders that the function needs."
+    )
 
     @model_validator(mode="after")
     def _has_a_result(self) -> Self:
-        if self.returns is None and not self.cases:
-            raise ValueError('a tool needs "returns" or "cases". Say what it gives back')
+        has_results = self.returns is not None or bool(self.cases)
+        if self.entrypoint:
+            if has_results:
+                raise ValueError('"entrypoint" gives all the results. Remove "returns" and "cases"')
+        elif not has_results:
+            raise ValueError('a tool needs "returns" or "cases", or an "entrypoint". Say what it gives back')
+        elif unused := sorted(self.model_fields_set & {"timeout_s", "include"}):
+            raise ValueError(f'"{unused[0]}" is only for a tool with an "entrypoint". Remove it')
         return self

@@ -1,1 +1,1 @@
-"""Running the code of `python` and `command` checks, in processes of its own."""
+"""Running the code of `python` and `command` checks and of stand-in tools, in processes of its own."""

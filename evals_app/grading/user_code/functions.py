@@ -1,4 +1,4 @@
-"""Calling a `python` check in an interpreter that stays for later calls. `host.py` is the other side."""
+"""Calling a check's or a tool's function in an interpreter that stays for later calls. `host.py` is the other side."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from evals_app.grading.evidence import Evidence
+from evals_app.grading.state import State, is_stateless, state_of
 from evals_app.grading.user_code.errors import CodeError, storable, with_place
 from evals_app.grading.user_code.process import CheckProcess
 from evals_app.grading.user_code.replies import Reply
@@ -38,6 +39,8 @@ class Interpreter:
         # The run's imports that took too long. They are not tried again for every trial.
         self._slow_imports = slow_imports
         self._descriptions: dict[str, Json] = {}
+        # The initial state that the process has parsed.
+        self.state: State | None = None
         self._requests = 0
         self._is_busy = False
 
@@ -52,13 +55,33 @@ class Interpreter:
     async def call(self, function: Function, evidence: Evidence) -> Reply:
         description = await self._describe(function)
         place = description["place"]
-        arguments = read_values(_names_to_pass(description, evidence), evidence)
-        request = {"entrypoint": function.entrypoint, "arguments": arguments}
+        names = _names_to_pass(description, evidence)
+        request: Json = {"entrypoint": function.entrypoint}
+        if "state" in names and not is_stateless(evidence):
+            # The process keeps the initial state, and so needs only the changes.
+            names.remove("state")
+            state = state_of(evidence)
+            await self._load(state)
+            request["changes"] = state.changes
+        request["arguments"] = read_values(names, evidence)
         response = await self._ask(request, function.timeout_s, "finish", place)
         if "failed" in response:
             reason = with_place(storable(response["failed"]), response["place"])
             return Reply({"pass": False, "reason": reason})
         return Reply(response["value"], place)
+
+    async def call_tool(self, function: Function, state: State, declared: list[str], arguments: Json) -> Json:
+        """The response has all the trial's `changes`, and either the `value` or why the call was `refused`."""
+        description = await self._describe(function)
+        await self._load(state)
+        request = {"entrypoint": function.entrypoint, "arguments": arguments, "declared": declared}
+        request |= {"changes": state.changes}
+        return await self._ask(request, function.timeout_s, "finish", description["place"])
+
+    async def _load(self, state: State) -> None:
+        if self.state is None or self.state.key != state.key:
+            await self._ask({"state": state.text}, IMPORT_LIMIT_S, "get its state", "")
+            self.state = state._replace(changes=[])
 
     async def _describe(self, function: Function) -> Json:
         """Import the function, and return its parameters and its place."""
@@ -91,7 +114,8 @@ class Interpreter:
             message = f"did not {verb} within {timeout_s:g} s"
             raise CodeError("check_timeout", with_place(message, self._last_place() or place))
         if process.has_said_too_much:
-            raise CodeError("check_bad_reply", with_place("returned more than 1 MiB", place))
+            what = ", with the trial's changes to the state" if "declared" in request else ""
+            raise CodeError("check_bad_reply", with_place(f"returned more than 1 MiB{what}", place))
         response = self._response()
         if response is None:
             message = f"gave no result, and its process {process.ending}"
@@ -99,6 +123,8 @@ class Interpreter:
                 message = "gave more than one result. If it forks, end the child with os._exit"
             raise CodeError("check_error", with_place(message, self._last_place() or place))
         self._is_busy = False
+        if not response["has_state"]:
+            self.state = None
         if "error" in response:
             message = with_place(storable(response["error"]), response["place"] or place)
             raise CodeError(response["code"], ". ".join(filter(None, [message, response["advice"]])))
@@ -131,6 +157,8 @@ def _names_to_pass(description: Json, evidence: Evidence) -> list[str]:
             message = with_place(f'needs an argument "{name}"', description["place"])
             raise CodeError("check_error", f"{message}. It can be given only: {known}")
     names = [name for name in description["parameters"] if name in READERS]
+    if "state" in names and "state" not in description["required"] and is_stateless(evidence):
+        names.remove("state")
     if not names:
         message = with_place("names nothing to check", description["place"])
         raise CodeError("check_error", f"{message}. Give it one or more of these arguments: {known}")

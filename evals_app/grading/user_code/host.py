@@ -1,9 +1,10 @@
-"""The program that imports and calls `python` checks, in a process of its own.
+"""The program that imports and calls `python` checks and the functions of tools, in a process of its own.
 
 It reads one JSON request from each line of stdin, and writes one response to each line of stdout. It is run as a
 script in the folder of the check's files, and uses only the standard library, so that it starts quickly.
 """
 
+import dis
 import faulthandler
 import hashlib
 import inspect
@@ -15,8 +16,10 @@ import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
 from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
 from operator import attrgetter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 Json = dict[str, Any]
@@ -30,16 +33,25 @@ class Host:
     def __init__(self, folder: Path) -> None:
         self._prefix = f"{folder}{os.sep}"
         self._functions: dict[str, Callable[..., Any]] = {}
+        # A WorkingCopy of the initial state that was sent last.
+        self.state: Any = None
 
     def respond(self, request: Json) -> Json:
         is_call = "arguments" in request
         try:
+            if "state" in request:
+                # The old one goes first, so that the two are never in memory together.
+                self.state = None
+                self.state = _state_changes().WorkingCopy(request["state"])
+                return {}
+            if "changes" in request:
+                return self._call_with_state(request)
             if is_call:
                 return self._call(request["entrypoint"], request["arguments"])
             return self._describe(request["entrypoint"], request["installed"])
         except BaseException as error:
             frames = traceback.extract_tb(error.__traceback__)
-            if is_call and isinstance(error, AssertionError):
+            if is_call and "declared" not in request and isinstance(error, AssertionError):
                 return {"failed": self._text(error) or _failed_line(frames), "place": self._place(frames)}
             what = f"{type(error).__name__}: {self._text(error)}".removesuffix(": ")
             message = f"raised {what}" if is_call else f"cannot be imported: {what}"
@@ -71,6 +83,58 @@ class Host:
             "place": f"{self._shown(code.co_filename)}:{code.co_firstlineno}" if code else "",
         }
 
+    def _call_with_state(self, request: Json) -> Json:
+        """Call a tool, or a check that names the state. Whatever happens, no later call sees its changes."""
+        entrypoint, copy = request["entrypoint"], self.state
+        self.state = None
+        state = copy.lend(request["changes"])
+        is_tool = "declared" in request
+        try:
+            if is_tool:
+                response = self._call_tool(entrypoint, state, request["declared"], request["arguments"])
+            else:
+                response = self._call(entrypoint, request["arguments"] | {"state": state})
+        finally:
+            try:
+                changes, fault = copy.take_back(), ""
+                self.state = copy
+            except (TypeError, ValueError, RecursionError) as error:
+                changes, fault = [], f"put something in the state that is not JSON: {error}"
+        if not is_tool:
+            return response
+        return _error(fault) if fault else response | {"changes": changes}
+
+    def _call_tool(self, entrypoint: str, state: Json, declared: list[str], arguments: Json) -> Json:
+        function = self._functions[entrypoint]
+        signature = inspect.signature(function)
+        # The agent may invent an argument. That the function lacks a declared one is the test's fault.
+        for name in sorted(arguments.keys() - declared):
+            try:
+                signature.bind_partial(state, **{name: None})
+            except TypeError:
+                return {"refused": f'The arguments are not valid: there is no parameter "{name[:100]}".'}
+        try:
+            value = _result(function(state, **arguments))
+        except ValueError as error:
+            if not self._is_deliberate(error, entrypoint):
+                raise
+            return {"refused": self._text(error) or "The call was refused."}
+        try:
+            return {"value": json.loads(json.dumps(value, default=_plain, allow_nan=False))}
+        except (TypeError, ValueError) as error:
+            return _error(f"returned something that is not JSON: {error}")
+
+    def _is_deliberate(self, error: ValueError, entrypoint: str) -> bool:
+        """Whether a `raise` in the tool's own code is its source. `int("a")` raises ValueError too, by mistake."""
+        last = error.__traceback__
+        while last and last.tb_next:
+            last = last.tb_next
+        assert last is not None
+        code, module = last.tb_frame.f_code, last.tb_frame.f_globals.get("__name__", "")
+        package = entrypoint.partition(":")[0].partition(".")[0]
+        is_own = code.co_filename.startswith(self._prefix) or module.partition(".")[0] == package
+        return is_own and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+
     def _call(self, entrypoint: str, arguments: Json) -> Json:
         function = self._functions[entrypoint]
         positional = [
@@ -78,9 +142,7 @@ class Host:
             for name, parameter in inspect.signature(function).parameters.items()
             if parameter.kind is parameter.POSITIONAL_ONLY
         ]
-        value = function(*positional, **arguments)
-        if inspect.isawaitable(value):
-            value = _async_runner().run(_finish(value))
+        value = _result(function(*positional, **arguments))
         try:
             return {"value": json.loads(json.dumps(value, default=_plain))}
         except (TypeError, ValueError) as error:
@@ -121,6 +183,20 @@ def _plain(value: Any) -> Any:
 
 
 @cache
+def _state_changes() -> ModuleType:
+    """Loaded by its path, since this folder must stay off the module path."""
+    spec = spec_from_file_location("_tackroom_state_changes", Path(__file__).with_name("state_changes.py"))
+    assert spec is not None and spec.loader is not None
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _result(returned: Any) -> Any:
+    return _async_runner().run(_finish(returned)) if inspect.isawaitable(returned) else returned
+
+
+@cache
 def _async_runner() -> Any:
     """There is one event loop, because a client that a module keeps belongs to the loop that first used it."""
     import asyncio
@@ -146,7 +222,7 @@ def main() -> None:
     for line in requests:
         request = json.loads(line)
         signal.alarm(int(request["timeout_s"]) + GRACE_S)
-        response = host.respond(request) | {"number": request["number"]}
+        response = host.respond(request) | {"number": request["number"], "has_state": bool(host.state)}
         signal.alarm(0)
         responses.write(json.dumps(response).encode() + b"\n")
         responses.flush()

@@ -19,6 +19,10 @@ def listing_of(files: list[SourceFile]) -> str:
     return json.dumps(sorted(files))
 
 
+def file_keys(source: str, texts: Mapping[str, str]) -> list[str]:
+    return [SourceFile(*row).key for row in json.loads(texts[source])]
+
+
 def write_files(source: str, texts: Mapping[str, str], folder: Path) -> None:
     """Write out the files that the text with the key `source` lists."""
     for row in json.loads(texts[source]):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from evals_app.grading.evidence import Evidence
+from evals_app.grading.state import State, is_stateless, state_of, state_record
 from evals_app.grading.user_code.errors import CodeError
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.chat_format import chat_message
@@ -29,6 +30,7 @@ READERS: dict[str, Callable[[Evidence], Any]] = {
     "messages": lambda evidence: [chat_message(message) for message in evidence.messages()],
     "tool_calls": _tool_calls,
     "files": Evidence.all_files,
+    "state": lambda evidence: state_of(evidence).value(),
 }
 
 
@@ -36,7 +38,16 @@ def why_absent(name: str, evidence: Evidence) -> str | None:
     """Why a trial has no such value, or None if it has one."""
     if name == "reference" and not evidence.reference:
         return 'this case has none. Give it one under "optional_eval"'
+    if name == "state" and is_stateless(evidence):
+        return 'this scenario has none. Add "state"'
     return evidence.why_unseen(name)
+
+
+def state_for(reads: Sequence[str] | None, evidence: Evidence) -> State | None:
+    """The trial's state, if it has one and a check with these `reads` may be given it."""
+    if (reads is None or "state" in reads) and state_record(evidence.events):
+        return state_of(evidence)
+    return None
 
 
 def read_values(names: Sequence[str], evidence: Evidence) -> Json:
