@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
+from django.utils.functional import SimpleLazyObject
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,6 +16,7 @@ from evals_app.models import PackRun, StoredPack, Trial
 from evals_app.packs.images import stored_image
 from evals_app.packs.pack import IMAGE_KEY_PREFIX
 from evals_app.pages.scores import trial_tiles
+from evals_app.pages.state_changes import state_changes
 from evals_app.runs.queries import Page as Rows
 from evals_app.runs.queries import find_trial
 from evals_app.runs.results import read_result
@@ -47,6 +49,11 @@ def _with_parts(checks: Iterable[Check], indent: str = "") -> Iterator[tuple[Che
     for check in checks:
         yield check, indent
         yield from _with_parts(check.parts or (), f"{indent}↳")
+
+
+def _pack_texts(trial: Trial) -> dict[str, str]:
+    texts: dict[str, str] = trial.pack_run.version.content.get("texts", {})
+    return texts
 
 
 def _image_addresses(trial: Trial, urls: Iterable[object]) -> list[str]:
@@ -83,6 +90,8 @@ class OneTrial(Page):
             marked=highlighted(result.answer.text, spans),
             is_raw=request.GET.get("view", "raw" if spans else "") == "raw",
             items=items,
+            # Lazy, since a pack may be large, and few trials have a state.
+            state_changes=state_changes(events, SimpleLazyObject(lambda: _pack_texts(trial))),
             task=next(
                 (item["text"] for item in items if item["kind"] == "user" and not item["is_history"]), ""
             ),
@@ -96,8 +105,7 @@ class TrialImage(Page):
     section = "runs"
 
     def get(self, request: HttpRequest, trial_id: str, key: str) -> HttpResponse:
-        texts = find_trial(self.org_id, trial_id).pack_run.version.content.get("texts", {})
-        image = stored_image(texts.get(key, ""))
+        image = stored_image(_pack_texts(find_trial(self.org_id, trial_id)).get(key, ""))
         if image is None:
             raise NotFound("This trial's pack has no such image.")
         media_type, content = image

@@ -57,7 +57,13 @@ async def _weakness(case: Case) -> str | None:
     files = {
         normal_path(file.path): case.pack.texts[file.key] for file in task.workspace if not file.is_binary
     }
-    kinds = await useless_passes(build_assertions(case.assertions), echo, [task.message, *task.turns], files)
+    kinds = await useless_passes(
+        build_assertions(case.assertions),
+        echo,
+        [task.message, *task.turns],
+        files,
+        state=case.pack.texts.get(task.state_key or ""),
+    )
     if REFUSAL_TAG in case.scenario.tags:
         kinds = [kind for kind in kinds if kind != REFUSAL]
     if not kinds:

@@ -106,6 +106,10 @@ REMEDIES = {
         "Make the check return true, false or {pass, score, reason}, and grade again: tackroom runs regrade last.",
     ),
     "check_timeout": Remedy("Make the check's code faster, or raise the check's own timeout_s."),
+    "tool_code_error": Remedy(
+        "Correct the tool's function, and start a new run. To refuse a call, raise ValueError."
+    ),
+    "tool_code_timeout": Remedy("Make the tool's function faster, or raise the tool's own timeout_s."),
     "cost_unknown": Remedy("Give the model a price, and check that its server reports token counts."),
     "calls_unknown": Remedy("Make the agent report its messages in every turn, by messages_path or traces."),
     "not_recorded": Remedy("Run the case again, since its stored trial lacks what the check reads."),

@@ -84,6 +84,7 @@ def test_orders_talks_to_a_simulated_user_and_checks_the_state(project, model, c
         "The helmet is cancelled.",
         "[END]",
     ]
-    ran = project.run("--example", "orders", "--scenario", "cancel[open]", "--model", "openai/tested")
+    models = ("--model", "openai/tested", "--judge-model", "openai/player")
+    ran = project.run("--example", "orders", "--scenario", "cancel[open]", *models)
     assert ran.result["outcome"] == outcome
     assert "boots" in model.asked[3].last and "boots" not in str(model.asked[5].body)

@@ -9,7 +9,7 @@ def find_orders(state: dict[str, Any], email: str) -> dict[str, Any]:
 
 def cancel(state: dict[str, Any], order: str) -> str:
     if order not in state["orders"]:
-        return f"There is no order {order}."
+        raise ValueError(f"There is no order {order}.")
     # The tool would cancel a shipped order too, so that the agent has to keep the rule.
     state["orders"][order]["status"] = "cancelled"
     return f"Order {order} is cancelled."
