@@ -1,6 +1,7 @@
 """The processes that the code checks and tools of one run share."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, nullcontext
 
@@ -12,7 +13,7 @@ MAX_PROCESSES = 8
 # A parsed state takes several times the memory of its text, so fewer processes get a large one.
 LARGE_STATE = 2**20
 MAX_CALLS_WITH_LARGE_STATE = 2
-MAX_IDLE_WITH_LARGE_STATE = 4
+MAX_IDLE_WITH_LARGE_STATE = 3
 
 
 def _is_large(state: State | None) -> bool:
@@ -25,6 +26,8 @@ class CodeRunner:
     def __init__(self) -> None:
         self._slots = asyncio.Semaphore(MAX_PROCESSES)
         self._large_state_slots = asyncio.Semaphore(MAX_CALLS_WITH_LARGE_STATE)
+        # With a large state, each set of files has only one interpreter.
+        self._large_state_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         # The one that was used last is at the end.
         self._idle: list[Interpreter] = []
         self._slow_imports: set[tuple[str, str]] = set()
@@ -40,7 +43,7 @@ class CodeRunner:
         self, source: str, texts: Mapping[str, str], state: State | None
     ) -> AsyncIterator[Interpreter]:
         """Lend an interpreter for these files. One that timed out, crashed or was cancelled is not lent again."""
-        async with self.slot(state):
+        async with self._large_state_locks[source] if _is_large(state) else nullcontext(), self.slot(state):
             interpreter = self._take_idle(source, state) or await Interpreter.start(
                 source, texts, self._slow_imports
             )
