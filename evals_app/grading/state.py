@@ -17,8 +17,8 @@ class State(NamedTuple):
 
     def value(self) -> Json:
         """It shares its unchanged parts with other trials, so it must only be read."""
-        # Imported here, like all of user_code, so that packs without code do not pay for it.
-        from evals_app.grading.user_code.state_changes import with_changes
+        # Imported here, so that packs without a state do not pay for it.
+        from evals_app.grading.state_changes import with_changes
 
         try:
             return with_changes(parsed(self.text), self.changes)
@@ -34,7 +34,7 @@ def parsed(text: str) -> Json:
 
 def state_record(events: Sequence[Json]) -> Json | None:
     """What the last turn among these events recorded: the initial state's `key`, and all the `changes` so far."""
-    ending = next((event["data"] for event in reversed(events) if event["type"] == TURN_END), {})
+    ending: Json = next((event["data"] for event in reversed(events) if event["type"] == TURN_END), {})
     record: Json | None = ending.get("state")
     return record
 

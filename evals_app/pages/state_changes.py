@@ -38,7 +38,7 @@ def state_changes(events: Sequence[Json], texts: Mapping[str, str]) -> StateChan
 
 
 def _rows(changes: list[Json], state: Json | None) -> list[Row]:
-    from evals_app.grading.user_code.state_changes import with_changes
+    from evals_app.grading.state_changes import with_changes
 
     rows = []
     for change in changes:

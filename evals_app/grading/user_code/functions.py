@@ -74,7 +74,7 @@ class Interpreter:
         """The response has all the trial's `changes`, and either the `value` or why the call was `refused`."""
         description = await self._describe(function)
         await self._load(state)
-        request = {"entrypoint": function.entrypoint, "arguments": arguments, "declared": declared}
+        request: Json = {"entrypoint": function.entrypoint, "arguments": arguments, "declared": declared}
         request |= {"changes": state.changes}
         return await self._ask(request, function.timeout_s, "finish", description["place"])
 

@@ -184,8 +184,8 @@ def _plain(value: Any) -> Any:
 
 @cache
 def _state_changes() -> ModuleType:
-    """Loaded by its path, since this folder must stay off the module path."""
-    spec = spec_from_file_location("_tackroom_state_changes", Path(__file__).with_name("state_changes.py"))
+    """Loaded by its path, since its folder must stay off the module path."""
+    spec = spec_from_file_location("_tackroom_state_changes", Path(__file__).parents[1] / "state_changes.py")
     assert spec is not None and spec.loader is not None
     module = module_from_spec(spec)
     spec.loader.exec_module(module)

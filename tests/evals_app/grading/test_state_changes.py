@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from evals_app.grading.user_code.state_changes import WorkingCopy, with_changes
+from evals_app.grading.state_changes import WorkingCopy, with_changes
 
 
 def record(number):

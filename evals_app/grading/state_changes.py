@@ -1,7 +1,7 @@
 """The changes that lead from one state to another: finding them, and applying them.
 
 A change is `{op, path, value}`. `op` is `add`, `replace` or `remove`, and `path` is a list of keys and indexes.
-Changes apply in order. `host.py` loads this file by its path, so it uses only the standard library.
+Changes apply in order. `user_code/host.py` loads this file by its path, so it uses only the standard library.
 """
 
 import json
