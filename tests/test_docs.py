@@ -130,7 +130,7 @@ def load(project, text):
         return project.tackroom("health", "--strict")
     if "system_prompt" in content:
         return project.tackroom("harnesses", "apply", project.write("shown.yaml", text))
-    if "role" in content:
+    if "role" in content or "type" in content:
         project.write("agent_providers/shown.yaml", text)
         project.scenario(agent=content["id"])
         Path(f"agent_providers/{content['id']}.yaml").unlink()
