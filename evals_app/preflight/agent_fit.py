@@ -21,13 +21,13 @@ def _assertions(scenario: Scenario) -> list[Json]:
     return list(with_inner(scenario.assertions + own))
 
 
-def beyond_external_agents(scenario: Scenario, agent: ExternalAgent | None = None) -> tuple[str, str] | None:
+def beyond_external_agents(scenario: Scenario, agent: ExternalAgent) -> tuple[str, str] | None:
     """The first key of the scenario that cannot work for this agent, and the message for it."""
     own_loop = {"tools": scenario.tools, "workspace": scenario.workspace, "state": scenario.state_key}
     for key, value in own_loop.items():
         if value:
             return key, f'"{key}" cannot work here, because this agent runs its own tools. Remove it'
-    sees_calls = bool(agent and agent.shows_its_work)
+    sees_calls = agent.shows_its_work
     for each in _assertions(scenario):
         kind, values = ASSERTIONS[each["type"]], values_named(each)
         is_on_calls = issubclass(kind, ToolAssertion)

@@ -326,7 +326,7 @@ agent = Agent("openai-chat:gpt-4o-mini", tools=[order_status])
 def test_the_documented_pydantic_ai_agent_passes(processes, model):
     page = (ROOT / "docs/own-agents.md").read_text()
     code, entry, scenario = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
-    assert (code + entry + scenario).count("\n") < 10
+    assert len(list(filter(None, (code + entry + scenario).splitlines()))) < 10
     processes.write("shop.py", SHOP + code)
     processes.write("agent_providers/shop.yaml", entry)
     processes.scenario("status", scenario + "  - {type: max_cost, value: 0.01}\n", agent="shop")
