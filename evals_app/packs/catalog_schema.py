@@ -67,10 +67,10 @@ class AgentEntry(Section):
         json_schema_extra={
             "anyOf": [
                 {"required": list(_PERSONA)},
-                *(
-                    {"required": [key]}
-                    for key in ("system_prompt", "system_prompt_file", "entrypoint", "url")
-                ),
+                {"required": ["system_prompt"]},
+                {"required": ["system_prompt_file"]},
+                {"required": ["entrypoint"]},
+                {"required": ["url"]},
             ]
         }
     )
