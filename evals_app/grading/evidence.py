@@ -76,7 +76,7 @@ class Evidence:
     def why_unseen(self, name: str) -> str | None:
         """Why Tackroom cannot see the agent's `tool_calls`, `messages` or `files`, or None if it can."""
         if name == "files" and self.is_own_agent:
-            return "Tackroom cannot see this agent's files"
+            return "Tackroom sees only the answers of this agent, and any calls that it reports"
         if name not in ("tool_calls", "messages"):
             return None
         events = self.events[self.start :] if name == "tool_calls" else self.events
