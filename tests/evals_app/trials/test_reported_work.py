@@ -6,6 +6,7 @@ import re
 import sys
 
 import pytest
+import yaml
 
 from evals_app.models import TrialDetail
 from evals_app.packs.pack import Scenario
@@ -328,7 +329,8 @@ def test_the_documented_pydantic_ai_agent_passes(processes, model):
     code, entry, scenario = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)[:3]
     assert len(list(filter(None, (code + entry + scenario).splitlines()))) < 10
     processes.write("shop.py", SHOP + code)
-    processes.write("agent_providers/shop.yaml", entry)
+    # The scripted server names a model of its own, which no price list has.
+    processes.write("agent_providers/shop.yaml", yaml.safe_load(entry) | {"price": PRICE})
     processes.scenario("status", scenario + "  - {type: max_cost, value: 0.01}\n", agent="shop")
     model.script = [calls("order_status", order="A7"), "It has shipped."]
     assert processes.process("run", "--json").endings == [("pass", None)]
