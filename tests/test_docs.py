@@ -153,6 +153,8 @@ def load(project, text):
         for number, text in enumerate(blocks(page, "yaml", "yml"), 1)
         # A workflow is GitHub's to read. Its commands are run below.
         if not is_workflow(yaml.safe_load(text))
+        # This scenario needs its page's own agent, with which test_reported_work.py runs it.
+        and not (page.stem == "own-agents" and text.startswith("description:"))
     ],
 )
 def test_every_yaml_block_loads(files, text):
