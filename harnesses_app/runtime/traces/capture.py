@@ -98,6 +98,7 @@ def plain_span(span: sdk.ReadableSpan) -> Span:
         error=error,
         dropped_attributes=span.dropped_attributes,
         dropped_events=span.dropped_events,
+        max_length=getattr(span._attributes, "max_value_len", None),
     )
 
 

@@ -28,6 +28,10 @@ class _Side:
     openinference: str
     older: str
 
+    @property
+    def prefixes(self) -> tuple[str, str]:
+        return f"{self.openinference}.", f"{self.older}."
+
 
 _INPUT = _Side("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
 _OUTPUT = _Side("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
@@ -48,15 +52,16 @@ def output_messages(span: Span) -> list[Message] | None:
 
 
 def _may_have_lost_output(span: Span) -> bool:
-    # At its limit the SDK drops the oldest attributes, so what was set after a surviving input is whole.
-    if not span.dropped_attributes:
+    """Whether the SDK's limits may have cut a reply that is spread over many attributes."""
+    keys = list(span.attributes)
+    places = [index for index, key in enumerate(keys) if key.startswith(_OUTPUT.prefixes)]
+    if not places:
         return False
-    for key in span.attributes:
-        if key.startswith((f"{_INPUT.openinference}.", f"{_INPUT.older}.")):
-            return False
-        if key.startswith((f"{_OUTPUT.openinference}.", f"{_OUTPUT.older}.")):
-            return True
-    return False
+    if span.max_length and any(len(str(span.attributes[keys[index]])) >= span.max_length for index in places):
+        return True
+    # Some versions of the SDK drop the oldest attributes and some the newest, so both neighbours must be there.
+    has_earlier = any(key.startswith(_INPUT.prefixes) for key in keys[: places[0]])
+    return bool(span.dropped_attributes) and not (has_earlier and places[-1] < len(keys) - 1)
 
 
 def _messages(span: Span, side: _Side) -> list[Message] | None:

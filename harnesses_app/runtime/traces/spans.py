@@ -23,6 +23,8 @@ class Span:
     error: str | None = None
     dropped_attributes: int = 0
     dropped_events: int = 0
+    # The length at which the SDK cut its attributes' texts.
+    max_length: int | None = None
 
 
 def first_of(fields: Mapping[str, Any], *keys: str) -> Any:

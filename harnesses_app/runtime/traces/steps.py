@@ -9,6 +9,7 @@ from harnesses_app.runtime.traces.span_messages import REDACTED, output_messages
 from harnesses_app.runtime.traces.spans import Span, as_text, decoded, first_of
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "completion")
+_MESSAGE_KEYS = ("llm.input_messages.", "llm.output_messages.", "gen_ai.prompt.0", "gen_ai.completion")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,8 @@ def kind_of(span: Span) -> Literal["model", "tool"] | None:
         return "model"
     if kind or operation:
         return None
-    has_messages = any(key.startswith(("llm.output_messages.", "gen_ai.completion")) for key in fields)
+    # A span that reached the limit on attributes may have lost the one that names its kind.
+    has_messages = any(key.startswith(_MESSAGE_KEYS) for key in fields)
     return "model" if has_messages or "gen_ai.request.model" in fields else None
 
 

@@ -101,16 +101,25 @@ def test_hidden_content_is_not_taken_for_no_calls(server):
     assert recorded.work() is None and "put message content on its spans" in recorded.warnings[0]
 
 
-@pytest.mark.parametrize(("limit", "is_known"), [(17, True), (10, False)])
-def test_attributes_lost_at_the_limit_matter_only_if_they_could_be_the_reply(server, limit, is_known):
-    provider, exporter = exporting(span_limits=SpanLimits(max_span_attributes=limit))
-    with agents.asking("langgraph", server.url, provider) as ask, recording() as recorded:
-        asyncio.run(ask("Where is A7?"))
-    assert any(span.dropped_attributes for span in exporter.get_finished_spans())
-    if is_known:
-        assert seen(recorded.work()) == expected("A7")
-    else:
-        assert recorded.work() is None and "OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT" in recorded.warnings[0]
+@pytest.mark.parametrize(
+    "limits",
+    [
+        [SpanLimits(max_span_attributes=limit) for limit in range(6, 30)],
+        [SpanLimits(max_span_attribute_length=limit) for limit in (10, 14, 500)],
+    ],
+)
+def test_spans_that_reach_a_limit_give_the_whole_turn_or_none_of_it(server, limits):
+    known = set()
+    for limit in limits:
+        with (
+            agents.asking("langgraph", server.url, exporting(span_limits=limit)[0]) as ask,
+            recording() as recorded,
+        ):
+            asyncio.run(ask("Where is A7?"))
+        work = recorded.work()
+        known.add(bool(work))
+        assert seen(work) == expected("A7") if work else "limit" in recorded.warnings[0]
+    assert known == {True, False}
 
 
 @both
