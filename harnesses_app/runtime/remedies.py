@@ -96,6 +96,7 @@ REMEDIES = {
     ),
     "regex_timeout": Remedy("Simplify the pattern, above all any repeat inside a repeat."),
     "schema_too_deep": Remedy("Make sure that the schema does not refer to itself without end."),
+    "too_many_json_values": Remedy("Ask the agent for one JSON value, or check its answer in code."),
     "check_error": Remedy(
         "Have the operator mend the check's code where the error says, and start a new run.",
         "Mend the check's code where the error says, and grade again: tackroom runs regrade last.",
@@ -105,7 +106,12 @@ REMEDIES = {
         "Make the check return true, false or {pass, score, reason}, and grade again: tackroom runs regrade last.",
     ),
     "check_timeout": Remedy("Make the check's code faster, or raise the check's own timeout_s."),
+    "tool_code_error": Remedy(
+        "Correct the tool's function, and start a new run. To refuse a call, raise ValueError."
+    ),
+    "tool_code_timeout": Remedy("Make the tool's function faster, or raise the tool's own timeout_s."),
     "cost_unknown": Remedy("Give the model a price, and check that its server reports token counts."),
+    "calls_unknown": Remedy("Make the agent report its messages in every turn, by messages_path or traces."),
     "not_recorded": Remedy("Run the case again, since its stored trial lacks what the check reads."),
     "worker_lost": Remedy(
         "Look in the worker's log for why it died, such as running out of memory on this case.",

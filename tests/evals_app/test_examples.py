@@ -65,7 +65,8 @@ def test_invoices_grades_a_table_by_number_code_and_two_criteria(project, model)
     model.agent = lambda request: next(
         text for word, text in answers.items() if word in request.last.split("\n")[0]
     )
-    results = project.run("--example", "invoices", "--model", "openai/tested").results
+    models = ("--model", "openai/tested", "--judge-model", "openai/judge")
+    results = project.run("--example", "invoices", *models).results
     assert [each["outcome"] for each in results] == ["fail", "pass", "fail"]
     assert [each["scores"] for each in results] == [
         {"amount": amount, "brevity": brevity, "correct": 1, "faithful": 1}
@@ -83,6 +84,7 @@ def test_orders_talks_to_a_simulated_user_and_checks_the_state(project, model, c
         "The helmet is cancelled.",
         "[END]",
     ]
-    ran = project.run("--example", "orders", "--scenario", "cancel[open]", "--model", "openai/tested")
+    models = ("--model", "openai/tested", "--judge-model", "openai/player")
+    ran = project.run("--example", "orders", "--scenario", "cancel[open]", *models)
     assert ran.result["outcome"] == outcome
     assert "boots" in model.asked[3].last and "boots" not in str(model.asked[5].body)
