@@ -20,6 +20,7 @@ COMMANDS = {
     "health": "Check that agents are well defined, reachable and able to do a simple task.",
     "plan": "Ask a model to split a goal into steps, each for one of your agents.",
     "init": "Write a small working pack and agent to start from.",
+    "import": "Turn a recorded trace or conversation into a scenario.",
     "runs": "List, show, resume, retry, regrade, cancel, pin, publish, import or prune runs.",
     "stats": "Show lifetime and rolling results for each case, health checks, or the planner's hints.",
     "harnesses": "List, show, export, apply, diff or restore harnesses.",

@@ -9,6 +9,7 @@ from evals_app.grading.checks import Assertion
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.findings import Check
 from evals_app.grading.grader import NamedAssertions, run_checks
+from evals_app.grading.todo import TODO_CODE
 from harnesses_app.lib.text import clip
 
 MAX_ALTERNATIVES = 50
@@ -47,10 +48,15 @@ class AnyOf(Assertion):
             named.assertion.invert()
 
     async def grade(self, evidence: Evidence) -> Check:
-        """All are run, so that each named one has its score. An error matters only if none passes."""
+        """All are run, so that each named one has its score. An error matters only if none passes.
+
+        The exception is a check that has not been written yet, which no other can stand in for.
+        """
         parts = tuple(await run_checks(self._inner, evidence))
         passing = [part for part in parts if part.passed]
         error_codes = [part.error_code for part in parts if part.error_code]
+        if TODO_CODE in error_codes:
+            passing, error_codes = [], [TODO_CODE]
         warnings = [warning for part in passing or parts for warning in part.warnings]
         if passing:
             warnings += [

@@ -1,14 +1,17 @@
 """Writing a session's conversation as a scenario that repeats it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import yaml
 
+from evals_app.grading.scalars import Plain, typed
 from evals_app.packs.limits import MAX_STAND_IN_CASES, MAX_TURNS
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, clip, parse_json
+from harnesses_app.lib.text import Json, clip, parse_reply_json
 from harnesses_app.runtime.layers import ClientTool
 from harnesses_app.runtime.messages import Message
 
@@ -43,26 +46,37 @@ def scenario_from(messages: Sequence[Message], client_tools: Mapping[str, Client
             "min_score": 0.7,
         },
     }
-    written = {key: value for key, value in scenario.items() if value}
-    return yaml.dump(written, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
+    return as_yaml({key: value for key, value in scenario.items() if value})
+
+
+def as_yaml(fields: Json) -> str:
+    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
 def _stand_in(tool: ClientTool, messages: Sequence[Message]) -> Json:
     """Write a client tool as a stand-in that replays its recorded results, since a trial has no client."""
-    arguments = {call.id: call.arguments for message in messages for call in message.tool_calls}
-    cases = []
-    for message in messages:
-        if message.answers and message.answers.name == tool.name:
-            cases.append({"when": arguments.get(message.answers.id, {})} | _outcome(message))
-    cases = cases[:MAX_STAND_IN_CASES]
-    return tool.model_dump(exclude={"type"}) | {"cases": cases or [{"error": "No result was recorded."}]}
+    calls = {call.id: call for message in messages for call in message.tool_calls}
+    results = [replace(m, answers=calls.get(m.answers.id, m.answers)) for m in messages if m.answers]
+    return tool.model_dump(exclude={"type"}) | {"cases": recorded_cases(tool.name, results)}
+
+
+def recorded_cases(name: str, results: Sequence[Message]) -> list[Json]:
+    """The cases of a stand-in that replays this tool's results. Of those with the same arguments, the first is kept."""
+    cases: dict[str, Json] = {}
+    for result in results:
+        if result.answers and result.answers.name == name:
+            arguments = result.answers.arguments
+            cases.setdefault(json.dumps(arguments, sort_keys=True), {"when": arguments} | _outcome(result))
+    # A case also fits a call with more arguments, so it must come after that call's own.
+    ordered = sorted(list(cases.values())[:MAX_STAND_IN_CASES], key=lambda case: -len(case["when"]))
+    return ordered or [{"error": "No result was recorded."}]
 
 
 def _outcome(result: Message) -> Json:
     if result.is_error:
         return {"error": result.text.strip() or "The tool failed."}
     with suppress(ValueError):
-        parsed = parse_json(result.text)
+        parsed = parse_reply_json(result.text)
         if isinstance(parsed, dict | list):
             return {"returns": parsed}
     return {"returns": result.text}
@@ -73,7 +87,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else None)
+        style = "|" if "\n" in text else None
+        # Unquoted, "1e5" would come back as a number, and the rarer line breaks as line feeds or spaces.
+        if typed(Plain(text)) != text or not set(text).isdisjoint("\x85\u2028\u2029"):
+            style = '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
 _Dumper.add_representer(str, _Dumper.represent_text)

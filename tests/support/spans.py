@@ -1,5 +1,9 @@
 """Helpers for tests of OpenTelemetry spans."""
 
+from base64 import b64decode
+
+from google.protobuf.json_format import MessageToDict
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -22,3 +26,14 @@ def outline(work):
             items.append(message.text)
         items += [(call.name, call.arguments) for call in message.tool_calls]
     return items
+
+
+def as_otlp(spans):
+    """The SDK's spans as one OTLP JSON export, with ids in hex as the protocol asks."""
+    export = MessageToDict(encode_spans(spans), use_integers_for_enums=True)
+    for resource in export["resourceSpans"]:
+        for scoped in resource["scopeSpans"]:
+            for span in scoped["spans"]:
+                for key in span.keys() & {"traceId", "spanId", "parentSpanId"}:
+                    span[key] = b64decode(span[key]).hex()
+    return export

@@ -51,6 +51,16 @@ def output_messages(span: Span) -> list[Message] | None:
     return None if _may_have_lost_output(span) else _messages(span, _OUTPUT)
 
 
+def offered_tools(span: Span) -> list[Any]:
+    """The definitions of the tools that the model could call, as they were written."""
+    fields = span.attributes
+    if isinstance(listed := decoded(fields.get("gen_ai.tool.definitions")), list):
+        return listed
+    tools = [decoded(item.get("tool.json_schema")) for item in numbered(fields, "llm.tools")]
+    older = numbered(fields, "llm.request.functions")
+    return tools or [item | {"parameters": decoded(item.get("parameters"))} for item in older]
+
+
 def _may_have_lost_output(span: Span) -> bool:
     """Whether the SDK's limits may have cut a reply that is spread over many attributes."""
     keys = list(span.attributes)

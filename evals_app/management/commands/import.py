@@ -1,0 +1,52 @@
+import argparse
+import sys
+from pathlib import Path
+
+from evals_app.packs.from_trace import PERSONAL_DATA, import_trace
+from harnesses_app.lib.errors import Conflict, UserError
+from harnesses_app.management.base import ProductCommand, actions
+from harnesses_app.management.terminal import note
+
+
+class Command(ProductCommand):
+    help = "Turn what another tool recorded into a scenario."
+    needs_database = False
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        action = actions(parser)(trace)
+        action.add_argument(
+            "file", type=Path, metavar="FILE", help="OTLP JSON, or messages in OpenAI's chat format"
+        )
+        action.add_argument(
+            "--trace", metavar="ID", help="the trace's id or its start, if the file has several"
+        )
+        action.add_argument(
+            "--out", type=Path, metavar="FILE", help="a new file to write (default: print it)"
+        )
+
+
+def trace(options: argparse.Namespace) -> None:
+    """Write a scenario that replays a recorded conversation from its last user message."""
+    imported = import_trace(options.file, options.trace)
+    if options.out:
+        _write_new(options.out, imported.text)
+        note(f"Wrote {options.out}")
+    else:
+        # As bytes, since the terminal's encoding may lack some of the recorded characters.
+        sys.stdout.buffer.write(imported.text.encode())
+        sys.stdout.buffer.flush()
+    for text in imported.notes:
+        note(f"note: {text}")
+    note(PERSONAL_DATA)
+    note('Next: replace "type: todo" with what a good answer must do.')
+
+
+def _write_new(path: Path, text: str) -> None:
+    if path.exists():
+        raise Conflict(f"{path} already exists, so nothing was written. Give --out another name.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error.strerror}. Give --out another place.") from None
