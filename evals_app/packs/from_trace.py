@@ -94,7 +94,7 @@ def _sendable(recorded: list[Message], notes: list[str]) -> list[Message]:
     for index, message in enumerate(recorded):
         if message.role not in ("user", "agent"):
             continue
-        answered = []
+        answered: list[Message] = []
         for call in message.tool_calls:
             at = _result_index(recorded, index, results, call.id, call.name)
             if at is None:

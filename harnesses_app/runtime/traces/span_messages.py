@@ -63,15 +63,11 @@ def offered_tools(span: Span) -> list[Any]:
 
 def _may_have_lost_output(span: Span) -> bool:
     """Whether the SDK's limits may have cut a reply that is spread over many attributes."""
-    keys = list(span.attributes)
-    places = [index for index, key in enumerate(keys) if key.startswith(_OUTPUT.prefixes)]
-    if not places:
-        return False
-    if span.max_length and any(len(str(span.attributes[keys[index]])) >= span.max_length for index in places):
+    values = [value for key, value in span.attributes.items() if key.startswith(_OUTPUT.prefixes)]
+    # Which attributes the SDK drops differs between its versions, so any loss could be a part of the reply.
+    if values and span.dropped_attributes:
         return True
-    # Some versions of the SDK drop the oldest attributes and some the newest, so both neighbours must be there.
-    has_earlier = any(key.startswith(_INPUT.prefixes) for key in keys[: places[0]])
-    return bool(span.dropped_attributes) and not (has_earlier and places[-1] < len(keys) - 1)
+    return span.max_length is not None and any(len(str(value)) >= span.max_length for value in values)
 
 
 def _messages(span: Span, side: _Side) -> list[Message] | None:

@@ -53,6 +53,8 @@ def kind_of(span: Span) -> Literal["model", "tool"] | None:
     if kind or operation:
         return None
     # A span that reached the limit on attributes may have lost the one that names its kind.
+    if span.dropped_attributes and span.scope.startswith("openinference"):
+        return "model"
     has_messages = any(key.startswith(_MESSAGE_KEYS) for key in fields)
     return "model" if has_messages or "gen_ai.request.model" in fields else None
 

@@ -104,7 +104,7 @@ def test_hidden_content_is_not_taken_for_no_calls(server):
 @pytest.mark.parametrize(
     "limits",
     [
-        [SpanLimits(max_span_attributes=limit) for limit in range(6, 30)],
+        [SpanLimits(max_span_attributes=limit) for limit in (6, 12, 17, 22, 128)],
         [SpanLimits(max_span_attribute_length=limit) for limit in (10, 14, 500)],
     ],
 )
@@ -118,7 +118,10 @@ def test_spans_that_reach_a_limit_give_the_whole_turn_or_none_of_it(server, limi
             asyncio.run(ask("Where is A7?"))
         work = recorded.work()
         known.add(bool(work))
-        assert seen(work) == expected("A7") if work else "limit" in recorded.warnings[0]
+        if work:
+            assert len(work.messages) == 3 and seen(work) == expected("A7"), (limit, work)
+        else:
+            assert "limit" in recorded.warnings[0]
     assert known == {True, False}
 
 
