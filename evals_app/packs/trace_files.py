@@ -21,7 +21,8 @@ from harnesses_app.runtime.traces.steps import kind_of, steps_of
 from harnesses_app.runtime.traces.work import IncompleteTrace, work_of
 
 MAX_TRACE_BYTES = 64 * MIB
-_NOT_SPACE = re.compile(r"\S")
+_VALUE_START = re.compile(r"\S")
+_ITEM_START = re.compile(r"[^\s,\]]")
 _FORMATS = "Give OTLP JSON, or a list of messages in OpenAI's chat format."
 
 
@@ -39,13 +40,14 @@ class RecordedConversation:
 def read_trace_file(path: Path, trace_id: str | None = None) -> RecordedConversation:
     """Raises UserError."""
     name, problems = shown(path), Problems()
-    text = read_text(path, MAX_TRACE_BYTES, problems)
+    text = read_text(path, MAX_TRACE_BYTES, problems) or ""
     problems.check()
-    values = list(_json_values(text or "", name))
+    values = list(_json_values(text, name, _VALUE_START))
     if not values:
         raise UserError(f"{name}: the file is empty. {_FORMATS}")
     if len(values) == 1 and isinstance(values[0][1], list):
-        values = [(values[0][0], item) for item in values[0][1]]
+        # The list is read again item by item, so that each has its own line.
+        values = list(_json_values(text.replace("[", " ", 1), name, _ITEM_START))
     if any(is_otlp(value) for _, value in values):
         recorded = _from_spans(_chosen_trace(_traces(values, name), trace_id, name), name)
     elif trace_id:
@@ -56,10 +58,10 @@ def read_trace_file(path: Path, trace_id: str | None = None) -> RecordedConversa
     return recorded
 
 
-def _json_values(text: str, name: str) -> Iterator[tuple[int, Any]]:
+def _json_values(text: str, name: str, value_start: re.Pattern[str]) -> Iterator[tuple[int, Any]]:
     """The one value of a JSON file or the many of JSON Lines, each after the line on which it starts."""
     decoder, line, previous, end = json.JSONDecoder(), 1, 0, 0
-    while found := _NOT_SPACE.search(text, end):
+    while found := value_start.search(text, end):
         start = found.start()
         line, previous = line + text.count("\n", previous, start), start
         try:

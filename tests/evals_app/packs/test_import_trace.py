@@ -148,6 +148,7 @@ def one_span(**attributes):
     ("content", "message"),
     [
         ("", "is empty"),
+        ('[\n{"role": "user"},\n[1]]', "trace.json:3: message 2 is not a mapping"),
         ("[]", "no last user message"),
         ('[\n{"role": "user",\n', "trace.json:3: this is not JSON"),
         ('{"role": "user", "content": "a"}\n{"role": "robot"}', "trace.json:2: message 2 has the role"),
