@@ -28,6 +28,10 @@ class _Side:
     openinference: str
     older: str
 
+    @property
+    def prefixes(self) -> tuple[str, str]:
+        return f"{self.openinference}.", f"{self.older}."
+
 
 _INPUT = _Side("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt")
 _OUTPUT = _Side("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion")
@@ -47,16 +51,23 @@ def output_messages(span: Span) -> list[Message] | None:
     return None if _may_have_lost_output(span) else _messages(span, _OUTPUT)
 
 
+def offered_tools(span: Span) -> list[Any]:
+    """The definitions of the tools that the model could call, as they were written."""
+    fields = span.attributes
+    if isinstance(listed := decoded(fields.get("gen_ai.tool.definitions")), list):
+        return listed
+    tools = [decoded(item.get("tool.json_schema")) for item in numbered(fields, "llm.tools")]
+    older = numbered(fields, "llm.request.functions")
+    return tools or [item | {"parameters": decoded(item.get("parameters"))} for item in older]
+
+
 def _may_have_lost_output(span: Span) -> bool:
-    # At its limit the SDK drops the oldest attributes, so what was set after a surviving input is whole.
-    if not span.dropped_attributes:
-        return False
-    for key in span.attributes:
-        if key.startswith((f"{_INPUT.openinference}.", f"{_INPUT.older}.")):
-            return False
-        if key.startswith((f"{_OUTPUT.openinference}.", f"{_OUTPUT.older}.")):
-            return True
-    return False
+    """Whether the SDK's limits may have cut a reply that is spread over many attributes."""
+    values = [value for key, value in span.attributes.items() if key.startswith(_OUTPUT.prefixes)]
+    # Which attributes the SDK drops differs between its versions, so any loss could be a part of the reply.
+    if values and span.dropped_attributes:
+        return True
+    return span.max_length is not None and any(len(str(value)) >= span.max_length for value in values)
 
 
 def _messages(span: Span, side: _Side) -> list[Message] | None:
