@@ -121,6 +121,7 @@ def load(project, text):
     project.write("harnesses/clerk/fixtures/policy.txt", "Returns are taken for 30 days.")
     project.write("harnesses/clerk/fixtures/questions.csv", "question,answer\nWhich agent?,007\n")
     project.write("harnesses/clerk/checks.py", blocks(ROOT / "docs/code-checks.md", "python")[0])
+    project.write("harnesses/clerk/shop.py", blocks(ROOT / "docs/tool-state.md", "python")[0])
     project.agent(harness_name="generic")
     if "smoke" in content:
         project.write("agent_harnesses/shown.yaml", text)

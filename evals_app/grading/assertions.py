@@ -12,6 +12,7 @@ from evals_app.grading.grader import NamedAssertion, NamedAssertions
 from evals_app.grading.grounding import Grounded
 from evals_app.grading.number_assertion import NumberEquals
 from evals_app.grading.similar import DEFAULT_MODEL, Similar
+from evals_app.grading.todo import Todo
 from harnesses_app.lib.text import Json
 
 ASSERTIONS: dict[str, type[Assertion]] = {
@@ -41,6 +42,7 @@ ASSERTIONS: dict[str, type[Assertion]] = {
     "any_of": AnyOf,
     "python": PythonCheck,
     "command": CommandCheck,
+    "todo": Todo,
 }
 
 

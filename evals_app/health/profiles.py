@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from evals_app.packs.assertions import assertion_errors, read_assertions
-from evals_app.packs.code_checks import written_code_checks
+from evals_app.packs.code_checks import written_assertions, written_code_checks
 from evals_app.packs.fields import Name, Section, Text, Words
 from evals_app.packs.files import yaml_files
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
@@ -130,6 +130,8 @@ def _read_profile(document: Document) -> Profile | None:
         document.error(("assertions",), f"{fault} A profile has no inputs to fill it.")
     for where, _ in written_code_checks(data):
         document.error(where, "a profile cannot run code. Move this check to a pack.")
+    for where, _ in written_assertions(data, ("state_match",)):
+        document.error(where, "a profile has no state. Move this check to a pack.")
     if written is None:
         return None
     if written.smoke is None:

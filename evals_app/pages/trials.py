@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
@@ -91,7 +92,9 @@ class OneTrial(Page):
             is_raw=request.GET.get("view", "raw" if spans else "") == "raw",
             items=items,
             # Lazy, since a pack may be large, and few trials have a state.
-            state_changes=state_changes(events, SimpleLazyObject(lambda: _pack_texts(trial))),
+            state_changes=state_changes(
+                events, cast("dict[str, str]", SimpleLazyObject(lambda: _pack_texts(trial)))
+            ),
             task=next(
                 (item["text"] for item in items if item["kind"] == "user" and not item["is_history"]), ""
             ),

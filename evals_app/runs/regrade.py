@@ -22,6 +22,7 @@ from evals_app.runs.store import recount
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Answer
 from evals_app.trials.snapshot import GRADING_VERSION, RunOptions, Snapshot
+from evals_app.trials.step import task_digest
 from evals_app.trials.submissions import submissions_of
 from harnesses_app.lib.errors import UserError
 from harnesses_app.registry.lookup import Registry
@@ -89,7 +90,8 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
             pk = trials.get((claim.case, claim.repeat))
             if pk is None or not _is_whole(answer, cases[claim.case]):
                 continue
-            if answer.task_digest != cases[claim.case].task().digest:
+            case = cases[claim.case]
+            if answer.task_digest != task_digest(case.task(), now.agent_inputs(case)):
                 skip_codes[pk] = "task_changed"
                 continue
             del skip_codes[pk]

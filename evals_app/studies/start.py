@@ -1,6 +1,6 @@
 """Working out the two sides of a study, and starting it. Whatever is wrong is found before any model call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from evals_app.studies.explain import searches_of
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, SideChoice, parse_side
 from evals_app.studies.rounds import start_round
 from evals_app.studies.sides import SIDE_NAMES, Packs, read_packs
-from evals_app.trials.snapshot import RunOptions
+from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import Conflict, NotFound, UserError
 from harnesses_app.lib.ids import new_id
@@ -105,6 +105,11 @@ def propose(
             side.plan = plan(choice.applied_to(options).model_copy(update={"default_judge": shared}))
     if sides[0].plan and sides[1].plan:
         share_judges(sides[0].plan, sides[1].plan)
+    for side, other in (sides, sides[::-1]):
+        if side.plan and other.stored:
+            _share_user_models(
+                {agent: pack.frozen.snapshot for agent, pack in other.stored.items()}, side.plan
+            )
     return Proposal(options, *sides)
 
 
@@ -113,7 +118,18 @@ def share_judges(baseline: RunPlan, candidate: RunPlan) -> None:
         replace(own, snapshot=own.snapshot.model_copy(update={"judges": theirs.snapshot.judges}))
         for theirs, own in zip(baseline.packs, candidate.packs, strict=True)
     ]
+    _share_user_models({theirs.pack.agent_id: theirs.snapshot for theirs in baseline.packs}, candidate)
     candidate.warnings = list(baseline.warnings)
+
+
+def _share_user_models(others: Mapping[str, Snapshot], plan: RunPlan) -> None:
+    """Have the plan's simulated users played by the models of the other side, whose snapshots are by agent id."""
+    for index, own in enumerate(plan.packs):
+        if theirs := others.get(own.pack.agent_id):
+            models = {
+                name: theirs.user_models.get(name, model) for name, model in own.snapshot.user_models.items()
+            }
+            plan.packs[index] = replace(own, snapshot=own.snapshot.model_copy(update={"user_models": models}))
 
 
 def stored_pack_runs(

@@ -10,6 +10,7 @@ from evals_app.packs.pack import Case, Pack, Task
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.stand_ins import text_keys
 from evals_app.trials.step import Step
+from harnesses_app.lib.text import Json
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer
 from harnesses_app.runtime.merge import Setup, merge
@@ -77,9 +78,13 @@ class FrozenPack:
             self.timeout_s(case),
             kept_files,
             texts={key: self.pack.texts[key] for key in (*text_keys(task), *task.image_keys)},
-            inputs=case.inputs | case.structures if model.external and model.external.takes_inputs else {},
+            inputs=self.agent_inputs(case),
             user_model=self.snapshot.user_model(case),
         )
+
+    def agent_inputs(self, case: Case) -> Json:
+        external = self.snapshot.model.external
+        return case.inputs | case.structures if external and external.takes_inputs else {}
 
     def has_tools(self, case: Case, task: Task) -> bool:
         """Whether the agent could have called a tool in this case."""

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 
+from evals_app.grading.assertions import with_inner
 from evals_app.grading.findings import Findings
 from evals_app.grading.outcomes import Outcome
+from evals_app.grading.todo import TODO_CODE
 from evals_app.statistics.policy import failures_allowed
 from evals_app.trials.attempt import Attempt, Slot
 from evals_app.trials.backends import backend_class
@@ -80,6 +82,10 @@ class TrialRunner:
         result, case = attempt.result, attempt.case
         if result.claim.answer:
             result.answer = result.claim.answer
+        written = with_inner(case.scenario.assertions + case.variant.assertions)
+        if any(fields["type"] == "todo" for fields in written):
+            result.end(Outcome.ERROR, "todo: this check has not been written yet", TODO_CODE)
+            return
         if case.scenario.rubric and not case.has_assertions and not attempt.frozen.options.use_judge:
             result.end(Outcome.SKIP, "its only check is a rubric, and the judge is off", "judge_off")
             return

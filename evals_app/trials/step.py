@@ -1,11 +1,12 @@
 """The agent's part of a trial: the turns of the same loop that sessions run, in memory."""
 
+import json
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from evals_app.grading.evidence import ALL_FILES, TURN_END
-from evals_app.packs.pack import Task
+from evals_app.packs.pack import Task, digest_of
 from evals_app.trials.opening import IMAGE_URL_PREFIX, history_events
 from evals_app.trials.results import Answer
 from evals_app.trials.simulated_user import END, UserModel
@@ -42,8 +43,13 @@ class Step:
     user_model: ModelChoice | None = None
 
 
+def task_digest(task: Task, inputs: Json) -> str:
+    """Identifies all that the agent was given. `inputs` are those that a user's own agent asked for."""
+    return digest_of(task.digest + json.dumps(inputs, sort_keys=True)) if inputs else task.digest
+
+
 async def run_step(step: Step, pool: ClientPool) -> Answer:
-    answer, log, setup = Answer(task_digest=step.task.digest), CallLog(), step.setup
+    answer, log, setup = Answer(task_digest=task_digest(step.task, step.inputs)), CallLog(), step.setup
     agent_name = next((layer.name for layer in setup.layers if layer.kind == "agent"), None)
     session = SessionState(new_id("session"), setup.new_workspace(), agent_name=agent_name)
     started = time.monotonic()

@@ -94,6 +94,7 @@ REMEDIES = {
     "no_result": Remedy(
         "Check that the step's process has enough memory, and read what it said before it ended."
     ),
+    "check_not_written": Remedy('Replace "type: todo" with what a good answer must do, and start a new run.'),
     "regex_timeout": Remedy("Simplify the pattern, above all any repeat inside a repeat."),
     "schema_too_deep": Remedy("Make sure that the schema does not refer to itself without end."),
     "too_many_json_values": Remedy("Ask the agent for one JSON value, or check its answer in code."),

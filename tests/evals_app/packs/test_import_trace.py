@@ -6,18 +6,12 @@ import json
 import pytest
 import yaml
 
-from evals_app.grading.assertions import ASSERTIONS
-from evals_app.grading.todo import TODO_CODE, Todo
+from evals_app.grading.todo import TODO_CODE
 from tests.support import framework_agents as agents
 from tests.support.model_server import calls
 from tests.support.spans import as_otlp, exporting
 
 OUT = "harnesses/clerk/scenarios/ask.yaml"
-
-
-@pytest.fixture(autouse=True)
-def _todo_is_registered(monkeypatch):
-    monkeypatch.setitem(ASSERTIONS, "todo", Todo)
 
 
 def said(text, role="user"):
@@ -52,7 +46,7 @@ def test_a_list_of_messages_is_replayed_from_its_last_user_message(project, mode
     scenario, notes = imported(project, [said("SECRET PROMPT", "system"), *earlier, *turn])
     assert scenario["history"] == earlier and "1 system message" in notes
     unfilled = project.run()
-    assert unfilled.code != 0 and unfilled.endings == [("error", TODO_CODE)]
+    assert unfilled.code != 0 and unfilled.endings == [("error", TODO_CODE)] and not model.requests
     fill_in(project)
     model.reset()
     model.script = [calls("find", order="A1")]

@@ -200,3 +200,13 @@ def test_an_entry_that_cannot_work_is_refused(project, fields, said):
     project.scenario()
     checked = project.tackroom("validate")
     assert checked.code == 2 and said in checked.err
+
+
+def test_a_regrade_notices_that_an_input_which_the_agent_read_has_changed(project):
+    project.write("reader_of_inputs.py", "def answer(text, inputs):\n    return inputs['word']\n")
+    project.agent(type="deterministic", model=None, entrypoint="reader_of_inputs:answer")
+    project.scenario(inputs={"word": "yes"})
+    run = project.run().json["run_id"]
+    assert project.tackroom("runs", "regrade", run).code == 0
+    project.scenario(inputs={"word": "no"})
+    assert project.tackroom("runs", "regrade", run, "--harness-json").endings == [("skip", "task_changed")]
