@@ -9,7 +9,7 @@ import threading
 import pytest
 
 from evals_app.trials.backends.kubernetes import watcher
-from tests.evals_app.trials.backends import parity
+from tests.evals_app.trials.backends import conversation, parity
 from tests.support.kubelet import Kubelet
 from tests.support.kubernetes import CLAIM, NODE, ControlPlane
 from tests.support.model_server import Says, hangs
@@ -52,6 +52,12 @@ def test_it_gives_what_a_run_in_process_gives_and_keys_go_only_by_secret(project
     assert [secret for secret in parity.SECRETS if secret in json.dumps(pod)] == []
     assert all(secret in str(environment) for secret in parity.SECRETS)
     assert model.key not in str(environment), "the key of a provider that the trial does not call"
+
+
+@pytest.mark.parametrize("write_pack", [conversation.write_pack, conversation.write_traced_pack])
+def test_a_pod_can_hold_a_whole_conversation_or_trace_an_agent(project, model, kubelet, write_pack):
+    write_pack(project, model)
+    assert project.run().endings == [("pass", None)] and len(kubelet.pods) == 1
 
 
 def test_each_trial_has_a_job_shaped_by_the_settings(processes, model, cluster):
