@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import shutil
@@ -63,6 +64,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group("cluster"))
         elif is_release:
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def pytest_collection_finish():
+    # Collection imports every library. Each full garbage collection would walk through them all again.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -47,6 +47,12 @@ class Attachments:
         return self._size <= MAX_PACK_BYTES
 
     @property
+    def outside_files(self) -> set[Path]:
+        """The files that were read from outside the pack's folder."""
+        inside = (f"{self._folder}{os.sep}", f"{self._folder.resolve()}{os.sep}")
+        return {path for path in self._counted if not str(path).startswith(inside)}
+
+    @property
     def is_full(self) -> bool:
         return self._size > MAX_PACK_BYTES
 

@@ -9,7 +9,7 @@ from evals_app.grading.code_checks import may_read
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.cells import check_cells
-from evals_app.packs.code_checks import has_code, stored_code_checks
+from evals_app.packs.code_checks import code_reads, has_code, stored_code_checks
 from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
 from evals_app.packs.inputs import (
     check_double_braces,
@@ -26,7 +26,7 @@ from evals_app.packs.problems import Problems
 from evals_app.packs.rubrics import check_judge_texts, read_rubric_files
 from evals_app.packs.scenarios import read_scenario
 from evals_app.packs.shared_checks import add_shared_checks, warn_about_unused_judge_settings
-from evals_app.packs.special_inputs import check_naming_keys, check_special_inputs
+from evals_app.packs.special_inputs import check_misplaced_keys, check_naming_keys, check_special_inputs
 from evals_app.packs.structures import check_structures, structure_uses
 from evals_app.packs.validation import validate
 from evals_app.packs.written import MATRIX, placeholders_of, written_matrix
@@ -48,8 +48,8 @@ class PackSource:
     manifest: Document
     problems: Problems
     documents: dict[str, Document] = field(default_factory=dict)
-    # The files of its code checks, which may lie outside its folder.
-    code_files: set[Path] = field(default_factory=set)
+    # Its code, and the files outside its folder that its scenarios name.
+    named_files: set[Path] = field(default_factory=set)
 
     def warn_about_unused_topic(self, agent_prompt: str) -> None:
         if "{topic}" in agent_prompt:
@@ -123,7 +123,8 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
         texts=texts,
     )
     _check_cases(pack, manifest, documents, defaults)
-    return PackSource(folder, pack, manifest, problems, documents, code_files)
+    check_misplaced_keys(manifest, ("defaults",), defaults, placeholders)
+    return PackSource(folder, pack, manifest, problems, documents, code_files | attachments.outside_files)
 
 
 def _read_scenarios(
@@ -207,6 +208,8 @@ def _check_cases(pack: Pack, manifest: Document, documents: dict[str, Document],
         explained = check_naming_keys(document, written, {*pack.inputs, *scenario.inputs})
         explained |= check_double_braces(document, (), document.data, written)
         explained |= check_double_braces(manifest, ("defaults",), defaults, written)
+        if not code_reads(cases[0], "inputs"):
+            check_misplaced_keys(document, ("inputs",), inputs, placeholders_of(document.data))
         # Without all its variants, a scenario would seem to lack inputs that it has.
         if is_table_refused(document) or len(scenario.variants) < len(written_matrix(document.data)):
             continue

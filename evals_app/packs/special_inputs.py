@@ -1,6 +1,7 @@
 """Warnings about inputs whose names have a meaning of their own, which a table's column may have by chance."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from evals_app.grading.assertions import with_inversion
 from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Case, fill
@@ -10,6 +11,7 @@ from harnesses_app.lib.errors import plain_form
 from harnesses_app.lib.text import quoted
 
 SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
+_SCENARIO_KEYS = {"history", "state", "user", "verbatim"}
 _NAMING_KEYS = ("label", "id")
 _CHECKS_OF_THE_ANSWER = ("equals", "number", "contains_any", "contains_all")
 # An expected output this short, with no full stop, is more likely an answer than a description of one.
@@ -40,6 +42,20 @@ def check_naming_keys(document: Document, input_names: set[str], defaults: set[s
             else:
                 document.warning(template.location, message)
     return reported
+
+
+def check_misplaced_keys(document: Document, where: Location, layer: Any, used: set[str]) -> None:
+    """Warn about a scenario's key that is indented among the inputs, where it is also a fair name for one."""
+    if not isinstance(layer, dict):
+        return
+    for key in sorted((layer.keys() & _SCENARIO_KEYS) - used):
+        if key == "verbatim" or isinstance(layer[key], list | dict) or _names_a_file(layer[key]):
+            message = f'"{key}" is only an input here, which no text uses. For its effect, move it to the top level.'
+            document.warning((*where, key), message)
+
+
+def _names_a_file(value: Any) -> bool:
+    return isinstance(value, str) and value.endswith((".json", ".jsonl", ".yaml", ".yml"))
 
 
 def check_special_inputs(document: Document, cases: list[Case]) -> None:

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field
 
 from evals_app.health.totals import by_agent, standing
 from evals_app.models import PackRun, StoredPack
-from evals_app.packs.pack import Pack
+from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack
 from evals_app.pages import charts, scores
 from evals_app.pages.overview import BY_TROUBLE, pack_rows
 from evals_app.pages.run_form import RunFormPage
@@ -136,7 +136,11 @@ class OnePack(RunFormPage):
                 "expected": (defaults | scenario.inputs).get("expected_output") or scenario.expected_output,
                 "has_own_checks": any(variant.assertions for variant in scenario.variants),
                 "tools": [tool.model_dump(exclude_defaults=True) for tool in scenario.tools],
-                "fixtures": [(path, clip(texts[key], 20_000)) for path, key in scenario.fixtures],
+                "fixtures": [
+                    (path, None if key.startswith(IMAGE_KEY_PREFIX) else clip(texts[key], 20_000))
+                    for path, key in scenario.fixtures
+                ],
+                "state": clip(texts.get(scenario.state_key or "", ""), 20_000),
                 "variants": [
                     (f"{scenario.id}[{variant.label}]", variant) for variant in scenario.variants[:100]
                 ],

@@ -21,7 +21,7 @@ class FileWatcher:
         self._org_id, self._sources = org_id, sources
         self._seen: object = None
         self._logged: list[Problem] = []
-        # The files of code checks and of prompts may lie outside the watched folders.
+        # Code, data and prompts may lie outside the watched folders.
         self._named_files: list[Path] = []
         self._prompt_files: set[Path] = set()
 
@@ -34,8 +34,8 @@ class FileWatcher:
         library = discover(self._sources, may_be_empty=True)
         # A prompt's file is still watched while it is missing, when its entry is not in the library.
         self._prompt_files |= set(_prompt_files(library))
-        code_files = {path for source in library.packs for path in source.code_files}
-        self._named_files = sorted(code_files | self._prompt_files)
+        named_by_packs = {path for source in library.packs for path in source.named_files}
+        self._named_files = sorted(named_by_packs | self._prompt_files)
         sync_catalogs(self._org_id, library)
         sync_packs(self._org_id, library)
         if (errors := _errors(library)) != self._logged:

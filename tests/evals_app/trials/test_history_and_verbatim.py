@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from evals_app.models import StoredPack
+from evals_app.packs.discovery import Sources
+from evals_app.stored_packs.watcher import FileWatcher
 from tests.support.model_server import calls
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": '{"order": 7}'}}
@@ -120,3 +123,13 @@ def test_a_history_that_could_not_be_sent_whole_is_refused(project, messages, sa
     )
     outcome = project.tackroom("validate")
     assert outcome.code == 2 and said in outcome.err
+
+
+def test_a_server_follows_a_history_file_outside_its_folders(project, settings):
+    project.scenario(history="../../../logs/chat.json")
+    watcher = FileWatcher(settings.DEFAULT_ORGANISATION_ID, Sources())
+    for messages in (HISTORY[:1], HISTORY):
+        project.write("logs/chat.json", json.dumps(messages))
+        watcher.sync_files()
+        (scenario,) = StoredPack.objects.get().current.content["scenarios"]
+        assert len(scenario["history"]) == len(messages)

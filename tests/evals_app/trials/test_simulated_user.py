@@ -111,9 +111,9 @@ def test_both_sides_of_a_comparison_talk_to_one_model(project, model):
     project.agent(model=None)
     model.agent = lambda request: "[END]" if "You play a person" in request.system else "yes"
     project.run("--model", "openai/old", "--harness-json")
-    for baseline in (("--baseline", "last"), ("--baseline-model", "openai/old")):
+    for baseline in ("last", "model=openai/old"):
         model.requests.clear()
-        outcome = project.tackroom("compare", *baseline, "--model", "openai/new")
+        outcome = project.tackroom("compare", "--baseline", baseline, "--candidate", "model=openai/new")
         assert outcome.code == 0, outcome.err
         assert {each.body["model"] for each in model.asked if "You play a person" in each.system} == {"old"}
 
@@ -124,7 +124,9 @@ def test_both_sides_of_a_comparison_talk_to_one_model(project, model):
         ({"user": {"max_turns": 3}}, 'needs "instructions"'),
         ({"user": USER | {"max_turn": 3}}, 'Did you mean "max_turns"?'),
         ({"user": USER | {"max_turns": 2}, "turns": ["Hi."]}, "would never speak"),
-        ({"max_turns": 3}, 'It belongs under "user"'),
+        ({"max_turns": 3}, 'unknown key "max_turns"'),
+        ({"inputs": {"order": "A7", "user": {"instructions": "Hi."}}}, '"user" is only an input here'),
+        ({"inputs": {"order": "A7", "verbatim": True}}, '"verbatim" is only an input here'),
         ({"inputs": {"ordr": "A7"}}, "{order} matches no input"),
     ],
 )

@@ -53,3 +53,11 @@ def test_a_resume_starts_an_interrupted_conversation_again_from_the_stored_pack(
     assert finish(running).code != 0
     shutil.rmtree(processes.folder / "harnesses")
     assert processes.process("runs", "resume", "last", "--json").endings == [("pass", None)]
+
+
+def test_the_packs_page_shows_every_part_and_no_base64(api, files, model):
+    conversation.write_pack(files, model)
+    api.sync()
+    page = api.client.get("/packs/clerk?tab=cases").content.decode()
+    shown = ("How can I help?", "Your order is A7.", "State, at the start", "../lamp.png", "nothing added")
+    assert [text for text in shown if text not in page] == [] and "base64" not in page
