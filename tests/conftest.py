@@ -40,14 +40,16 @@ RELEASES = ROOT / "tests/releases"
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail a test that skips for a missing service")
     parser.addoption("--postgres", action="store_true", help="run the database tests on PostgreSQL")
-    parser.addoption("--quick", action="store_true", help="leave out the tests marked system")
+    parser.addoption("--quick", action="store_true", help="leave out the tests marked system or lengthy")
 
 
 def pytest_configure(config):
     if config.getoption("--quick"):
         # A -m on the command line replaces the one in addopts, so `slow` is named again.
         chosen = config.option.markexpr
-        config.option.markexpr = (f"({chosen}) and " if chosen else "") + "not slow and not system"
+        config.option.markexpr = (
+            f"({chosen}) and " if chosen else ""
+        ) + "not slow and not system and not lengthy"
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -95,6 +95,7 @@ def broken_links(page):
     ]
 
 
+@pytest.mark.lengthy
 def test_every_link_anchor_and_image_resolves():
     assert {page.name: broken for page in PAGES if (broken := broken_links(page))} == {}
 
@@ -160,7 +161,10 @@ def load(project, text):
 )
 def test_every_yaml_block_loads(files, text):
     loaded = load(files, text)
-    assert loaded.code == 0 and "warning" not in loaded.err, loaded.err + loaded.out
+    if "type: todo" in text:
+        assert "0 errors and 1 warning" in loaded.err and "has not been written yet" in loaded.err
+    else:
+        assert loaded.code == 0 and "warning" not in loaded.err, loaded.err + loaded.out
 
 
 @pytest.mark.parametrize(

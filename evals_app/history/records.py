@@ -60,7 +60,8 @@ class TrialRecord(Record):
     eval: Judgement | None = None
     usage: UsageRecord = UsageRecord()
     judge_usage: UsageRecord = UsageRecord()
-    user_usage: UsageRecord = UsageRecord()
+    # Left out where there was no simulated user, which is no unknown cost.
+    user_usage: UsageRecord = UsageRecord(cost_usd=0)
     warnings: list[str] = []
     relaxed: list[Literal["judge_off", "no_checks", "allow_truncated"]] = []
     events: list[EventRecord] = []

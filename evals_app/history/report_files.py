@@ -53,7 +53,8 @@ class _Entry(Record):
     model: str | None = None
     usage: UsageRecord = UsageRecord()
     judge_usage: UsageRecord = UsageRecord()
-    user_usage: UsageRecord = UsageRecord()
+    # Left out where there was no simulated user, which is no unknown cost.
+    user_usage: UsageRecord = UsageRecord(cost_usd=0)
     warnings: list[str] = []
     relaxed: list[str] = []
     checks_digest: str | None = None

@@ -24,6 +24,7 @@ def form_of(client, path):
     return {field.name: "" if field.value() is None else field.value() for field in form}
 
 
+@pytest.mark.lengthy
 def test_every_model_can_be_listed_searched_and_opened(operator):
     things(with_token("admin"))
     for model in apps.get_models():

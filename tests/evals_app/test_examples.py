@@ -48,6 +48,7 @@ def test_a_bad_coding_agent_fails_with_clear_reasons(project, model):
 @pytest.mark.parametrize(
     ("answer", "code"), [("DEMO-1187 found fewer days.", 0), ("DEMO-1187, DEMO-1302.", 1)]
 )
+@pytest.mark.lengthy
 def test_healthcare_may_cite_only_what_its_registry_returned(project, model, answer, code):
     # The example must not need a `python3`, which Windows lacks.
     os.environ["PATH"] = str(project.folder)

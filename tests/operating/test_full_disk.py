@@ -74,6 +74,7 @@ def test_the_server_and_its_worker_say_so_and_go_on_when_there_is_room(serve, pr
     assert "Traceback" not in "".join(log) and "its disk has room" in "".join(log)
 
 
+@pytest.mark.lengthy
 def test_a_full_database_is_called_full(project):
     if connection.vendor != "sqlite":
         pytest.skip("the limit on pages is SQLite's")

@@ -11,7 +11,7 @@ from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
-from evals_app.models import StoredPlan
+from evals_app.models import StoredPack, StoredPlan
 from tests.support.api import Api, zipped
 from tests.support.database import made_once
 
@@ -93,6 +93,7 @@ PAGES = {
     ),
     **dict.fromkeys(["/", "/packs", "/packs/<agent_id>", "/history", "/answers", "/stats"], _EDIT),
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
+    "/trials/<trial_id>/images/<key>": _EDIT,
     **dict.fromkeys(["/comparisons", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
     "/playground/<session_id>/scenario": _EDIT,
@@ -148,7 +149,14 @@ def things(owner):
     member("private", "viewer")
     token = owner.create("/tokens", name="private")["id"]
     os.environ["TACKROOM_FETCH_ALLOW"] = "127.0.0.1"
-    pack = zipped({"private/harness.yaml": "", "private/scenarios/private.yaml": "description: Go."})
+    scenario = "description: Go.\nfixtures: [../private.gif]"
+    pack = zipped(
+        {
+            "private/harness.yaml": "",
+            "private/scenarios/private.yaml": scenario,
+            "private/private.gif": "GIF89a",
+        }
+    )
     owner.expect(201, "POST", "/packs", pack)
     wanted = {"pack": "private", "model": "openai/tested"}
     run = owner.run(**wanted)
@@ -169,6 +177,7 @@ def things(owner):
         "username": "private",
         "session_id": session.rpartition("/")[2],
         "token_id": token,
+        "key": next(iter(StoredPack.objects.get(agent_id="private").current.content["texts"])),
         "path": "file",
         "number": "1",
     }
@@ -204,6 +213,7 @@ def test_every_route_for_every_kind_of_caller(db, route):
             )
 
 
+@pytest.mark.lengthy
 def test_every_page_for_every_kind_of_caller(db):
     callers = {role: Client() for role in (*ROLES, "stranger")}
     for role, client in callers.items():

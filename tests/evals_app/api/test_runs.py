@@ -20,6 +20,7 @@ def walk(api, path):
     return found["data"] + (walk(api, found["next_url"].partition("/api/v1")[2]) if found["next_url"] else [])
 
 
+@pytest.mark.lengthy
 def test_a_run_from_start_to_report(synced, model):
     model.script = ["yes", "no", fails(400)]
     run = synced.run(repeat=2, concurrency=1, model="openai/other", harness="generic")

@@ -64,6 +64,7 @@ prose = st.text(st.characters(exclude_characters="{}\"'", exclude_categories=["C
 
 
 @given(before=prose, after=prose, verdict=st.text(), score=st.floats(0, 1))
+@pytest.mark.lengthy
 def test_any_verdict_survives_any_prose_around_it(before, after, verdict, score):
     found = read_verdict(before + json.dumps({"score": score, "verdict": verdict}) + after)
     assert (found["score"], found["verdict"]) == (score, verdict)
@@ -121,6 +122,7 @@ def test_an_unreadable_reply_is_asked_for_once_more_then_kept(project, model):
         (hangs(), "judge_timeout", "the judge"),
     ],
 )
+@pytest.mark.lengthy
 def test_judge_faults_are_errors_even_without_a_threshold(project, model, reply, code, words):
     project.scenario(optional_eval={"rubric": "Be right."})
     model.judge = reply

@@ -276,6 +276,7 @@ def retyped(draw, phrase):
 
 
 @given(PHRASES, MESSY, st.data())
+@pytest.mark.lengthy
 def test_typography_and_case_hide_a_phrase_from_no_check(phrase, before, data):
     text = data.draw(retyped(phrase))
     assert is_subset(phrase, text)
@@ -328,6 +329,7 @@ PATTERNS = st.lists(
 
 
 @given(PATTERNS, st.text("aAsSiI- 7{}\n", max_size=20), st.booleans())
+@pytest.mark.lengthy
 def test_rewriting_does_not_change_what_a_pattern_finds_in_plain_text(pattern, text, forbids):
     # The emoji keeps the text off the path for ASCII.
     text += "😀"

@@ -184,6 +184,7 @@ def test_settings_that_are_refused(settings, said):
     assert said in message
 
 
+@pytest.mark.lengthy
 def test_any_amount_in_any_style_equals_itself_and_not_its_neighbour():
     chance = random.Random(1)
     for _ in range(400):

@@ -56,6 +56,7 @@ def edit_at_random(state, chance):
         target.insert(chance.choice([0, len(target)]), value)
 
 
+@pytest.mark.lengthy
 def test_trials_that_take_turns_each_see_what_a_copy_of_their_own_would_hold():
     copy, initial = WorkingCopy(TEXT), json.loads(TEXT)
     for first in range(0, 45, 3):

@@ -86,6 +86,7 @@ def test_l1_lets_a_tiny_request_decide_when_the_list_does_not(project, model, li
     assert model.requests[0].body["max_tokens"] == 16
 
 
+@pytest.mark.lengthy
 def test_l1_fails_an_agent_that_cannot_be_reached(project, model):
     project.agent("a_keyless", type="anthropic")
     project.agent("b_down", base_url=f"http://127.0.0.1:{free_port()}")

@@ -50,6 +50,7 @@ def test_workers_send_it_for_stored_and_submitted_agents(api, project, prompted,
     assert "reads no file" in str(api.expect(400, "POST", "/runs", {"submissions": [submission]}))
 
 
+@pytest.mark.lengthy
 def test_explain_names_a_paragraph(project, prompted, model):
     model.agent = lambda request: "no" if "rhyme" in request.system or "<harness" in request.system else "yes"
     prompted()

@@ -205,6 +205,7 @@ VALUES = st.recursive(
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.dictionaries(st.sampled_from(list(schema.ScenarioFile.model_fields)), VALUES, max_size=3))
+@pytest.mark.lengthy
 def test_any_scenario_gives_a_task_or_an_error(files, fields):
     source = load_pack(files.scenario(**fields).parent.parent)
     assert source.problems.errors or source.pack.cases()[0].task().message

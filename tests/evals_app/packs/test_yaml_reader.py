@@ -97,6 +97,7 @@ trees = st.recursive(
 
 
 @given(trees, st.booleans())
+@pytest.mark.lengthy
 def test_what_pyyaml_writes_is_read_back(tree, flow):
     assert parse(yaml.safe_dump(tree, default_flow_style=flow, allow_unicode=True))[0] == tree
 

@@ -56,6 +56,7 @@ def test_the_csv_is_safe_in_a_spreadsheet_and_follows_the_filters(api, files, mo
     assert cases("state=failing") == cases("sort=rolling")[:1] == cases("sort=-rolling")[-1:] == ["Łódź"]
 
 
+@pytest.mark.lengthy
 def test_trends_are_marked_where_something_changed(api, files, model):
     files.scenario()
     for change, options in [
@@ -76,6 +77,7 @@ def test_trends_are_marked_where_something_changed(api, files, model):
     assert api.client.get("/packs/clerk?model=openai/<b>&days=7").context["run_count"] == 1
 
 
+@pytest.mark.lengthy
 def test_no_page_makes_more_queries_as_history_grows(api, files, model):
     def counts():
         run = api.get("/runs/last")["id"]

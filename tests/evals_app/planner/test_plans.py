@@ -56,6 +56,7 @@ def test_a_bad_plan_is_asked_for_once_more_and_then_refused(project, model, repl
         (hangs(), 3, 502, "no plan within 1 s"),
     ],
 )
+@pytest.mark.lengthy
 def test_no_answer_is_told_from_a_useless_one(project, model, api, reply, code, status, said):
     model.agent, timeout_s = reply, 1 if "within" in said else 60
     api.sync()

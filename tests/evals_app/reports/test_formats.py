@@ -3,6 +3,7 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.model_server import fails
@@ -66,6 +67,7 @@ def test_a_models_text_stays_text_in_every_format(project, model):
     assert "<img" not in html and "<b>" not in html and "@all" in html.split("<code>")[-2]
 
 
+@pytest.mark.lengthy
 def test_markdown_puts_failures_first_and_fits_a_comment(project, model):
     project.matrix(1500)
     model.agent = lambda request: "no" if "Task 1499." in request.last else "yes"

@@ -20,6 +20,7 @@ def export(project):
 
 
 @pytest.mark.parametrize("read", [regrade, export])
+@pytest.mark.lengthy
 def test_the_peak_is_less_than_the_answers_take(project, model, read):
     project.matrix(TRIALS)
     model.agent = "yes".ljust(ANSWER_BYTES, "!")

@@ -80,6 +80,7 @@ def test_one_filtered_prompt_does_not_stop_the_rest(project, model):
 @pytest.mark.parametrize(
     "refusal", [fails(401), fails(429, type="insufficient_quota"), fails(429, {"Retry-After": "86400"})]
 )
+@pytest.mark.lengthy
 def test_a_refused_key_or_spent_quota_stops_that_provider_until_a_retry(project, model, refusal):
     project.matrix(30)
     project.agent("other", type="anthropic")
@@ -93,6 +94,7 @@ def test_a_refused_key_or_spent_quota_stops_that_provider_until_a_retry(project,
     assert project.tackroom("runs", "retry", "last").code == 0
 
 
+@pytest.mark.lengthy
 def test_the_packs_timeout_is_enforced_and_the_flag_wins(project, model):
     project.scenario()
     project.write("harnesses/clerk/harness.yaml", {"defaults": {"timeout_s": 0.1}})
@@ -108,6 +110,7 @@ def test_no_retry_is_planned_past_the_timeout(project, model):
     assert project.run("--timeout", 50).endings == [("error", "rate_limited")] and len(model.requests) == 1
 
 
+@pytest.mark.lengthy
 def test_waiting_for_a_providers_slot_does_not_count_against_the_timeout(project, model):
     os.environ["TACKROOM_OPENAI_CONCURRENCY"] = "1"
     project.matrix(8)
@@ -115,6 +118,7 @@ def test_waiting_for_a_providers_slot_does_not_count_against_the_timeout(project
     assert (project.run("--timeout", 2).code, model.most_in_flight) == (0, 1)
 
 
+@pytest.mark.lengthy
 def test_trials_run_as_concurrently_as_asked_and_each_repeat_is_a_call_of_its_own(project, model):
     project.scenario()
     model.script = [Says(text, delay_s=0.3) for text in ["yes", "no"] * 4]
@@ -123,6 +127,7 @@ def test_trials_run_as_concurrently_as_asked_and_each_repeat_is_a_call_of_its_ow
     assert [entry["repeat"] for entry in outcome.results] == list(range(1, 9))
 
 
+@pytest.mark.lengthy
 def test_a_pattern_that_runs_out_of_time_is_an_error(project, model):
     project.scenario(assertions=[{"type": "forbids_regex", "pattern": "^(a|aa)+$"}])
     model.agent = "a" * 100 + "!"

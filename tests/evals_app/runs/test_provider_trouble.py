@@ -27,6 +27,7 @@ def refusing(numbers, refusal):
     return lambda request: refusal if next(counter) in numbers else "yes"
 
 
+@pytest.mark.lengthy
 def test_refusals_use_up_no_retries_and_are_not_the_agents_time(project, model):
     project.matrix(3, assertions=[*SAYS_YES, {"type": "max_duration_s", "value": 1.5}], turns=["And then?"])
     model.agent = refusing({2, 3, 4}, fails(429, {"Retry-After": "0.6"}))
@@ -44,6 +45,7 @@ def test_no_retries_means_none(project, model):
 
 
 @pytest.mark.parametrize("backend", ["inprocess", pytest.param("subprocess", marks=pytest.mark.system)])
+@pytest.mark.lengthy
 def test_a_run_goes_on_after_an_outage(project, model, short_waits, backend):
     project.matrix(3)
     model.agent = refusing(range(1, 7), fails(503))

@@ -100,6 +100,7 @@ def test_a_fault_of_the_function_is_an_error(project, model, body, code, said):
     assert outcome.endings == [("error", code)] and said in outcome.out and len(model.requests) == 1
 
 
+@pytest.mark.lengthy
 def test_code_checks_read_the_state_and_cannot_change_it(project, model):
     code = "def check(state):\n    return state.pop('orders')['A7']['status'] == 'cancelled'\n"
     project.write(f"{PACK}/checks.py", code)

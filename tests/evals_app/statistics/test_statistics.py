@@ -31,6 +31,7 @@ def test_the_vectors():
 
 
 @given(SCORES, SCORES)
+@pytest.mark.lengthy
 def test_one_case_agrees_with_scipy(a, b):
     table = [[side.passes, side.trials - side.passes] for side in (a, b)]
     assert p_worse([(a, b)]) == pytest.approx(stats.fisher_exact(table, "greater").pvalue, rel=1e-9)
@@ -48,6 +49,7 @@ def convolved_by_scipy(pairs):
 
 
 @given(st.lists(st.tuples(SCORES, SCORES), min_size=1, max_size=12))
+@pytest.mark.lengthy
 def test_a_pack_agrees_with_scipy(pairs):
     assert p_worse(pairs) == pytest.approx(convolved_by_scipy(pairs), rel=1e-9)
 
@@ -82,6 +84,7 @@ def simulated(chance, before, after, repeat=3):
     return gate.verdict(gate.decide(*fresh, is_baseline_old=False), has_gaps=False)
 
 
+@pytest.mark.lengthy
 def test_false_alarms_are_rare_and_one_broken_case_is_caught():
     chance, unchanged, broken = random.Random(7), [], []
     for _ in range(2000):

@@ -31,6 +31,7 @@ def compare(project, baseline, *more):
     return project.tackroom("compare", "--json", "--baseline", baseline, *more)
 
 
+@pytest.mark.lengthy
 def test_a_regression_is_confirmed_on_fresh_trials_and_a_known_failure_does_not_block(project, model):
     for name in ("broken", "mended", "known", "steady"):
         project.scenario(name)
@@ -63,6 +64,7 @@ def test_a_regression_is_confirmed_on_fresh_trials_and_a_known_failure_does_not_
     assert plain.code == 0 and plain.out.startswith("The candidate is better: broken got fixed.")
 
 
+@pytest.mark.lengthy
 def test_last_as_a_baseline_is_never_the_run_of_an_earlier_comparison(project, model):
     project.matrix(2)
     good = project.run("--repeat", 3).json["run_id"]
@@ -74,6 +76,7 @@ def test_last_as_a_baseline_is_never_the_run_of_an_earlier_comparison(project, m
     assert project.tackroom("explain", "pinned", "last", "--json").json["causes"][0]["kind"] == "model"
 
 
+@pytest.mark.lengthy
 def test_a_stored_baseline_is_not_rechecked_on_an_mcp_server_that_may_have_changed(project, model):
     stdio = {
         "command": sys.executable,
@@ -114,6 +117,7 @@ def test_a_collapse_against_a_report_file_never_passes(project, model, repeat, c
 
 
 @pytest.mark.parametrize(("repeat", "reason"), [(1, "neither confirmed nor cleared"), (3, "has drifted")])
+@pytest.mark.lengthy
 def test_drift_under_both_sides_clears_nobody(project, model, repeat, reason):
     project.matrix(3)
     project.run("--repeat", repeat)
@@ -123,6 +127,7 @@ def test_drift_under_both_sides_clears_nobody(project, model, repeat, reason):
     assert (outcome.code, outcome.json["suspect"]) == (3, ["ask[v0]"]) and reason in outcome.json["summary"]
 
 
+@pytest.mark.lengthy
 def test_a_collapse_of_one_case_or_of_both_sides_never_passes(project, model):
     project.scenario()
     model.agent = failing("ask")
@@ -131,6 +136,7 @@ def test_a_collapse_of_one_case_or_of_both_sides_never_passes(project, model):
     assert compare(project, "current", "--candidate", NEW).json["summary"].endswith("passed no trial at all.")
 
 
+@pytest.mark.lengthy
 def test_cases_that_cannot_be_compared_never_pass_unseen(project, model):
     for name in ("steady", "stricter", "gone"):
         project.scenario(name)
@@ -178,6 +184,7 @@ def test_the_pass_rate_says_how_many_cases_it_covers(project, model):
         assert "over 1 of 4 cases" in text
 
 
+@pytest.mark.lengthy
 def test_the_sides_share_one_judge(project, model):
     project.scenario(optional_eval={"rubric": "Polite.", "min_score": 0.5})
     project.agent(model=None)
@@ -190,6 +197,7 @@ def test_the_sides_share_one_judge(project, model):
     ] == ["ask"]
 
 
+@pytest.mark.lengthy
 def test_an_error_or_a_limit_leaves_it_incomplete(project, model):
     project.matrix(10)
     project.agent(price={"input": 1000, "output": 0})

@@ -42,6 +42,7 @@ def causes(outcome):
     return [(cause["kind"], cause["text"]) for cause in outcome.json["causes"]]
 
 
+@pytest.mark.lengthy
 def test_one_paragraph_is_named_among_eight_changes(explain):
     outcome = explain(lambda request: "rhyme" in request.system)
     assert (outcome.code, len(outcome.json["changes"]), causes(outcome)) == (0, 8, [("prompt", ADDED[2])])
@@ -49,6 +50,7 @@ def test_one_paragraph_is_named_among_eight_changes(explain):
     assert [evidence[name]["passes"] for name in ("without", "with", "all_others")] == [30, 0, 30]
 
 
+@pytest.mark.lengthy
 def test_a_cause_that_needs_two_changes_together(explain):
     outcome = explain(
         lambda request: "newsletter" not in request.system and request.body.get("temperature") == 1
@@ -59,6 +61,7 @@ def test_a_cause_that_needs_two_changes_together(explain):
     )
 
 
+@pytest.mark.lengthy
 def test_two_cases_with_a_cause_each(explain):
     def is_wrong(request):
         return ("Task 0" in request.last and "tools" in request.body) or (
@@ -69,6 +72,7 @@ def test_two_cases_with_a_cause_each(explain):
     assert found == {"capability": ["ask[v0]"], "agent_field": ["ask[v1]"]}
 
 
+@pytest.mark.lengthy
 def test_a_cause_that_shows_only_most_of_the_time(explain):
     chance = random.Random(2)
     outcome = explain(
@@ -80,12 +84,14 @@ def test_a_cause_that_shows_only_most_of_the_time(explain):
 
 
 @pytest.mark.parametrize(("is_wrong_later", "reason"), [(True, "has drifted"), (False, "probably noise")])
+@pytest.mark.lengthy
 def test_it_says_when_it_cannot_tell(explain, is_wrong_later, reason):
     script = iter([False] * 9 + [True] * 9)
     outcome = explain(lambda request: next(script, is_wrong_later))
     assert (outcome.code, causes(outcome)) == (3, []) and reason in outcome.json["summary"]
 
 
+@pytest.mark.lengthy
 def test_limits_and_a_dry_run(explain, model):
     outcome = explain(lambda request: "rhyme" in request.system, "--max-trials", 64)
     assert outcome.code == 3 and "limit on trials" in outcome.json["summary"] and len(model.requests) <= 64
@@ -124,6 +130,7 @@ SNAPSHOTS = st.builds(
 
 
 @given(SNAPSHOTS, SNAPSHOTS)
+@pytest.mark.lengthy
 def test_no_change_is_the_good_request_and_every_change_the_bad_one(good, bad):
     def sent(snapshot):
         setup = merge(snapshot.layers)

@@ -45,6 +45,7 @@ def findings(api, study_id):
 
 @pytest.mark.parametrize("is_finished", [True, False], ids=["retry finished", "retry still queued"])
 @pytest.mark.parametrize("retried_before_round", [0, 1])
+@pytest.mark.lengthy
 def test_retrying_a_stored_baseline_does_not_change_its_comparison(
     synced, model, retried_before_round, is_finished
 ):
@@ -59,6 +60,7 @@ def test_retrying_a_stored_baseline_does_not_change_its_comparison(
 
 
 @pytest.mark.parametrize("is_finished", [True, False], ids=["retry finished", "retry still queued"])
+@pytest.mark.lengthy
 def test_retrying_a_side_that_the_comparison_ran_does_not_change_it(synced, model, is_finished):
     study = synced.create("/comparisons", pack="clerk", baseline="current", candidate="model=openai/new")
     synced.finish(f"/runs/{study['baseline_run_id']}")
@@ -68,6 +70,7 @@ def test_retrying_a_side_that_the_comparison_ran_does_not_change_it(synced, mode
     assert findings(synced, study["id"]) == ("finished", "worse", ["ask[v1]"], ["ask[v0]"], 2)
 
 
+@pytest.mark.lengthy
 def test_cancelling_a_retry_does_not_cancel_the_comparison(synced, model):
     study = synced.create("/comparisons", pack="clerk", baseline="current", candidate="model=openai/new")
     work_round(study["id"])
@@ -89,6 +92,7 @@ def test_a_retry_gives_the_comparison_no_fresh_budget(synced, model):
     assert [run.done - run.skipped for run in Run.objects.filter(pk__in=recheck_ids)] == [2, 2]
 
 
+@pytest.mark.lengthy
 def test_an_explanation_keeps_to_the_cases_that_it_began_with(synced, model):
     good = synced.finish(synced.run(repeat=3))["id"]
     bad = synced.finish(synced.run(repeat=3, model="openai/new"))["id"]

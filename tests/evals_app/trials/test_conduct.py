@@ -141,6 +141,7 @@ def test_each_trial_starts_from_the_workspace_as_it_was_written(project, model):
     ] * 2
 
 
+@pytest.mark.lengthy
 def test_a_regrade_checks_what_was_stored_and_says_what_was_not(project, model):
     project.scenario(tools=[SEARCH])
     model.script = [calls("search")]
@@ -193,6 +194,7 @@ def test_inputs_fill_assertions_and_tools_and_a_variant_adds_its_own(project, mo
     assert len({entry["checks_digest"] for entry in ran.results}) == 3
 
 
+@pytest.mark.lengthy
 def test_tags_select_scenarios(project, model):
     for name, tags in (("a", ["smoke"]), ("b", "smoke, slow"), ("c", [])):
         project.scenario(name, tags=tags)

@@ -66,6 +66,7 @@ def test_a_function_that_goes_wrong_has_the_usual_outcomes(project, function, so
     assert ran.endings == [ending] and said in ran.result["error"]
 
 
+@pytest.mark.lengthy
 def test_a_function_hears_earlier_turns_and_needs_a_named_judge(project, function, model):
     function(
         "def answer(text, context): return context or 'first'",
@@ -114,6 +115,7 @@ def test_what_cannot_be_tested_from_outside_is_refused(project, function):
     assert refused.code == 2 and 'ask.yaml:2: "tool_not_called" cannot work here' in refused.err
 
 
+@pytest.mark.lengthy
 def test_workers_run_a_function_as_it_is_now_and_take_none_from_a_caller(api, project, function):
     function("def answer(): return 'yes'", assertions=[{"type": "equals", "value": "yes"}])
     api.sync()
@@ -150,6 +152,7 @@ def service(project, model):
 
 
 @pytest.mark.parametrize("backend", ["inprocess", "subprocess"])
+@pytest.mark.lengthy
 def test_a_service_gets_the_template_filled_and_no_secret_is_stored(project, service, backend):
     project.scenario(turns=['Say "{messages}"'])
     ran = project.run("--harness-backend", backend)

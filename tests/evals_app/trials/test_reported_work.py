@@ -253,6 +253,7 @@ def test_the_first_argument_gets_the_message_whatever_it_is_called(project, func
         assert refused.code == 2 and "after its first argument" in refused.err
 
 
+@pytest.mark.lengthy
 def test_compare_and_explain_vary_a_functions_model(project, function):
     function("def answer(text, model='good', parameters=None): return 'yes' if model == 'good' else 'no'")
     compared = project.tackroom(

@@ -85,6 +85,7 @@ def test_written_turns_come_first_and_max_turns_is_a_warning(project, model):
         (Says("I wan", cut_off=True), "user_truncated"),
     ],
 )
+@pytest.mark.lengthy
 def test_its_failure_is_an_error_even_if_the_answer_so_far_would_fail(project, model, reply, code):
     scenario(project)
     converse(model, reply, agent="no")
@@ -136,10 +137,11 @@ def test_mistakes_are_reported(project, fields, said):
     assert outcome.code == 2 and said in outcome.err
 
 
-def test_an_imported_report_keeps_its_cost(project, model):
-    scenario(project)
+@pytest.mark.parametrize(("user", "cost"), [(USER, 0.1), (None, 0)])
+def test_an_imported_report_keeps_its_cost(project, model, user, cost):
+    project.tackroom("models", "add", "openai/player", "--input-price", 1000, "--output-price", 0)
+    scenario(project) if user else project.scenario()
     converse(model, "[END]")
-    report = project.run().json
-    project.write("report.json", json.dumps(report | {"run_id": "run_" + "0" * 32}))
+    project.write("report.json", json.dumps(project.run().json | {"run_id": "run_" + "0" * 32}))
     assert project.tackroom("runs", "import", "report.json").code == 0
-    assert [run.trials.get().user_cost_usd for run in PackRun.objects.all()] == [None, None]
+    assert [run.trials.get().user_cost_usd for run in PackRun.objects.all()] == [pytest.approx(cost)] * 2

@@ -27,6 +27,7 @@ def test_a_notice_is_signed_and_the_address_stays_secret(synced, receiver):
     assert "private" not in everything and made["secret"] not in everything
 
 
+@pytest.mark.lengthy
 def test_a_pack_is_said_to_start_failing_once_even_after_an_outage(synced, receiver, model):
     synced.create("/webhooks", url=receiver.url, events=["pack.failing"])
     told = []

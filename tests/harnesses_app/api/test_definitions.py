@@ -127,6 +127,7 @@ def test_agents_are_upserted_by_id_or_name(api):
 
 
 @pytest.mark.parametrize("kind", ["harnesses", "agents", "sessions", "capabilities"])
+@pytest.mark.lengthy
 def test_lists_make_a_fixed_number_of_queries(api, kind):
     def queries(start, end):
         for n in range(start, end):

@@ -1,6 +1,8 @@
 import json
 from datetime import UTC, datetime
 
+import pytest
+
 from harnesses_app.models import SessionTurn, StoredValue
 from harnesses_app.sessions.turns import sweep_turns
 from tests.support.model_server import Says, calls, fails
@@ -44,6 +46,7 @@ def test_messages_sent_together_get_their_turns_in_order(api, model):
     ]
 
 
+@pytest.mark.lengthy
 def test_the_model_is_inherited_from_the_nearest_layer(api, model):
     api.create("/harnesses", name="root", default_model_id="openai/root")
     api.create("/harnesses", name="leaf", parent_harness_id="root")
@@ -98,6 +101,7 @@ def test_client_side_tools(api, model):
     assert [event["data"]["iterations"] for event in api.events(session, "turn.completed")] == [2]
 
 
+@pytest.mark.lengthy
 def test_a_silent_client_a_new_message_and_a_cancel_each_close_the_open_call(api, model):
     silent, interrupted, cancelled = (waiting(api, model) for _ in range(3))
     SessionTurn.objects.filter(session=silent.rpartition("/")[2]).update(
@@ -176,6 +180,7 @@ def test_events_are_searched_and_read_around_one(api):
     assert api.get(f"{session}/events?tags=urgent")["data"] == []
 
 
+@pytest.mark.lengthy
 def test_a_list_of_events_stops_at_its_byte_limit_and_a_cursor_gets_the_rest(api, monkeypatch):
     session = api.session()
     for _ in range(7):

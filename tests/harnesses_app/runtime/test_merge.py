@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +14,7 @@ layers = st.lists(
 
 
 @given(layers, layers)
+@pytest.mark.lengthy
 def test_later_layers_only_add_and_never_reorder(earlier, later):
     before, after = (
         [(index, c.ref) for index, c in merge(stack).placed] for stack in (earlier, earlier + later)

@@ -32,6 +32,7 @@ def test_a_worker_reads_a_traced_agents_calls(api, files, model):
     assert api.finish(api.run())["passed"] == 1
 
 
+@pytest.mark.lengthy
 def test_a_retry_of_the_judge_and_a_regrade_use_the_stored_conversation(project, model):
     conversation.write_pack(project, model)
     usual, model.judge = model.judge, fails(400)

@@ -32,6 +32,7 @@ def configured(project):
     return project
 
 
+@pytest.mark.lengthy
 def test_the_flag_beats_the_pack_which_beats_the_variable(project):
     os.environ["AGENTIC_EXECUTION_BACKEND"] = "Subprocess"
     project.scenario("a")

@@ -54,6 +54,7 @@ def test_it_gives_what_a_run_in_process_gives_and_stores_no_secret(project, mode
     assert parity.readable_secrets(store) == [] and len(list(store.glob("*/result"))) == 1
 
 
+@pytest.mark.lengthy
 def test_a_child_needs_neither_django_nor_a_database(project, monkeypatch):
     script = "import sys; sys.modules['django'] = None; from console.cli import main; sys.exit(main())"
     monkeypatch.setattr(backend, "COMMAND", (sys.executable, "-c", script, "--execute-step"))
@@ -61,6 +62,7 @@ def test_a_child_needs_neither_django_nor_a_database(project, monkeypatch):
     assert project.run().endings == [("pass", None)]
 
 
+@pytest.mark.lengthy
 def test_a_summarising_model_keeps_its_stored_parameters(project, model):
     assert project.tackroom("models", "add", "anthropic/brief", "--param", "top_k=7").code == 0
     config = {"strategy": "summarization", "summarization": {"model": "anthropic/brief"}}
@@ -73,6 +75,7 @@ def test_a_summarising_model_keeps_its_stored_parameters(project, model):
     assert (summary["model"], summary["top_k"]) == ("brief", 7)
 
 
+@pytest.mark.lengthy
 def test_a_refused_key_stops_the_trials_that_follow(project, model):
     project.matrix(4)
     model.agent = fails(401)
@@ -80,6 +83,7 @@ def test_a_refused_key_stops_the_trials_that_follow(project, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.lengthy
 def test_retries_and_the_providers_limit_hold_across_children(project, model):
     os.environ["TACKROOM_OPENAI_CONCURRENCY"] = "1"
     project.matrix(2)
@@ -88,6 +92,7 @@ def test_retries_and_the_providers_limit_hold_across_children(project, model):
     assert (ran.endings, model.most_in_flight) == ([("error", "provider_error"), ("pass", None)], 1)
 
 
+@pytest.mark.lengthy
 def test_a_step_keeps_its_own_limit_when_run_off_the_main_thread(project, model, store):
     project.scenario()
     model.agent = hangs()
@@ -100,6 +105,7 @@ def test_a_step_keeps_its_own_limit_when_run_off_the_main_thread(project, model,
     assert os.listdir(store) == []
 
 
+@pytest.mark.lengthy
 def test_a_stuck_child_is_killed_with_its_process_group(project, store, monkeypatch):
     monkeypatch.setattr(remote, "GRACE_S", 0.1)
     monkeypatch.setattr(backend, "STOP_WAIT_S", 0.3)
@@ -132,6 +138,7 @@ def test_a_child_that_leaves_no_result_is_an_error(project, monkeypatch, script,
     assert (ran.code, ran.endings) == (3, [("error", "no_result")]) and said in ran.result["error"]
 
 
+@pytest.mark.lengthy
 def test_a_child_of_another_release_refuses_the_step(project, model, monkeypatch):
     monkeypatch.setattr(messages, "this_release", lambda: "0.0.1")
     project.scenario()

@@ -37,6 +37,7 @@ def check_every_request(model):
         ]
 
 
+@pytest.mark.lengthy
 def test_infinity_context_hides_old_messages_and_finds_them_again(api, model):
     window = {"ref": "infinity_context", "config": {"context_budget_tokens": 60, "min_recent_messages": 2}}
     session = api.session(harness_name="base", capabilities=[window])
@@ -62,6 +63,7 @@ def test_masking_comes_first_and_is_enough_when_tool_results_are_the_bulk(api, m
     check_every_request(model)
 
 
+@pytest.mark.lengthy
 def test_a_summary_is_made_once_and_kept(api, model, session):
     model.agent = lambda request: "The gist." if is_summarising(request) else "yes"
     for turn in range(16):
@@ -74,6 +76,7 @@ def test_a_summary_is_made_once_and_kept(api, model, session):
 
 
 @pytest.mark.parametrize("is_supported", [True, False])
+@pytest.mark.lengthy
 def test_native_compaction_comes_before_a_summary(api, model, session, is_supported):
     os.environ["TACKROOM_OPENAI_API"] = "responses"
     compacted = Raw(
@@ -116,6 +119,7 @@ def test_a_request_that_cannot_fit_is_not_sent_or_dropped(api, model, session):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.lengthy
 def test_whatever_happens_the_request_stays_calls_keep_their_results_and_the_window_holds(
     api, model, session, seed
 ):
@@ -175,6 +179,7 @@ def test_a_call_too_long_for_the_window_is_shortened_so_that_it_is_not_made_agai
     check_every_request(model)
 
 
+@pytest.mark.lengthy
 def test_a_call_that_cannot_be_shortened_ends_the_turn(api, model, session):
     model.script = [calls("write_todos", todos=[0] * 20_000)]
     assert api.say(session)["data"]["error_code"] == "context_too_large"

@@ -34,6 +34,7 @@ def has_ended():
     return not Path("/proc", Path("pid").read_text()).exists()
 
 
+@pytest.mark.lengthy
 def test_a_pack_uses_a_stdio_server(project, model):
     catalog(project)
     project.scenario()

@@ -406,6 +406,7 @@ def reached(servers):
     return dict(zip(names, servers.results(*names), strict=True))
 
 
+@pytest.mark.lengthy
 def test_tools_that_would_share_a_name_are_all_kept_in_any_order(servers):
     names = ["a.b", "a_b", "a/b", "c.d"]
     server = servers.add(tools=names)
@@ -416,6 +417,7 @@ def test_tools_that_would_share_a_name_are_all_kept_in_any_order(servers):
     assert reached(servers) == first
 
 
+@pytest.mark.lengthy
 def test_a_name_that_ends_in_a_digest_does_not_take_another_tools(servers):
     names = ["x" * 70, "a.b", "a_b"]
     server = servers.add(tools=names)
@@ -430,6 +432,7 @@ def test_a_name_that_ends_in_a_digest_does_not_take_another_tools(servers):
     ]
 
 
+@pytest.mark.lengthy
 def test_tools_of_two_servers_that_would_share_a_name_are_both_kept(servers):
     servers.add("a", tools=["b__c"])
     servers.add("a__b", over="stdio", tools=["c"])
@@ -437,6 +440,7 @@ def test_tools_of_two_servers_that_would_share_a_name_are_both_kept(servers):
     assert list(found.values()) == ["a ran b__c", "a__b ran c"] and found["mcp_a__b__c"] == "a__b ran c"
 
 
+@pytest.mark.lengthy
 def test_the_same_tool_at_several_addresses_of_one_entry_is_kept_for_each(servers, project):
     urls = [servers.add(name).url for name in ("one", "two", "three")]
     project.write("mcp_providers/all.yaml", {"id": "all", "refs": urls})

@@ -100,6 +100,7 @@ def test_skills_are_listed_in_the_prompt_and_loaded_on_demand(api, model, sessio
     assert "no skill named" in use("activate_skill", name="../brew")
 
 
+@pytest.mark.lengthy
 def test_todos_and_the_time(use):
     todo = {"content": "Boil", "activeForm": "Boiling", "status": "in_progress"}
     assert (

@@ -19,6 +19,7 @@ def use(api, model, session):
     return lambda tool, **arguments: api.use(model, session, tool, **arguments)
 
 
+@pytest.mark.lengthy
 def test_the_file_tools(use):
     written = use("write_file", path="/workspace/a/b.txt", content="\ufeffone\r\ntwo\r\nthree\r\n")
     read = use("read_file", path="a/b.txt", offset=1, limit=1)
@@ -156,6 +157,7 @@ def test_long_output_is_cut_around_its_errors_and_kept_whole(api, model, session
     assert use("read_file", path="/.outputs/call1.stdout", offset=1000, limit=1)["content"] == "1001|1000"
 
 
+@pytest.mark.lengthy
 def test_each_trial_has_its_own_workspace_and_a_transcript_of_its_tools(project, model):
     from evals_app.models import TrialDetail
 

@@ -59,6 +59,7 @@ def test_a_refused_tunnel_is_blamed_on_the_proxy(model, proxy):
     assert "tries" not in str(error) and "hunter2" not in str(error)
 
 
+@pytest.mark.lengthy
 def test_connections_are_kept_alive(model):
     model.agent = "x" * 2**22  # Too long to arrive at once, so the connection is still held.
 
@@ -104,6 +105,7 @@ def trusted_by_the_system(tmp_path, monkeypatch):
         yield server
 
 
+@pytest.mark.lengthy
 def test_the_systems_roots_are_used_when_openssl_has_none(trusted_by_the_system):
     async def fetch():
         async with guarded_request("GET", f"{trusted_by_the_system.url}/v1/models") as response:
@@ -115,11 +117,13 @@ def test_the_systems_roots_are_used_when_openssl_has_none(trusted_by_the_system)
 
 
 @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
+@pytest.mark.lengthy
 def test_a_named_bundle_comes_before_the_systems_roots(trusted_by_the_system, tmp_path, name):
     os.environ[name] = str(make_certificate(tmp_path / "other")[0])
     assert "certificate verify failed" in str(take_turn().error)
 
 
+@pytest.mark.lengthy
 def test_truststore_is_not_imported_until_it_is_needed():
     check = "import sys, harnesses_app.runtime.providers.chat; sys.exit('truststore' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
