@@ -238,6 +238,7 @@ def test_every_command_works(project, serve, model, monkeypatch):
     project.write(
         "support_desk.zip", zipped({str(p.relative_to(pack)): p.read_text() for p in pack.rglob("*.yaml")})
     )
+    project.write("bad-chat.json", json.dumps([{"role": "user", "content": "Where is B2?"}]))
     server = serve()
     # What the pages take as done: a pinned run on the server, and a report kept from the main branch.
     pinned = project.run("--server", server.url, "--repeat", 3).json

@@ -1,5 +1,7 @@
 """`traces: true` through the real command, with real frameworks and the user's own exporter."""
 
+import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -44,7 +46,16 @@ else:
 
 
 def run(processes, model, framework, count, *flags):
-    model.agent = agents.model
+    all_started = threading.Event()
+
+    def reply(request):
+        # The first replies wait, so that trials overlap however fast the machine is.
+        if len(model.requests) >= min(count, 32):
+            all_started.set()
+        said = agents.model(request)
+        return said if all_started.is_set() else replace(said, gate=all_started)
+
+    model.agent = reply
     processes.write("shop.py", AGENT)
     entry = {"id": "clerk", "type": "deterministic", "entrypoint": "shop:answer", "traces": True}
     processes.write("agent_providers/clerk.yaml", entry)
@@ -67,7 +78,7 @@ def run(processes, model, framework, count, *flags):
 def test_no_span_of_200_trials_at_concurrency_32_goes_to_the_wrong_one(processes, model, framework):
     outcome = run(processes, model, framework, 200, "--concurrency", "32")
     assert {result["usage"]["input_tokens"] for result in outcome.results} == {200}
-    assert model.most_in_flight > 4
+    assert model.most_in_flight >= 32
     exported = (processes.folder / "spans.txt").read_text().splitlines()
     assert sum(name.endswith("order_status") for name in exported) == 200
     assert sum(name.lower().startswith("chat") for name in exported) == 400
