@@ -40,11 +40,10 @@ def _detail(study: Study) -> Json:
 
 class _Studies(RunView):
     def listed(self, kind: str, query: Cursor) -> Json:
-        reasons = WaitingReasons(self.org_id)
         page = list_studies(self.org_id, kind, query)
         return self.paged(
             page,
-            lambda row: present(shapes.StudyOut, row, waiting_reason=reasons.of(row)),
+            lambda row: present(shapes.StudyOut, row, waiting_reason=self._waiting_reasons.of(row)),
         )
 
     @property

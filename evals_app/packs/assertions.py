@@ -10,11 +10,11 @@ from evals_app.grading.any_of import MAX_DEPTH, AnyOf
 from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.grading.json_assertions import read_structure
 from evals_app.packs.assertion_hints import advice_for_type
-from evals_app.packs.pack import (
+from evals_app.packs.pack import Case
+from evals_app.packs.placeholders import (
     FILLED_SETTINGS,
     JSON_VALUE_TYPES,
     PLACEHOLDER,
-    Case,
     fill_assertion,
     fillable_texts,
 )

@@ -20,6 +20,8 @@ class Attachments:
         self._texts: dict[Path, str | None] = {}
         self._counted: set[Path] = set()
         self._size = 0
+        # Each image's key in the pack's texts, once it has been read.
+        self.image_keys: dict[Path, str] = {}
         # The key, in the pack's texts, of each state file that has been read.
         self.state_keys: dict[Path, str | None] = {}
 

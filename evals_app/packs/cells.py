@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from evals_app.grading.assertions import with_inner
-from evals_app.packs.pack import Case, fill, whole_placeholder
+from evals_app.packs.pack import Case
+from evals_app.packs.placeholders import fill, whole_placeholder
 from evals_app.packs.written import MATRIX
 from evals_app.packs.yaml_reader import Document
 from harnesses_app.lib.text import quoted

@@ -53,8 +53,7 @@ def stored_code_checks(scenario: Scenario) -> Iterator[Json]:
 
 
 def stored_assertions(scenario: Scenario, types: tuple[str, ...]) -> Iterator[Json]:
-    for assertions in (scenario.assertions, *(variant.assertions for variant in scenario.variants)):
-        yield from (fields for fields in with_inner(assertions) if fields.get("type") in types)
+    return (fields for fields in with_inner(scenario.all_assertions) if fields.get("type") in types)
 
 
 def has_code(scenario: Scenario) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.images import is_image_name, read_image
 from evals_app.packs.limits import MAX_IMAGES
-from evals_app.packs.pack import DEFAULT_TOPIC, Variant, digest_of, fill
+from evals_app.packs.pack import DEFAULT_TOPIC, Variant, digest_of
+from evals_app.packs.placeholders import fill
 from evals_app.packs.written import MATRIX, placeholders_in
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from evals_app.packs.from_session import as_yaml, recorded_cases
 from evals_app.packs.limits import MAX_HISTORY_MESSAGES, MAX_STAND_INS, MAX_YAML_BYTES, MIB
-from evals_app.packs.pack import PLACEHOLDER
+from evals_app.packs.placeholders import PLACEHOLDER
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.tool_schema import StandInEntry
 from evals_app.packs.trace_files import RecordedConversation, read_trace_file

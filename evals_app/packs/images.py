@@ -26,6 +26,8 @@ def read_image(
     path = attachments.locate(document, where, written)
     if path is None or not attachments.count(document, where, path):
         return None
+    if path in attachments.image_keys:
+        return attachments.image_keys[path]
     if path.stat().st_size > MAX_IMAGE_BYTES:
         limit = f"{MAX_IMAGE_BYTES // MIB} MiB"
         document.error(where, f"the image {quoted(written)} is over the limit of {limit}. Scale it down.")
@@ -40,7 +42,7 @@ def read_image(
         return None
     url = Image.inline(media_type, base64.b64encode(content).decode()).url
     key = IMAGE_KEY_PREFIX + digest_of(url)
-    texts[key] = url
+    texts[key], attachments.image_keys[path] = url, key
     return key
 
 

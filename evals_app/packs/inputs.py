@@ -16,7 +16,8 @@ from evals_app.packs.assertions import (
 from evals_app.packs.code_checks import code_reads
 from evals_app.packs.fields import Section
 from evals_app.packs.limits import MAX_TASK_CHARACTERS, MAX_VARIANTS
-from evals_app.packs.pack import Case, Variant, fillable_texts, whole_placeholder
+from evals_app.packs.pack import Case, Variant
+from evals_app.packs.placeholders import fillable_texts, whole_placeholder
 from evals_app.packs.special_inputs import SETTINGS
 from evals_app.packs.structures import structure_uses
 from evals_app.packs.validation import HOMES, validate

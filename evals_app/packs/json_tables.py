@@ -8,7 +8,13 @@ from typing import Any
 from evals_app.grading.scalars import Plain, typed
 from evals_app.packs.limits import MAX_YAML_DEPTH
 from evals_app.packs.tables import BadTable, JsonCell, Row
-from harnesses_app.lib.text import is_deeper_than, map_strings, refuse_constant, well_formed
+from harnesses_app.lib.text import (
+    is_deeper_than,
+    map_strings,
+    refuse_constant,
+    refuse_repeated_keys,
+    well_formed,
+)
 
 _SPACE = re.compile(r"\s*")
 _FORMS = "Write one whole object on each line, or make the whole file one array of objects."
@@ -95,13 +101,6 @@ def _row(line: int, value: dict[str, Any]) -> Row:
     return Row(line, {key: item if key == "assertions" else _as_cell(item) for key, item in value.items()})
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        raise ValueError("a key is repeated")
-    return found
-
-
 def _as_cell(value: Any) -> str:
     if value is None or isinstance(value, str):
         return str(value or "")
@@ -114,5 +113,5 @@ def _as_cell(value: Any) -> str:
 
 
 _DECODER = json.JSONDecoder(
-    parse_int=Plain, parse_float=Plain, parse_constant=refuse_constant, object_pairs_hook=_without_repeats
+    parse_int=Plain, parse_float=Plain, parse_constant=refuse_constant, object_pairs_hook=refuse_repeated_keys
 )

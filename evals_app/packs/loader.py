@@ -21,7 +21,8 @@ from evals_app.packs.inputs import (
 )
 from evals_app.packs.limits import MAX_CASES
 from evals_app.packs.matrix_files import is_table_refused, with_matrix_file
-from evals_app.packs.pack import Pack, Scenario, fillable_texts
+from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.placeholders import fillable_texts
 from evals_app.packs.problems import Problems
 from evals_app.packs.rubrics import check_judge_texts, read_rubric_files
 from evals_app.packs.scenarios import read_scenario

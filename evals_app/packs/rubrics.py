@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from evals_app.grading.assertions import with_inner
 from evals_app.grading.findings import JUDGE_SCORE, MAX_SCORE_NAME
 from evals_app.packs import schema
 from evals_app.packs.assertions import advice_for_placeholder, has_table
 from evals_app.packs.attachments import Attachments
+from evals_app.packs.code_checks import stored_code_checks
 from evals_app.packs.pack import Case, Criterion, Rubric
 from evals_app.packs.presets import PRESETS
 from evals_app.packs.validation import validate
@@ -25,7 +25,6 @@ from harnesses_app.lib.text import quoted
 _CANNOT_FAIL = (
     'the judge\'s score is recorded but cannot fail the case. Set "min_score" above 0 to make it count.'
 )
-_READERS_OF_REFERENCE = ("python", "command")
 
 
 def read_rubric_files(document: Document, attachments: Attachments) -> None:
@@ -122,12 +121,7 @@ def check_judge_texts(
         if not case.reference:
             where = (*MATRIX, index) if case.variant.label else (*OPTIONAL_EVAL, "reference")
             document.error(where, f"the reference of {case.name} is blank. Fill it in, or remove the case.")
-    assertions = scenario.assertions + [
-        fields for variant in scenario.variants for fields in variant.assertions
-    ]
-    is_read = scenario.rubric or any(
-        fields["type"] in _READERS_OF_REFERENCE for fields in with_inner(assertions)
-    )
+    is_read = scenario.rubric or any(stored_code_checks(scenario))
     if not is_read and not document.problems.errors:
         message = 'nothing compares the answer with "reference". Add a criterion with "preset: correct", or a code check.'
         document.warning((*OPTIONAL_EVAL, "reference"), message)

@@ -11,12 +11,7 @@ from evals_app.packs.history import read_history
 from evals_app.packs.inputs import read_matrix, settings_of, texts_of
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.matrix_files import is_table_refused
-from evals_app.packs.pack import (
-    DEFAULT_EXPECTED_OUTPUT,
-    Scenario,
-    SimulatedUser,
-    Variant,
-)
+from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Scenario, SimulatedUser, Variant
 from evals_app.packs.rubrics import is_judged, read_rubric
 from evals_app.packs.stand_ins import read_tools
 from evals_app.packs.state import read_state

@@ -8,6 +8,7 @@ from pydantic import (
     model_validator,
 )
 
+from evals_app.grading.code_checks import MinScore
 from evals_app.packs.fields import Backend, ModelName, Name, Rate, Seconds, Section, Text, Words
 from evals_app.packs.limits import (
     MAX_ASSERTIONS,
@@ -66,9 +67,6 @@ class ScenarioInputs(Inputs):
     )
 
 
-MinScore = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
-
-
 class CriterionEntry(Section):
     """One thing that the judge scores, in a call of its own."""
 
@@ -99,7 +97,7 @@ class OptionalEval(Section):
 
     rubric_file: Words | None = Field(None, description="A text file, relative to the scenario file.")
     rubric: Text | None = Field(None, description="The rubric itself, when there is no file.")
-    min_score: float = Field(0, ge=0, le=1, allow_inf_nan=False, description="A lower score fails.")
+    min_score: MinScore = Field(0, description="A lower score fails.")
     model: ModelName | None = Field(None, description="The judge, as provider/name.")
     reference: Words | None = Field(
         None, description="The right answer, for the judge and code checks. The agent never sees it."

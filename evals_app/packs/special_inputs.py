@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from evals_app.grading.assertions import with_inversion
-from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Case, fill
+from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Case
+from evals_app.packs.placeholders import fill
 from evals_app.packs.written import MATRIX, input_layers, placeholders_in, placeholders_of, templates_of
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.lib.errors import plain_form

@@ -6,12 +6,7 @@ from typing import Any
 from evals_app.grading import user_schemas
 from evals_app.packs import tool_schema
 from evals_app.packs.code_checks import stored_assertions
-from evals_app.packs.pack import (
-    Pack,
-    Scenario,
-    StandIn,
-    StandInCase,
-)
+from evals_app.packs.pack import Pack, Scenario, StandIn, StandInCase
 from evals_app.packs.validation import validate
 from evals_app.packs.yaml_reader import Document, Location, list_or_empty
 from harnesses_app.lib.errors import suggest

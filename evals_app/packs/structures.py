@@ -10,7 +10,8 @@ from evals_app.grading.assertions import ASSERTIONS, with_inversion
 from evals_app.grading.json_assertions import read_structure
 from evals_app.grading.scalars import untyped
 from evals_app.packs.code_checks import names_code
-from evals_app.packs.pack import Case, whole_placeholder
+from evals_app.packs.pack import Case
+from evals_app.packs.placeholders import whole_placeholder
 from evals_app.packs.tables import JsonCell
 from evals_app.packs.written import MATRIX, Template, input_layers, placeholders_in, templates_of
 from evals_app.packs.yaml_reader import Document, Location

@@ -22,7 +22,7 @@ HOMES = {
     "fixtures": _TOP,
     "optional_eval": _TOP_OF_EITHER,
     "inputs": _TOP,
-    "mcp_providers": "at the top level of a scenario or of harness.yaml",
+    "mcp_providers": _TOP_OF_EITHER,
     "agent_provider_id": "at the top level of harness.yaml",
     "defaults": "at the top level of harness.yaml",
     "min_pack_pass_rate": "at the top level of harness.yaml",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from evals_app.packs.pack import FILLED_SETTINGS, JSON_VALUE_TYPES, PLACEHOLDER
+from evals_app.packs.placeholders import FILLED_SETTINGS, JSON_VALUE_TYPES, PLACEHOLDER
 from evals_app.packs.yaml_reader import Location
 from harnesses_app.lib.text import strings_in
 

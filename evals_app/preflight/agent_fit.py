@@ -16,11 +16,6 @@ from harnesses_app.runtime.providers.choice import ExternalAgent
 _READERS_OF_FILES = {"session_file_system", "virtual_bash", "agent_instructions", "skills"}
 
 
-def _assertions(scenario: Scenario) -> list[Json]:
-    own = [fields for variant in scenario.variants for fields in variant.assertions]
-    return list(with_inner(scenario.assertions + own))
-
-
 def beyond_external_agents(scenario: Scenario, agent: ExternalAgent) -> tuple[str, str] | None:
     """The first key of the scenario that cannot work for this agent, and the message for it."""
     own_loop = {"tools": scenario.tools, "workspace": scenario.workspace, "state": scenario.state_key}
@@ -28,7 +23,7 @@ def beyond_external_agents(scenario: Scenario, agent: ExternalAgent) -> tuple[st
         if value:
             return key, f'"{key}" cannot work here, because this agent runs its own tools. Remove it'
     sees_calls = agent.shows_its_work
-    for each in _assertions(scenario):
+    for each in with_inner(scenario.all_assertions):
         kind, values = ASSERTIONS[each["type"]], values_named(each)
         is_on_calls = issubclass(kind, ToolAssertion)
         if "files" in values or (kind.looks_inside and not is_on_calls):
@@ -61,7 +56,9 @@ def doubts_about(scenario: Scenario, setup: Setup) -> Iterator[tuple[str, str]]:
     known = {*setup.builtin_tools, *(tool.name for tool in scenario.tools)}
     # A server's tools are known only once it runs.
     has_servers = scenario.mcp_providers or any(ref.startswith(MCP_PREFIX) for ref in refs)
-    for name in dict.fromkeys(name for each in _assertions(scenario) for name in _tool_names(each)):
+    for name in dict.fromkeys(
+        name for each in with_inner(scenario.all_assertions) for name in _tool_names(each)
+    ):
         if name not in known and not (has_servers and name.startswith("mcp_")):
             doubt = f"the agent has no tool named {quoted(name)}"
             if question := did_you_mean(name, closest(name, known, 0.7)):

@@ -16,8 +16,7 @@ _ADVICE = 'Leave "model" out to use a local model, or name one such as openai/te
 
 def embedding_models_of(scenario: Scenario) -> set[str]:
     """The names of the embedding models that the scenario or any of its variants uses."""
-    added = [fields for variant in scenario.variants for fields in variant.assertions]
-    return embedding_model_names(scenario.assertions + added)
+    return embedding_model_names(scenario.all_assertions)
 
 
 def check_embedding_model(name: str, providers: Mapping[str, Provider]) -> None:

@@ -5,7 +5,8 @@ import asyncio
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.useless_answers import REFUSAL, useless_passes
 from evals_app.packs.loader import PackSource
-from evals_app.packs.pack import Case, fill
+from evals_app.packs.pack import Case
+from evals_app.packs.placeholders import fill
 from evals_app.preflight.agent_fit import doubts_about
 from evals_app.preflight.plan import harness_of
 from evals_app.preflight.selection import Subject

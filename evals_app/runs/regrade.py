@@ -10,7 +10,7 @@ from evals_app.grading.findings import Findings, Judgement
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.bulk import update_rows
-from evals_app.packs.pack import Case, Pack
+from evals_app.packs.pack import Case, Pack, Task
 from evals_app.preflight.embedding_models import choose_embedding_models
 from evals_app.preflight.plan import PlannedPack, RunPlan, choose_judges
 from evals_app.preflight.selection import select_cases
@@ -91,11 +91,12 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
             if pk is None or not _is_whole(answer, cases[claim.case]):
                 continue
             case = cases[claim.case]
-            if answer.task_digest != task_digest(case.task(), now.agent_inputs(case)):
+            task = case.task()
+            if answer.task_digest != task_digest(task, now.agent_inputs(case)):
                 skip_codes[pk] = "task_changed"
                 continue
             del skip_codes[pk]
-            kept = _still_true(result.findings.scored_criteria, answer, claim.case, then, now)
+            kept = _still_true(result.findings.scored_criteria, answer, claim.case, task, then, now)
             judgement = Judgement(criteria=kept) if kept else None
             copies.append((pk, answer, Findings(judgement=judgement, warnings=answer.warnings)))
         write_details(copies)
@@ -111,7 +112,7 @@ def _is_whole(answer: Answer, case: Case) -> bool:
 
 
 def _still_true(
-    judgements: dict[str, Judgement], answer: Answer, name: str, then: FrozenPack, now: FrozenPack
+    judgements: dict[str, Judgement], answer: Answer, name: str, task: Task, then: FrozenPack, now: FrozenPack
 ) -> dict[str, Judgement]:
     """The earlier judgements for which the same judge would see just the same, by their criteria's present names."""
     old_case, case = then.case(name), now.case(name)
@@ -124,5 +125,5 @@ def _still_true(
         return {}
     seen = submissions_of(then, old_case, old_case.task(), answer)
     by_submission = {seen[criterion]: judgement for criterion, judgement in judgements.items()}
-    wanted = submissions_of(now, case, case.task(), answer)
+    wanted = submissions_of(now, case, task, answer)
     return {criterion: by_submission[each] for criterion, each in wanted.items() if each in by_submission}

@@ -5,6 +5,11 @@ from enum import StrEnum
 from math import ceil
 
 
+def passes_needed(trials: int, rate: float) -> int:
+    # Rounded first, since 0.7 * 10 is a little over 7.
+    return ceil(round(rate * trials, 9))
+
+
 class FloorState(StrEnum):
     MET = "met"
     MISSED = "missed"
@@ -26,8 +31,7 @@ class Floor:
     @property
     def needed(self) -> int:
         """How many trials must pass."""
-        # Rounded first, since 0.7 * 10 is a little over 7.
-        return max(ceil(round(self.rate * self.trials, 9)), 1)
+        return max(passes_needed(self.trials, self.rate), 1)
 
     @property
     def failures_left(self) -> int:

@@ -2,10 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from math import ceil
 
 from evals_app.grading.outcomes import Outcome
-from evals_app.statistics.floor import Floor, FloorState
+from evals_app.statistics.floor import Floor, FloorState, passes_needed
 
 # The error code of the only skips that --allow-skips forgives in a run.
 FORGIVABLE_SKIP = "no_credentials"
@@ -15,8 +14,7 @@ FAILURE_RELAXATIONS = (CASE_RATE, PACK_RATE)
 
 
 def failures_allowed(trials: int, min_pass_rate: float) -> int:
-    # Rounded first, since 0.7 * 10 is a little over 7.
-    return trials - ceil(round(min_pass_rate * trials, 9))
+    return trials - passes_needed(trials, min_pass_rate)
 
 
 def forgiven_failures(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from evals_app.grading.arguments import is_subset
 from evals_app.grading.user_schemas import violations
@@ -41,13 +41,7 @@ class StandIns:
             self._functions = tools.ToolFunctions(task.state_key, texts, pool.resource(runner.CodeRunner))
         self.tools = {tool.name: as_tool(tool, self._functions) for tool in task.tools}
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exception: object) -> None:
-        pass
-
-    async def state_record(self) -> Json:
+    def state_record(self) -> Json:
         """What the record of a turn's end says about the state."""
         if not self._state_key:
             return {}

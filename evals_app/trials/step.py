@@ -74,7 +74,8 @@ async def run_step(step: Step, pool: ClientPool) -> Answer:
         context = Context(
             session, conversation, model, pool, log, emit, setup.network, step.servers, step.inputs
         )
-        async with log.time_limit(step.timeout_s), StandIns(step.task, step.texts, pool) as stand_ins:
+        async with log.time_limit(step.timeout_s):
+            stand_ins = StandIns(step.task, step.texts, pool)
             result = await _converse(step, context, stand_ins, user)
         answer.text, answer.stop, answer.detail = result.text, result.stop, result.detail
     except ProviderError as error:
@@ -132,7 +133,7 @@ async def _take_turn(step: Step, context: Context, stand_ins: StandIns) -> TurnR
     result = await Turn(step.setup, context, extra_tools=stand_ins.tools).run()
     if task.turns or task.user or task.state_key or step.kept_files:
         record = _turn_record(step, context, result, _ms_since(started + log.waited_s - waited_s), spent)
-        context.emit(TURN_END, record | await stand_ins.state_record())
+        context.emit(TURN_END, record | stand_ins.state_record())
     return result
 
 

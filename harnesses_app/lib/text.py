@@ -46,6 +46,13 @@ def parse_json(text: str, decoder: json.JSONDecoder | None = None) -> Any:
         raise ValueError("nested too deeply") from None
 
 
+def refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> Json:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("a key is repeated")
+    return found
+
+
 def refuse_constant(name: str) -> Any:
     raise ValueError(f"{name} is not a JSON value")
 

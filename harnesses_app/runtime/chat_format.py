@@ -30,11 +30,13 @@ def chat_message(message: Message) -> Json:
     role = "assistant" if message.role == "agent" else message.role
     if not message.tool_calls:
         return {"role": role, "content": message.text}
-    calls = []
-    for call in message.tool_calls:
-        function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-        calls.append({"id": call.id, "type": "function", "function": function})
+    calls = [chat_call(call) for call in message.tool_calls]
     return {"role": role, "content": message.text or None, "tool_calls": calls}
+
+
+def chat_call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def read_chat(written: Any) -> list[Message]:

@@ -1,12 +1,11 @@
 """Running a `command` check once."""
 
 import json
-from typing import Any
 
 from evals_app.grading.user_code.errors import CodeError, storable
 from evals_app.grading.user_code.process import CheckProcess
 from evals_app.grading.user_code.replies import Reply
-from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.lib.text import Json, parse_json, refuse_repeated_keys
 
 
 async def run_command(process: CheckProcess, values: Json, timeout_s: float) -> Reply:
@@ -25,15 +24,8 @@ async def run_command(process: CheckProcess, values: Json, timeout_s: float) -> 
         raise CodeError("check_error", process.ending + process.last_words)
     written = process.stdout.decode("utf-8-sig", errors="replace")
     try:
-        return Reply(parse_json(written, json.JSONDecoder(object_pairs_hook=_without_repeats)))
+        return Reply(parse_json(written, json.JSONDecoder(object_pairs_hook=refuse_repeated_keys)))
     except ValueError:
         shown = f'"{storable(written, 100)}"' if written.strip() else "nothing"
         advice = "Write one JSON value there, such as true, and anything else to stderr"
         raise CodeError("check_bad_reply", f"wrote {shown} to stdout. {advice}") from None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        raise ValueError("a key is given twice")
-    return fields

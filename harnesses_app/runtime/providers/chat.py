@@ -1,12 +1,12 @@
 """OpenAI Chat Completions, and the many servers that imitate it."""
 
-import json
 import re
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
 from harnesses_app.lib.text import Json, quoted
+from harnesses_app.runtime.chat_format import chat_call, chat_message
 from harnesses_app.runtime.messages import Image, Message, NativeItems, ToolCall
 from harnesses_app.runtime.providers.base import CallLog, ModelReply, ModelRequest, ProviderError, Stop
 from harnesses_app.runtime.providers.chat_stream import StreamedMessage
@@ -110,7 +110,7 @@ class ChatCompletions(HostedModel):
             if call.id in calls:
                 call = replace(call, id=f"{call.id}_{len(calls)}")
             calls[call.id] = call
-            replayed.append({key: item[key] for key in item if key != "index"} | _call_json(call))
+            replayed.append({key: item[key] for key in item if key != "index"} | chat_call(call))
         if not calls:
             return Message("agent", text)
         kept = {key: value for key, value in written.items() if value and key != "annotations"}
@@ -143,16 +143,14 @@ def chat_messages(request: ModelRequest, model: str) -> list[Json]:
         if native := message.native_items(model):
             messages += native
         elif message.answers:
-            content = f"Error: {message.text}" if message.is_error else message.text
-            messages.append({"role": "tool", "tool_call_id": message.answers.id, "content": content})
+            messages.append(chat_message(message))
             # A tool message holds only text, and nothing may come between the results of one turn.
             shown += message.images
             if shown and not (following and following.answers):
                 messages.append({"role": "user", "content": _content("The tools returned:", shown)})
                 shown = []
         elif message.tool_calls:
-            calls = [_call_json(call) for call in message.tool_calls]
-            messages.append({"role": "assistant", "content": message.text or None, "tool_calls": calls})
+            messages.append(chat_message(message))
         else:
             # Many chat templates allow a system message only at the start.
             role = "assistant" if message.role == "agent" else "user"
@@ -173,8 +171,3 @@ def chat_tools(request: ModelRequest) -> list[Json]:
         }
         for tool in request.tools
     ]
-
-
-def _call_json(call: ToolCall) -> Json:
-    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
-    return {"id": call.id, "type": "function", "function": function}
