@@ -22,20 +22,17 @@ class FileWatcher:
         self._seen: object = None
         self._logged: list[Problem] = []
         # Code, data and prompts may lie outside the watched folders.
-        self._named_files: list[Path] = []
-        self._prompt_files: set[Path] = set()
+        self._named_files: set[Path] = set()
 
     def sync_files(self) -> None:
         """Read the files again if any has changed. Raises UserError if a flag names something that is gone."""
-        paths = [*watched_paths(self._sources), *self._named_files]
+        paths = [*watched_paths(self._sources), *sorted(self._named_files)]
         state = [_state_of(path) for path in paths], self._state_of_definitions()
         if state == self._seen:
             return
         library = discover(self._sources, may_be_empty=True)
-        # A prompt's file is still watched while it is missing, when its entry is not in the library.
-        self._prompt_files |= set(_prompt_files(library))
-        named_by_packs = {path for source in library.packs for path in source.named_files}
-        self._named_files = sorted(named_by_packs | self._prompt_files)
+        # A file is still watched while it is missing, when nothing in the library names it.
+        self._named_files.update(_prompt_files(library), *(source.named_files for source in library.packs))
         sync_catalogs(self._org_id, library)
         sync_packs(self._org_id, library)
         if (errors := _errors(library)) != self._logged:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from evals_app.grading.call_results import CallResult, calls_with_results
 from evals_app.grading.evidence import TURN_END, Evidence
 from evals_app.grading.judge import Submission, ToolUse
 from evals_app.packs.pack import Case, Task
@@ -66,21 +67,13 @@ def _conversation(task: Task, events: Sequence[Json]) -> str:
 def _tool_uses(answer: Answer) -> tuple[ToolUse, ...]:
     """The calls of every turn, each with its result. A secret that the agent stored is not sent to the judge."""
     events = Masker(answer.secrets).json(answer.events)
-    uses: list[ToolUse] = []
-    # Some servers give the same id in every reply, so a result belongs to the latest call with its id.
-    unanswered: dict[str, list[int]] = {}
-    turn = 0
-    for message in Evidence(answer.text, events=events).messages(history_length(events)):
-        if message.role == "user":
-            turn += 1
-        if message.tool_calls:
-            unanswered = {}
-        for call in message.tool_calls:
-            unanswered.setdefault(call.id, []).append(len(uses))
-            arguments = json.dumps(call.arguments, ensure_ascii=False)
-            uses.append(ToolUse(turn, f"{call.name} {arguments}", "(The call was not run.)"))
-        if message.answers and unanswered.get(message.answers.id):
-            place = unanswered[message.answers.id].pop(0)
-            result = f"The call failed: {message.text}" if message.is_error else message.text
-            uses[place] = uses[place]._replace(result=result)
-    return tuple(uses)
+    messages = Evidence(answer.text, events=events).messages(history_length(events))
+    return tuple(map(_tool_use, calls_with_results(messages)))
+
+
+def _tool_use(made: CallResult) -> ToolUse:
+    call = f"{made.call.name} {json.dumps(made.call.arguments, ensure_ascii=False)}"
+    if made.result is None:
+        return ToolUse(made.turn, call, "(The call was not run.)")
+    text = made.result.text
+    return ToolUse(made.turn, call, f"The call failed: {text}" if made.result.is_error else text)

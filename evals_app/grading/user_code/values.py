@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from evals_app.grading.call_results import calls_with_results
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.state import State, is_stateless, state_of, state_record
 from evals_app.grading.user_code.errors import CodeError
@@ -11,16 +12,15 @@ from harnesses_app.runtime.chat_format import chat_message
 
 
 def _tool_calls(evidence: Evidence) -> list[Json]:
-    calls: list[Json] = []
-    # Some servers give the calls of every reply the same ids, so a result goes to the latest call with its id.
-    unanswered: dict[str, Json] = {}
-    for message in evidence.messages(evidence.start):
-        for call in message.tool_calls:
-            calls.append({"name": call.name, "arguments": call.arguments, "result": None, "is_error": False})
-            unanswered[call.id] = calls[-1]
-        if message.answers and message.answers.id in unanswered:
-            unanswered.pop(message.answers.id).update(result=message.text, is_error=message.is_error)
-    return calls
+    return [
+        {
+            "name": each.call.name,
+            "arguments": each.call.arguments,
+            "result": each.result.text if each.result else None,
+            "is_error": bool(each.result and each.result.is_error),
+        }
+        for each in calls_with_results(evidence.messages(evidence.start))
+    ]
 
 
 READERS: dict[str, Callable[[Evidence], Any]] = {

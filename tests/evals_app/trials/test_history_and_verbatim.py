@@ -133,3 +133,15 @@ def test_a_server_follows_a_history_file_outside_its_folders(project, settings):
         watcher.sync_files()
         (scenario,) = StoredPack.objects.get().current.content["scenarios"]
         assert len(scenario["history"]) == len(messages)
+
+
+def test_a_server_notices_when_a_missing_file_outside_its_folders_comes_back(project, settings):
+    project.scenario(history="../../../logs/chat.json")
+    file = project.write("logs/chat.json", json.dumps(HISTORY))
+    watcher, states = FileWatcher(settings.DEFAULT_ORGANISATION_ID, Sources()), []
+    for change in (lambda: None, file.unlink, lambda: file.write_text(json.dumps(HISTORY))):
+        change()
+        watcher.sync_files()
+        watcher.sync_files()
+        states.append(StoredPack.objects.get().is_broken)
+    assert states == [False, True, False]
