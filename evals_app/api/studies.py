@@ -140,7 +140,11 @@ urlpatterns = [
     path("comparisons", Comparisons.as_view()),
     path("comparisons/<str:comparison_id>/report", Report.as_view()),
     path("explanations", Explanations.as_view()),
-    *(route for kind in Study.Kind.values for route in _item_routes(kind)),
+    *(
+        route
+        for kind in (Study.Kind.COMPARISON.value, Study.Kind.EXPLANATION.value)
+        for route in _item_routes(kind)
+    ),
     path("runs/<str:run_id>/pin", Pin.as_view()),
     path("runs/<str:run_id>/unpin", Unpin.as_view()),
 ]

@@ -68,6 +68,7 @@ class Run(Owned, Totals):
         DRAFT = "draft"
         COMPARISON = "comparison"
         EXPLAIN = "explain"
+        EXPERIMENT = "experiment"
         HEALTH = "health"
 
     class WorkedBy(models.TextChoices):

@@ -8,11 +8,12 @@ from harnesses_app.models.fields import AnyTextField, DocumentField
 
 
 class Study(Owned):
-    """A question that takes rounds of runs to answer: is this worse, or which change made it so."""
+    """A question that takes rounds of runs to answer: is this worse, which change made it so, or which is best."""
 
     class Kind(models.TextChoices):
         COMPARISON = "comparison"
         EXPLANATION = "explanation"
+        EXPERIMENT = "experiment"
 
     # Starts with its kind.
     id = models.CharField(primary_key=True, max_length=48, editable=False)
@@ -20,6 +21,10 @@ class Study(Owned):
     status = models.CharField(max_length=16, choices=Run.Status, default=Run.Status.RUNNING, db_index=True)
     worked_by = models.CharField(max_length=16, choices=Run.WorkedBy)
     options = DocumentField()
+    # A comparison's `GateRules`.
+    rules = DocumentField(default=dict, blank=True)
+    # What a comparison with a tolerance has counted so far.
+    evidence = DocumentField(null=True, blank=True)
     # For an explanation, the good run and the bad one.
     baseline_run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="+")
     candidate_run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="studies_as_candidate")
@@ -40,7 +45,7 @@ class Study(Owned):
     result = DocumentField(null=True, blank=True)
 
     class Meta:
-        verbose_name_plural = "comparisons and explanations"
+        verbose_name_plural = "comparisons, explanations and experiments"
         indexes = [models.Index(fields=["org", "kind", "-id"])]
         constraints = [
             models.UniqueConstraint(

@@ -19,8 +19,8 @@ def _copy(study_id: str, pack_run: PackRun) -> StudyInput:
         pack_run=pack_run,
         options=pack_run.run.options,
         spent_usd=pack_run.run.spent_usd,
-        # A study has no use for named scores, or for the time at which a trial started.
-        trials=[list(trial._replace(started_at=None, scores=None)) for trial in current_trials(pack_run)],
+        # A study has no use for the time at which a trial started.
+        trials=[list(trial._replace(started_at=None)) for trial in current_trials(pack_run)],
     )
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from evals_app.models import Study
 from evals_app.statistics.gate import FRESH_TRIALS, Gate, Pair
 from evals_app.statistics.intervals import PassCount
-from evals_app.studies.conclusion import Conclusion
+from evals_app.studies.plain_conclusion import PlainConclusion
 from evals_app.studies.sides import CaseKey, Packs, Procedure, plan_again, sides_of
 
 
@@ -43,7 +43,10 @@ def compare(study: Study) -> Procedure:
 
     is_baseline_old = not study.sides["baseline"]["is_live"]
     decision = gate.decide(*map(_passes, rechecks), is_baseline_old=is_baseline_old)
-    return Conclusion(study, sides, rechecks, gate, decision).as_json()
+    p_values = {key: p_value for key, (_, p_value) in decision.evidence.items()}
+    return PlainConclusion(
+        study, sides, rechecks, gate.pairs, decision.states, p_values, gate, decision
+    ).as_json()
 
 
 def _passes(packs: Packs) -> dict[CaseKey, PassCount]:

@@ -1,6 +1,8 @@
 """A comparison's result as JSON. The terminal, JUnit, Markdown and the page are all made from it."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from django.utils.functional import cached_property
@@ -8,8 +10,7 @@ from django.utils.functional import cached_property
 from evals_app.grading.outcomes import GRADED, Outcome
 from evals_app.models import Study
 from evals_app.models.runs import trial_id
-from evals_app.statistics.exact import is_significant
-from evals_app.statistics.gate import LEVEL, Decision, Gate
+from evals_app.statistics.gate import Pair
 from evals_app.statistics.intervals import PassCount, pack_interval
 from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
@@ -38,16 +39,38 @@ _NOT_COMPARED = ("new", "checks_changed", "ungraded")
 
 
 @dataclass
-class Conclusion:
+class Conclusion(ABC):
+    """What the two gates report alike. A subclass gives its gate's verdict and words."""
+
     study: Study
     sides: Sides
     rechecks: Sides
-    gate: Gate[CaseKey]
-    decision: Decision[CaseKey]
+    # The passes of each case that was compared.
+    pairs: Mapping[CaseKey, Pair]
+    # Each of those cases' state, which is a key of LISTS.
+    states: Mapping[CaseKey, str]
+    # For the cases that were tested on their own.
+    p_values: Mapping[CaseKey, float]
+
+    @abstractmethod
+    def _verdict(self, *, has_gaps: bool) -> str:
+        """The gate's verdict on the passes alone."""
+
+    @abstractmethod
+    def _doubts(self) -> list[str]:
+        """Sentences about what the gate found and could not settle."""
+
+    @abstractmethod
+    def _summary(self, verdict: str, names: Json, reasons: list[str], rates: tuple[float, float]) -> str:
+        """The headline for the gate's verdict. `names` has the names of the cases in each list."""
+
+    @abstractmethod
+    def _gate_figures(self) -> Json:
+        """The gate's own keys. They include p_worse, p_better and missable_drop, which may be None."""
 
     def as_json(self) -> Json:
         gaps = self._gaps()
-        verdict = self.gate.verdict(self.decision, has_gaps=bool(gaps))
+        verdict = self._verdict(has_gaps=bool(gaps))
         reasons = [*gaps, *self._doubts()]
         names = {
             title: [case["name"] for case in self._cases if LISTS[case["state"]] == title]
@@ -55,18 +78,15 @@ class Conclusion:
             if title
         }
         baseline, candidate = (self._side(index) for index in (0, 1))
-        missable = self.gate.missable_drop() if self.gate.pairs else None
         return {
             "comparison_id": self.study.pk,
             "verdict": verdict,
             "summary": self._summary(
-                verdict, names, reasons, (baseline["pass_rate"], candidate["pass_rate"]), missable
+                verdict, names, reasons, (baseline["pass_rate"], candidate["pass_rate"])
             ),
             "exit_code": EXIT_CODES.get(verdict, 0),
-            "p_worse": self.gate.p_worse,
-            "p_better": self.gate.p_better,
-            "missable_drop": missable,
-            "compared": len(self.gate.pairs),
+            **self._gate_figures(),
+            "compared": len(self.pairs),
             **names,
             "baseline_run_id": self.study.baseline_run_id,
             "candidate_run_id": self.study.candidate_run_id,
@@ -92,11 +112,10 @@ class Conclusion:
 
     def _case(self, key: CaseKey) -> Json:
         before, after = (_trials(side, key) for side in self.sides)
-        state = self.decision.states.get(key) or self._why_left_out(key, before, after)
+        state = self.states.get(key) or self._why_left_out(key, before, after)
         # The trials that show the difference best.
         wanted = (Outcome.FAIL, Outcome.PASS) if state == "fixed" else (Outcome.PASS, Outcome.FAIL)
         examples = [_example(found, outcome) for found, outcome in zip((before, after), wanted, strict=True)]
-        evidence = self.decision.evidence.get(key)
         return {
             "pack": key[0],
             "case": key[1],
@@ -112,7 +131,7 @@ class Conclusion:
                 f"{side}_trial_id": each and trial_id(each.id)
                 for side, each in zip(SIDE_NAMES, examples, strict=True)
             },
-            "p_value": evidence[1] if evidence else None,
+            "p_value": self.p_values.get(key),
             "reason": next((each.reason for each in examples[::-1] if each and each.reason), None),
         }
 
@@ -154,20 +173,10 @@ class Conclusion:
             case["name"] for case in self._cases if case["is_blocking"] and case["state"] in _NOT_COMPARED
         ]
         if failing:
-            gaps.append(f"{_some(failing)} failed and could not be compared with the baseline")
-        if not self.gate.pairs and not gaps:
+            gaps.append(f"{some_names(failing)} failed and could not be compared with the baseline")
+        if not self.pairs and not gaps:
             gaps.append("the checks or the judge of every shared case differ between the sides")
         return gaps
-
-    def _doubts(self) -> list[str]:
-        doubts = []
-        if drifted := self._names_in_state("drifted"):
-            doubts.append(f"the baseline now fails {_some(drifted)} too, so the provider has drifted")
-        if unconfirmed := self._names_in_state("unconfirmed"):
-            doubts.append(f"{_some(unconfirmed)} fell, and could be neither confirmed nor cleared")
-        if self.decision.is_collapsed and self.gate.pairs:
-            doubts.append("the candidate passed no trial at all")
-        return doubts
 
     def _names_in_state(self, state: str) -> list[str]:
         return [case["name"] for case in self._cases if case["state"] == state]
@@ -178,8 +187,8 @@ class Conclusion:
             for name, side in zip(SIDE_NAMES, self.sides, strict=True)
             if not all(pack.can_recheck for pack in side.values())
         ]
-        if reworded := [name for agent, name in self.gate.pairs if self._has_other_task(agent, name)]:
-            notes.append(f"The task or fixtures of {_some(reworded)} differ between the sides.")
+        if reworded := [name for agent, name in self.pairs if self._has_other_task(agent, name)]:
+            notes.append(f"The task or fixtures of {some_names(reworded)} differ between the sides.")
         candidate = self.sides[1].values()
         if any(pack.frozen.snapshot.judges and not pack.frozen.options.use_judge for pack in candidate):
             notes.append("Relaxed: the judge was off, so no rubric was applied.")
@@ -188,7 +197,7 @@ class Conclusion:
             notes.append("Relaxed: --allow-skips forgave trials that had no credentials.")
         if forgiven := self._forgiven_by_floor():
             notes.append(
-                f"Relaxed: min_pack_pass_rate forgave {_some(forgiven)}, which failed and could not be compared."
+                f"Relaxed: min_pack_pass_rate forgave {some_names(forgiven)}, which failed and could not be compared."
             )
         return notes
 
@@ -204,9 +213,9 @@ class Conclusion:
     def _side(self, index: int) -> Json:
         """Over the cases that were compared, so that both sides' figures mean the same."""
         side = self.sides[index]
-        graded = figures.graded(trial for key in self.gate.pairs for trial in _trials(side, key))
+        graded = figures.graded(trial for key in self.pairs for trial in _trials(side, key))
         cost = figures.total_cost(trial.cost_usd for trial in graded)
-        interval = pack_interval([pair[index] for pair in self.gate.pairs.values()])
+        interval = pack_interval([pair[index] for pair in self.pairs.values()])
         return {
             "label": self.study.sides[SIDE_NAMES[index]]["label"],
             "models": sorted({pack.pack_run.model for pack in side.values()}),
@@ -216,35 +225,6 @@ class Conclusion:
             "median_ms": figures.median_ms(graded),
             "cost_per_trial_usd": cost / len(graded) if graded and cost is not None else None,
         }
-
-    def _summary(
-        self,
-        verdict: str,
-        names: Json,
-        reasons: list[str],
-        rates: tuple[float, float],
-        missable: float | None,
-    ) -> str:
-        if verdict == "incomplete":
-            return f"No verdict could be reached: {reasons[0]}."
-        moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
-        if len(self.gate.pairs) < len(self._cases):
-            moved += f" {coverage_in_words(len(self.gate.pairs), len(self._cases))}"
-        if verdict == "no_difference_found":
-            caveat = f"a general drop of under {100 * (missable or 0):.0f} points could have been missed"
-            return f"No difference was found: the pass rate went {moved}, and {caveat}."
-        if verdict == "worse":
-            p_value, cases, cases_did, rate_did = self.gate.p_worse, names["regressed"], "regressed", "fell"
-        else:
-            p_value, cases, cases_did, rate_did = self.gate.p_better, names["fixed"], "got fixed", "rose"
-        found, drift = [], ""
-        if cases:
-            found.append(f"{_some(cases)} {cases_did}")
-        if is_significant(p_value, LEVEL):
-            found.append(f"the pass rate {rate_did} {moved} ({p_in_words(p_value)})")
-        if "drifted" in self.decision.states.values():
-            drift = ", though the provider has drifted under both sides"
-        return f"The candidate is {verdict}: {', and '.join(found)}{drift}."
 
 
 def coverage_in_words(compared: int, total: int) -> str:
@@ -258,7 +238,7 @@ def p_in_words(p_value: float) -> str:
     return "p < 0.0001" if p_value < 0.0001 else f"p = {p_value:.2g}"
 
 
-def _some(names: list[str]) -> str:
+def some_names(names: list[str]) -> str:
     return " and ".join(names) if len(names) <= 2 else counted(len(names), "case")
 
 

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, model_validator
 from evals_app.packs.backend_names import backend_name
 from evals_app.packs.fields import Seconds
 from evals_app.runs.requests import RunRequest
+from evals_app.studies.rules import GateRules
 from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
 from harnesses_app.definitions.fields import Input, Reference
 from harnesses_app.lib.errors import UserError, closest, did_you_mean
@@ -83,7 +84,7 @@ def _advice_for_setting(key: str) -> str:
     return did_you_mean(key, closest(key, _SETTINGS)) or choices
 
 
-class ComparisonRequest(RunRequest):
+class ComparisonRequest(RunRequest, GateRules):
     baseline: str = Field(max_length=2000, pattern=r"^[^\x00]*$", description=_SIDE)
     candidate: str = Field(CURRENT, max_length=2000, pattern=r"^[^\x00]*$", description=_SIDE)
     repeat: int = Field(DEFAULT_REPEAT, ge=1, le=MAX_REPEAT)

@@ -20,6 +20,7 @@ from evals_app.runs.create import create_run
 from evals_app.runs.lifecycle import cancel_run
 from evals_app.runs.study_inputs import awaited_runs, store_inputs
 from evals_app.studies.compare import compare
+from evals_app.studies.experiments.procedure import experiment
 from evals_app.studies.explain import explain
 from evals_app.studies.sides import Packs, read_packs, trials_used
 from evals_app.webhooks.outbox import announce_study
@@ -27,7 +28,16 @@ from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
 
 logger = logging.getLogger(__name__)
-_PROCEDURES = {Study.Kind.COMPARISON.value: compare, Study.Kind.EXPLANATION.value: explain}
+_PROCEDURES = {
+    Study.Kind.COMPARISON.value: compare,
+    Study.Kind.EXPLANATION.value: explain,
+    Study.Kind.EXPERIMENT.value: experiment,
+}
+_PURPOSES = {
+    Study.Kind.COMPARISON.value: Run.Purpose.COMPARISON,
+    Study.Kind.EXPLANATION.value: Run.Purpose.EXPLAIN,
+    Study.Kind.EXPERIMENT.value: Run.Purpose.EXPERIMENT,
+}
 
 
 def find_study(org_id: str, kind: str, study_id: str) -> Study:
@@ -40,7 +50,6 @@ def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[R
     """Create a run for each plan. If the study has a limit on trials, they share what is left of it."""
     limit = study.options["max_trials"]
     left = None if limit is None else max(limit - trials_used(study), 0)
-    purpose = Run.Purpose.COMPARISON if study.kind == Study.Kind.COMPARISON else Run.Purpose.EXPLAIN
     runs, wanted = [], sum(plan.trial_count for plan in plans)
     for plan in plans:
         share = None if left is None else left * plan.trial_count // wanted
@@ -50,7 +59,7 @@ def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[R
             create_run(
                 limited,
                 Run.WorkedBy(study.worked_by),
-                purpose=purpose,
+                purpose=_PURPOSES[study.kind],
                 study=study,
                 created_by=study.created_by,
                 **fields,

@@ -18,6 +18,7 @@ from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.explain import searches_of
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, SideChoice, parse_side
 from evals_app.studies.rounds import start_round
+from evals_app.studies.rules import GateRules
 from evals_app.studies.sides import SIDE_NAMES, Packs, read_packs
 from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.core.actor import Actor
@@ -50,6 +51,7 @@ class Proposal:
     options: RunOptions
     baseline: Side
     candidate: Side
+    rules: GateRules = field(default_factory=GateRules)
 
     def __post_init__(self) -> None:
         if self.baseline.case_keys.isdisjoint(self.candidate.case_keys):
@@ -86,6 +88,7 @@ def propose(
     options: RunOptions,
     agent_ids: Sequence[str],
     plan: Callable[[RunOptions], RunPlan] | None,
+    rules: GateRules | None = None,
 ) -> Proposal:
     """`agent_ids` are the packs to compare, or none for all that the stored sides have. `plan` plans a live side."""
     sides = [Side(choice.label) for choice in choices]
@@ -110,7 +113,7 @@ def propose(
             _share_user_models(
                 {agent: pack.frozen.snapshot for agent, pack in other.stored.items()}, side.plan
             )
-    return Proposal(options, *sides)
+    return Proposal(options, sides[0], sides[1], rules or GateRules())
 
 
 def share_judges(baseline: RunPlan, candidate: RunPlan) -> None:
@@ -167,7 +170,12 @@ def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
             raise UserError("Give `pack`, an agent's id, or a list of them as `packs`.", field="pack")
         request = request.model_copy(update={"packs": names})
     return propose(
-        actor.org_id, choices, request.options, names, lambda options: Admission(actor, request).plan(options)
+        actor.org_id,
+        choices,
+        request.options,
+        names,
+        lambda options: Admission(actor, request).plan(options),
+        request.rules,
     )
 
 
@@ -175,7 +183,8 @@ def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
 def start_comparison(
     actor: Actor, proposal: Proposal, worked_by: Run.WorkedBy, origin: Json | None = None, **fields: Any
 ) -> Study:
-    study = _new_study(Study.Kind.COMPARISON, actor, proposal.options, worked_by, **fields)
+    study = new_study(Study.Kind.COMPARISON, actor, proposal.options, worked_by, **fields)
+    study.rules = proposal.rules.model_dump(exclude_defaults=True)
     study.save()
     live = iter(start_round(study, proposal.plans, **origin or {}))
     for name, side in zip(SIDE_NAMES, proposal.sides, strict=True):
@@ -184,7 +193,7 @@ def start_comparison(
             if side.plan
             else [each.pack_run for each in side.stored.values()]
         )
-        _set_side(study, name, side.label, pack_runs, is_live=bool(side.plan))
+        set_side(study, name, side.label, pack_runs, is_live=bool(side.plan))
     return start_study(study)
 
 
@@ -203,15 +212,15 @@ def compare_with_pinned(actor: Actor, run: Run) -> Study | None:
     pack_runs = [each for each in run.pack_runs.select_related("pack__baseline") if each.pack.baseline]
     if not pack_runs:
         return None
-    study = _new_study(Study.Kind.COMPARISON, actor, RunOptions(**run.options), Run.WorkedBy.WORKERS)
-    _set_side(
+    study = new_study(Study.Kind.COMPARISON, actor, RunOptions(**run.options), Run.WorkedBy.WORKERS)
+    set_side(
         study,
         "baseline",
         PINNED,
         [each.pack.baseline for each in pack_runs if each.pack.baseline],
         is_live=False,
     )
-    _set_side(study, "candidate", "the scheduled run", pack_runs, is_live=True)
+    set_side(study, "candidate", "the scheduled run", pack_runs, is_live=True)
     start_study(study)
     Run.objects.filter(pk=run.pk).update(study=study)
     wake(RUN_TASK, study.pk)
@@ -225,9 +234,9 @@ def prepare_explanation(
     options = RunOptions(**request.model_dump(include=set(RunOptions.model_fields)))
     choices = [SideChoice(reference, reference) for reference in (request.good_run_id, request.bad_run_id)]
     proposal = propose(actor.org_id, choices, options, [], None)
-    study = _new_study(Study.Kind.EXPLANATION, actor, options, worked_by, **fields)
+    study = new_study(Study.Kind.EXPLANATION, actor, options, worked_by, **fields)
     for name, side in zip(SIDE_NAMES, proposal.sides, strict=True):
-        _set_side(study, name, side.label, [pack.pack_run for pack in side.stored.values()], is_live=False)
+        set_side(study, name, side.label, [pack.pack_run for pack in side.stored.values()], is_live=False)
     return study
 
 
@@ -242,14 +251,14 @@ def estimate_explanation(study: Study) -> Json:
     }
 
 
-def _new_study(
+def new_study(
     kind: Study.Kind, actor: Actor, options: RunOptions, worked_by: Run.WorkedBy, **fields: Any
 ) -> Study:
     own = {"kind": kind, "worked_by": worked_by, "options": options.model_dump(), "created_by": actor.name}
     return Study(pk=new_id(kind.value), org_id=actor.org_id, **own, **fields)
 
 
-def _set_side(study: Study, name: str, label: str, pack_runs: Sequence[PackRun], *, is_live: bool) -> None:
+def set_side(study: Study, name: str, label: str, pack_runs: Sequence[PackRun], *, is_live: bool) -> None:
     study.sides[name] = {"label": label, "pack_runs": [each.pk for each in pack_runs], "is_live": is_live}
     setattr(study, f"{name}_run_id", pack_runs[0].run_id)
     study.packs = [each.pack.agent_id for each in pack_runs]

@@ -31,6 +31,8 @@ class RunOptions(Frozen):
     judge_parameters: Json = {}
     use_judge: bool = True
     harness: str | None = None
+    # The id of another agent, which is tested in place of each pack's own.
+    agent: str | None = None
     backend: str | None = None
     scenarios: list[str] = []
     tags: list[str] = []

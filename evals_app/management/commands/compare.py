@@ -8,6 +8,7 @@ from evals_app.history.report_files import ReportFile, read_report
 from evals_app.management import flags
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, print_estimate
+from evals_app.management.gate_flags import add_gate_flags, given_rules
 from evals_app.management.history import send_run
 from evals_app.management.local import LocalPacks
 from evals_app.management.remote import request_from_files
@@ -46,6 +47,7 @@ class Command(ProductCommand):
             metavar="SIDE",
             help="the same (default: the packs as they are now)",
         )
+        add_gate_flags(parser)
         flags.add_source_flags(parser)
         flags.add_selection_flags(parser)
         flags.add_subject_flags(parser, DEFAULT_REPEAT)
@@ -87,7 +89,9 @@ def _here(options: argparse.Namespace, run_options: RunOptions, sides: Sides) ->
     choices, agent_ids = [choice for choice, _ in sides], flags.agent_ids(options)
     packs = None if all(choice.stored for choice in choices) else LocalPacks(options)
     agent_ids = [subject.pack.agent_id for subject in packs.subjects] if packs else agent_ids
-    proposal = propose(actor.org_id, choices, run_options, agent_ids, packs.plan if packs else None)
+    proposal = propose(
+        actor.org_id, choices, run_options, agent_ids, packs.plan if packs else None, given_rules(options)
+    )
     if packs:
         packs.warn(proposal.plans[0])
     if options.dry_run:
@@ -113,6 +117,7 @@ def _on_server(options: argparse.Namespace, run_options: RunOptions, sides: Side
     for line in doubts:
         note(line)
     request["repeat"] = run_options.repeat
+    request |= given_rules(options).model_dump(exclude_defaults=True)
     for name, (choice, report) in zip(("baseline", "candidate"), sides, strict=True):
         request[name] = send_run(server, report.run, report.trials_json())[0] if report else choice.label
     if options.dry_run:

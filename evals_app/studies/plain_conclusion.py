@@ -1,0 +1,69 @@
+"""The verdict and the words of the plain gate, which runs a fixed number of trials."""
+
+from dataclasses import dataclass
+
+from django.utils.functional import cached_property
+
+from evals_app.statistics.exact import is_significant
+from evals_app.statistics.gate import LEVEL, Decision, Gate
+from evals_app.studies.conclusion import Conclusion, coverage_in_words, p_in_words, some_names
+from evals_app.studies.sides import CaseKey
+from harnesses_app.lib.text import Json
+
+
+@dataclass
+class PlainConclusion(Conclusion):
+    gate: Gate[CaseKey]
+    decision: Decision[CaseKey]
+
+    def _verdict(self, *, has_gaps: bool) -> str:
+        return self.gate.verdict(self.decision, has_gaps=has_gaps)
+
+    def _gate_figures(self) -> Json:
+        return {
+            "p_worse": self.gate.p_worse,
+            "p_better": self.gate.p_better,
+            "missable_drop": self._missable_drop,
+        }
+
+    @cached_property
+    def _missable_drop(self) -> float | None:
+        return self.gate.missable_drop() if self.pairs else None
+
+    def _doubts(self) -> list[str]:
+        doubts = []
+        if drifted := self._names_in_state("drifted"):
+            doubts.append(f"the baseline now fails {some_names(drifted)} too, so the provider has drifted")
+        if unconfirmed := self._names_in_state("unconfirmed"):
+            doubts.append(f"{some_names(unconfirmed)} fell, and could be neither confirmed nor cleared")
+        if self.decision.is_collapsed and self.pairs:
+            doubts.append("the candidate passed no trial at all")
+        return doubts
+
+    def _summary(
+        self,
+        verdict: str,
+        names: Json,
+        reasons: list[str],
+        rates: tuple[float, float],
+    ) -> str:
+        if verdict == "incomplete":
+            return f"No verdict could be reached: {reasons[0]}."
+        moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
+        if len(self.pairs) < len(self._cases):
+            moved += f" {coverage_in_words(len(self.pairs), len(self._cases))}"
+        if verdict == "no_difference_found":
+            caveat = f"a general drop of under {100 * (self._missable_drop or 0):.0f} points could have been missed"
+            return f"No difference was found: the pass rate went {moved}, and {caveat}."
+        if verdict == "worse":
+            p_value, cases, cases_did, rate_did = self.gate.p_worse, names["regressed"], "regressed", "fell"
+        else:
+            p_value, cases, cases_did, rate_did = self.gate.p_better, names["fixed"], "got fixed", "rose"
+        found, drift = [], ""
+        if cases:
+            found.append(f"{some_names(cases)} {cases_did}")
+        if is_significant(p_value, LEVEL):
+            found.append(f"the pass rate {rate_did} {moved} ({p_in_words(p_value)})")
+        if "drifted" in self.decision.states.values():
+            drift = ", though the provider has drifted under both sides"
+        return f"The candidate is {verdict}: {', and '.join(found)}{drift}."
