@@ -144,7 +144,7 @@ class StudyOut(Shape):
     status: Literal["running", "finished", "cancelled", "interrupted"]
     waiting_reason: str | None
     verdict: str | None = Field(
-        description="worse, incomplete, better or no_difference_found; explained or could_not_tell."
+        description="worse, incomplete, better, no_difference_found or no_worse; explained or could_not_tell."
     )
     summary: str | None
     packs: list[str]

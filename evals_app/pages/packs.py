@@ -70,7 +70,9 @@ class OnePack(RunFormPage):
 
     def do_schedule(self, agent_id: str) -> HttpResponse:
         when = {name: self.typed.get(name, "").strip() or None for name in ("cron", "timezone")}
-        schedules.create_schedule(self.actor, self.run_fields() | when | {"pack": agent_id})
+        schedules.create_schedule(
+            self.actor, self.run_fields() | self.gate_fields() | when | {"pack": agent_id}
+        )
         return self.done("The schedule is saved.")
 
     def do_switch(self, agent_id: str) -> HttpResponse:

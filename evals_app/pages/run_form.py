@@ -4,12 +4,15 @@ from pydantic import BaseModel
 
 from evals_app.models import CaseStats
 from evals_app.packs.backend_names import BACKENDS
+from evals_app.studies.rules import read_named_score_drop
 from harnesses_app.definitions.queries import listed
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.models import Harness
 from harnesses_app.pages.base import Page, lines_of
 
-_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency")
+_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency", "max_trials", "max_cost")
+_SHARES = ("tolerance", "max_cost_increase", "max_latency_increase")
 
 
 class RunFormPage(Page):
@@ -28,3 +31,16 @@ class RunFormPage(Page):
     def run_fields(self) -> Json:
         given = {name: text for name in _FIELDS if (text := self.typed.get(name, "").strip())}
         return given | {name: lines_of(self.typed.get(name, ""), ",") for name in ("scenarios", "tags")}
+
+    def gate_fields(self) -> Json:
+        """The fields of `GateRules`, from studies/gate_fields.html."""
+        given: Json = {name: text for name in _SHARES if (text := self.typed.get(name, "").strip())}
+        try:
+            drops = [
+                read_named_score_drop(text) for text in lines_of(self.typed.get("max_score_drop", ""), ",")
+            ]
+        except ValueError as error:
+            raise UserError(f"For the fall of a score, {error}.", field="max_score_drop") from None
+        if len(dict(drops)) < len(drops):
+            raise UserError("Give each score one limit.", field="max_score_drop")
+        return given | {"max_score_drop": dict(drops)}

@@ -13,11 +13,10 @@ from evals_app.reports.comparisons import case_in_words, figures, remarks, secti
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.queries import Cursor
-from evals_app.runs.requests import RunFields
 from evals_app.runs.start import once
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.differences import Differences
-from evals_app.studies.drafts import propose_draft
+from evals_app.studies.drafts import DraftRequest, propose_draft
 from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
@@ -80,7 +79,7 @@ class Comparisons(RunFormPage):
             for name in ("pack", "baseline", "candidate")
             if (text := self.typed.get(name, "").strip())
         }
-        wanted = parse(ComparisonRequest, self.run_fields() | given)
+        wanted = parse(ComparisonRequest, self.run_fields() | self.gate_fields() | given)
 
         def start(request_fields: Json) -> Study:
             return start_comparison(
@@ -188,11 +187,13 @@ class DraftTest(DefinitionPage):
     def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
         row = self.row
         try:
-            wanted = parse(
-                RunFields, {"pack": self.typed.get("test_pack"), "repeat": self.typed.get("test_repeat") or 3}
-            )
+            wanted = self._wanted()
             proposal = propose_draft(self.actor, row, draft_layers(self.actor, row, self.draft()), wanted)
             study = start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
         except UserError as error:
             return self.show("studies/brief.html", fault=str(error))
         return self.show("studies/brief.html", **_progress(study))
+
+    def _wanted(self) -> DraftRequest:
+        typed = {name: self.typed.get(f"test_{name}", "").strip() for name in ("pack", "repeat", "tolerance")}
+        return parse(DraftRequest, {name: text for name, text in typed.items() if text})

@@ -2,11 +2,16 @@
 
 from dataclasses import replace
 
+from pydantic import Field
+
 from evals_app.preflight.plan import harness_of
 from evals_app.preflight.selection import Subject
 from evals_app.runs.admission import Admission
 from evals_app.runs.requests import RunFields
+from evals_app.studies.requests import DEFAULT_REPEAT
+from evals_app.studies.rules import GateRules
 from evals_app.studies.start import Proposal, Side, share_judges
+from evals_app.trials.snapshot import MAX_REPEAT
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.revisions import layers_at
 from harnesses_app.lib.errors import UserError
@@ -14,7 +19,11 @@ from harnesses_app.models import Agent, Harness
 from harnesses_app.runtime.layers import Layer
 
 
-def propose_draft(actor: Actor, row: Harness | Agent, draft: list[Layer], request: RunFields) -> Proposal:
+class DraftRequest(RunFields, GateRules):
+    repeat: int = Field(DEFAULT_REPEAT, ge=1, le=MAX_REPEAT)
+
+
+def propose_draft(actor: Actor, row: Harness | Agent, draft: list[Layer], request: DraftRequest) -> Proposal:
     """`draft` is the layers that it stands on, then its own."""
     admission = Admission(actor, request)
     # The draft's model was checked when its layers were made.
@@ -25,7 +34,9 @@ def propose_draft(actor: Actor, row: Harness | Agent, draft: list[Layer], reques
     )
     saved, unsaved = (admission.plan(subjects=[each]) for each in subjects)
     share_judges(saved, unsaved)
-    return Proposal(saved.options, Side(f"{row.name}@{row.revision}", saved), Side("the draft", unsaved))
+    return Proposal(
+        saved.options, Side(f"{row.name}@{row.revision}", saved), Side("the draft", unsaved), request.rules
+    )
 
 
 def _with_harness(subject: Subject, harness: Harness, draft: list[Layer]) -> tuple[Subject, Subject]:

@@ -10,12 +10,15 @@ from django.db.models.functions import Now
 from django.utils import timezone
 from pydantic import Field, field_validator
 
-from evals_app.models import Run, Schedule
+from evals_app.models import Run, Schedule, Study
 from evals_app.models.runs import ACTIVE
 from evals_app.runs.admission import Admission
 from evals_app.runs.requests import RunFields, RunRequest
 from evals_app.runs.start import start_run
-from evals_app.studies.start import compare_with_pinned
+from evals_app.stored_packs.versions import all_packs
+from evals_app.studies.requests import PINNED, ComparisonRequest
+from evals_app.studies.rules import GateRules
+from evals_app.studies.start import Proposal, admit_comparison, compare_with_pinned, start_comparison
 from evals_app.webhooks.outbox import listeners, queue_notice
 from harnesses_app.core.activity_log import log_activity
 from harnesses_app.core.actor import Actor
@@ -28,7 +31,7 @@ _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * *
 _OWN = ("cron", "timezone", "is_enabled")
 
 
-class ScheduleFields(RunFields):
+class ScheduleFields(RunFields, GateRules):
     cron: str = Field(
         max_length=200, description="Minute, hour, day, month and weekday, such as 0 6 * * 1-5."
     )
@@ -85,13 +88,13 @@ def update_schedule(schedule: Schedule, changes: Json) -> Schedule:
 
 def _save(schedule: Schedule, written: Json) -> Schedule:
     fields = parse(ScheduleFields, written)
+    request = fields.model_dump(exclude={"pack", *_OWN}, exclude_defaults=True) | {"packs": fields.agent_ids}
     if fields.is_enabled:
         # What is wrong is said now, and not at three in the morning.
         Admission(_actor(schedule), fields).plan()
+        _comparison_with_rules(_actor(schedule), request)
     vars(schedule).update(fields.model_dump(include=set(_OWN)))
-    schedule.request = fields.model_dump(exclude={"pack", *_OWN}, exclude_defaults=True) | {
-        "packs": fields.agent_ids
-    }
+    schedule.request = request
     schedule.next_at = _next_after(schedule, timezone.now()) if fields.is_enabled else None
     schedule.problem = ""
     schedule.save()
@@ -111,11 +114,7 @@ def _fire(schedule_id: str) -> None:
         return
     schedule.last_fired_at, schedule.next_at = schedule.now, _next_after(schedule, schedule.now)
     try:
-        if unfinished := schedule.runs.filter(status__in=ACTIVE).first():
-            raise Conflict(f"Its last run, {unfinished.pk}, was still going.")
-        request = parse(RunRequest, schedule.request)
-        run, _ = start_run(_actor(schedule), request, purpose=Run.Purpose.SCHEDULED, schedule=schedule)
-        compare_with_pinned(_actor(schedule), run)
+        _start(schedule)
         schedule.problem = ""
     except UserError as error:
         if schedule.problem != str(error):
@@ -124,6 +123,44 @@ def _fire(schedule_id: str) -> None:
         schedule.problem = str(error)
         log_activity("%s started no run: %s", schedule.pk, error, is_failure=True)
     schedule.save()
+
+
+def _start(schedule: Schedule) -> None:
+    if unfinished := schedule.runs.filter(status__in=ACTIVE).first():
+        raise Conflict(f"Its last run, {unfinished.pk}, was still going.")
+    if study := Study.objects.filter(status__in=ACTIVE, runs__schedule=schedule).first():
+        raise Conflict(f"Its last comparison, {study.pk}, was still going.")
+    actor = _actor(schedule)
+    proposal = _comparison_with_rules(actor, schedule.request)
+    if proposal and proposal.rules.tolerance:
+        start_comparison(actor, proposal, Run.WorkedBy.WORKERS, {"schedule": schedule})
+        return
+    run_fields = {
+        name: value for name, value in schedule.request.items() if name not in GateRules.model_fields
+    }
+    run, _ = start_run(actor, parse(RunRequest, run_fields), purpose=Run.Purpose.SCHEDULED, schedule=schedule)
+    study = compare_with_pinned(actor, run)
+    if study and proposal:
+        study.rules = proposal.rules.model_dump(exclude_defaults=True)
+        study.save(update_fields=["rules"])
+
+
+def _comparison_with_rules(actor: Actor, request: Json) -> Proposal | None:
+    """The comparison that a schedule's tolerance and limits are for, or None if it has neither.
+
+    They would check nothing in a pack that has no baseline, so that is an error.
+    """
+    given_rules = [name for name in GateRules.model_fields if name in request]
+    if not given_rules:
+        return None
+    unpinned = all_packs(actor.org_id).filter(agent_id__in=request["packs"], baseline=None).first()
+    if unpinned:
+        raise UserError(
+            f"A tolerance or a limit needs a baseline to compare with, and {unpinned.agent_id} has none. "
+            "Pin one of its runs first.",
+            field=given_rules[0],
+        )
+    return admit_comparison(actor, parse(ComparisonRequest, request | {"baseline": PINNED}))
 
 
 def _next_after(schedule: Schedule, moment: datetime) -> datetime | None:

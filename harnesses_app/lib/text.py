@@ -129,3 +129,9 @@ def clip_middle(text: str, limit: int) -> str:
     room = max(limit - 40, 0)
     head, tail = raw[: room // 5], raw[len(raw) - (room - room // 5) :]
     return f"{head.decode(errors='ignore')}\n[… {len(raw) - room} bytes left out …]\n{tail.decode(errors='ignore')}"
+
+
+def duration_in_words(ms: float) -> str:
+    if ms < 1000:
+        return f"{ms:.0f} ms"
+    return f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"

@@ -24,7 +24,10 @@ register.filter("unified_diff", diffs.unified)
 
 # A sign and a word go with every colour.
 TONES = {
-    "good": ("✓", "pass passed finished delivered active better fixed no_difference_found explained"),
+    "good": (
+        "✓",
+        "pass passed finished delivered active better fixed no_difference_found no_worse explained",
+    ),
     "bad": ("✕", "fail failed failing newly_failing broken worse regressed"),
     "odd": ("!", "error erroring incomplete interrupted could_not_tell ungraded"),
     "warn": ("~", "flaky warning suspect unconfirmed drifted new checks_changed"),
@@ -87,7 +90,7 @@ def percent(rate: object) -> str:
 def duration(ms: object) -> str:
     if not isinstance(ms, int | float):
         return ""
-    return f"{ms:.0f} ms" if ms < 1000 else f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"
+    return text.duration_in_words(ms)
 
 
 @register.filter

@@ -3,13 +3,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from django.conf import settings
-from django.db.models import Prefetch
 
 from evals_app.management import flags
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
 from evals_app.management.history import add_history_actions
-from evals_app.models import PackRun, Run
+from evals_app.management.run_list import list_runs
+from evals_app.models import Run
 from evals_app.packs.discovery import discover
 from evals_app.packs.loader import MANIFEST, load_pack
 from evals_app.packs.pack import Pack
@@ -24,7 +24,6 @@ from evals_app.runs.lifecycle import (
     refuse_health_check,
     refuse_history,
     reopen_run,
-    sweep_all,
     why_skips_stay,
 )
 from evals_app.runs.regrade import create_regrade
@@ -33,7 +32,7 @@ from evals_app.trials.snapshot import RunOptions
 from harnesses_app.lib.errors import NotFound
 from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.management.base import ProductCommand, actions, whole_number
-from harnesses_app.management.terminal import note, say, say_json, say_table
+from harnesses_app.management.terminal import note, say, say_json
 
 
 class Command(ProductCommand):
@@ -67,49 +66,6 @@ class Command(ProductCommand):
 
 def _run(options: argparse.Namespace, *, as_baseline: bool = False) -> Run:
     return find_run(settings.DEFAULT_ORGANISATION_ID, options.run, as_baseline=as_baseline)
-
-
-def list_runs(options: argparse.Namespace) -> None:
-    """List the newest runs."""
-    sweep_all()
-    packs = Prefetch("pack_runs", PackRun.objects.select_related("pack").defer("snapshot"))
-    runs = (
-        Run.objects.filter(org=settings.DEFAULT_ORGANISATION_ID)
-        .exclude(purpose=Run.Purpose.EXPLAIN)
-        .order_by("-created_at")
-        .prefetch_related(packs)
-    )
-    rows = [
-        {
-            "id": run.pk,
-            "created_at": run.created_at,
-            "status": run.status,
-            "purpose": run.purpose,
-            **{name: getattr(run, name) for name in ("trial_count", "passed", "failed", "errors", "skipped")},
-            "packs": [pack_run.pack.agent_id for pack_run in run.pack_runs.all()],
-            "models": sorted({pack_run.model for pack_run in run.pack_runs.all()}),
-        }
-        for run in runs[: options.limit]
-    ]
-    if options.json:
-        return say_json(rows)
-    if not rows:
-        return say("There are no runs yet. Start one with `tackroom run`.")
-    return say_table(
-        ("Run", "Started (UTC)", "Status", "Passed", "Failed", "Errors", "Skipped", "Packs", "Models"),
-        [
-            (
-                row["id"],
-                f"{row['created_at']:%Y-%m-%d %H:%M}",
-                row["status"] + ("" if row["purpose"] == "ordinary" else f" ({row['purpose']})"),
-                f"{row['passed']}/{row['trial_count']}",
-                *(row[name] for name in ("failed", "errors", "skipped")),
-                ", ".join(row["packs"]),
-                ", ".join(row["models"]),
-            )
-            for row in rows
-        ],
-    )
 
 
 def show(options: argparse.Namespace) -> None:

@@ -3,6 +3,8 @@
 import os
 import shlex
 
+import pytest
+
 from tests.support.model_server import fails
 
 RUBRIC = {"rubric": "Be right.", "min_score": 0.5}
@@ -27,6 +29,18 @@ def test_retry_redoes_only_errors_and_reports_the_whole_run(project, model):
         project.tackroom("runs", "list", "--json").json[0].items()
         >= {"passed": 2, "errors": 0, "status": "finished"}.items()
     )
+
+
+def test_the_list_of_runs_has_each_ones_harness_cost_and_time(project, model):
+    project.scenario()
+    project.agent("porter")
+    project.scenario(agent="porter")
+    report = project.run("--model", "openai/gpt-6-luna").json
+    (row,) = project.tackroom("runs", "list", "--json").json
+    assert row["harnesses"] == ["base@1"]
+    assert row["cost_usd"] == pytest.approx(report["usage"]["cost_usd"]) and row["cost_usd"] > 0
+    assert row["median_ms"] == sum(result["duration_ms"] for result in report["results"]) / 2
+    assert "Harnesses  Cost" in project.tackroom("runs", "list").out
 
 
 def test_retry_asks_only_the_judge_when_only_it_failed(project, model):
