@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -13,9 +12,7 @@ from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, clip, quoted
 
 MAX_SPANS = 20
-# Nearly every pattern finishes in this time, and so can run on the event loop.
-QUICK_PATTERN_S = 0.02
-# Reading through an answer of this many characters takes about as long.
+# Reading through an answer of this many characters takes about as long as a quick pattern may.
 _QUICK_SCAN_LENGTH = 5000
 
 
@@ -81,7 +78,7 @@ class Assertion(BaseModel):
     async def grade(self, evidence: Evidence) -> Check:
         """As `check`, without holding up the event loop. An assertion that waits overrides this, and has no `check`."""
         try:
-            return self.check(replace(evidence, patience_s=QUICK_PATTERN_S))
+            return self.check(evidence.for_quick_try)
         except TimeoutError:
             return await asyncio.to_thread(self.check, evidence)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from harnesses_app.runtime.providers.client import ClientPool
 TURN_END = "turn.completed"
 # Among the paths that a trial must keep, this stands for all the text files of its workspace.
 ALL_FILES = "*"
+# Nearly every pattern finishes in this time, and so can run on the event loop.
+QUICK_PATTERN_S = 0.02
 
 
 class Undecidable(Exception):
@@ -52,7 +55,7 @@ class Services:
     similarity: Callable[[str, str, str], Awaitable[float]] | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Evidence:
     answer: str
     # How long one check may search. Running out raises TimeoutError.
@@ -72,6 +75,11 @@ class Evidence:
     services: Services | None = None
     # Whether the agent is the user's own function or service, which shows only the calls that it reports.
     is_own_agent: bool = False
+
+    @cached_property
+    def for_quick_try(self) -> "Evidence":
+        """The same evidence, with only as much patience as the event loop can spare."""
+        return replace(self, patience_s=QUICK_PATTERN_S)
 
     def why_unseen(self, name: str) -> str | None:
         """Why Tackroom cannot see the agent's `tool_calls`, `messages` or `files`, or None if it can."""
