@@ -24,7 +24,7 @@ ScoreName = Annotated[str, Field(min_length=1, max_length=MAX_SCORE_NAME)]
 Spans = Annotated[tuple[tuple[Whole, Whole], ...], Field(max_length=1000)]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Check:
     """The result of one assertion."""
 

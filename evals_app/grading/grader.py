@@ -30,7 +30,8 @@ async def _run_check(named: NamedAssertion, evidence: Evidence) -> Check:
         check = await _grade(named, evidence)
     except Undecidable as reason:
         check = Check(False, reason.wanted, reason.found, reason.found, error_code=reason.code)
-    return replace(check, name=named.name, turn=named.turn, score_name=named.assertion.score_name)
+    check.name, check.turn, check.score_name = named.name, named.turn, named.assertion.score_name
+    return check
 
 
 async def _grade(named: NamedAssertion, whole: Evidence) -> Check:
@@ -46,7 +47,7 @@ async def _grade(named: NamedAssertion, whole: Evidence) -> Check:
         check = _negated(check)
     if evidence.answer != whole.answer:
         # Pages mark spans in the last answer, so those of an earlier answer would mark the wrong text.
-        return replace(check, spans=None)
+        check.spans = None
     return check
 
 
