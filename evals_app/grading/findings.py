@@ -12,7 +12,7 @@ from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
 from harnesses_app.lib.text import Json
-from harnesses_app.runtime.usage import Usage
+from harnesses_app.runtime.usage import NO_USAGE, Usage
 
 # The name of the score that a scenario's rubric gives.
 JUDGE_SCORE = "judge"
@@ -153,7 +153,7 @@ JUDGE_OFF = Judgement(verdict="disabled", skipped=True)
 
 def user_usage_json(usage: Usage) -> Json:
     """Most trials have no simulated user, and store nothing about one."""
-    return {} if usage == Usage() else {"user_usage": usage.as_json()}
+    return {} if usage == NO_USAGE else {"user_usage": usage.as_json()}
 
 
 @dataclass(slots=True)
@@ -163,13 +163,13 @@ class Findings:
     checks: list[Check] = field(default_factory=list)
     judgement: Judgement | None = None
     # What this run paid the agent's model. A regrade of another run's answer pays nothing.
-    usage: Usage = field(default_factory=Usage)
-    judge_usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
+    judge_usage: Usage = NO_USAGE
     warnings: list[str] = field(default_factory=list)
     # The conditions for a green run that the user excused this trial from, such as `judge_off`.
     relaxed: list[str] = field(default_factory=list)
     # What this run paid the model that played the user.
-    user_usage: Usage = field(default_factory=Usage)
+    user_usage: Usage = NO_USAGE
 
     @property
     def scores(self) -> dict[str, float]:
@@ -217,9 +217,9 @@ class Findings:
         return cls(
             checks=[Check.from_json(check) for check in written["checks"]],
             judgement=Judgement.from_json(written["eval"]) if written["eval"] else None,
-            usage=Usage(**written["usage"]),
-            judge_usage=Usage(**written["judge_usage"]),
+            usage=Usage.from_json(written["usage"]),
+            judge_usage=Usage.from_json(written["judge_usage"]),
             warnings=written["warnings"],
             relaxed=written["relaxed"],
-            user_usage=Usage(**written.get("user_usage", {})),
+            user_usage=Usage.from_json(written.get("user_usage")),
         )

@@ -10,7 +10,7 @@ from evals_app.grading.outcomes import PENDING, Outcome
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
-from harnesses_app.runtime.usage import Usage
+from harnesses_app.runtime.usage import NO_USAGE, Usage
 
 
 @dataclass(slots=True)
@@ -24,7 +24,7 @@ class Answer:
     error_code: str = ""
     task_digest: str = ""
     duration_ms: int = 0
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     warnings: list[str] = field(default_factory=list)
     events: list[Json] = field(default_factory=list)
     # Values to mask once the answer has been graded. They are never stored.
@@ -32,7 +32,7 @@ class Answer:
     # A secret was masked in the stored text, which therefore cannot be graded again.
     is_masked: bool = False
     # What the simulated user's model spent.
-    user_usage: Usage = field(default_factory=Usage)
+    user_usage: Usage = NO_USAGE
 
     def facts(self) -> Json:
         """The fields that are stored with the findings. The text and the events have columns of their own."""
@@ -49,8 +49,11 @@ class Answer:
 
     @classmethod
     def restore(cls, facts: Json, text: str, events: list[Json]) -> "Answer":
-        parsed: Json = {"stop": facts["stop"] and Stop(facts["stop"]), "usage": Usage(**facts["usage"])}
-        parsed["user_usage"] = Usage(**facts.get("user_usage", {}))
+        parsed: Json = {
+            "stop": facts["stop"] and Stop(facts["stop"]),
+            "usage": Usage.from_json(facts["usage"]),
+        }
+        parsed["user_usage"] = Usage.from_json(facts.get("user_usage"))
         return cls(text=text, events=events, **facts | parsed)
 
 
@@ -66,7 +69,7 @@ class Claim:
     repeat: int
     # A stored answer to grade, and what earlier attempts to judge it have spent.
     answer: Answer | None = None
-    judge_usage: Usage = field(default_factory=Usage)
+    judge_usage: Usage = NO_USAGE
     # What the judge has already said of that answer, by the name of the criterion.
     judgements: Mapping[str, Judgement] = field(default_factory=lambda: {})  # noqa: PIE807
 

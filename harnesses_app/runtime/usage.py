@@ -23,6 +23,8 @@ class Usage:
         return self.input_tokens + self.cached_tokens + self.cache_write_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
+        if other is NO_USAGE:
+            return self
         cost = None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd
         return Usage(
             self.input_tokens + other.input_tokens,
@@ -33,6 +35,10 @@ class Usage:
             cost,
         )
 
+    @staticmethod
+    def from_json(written: Json | None) -> "Usage":
+        return NO_USAGE if not written or written == _NO_USAGE_JSON else Usage(**written)
+
     def as_json(self) -> Json:
         return {
             "input_tokens": self.input_tokens,
@@ -42,6 +48,11 @@ class Usage:
             "reasoning_tokens": self.reasoning_tokens,
             "cost_usd": None if self.cost_usd is None else round(self.cost_usd, 10),
         }
+
+
+# Most trials have no judge and no simulated user, and share this for both.
+NO_USAGE = Usage()
+_NO_USAGE_JSON = NO_USAGE.as_json()
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.chat_format import chat_message
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.tool_spec import ToolSpec
-from harnesses_app.runtime.usage import Usage
+from harnesses_app.runtime.usage import NO_USAGE, Usage
 
 
 class Stop(StrEnum):
@@ -75,7 +75,7 @@ class ModelReply:
 class CallLog:
     """The usage and warnings of a series of model calls. They are kept even if a call fails or times out."""
 
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = NO_USAGE
     warnings: list[str] = field(default_factory=list)
     last_retry: str = ""
     # The time of failed tries, and of waiting for a turn or a retry. It is not the agent's.
