@@ -30,7 +30,7 @@ class FrozenPack:
 
     def __post_init__(self) -> None:
         self._assertions_by_scenario: dict[str, NamedAssertions] = {}
-        self._digests_by_case: dict[str, str] = {}
+        self._digests: dict[tuple[str, str | None], str] = {}
         self._latest_setup: tuple[tuple[str, ...], Setup] | None = None
 
     @cached_property
@@ -46,10 +46,16 @@ class FrozenPack:
         return self.cases[self.positions[name]]
 
     def checks_digest(self, case: Case) -> str:
-        if case.name not in self._digests_by_case:
-            digest = self.snapshot.checks_digest(case, use_judge=self.options.use_judge)
-            self._digests_by_case[case.name] = digest
-        return self._digests_by_case[case.name]
+        is_shared = case.scenario.id in self._graded_alike
+        key = (case.scenario.id, None if is_shared else case.variant.label)
+        if key not in self._digests:
+            self._digests[key] = self.snapshot.checks_digest(case, use_judge=self.options.use_judge)
+        return self._digests[key]
+
+    @cached_property
+    def _graded_alike(self) -> set[str]:
+        """The ids of the scenarios whose cases all have one checks digest."""
+        return {scenario.id for scenario in self.pack.scenarios if self.snapshot.grades_alike(scenario)}
 
     def backend(self, case: Case) -> str:
         return self.snapshot.backend(self.options, case.settings)

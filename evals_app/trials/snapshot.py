@@ -7,8 +7,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from evals_app.grading.assertions import embedding_model_names, without_score_names
-from evals_app.packs.code_checks import values_in_digest
-from evals_app.packs.pack import Case, Rubric, digest_of
+from evals_app.packs.code_checks import stored_code_checks, values_in_digest
+from evals_app.packs.pack import Case, Rubric, Scenario, digest_of
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.runtime.layers import Layer
@@ -107,6 +107,14 @@ class Snapshot(Frozen):
         if values := values_in_digest(case):
             checks.append(to_json(values))
         return digest_of(str([checks, judging, bool(case.settings.get("allow_truncated"))]))[:16]
+
+    def grades_alike(self, scenario: Scenario) -> bool:
+        """Whether it is certain that nothing in `checks_digest` differs between the scenario's cases."""
+        if self.check_digests is not None or scenario.rubric or not scenario.has_fixed_assertions:
+            return False
+        if any(variant.assertions or variant.settings for variant in scenario.variants):
+            return False
+        return not any(stored_code_checks(scenario))
 
     def _judging(self, case: Case) -> list[object] | None:
         """All that decides whether the judge passes the case. A score that cannot fail it decides nothing."""
