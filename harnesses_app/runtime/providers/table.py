@@ -160,9 +160,10 @@ class Endpoint:
     def missing_credentials(self) -> str | None:
         """A message that says which variable to set if a needed key is missing, or None."""
         provider = self.provider
+        if self.key or not provider.needs_key:
+            return None
         # A compatible server behind `openai/` often has no key at all.
-        is_compatible_server = provider.key_variables == ("OPENAI_API_KEY",) and not _is_openai(self.url)
-        if self.key or not provider.needs_key or is_compatible_server:
+        if provider.key_variables == ("OPENAI_API_KEY",) and not self.is_openai_itself:
             return None
         message = f"no credentials for {provider.name}: set {' or '.join(provider.key_variables)}"
         return ". ".join([message, *notes_on_hidden(provider.key_variables)])
