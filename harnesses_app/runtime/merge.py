@@ -75,7 +75,12 @@ class Setup:
         return layers
 
     def system_prompt(self, workspace: Workspace) -> str:
-        return render_prompt(self.prompt_layers(workspace))
+        return render_prompt(self.prompt_layers(workspace)) if self.placed else self._fixed_prompt
+
+    @cached_property
+    def _fixed_prompt(self) -> str:
+        """Only capabilities read the workspace, so a setup without any always has the same prompt."""
+        return render_prompt(self.prompt_layers(Workspace()))
 
     @cached_property
     def _is_prompt_alone(self) -> bool:
