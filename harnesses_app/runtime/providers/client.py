@@ -123,11 +123,15 @@ class ClientPool:
 
     async def client(self, choice: ModelChoice) -> ModelClient:
         """Return the prepared client for a model, creating it on first use. Raises ProviderError."""
-        key = choice.model_dump_json()
-        if key not in self._clients:
-            self._clients[key] = self._connect(choice)
-        await self._clients[key].wire.prepare()
-        return self._clients[key]
+        # Trials ask with the very object that made the client, which spares writing it out as a key.
+        client = next((each for each in self._clients.values() if each.choice is choice), None)
+        if client is None:
+            key = choice.model_dump_json()
+            if key not in self._clients:
+                self._clients[key] = self._connect(choice)
+            client = self._clients[key]
+        await client.wire.prepare()
+        return client
 
     async def embedding_client(self, choice: EmbeddingChoice) -> "EmbeddingClient":
         """As `client`, for an embedding model. It shares its provider's throttle with the other models."""
