@@ -25,7 +25,8 @@ class Slot:
         if throttle is not self._throttle:
             await self.release()
             self._throttle = throttle
-            await self._held.enter_async_context(throttle.slot())
+            if throttle.has_slots:
+                await self._held.enter_async_context(throttle.slot())
 
     @asynccontextmanager
     async def visit(self, throttle: Throttle) -> AsyncIterator[None]:
@@ -42,8 +43,9 @@ class Slot:
                 await self.release()
 
     async def release(self) -> None:
-        self._throttle = None
-        await self._held.aclose()
+        throttle, self._throttle = self._throttle, None
+        if throttle and throttle.has_slots:
+            await self._held.aclose()
 
 
 @dataclass(frozen=True, slots=True)

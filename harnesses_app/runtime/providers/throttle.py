@@ -69,6 +69,11 @@ class Throttle:
         # Another process tells of a slowdown only while it gets answers, so news shows that the provider is up.
         self._heard_at = _NEVER
 
+    @property
+    def has_slots(self) -> bool:
+        """Whether there is a limit to how many may use the provider at once."""
+        return bool(self._endpoint.concurrency)
+
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
         """A place among the trials and turns that may use the provider at once."""
