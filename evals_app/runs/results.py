@@ -1,6 +1,7 @@
 """Turning a trial's rows into a `Result` and back. No other module knows how findings are laid out in a row."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from django.db.models import QuerySet
 from django.db.models.functions import Substr
@@ -17,15 +18,18 @@ _FIGURE_FIELDS = ("score", "scores", "cost_usd", "judge_cost_usd", "user_cost_us
 WHOLE_TRIALS_AT_ONCE = 20
 
 
-def write_trials(results: Iterable[Result]) -> None:
-    """Store how these trials ended, and free them from their lease."""
+def write_trials(results: Iterable[Result]) -> list[TrialSummary]:
+    """Store how these trials ended, and free them from their lease. Returns what was stored."""
     names = (*_ENDING_FIELDS, *_FIGURE_FIELDS)
-    rows = []
+    read_columns = attrgetter(*names)
+    summaries, rows = [], []
     for result in results:
         summary, usage = result.summary, result.findings.usage
         tokens = usage.all_input_tokens + usage.output_tokens
-        rows.append((*(getattr(summary, name) for name in names), tokens, None, summary.id))
+        summaries.append(summary)
+        rows.append((*read_columns(summary), tokens, None, summary.id))
     update_rows(Trial, (*names, "tokens", "lease"), rows)
+    return summaries
 
 
 def write_details(trials: Iterable[tuple[int, Answer, Findings]]) -> None:

@@ -31,7 +31,7 @@ def record(run: Run, results: Sequence[Result]) -> None:
     """Store finished trials, and add them to the totals of their run, their packs and their cases."""
     if not results:
         return
-    write_trials(results)
+    summaries = write_trials(results)
     write_details((result.claim.trial, result.answer, result.findings) for result in results)
     changes = _increments(results)
     if limit := run.options.get("max_cost"):
@@ -43,7 +43,7 @@ def record(run: Run, results: Sequence[Result]) -> None:
         by_pack_run[result.claim.pack_run].append(result)
     for pack_run, found in by_pack_run.items():
         PackRun.objects.filter(pk=pack_run).update(**_increments(found))
-    case_totals.count(run, [result.summary for result in results])
+    case_totals.count(run, summaries)
 
 
 def _increments(results: Sequence[Result]) -> dict[str, object]:
