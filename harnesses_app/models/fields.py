@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import map_strings, well_formed
@@ -46,6 +46,15 @@ class DocumentField(_JSONField):
 
     def get_internal_type(self) -> str:
         return "TextField"
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        if value is None:
+            return None
+        try:
+            return from_json(value)
+        except ValueError:
+            # Django's parser is slower, but reads documents that nest deeper.
+            return super().from_db_value(value, expression, connection)
 
     def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
         try:
