@@ -1,6 +1,6 @@
 """From an answer, its checks and the judge's score to the trial's outcome."""
 
-from evals_app.grading.findings import Judgement
+from evals_app.grading.findings import JUDGE_OFF, Judgement
 from evals_app.grading.judge import JudgeError
 from evals_app.grading.matching.characters import trimmed
 from evals_app.grading.outcomes import Outcome
@@ -17,7 +17,7 @@ def decide(result: Result, case: Case, judge_errors: dict[str, JudgeError]) -> N
     for check in findings.checks:
         if check.has_failed:
             failures.append(f"{check.label}: wanted {check.wanted}, found {check.found}")
-    judgement = findings.judgement or Judgement()
+    judgement = findings.judgement or JUDGE_OFF
     for name, criterion in (judgement.criteria or {}).items():
         if criterion.is_too_low:
             failures.append(_low_score(name, criterion))

@@ -120,9 +120,11 @@ async def _converse(step: Step, context: Context, stand_ins: StandIns, user: Use
 
 
 def _say(step: Step, context: Context, text: str, *, image_keys: tuple[str, ...], is_simulated: bool) -> None:
-    images = tuple(Image(step.texts[key]) for key in image_keys)
-    context.conversation.messages.append(Message("user", text, images=images))
-    recorded = Message("user", text, images=tuple(Image(IMAGE_URL_PREFIX + key) for key in image_keys))
+    sent = recorded = Message("user", text)
+    if image_keys:
+        sent = replace(sent, images=tuple(Image(step.texts[key]) for key in image_keys))
+        recorded = replace(sent, images=tuple(Image(IMAGE_URL_PREFIX + key) for key in image_keys))
+    context.conversation.messages.append(sent)
     mark = {"is_simulated": True} if is_simulated else {}
     context.emit("input.message", {"message": message_json(recorded)} | mark)
 
