@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from evals_app.grading.evidence import QUICK_PATTERN_S
 from evals_app.grading.matching.characters import LONG_DASHES, TYPOGRAPHIC
 from evals_app.grading.matching.folding import FoldedText, Span, folded_text
 from evals_app.grading.matching.pattern_rewriting import RewrittenPattern
@@ -36,7 +37,9 @@ class Pattern:
     def matches_in(self, text: str, patience_s: float) -> Iterator[Match]:
         """The matches, which do not overlap. Raises TimeoutError."""
         if text.isascii() and self._rewritten.has_ascii_literals_only:
-            found = self._as_written.finditer(text, timeout=patience_s)
+            # Letting other threads run costs two thread switches, which is more than a quick search takes.
+            is_slow = patience_s > QUICK_PATTERN_S
+            found = self._as_written.finditer(text, timeout=patience_s, concurrent=is_slow)
             return (Match(match[0], match.span()) for match in found)
         return self._folded_matches(text, patience_s)
 
