@@ -93,12 +93,15 @@ class Route:
         )
 
     async def _read(self, response: aiohttp.ClientResponse) -> Json:
-        raw = b"".join([chunk async for chunk in self._chunks(response)])
+        raw = bytearray()
+        while chunk := await response.content.readany():
+            raw += chunk
+            self._check_size(len(raw))
         if self._is_refusal_by_proxy(response.status, raw):
             raise self._unreachable(f"the proxy answered HTTP {response.status}")
         return self._checked(raw, response)
 
-    def _is_refusal_by_proxy(self, status: int, raw: bytes) -> bool:
+    def _is_refusal_by_proxy(self, status: int, raw: bytes | bytearray) -> bool:
         # Over HTTPS a proxy can refuse only the tunnel, so a reply is always the server's.
         if not self._proxy or self._url.scheme == "https":
             return False
@@ -113,24 +116,22 @@ class Route:
         self.mention_proxy(error)
         return error
 
-    async def _chunks(self, response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
-        size = 0
-        while chunk := await response.content.readany():
-            size += len(chunk)
-            if size > MAX_REPLY_BYTES:
-                limit = f"{MAX_REPLY_BYTES // 2**20} MiB"
-                raise ProviderError("bad_reply", f"{self._provider} sent a reply of more than {limit}")
-            yield chunk
+    def _check_size(self, size: int) -> None:
+        if size > MAX_REPLY_BYTES:
+            limit = f"{MAX_REPLY_BYTES // 2**20} MiB"
+            raise ProviderError("bad_reply", f"{self._provider} sent a reply of more than {limit}")
 
     async def _events(self, response: aiohttp.ClientResponse) -> AsyncIterator[Json]:
-        pending = b""
-        async for chunk in self._chunks(response):
+        pending, size = b"", 0
+        while chunk := await response.content.readany():
+            size += len(chunk)
+            self._check_size(size)
             *lines, pending = (pending + chunk).split(b"\n")
             for line in lines:
                 if line.startswith(b"data:") and line[5:].strip() not in (b"", b"[DONE]"):
                     yield self._checked(line[5:], response)
 
-    def _checked(self, raw: bytes, response: aiohttp.ClientResponse) -> Json:
+    def _checked(self, raw: bytes | bytearray, response: aiohttp.ClientResponse) -> Json:
         """Parse a reply or one streamed event, with the key masked.
 
         Raises ProviderError if it is an error.
