@@ -35,6 +35,10 @@ class Usage:
             cost,
         )
 
+    def costing(self, cost_usd: float | None) -> "Usage":
+        counts = (self.input_tokens, self.cached_tokens, self.cache_write_tokens, self.output_tokens)
+        return Usage(*counts, self.reasoning_tokens, cost_usd)
+
     @staticmethod
     def from_json(written: Json | None) -> "Usage":
         return NO_USAGE if not written or written == _NO_USAGE_JSON else Usage(**written)

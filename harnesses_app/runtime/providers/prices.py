@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
@@ -45,11 +44,14 @@ def priced(usage: Usage, price: Price | None) -> Usage:
     if isinstance(usage, BilledUsage) and (usage.cost_usd or not price):
         return usage
     was_counted = usage.all_input_tokens or usage.output_tokens
-    return replace(usage, cost_usd=price.of(usage) if price and was_counted else None)
+    return usage.costing(price.of(usage) if price and was_counted else None)
 
 
 def _rate(tiers: Tiers, prompt_size: int) -> float:
-    return next(rate for start, rate in reversed(tiers) if prompt_size > start or start == 0)
+    for start, rate in reversed(tiers):
+        if prompt_size > start:
+            return rate
+    return tiers[0][1]
 
 
 class Listing(Frozen):
