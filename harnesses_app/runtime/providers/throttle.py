@@ -181,8 +181,9 @@ class Throttle:
         asked = max(self._asked_pause_until - now, 0)
         if self._down_since is not None:
             return max(self._next_probe_at - now, asked)
+        paced = self._pace.delay(now)
         # Spacing out the calls to a provider that answers none would only make them fail slowly.
-        return max(self._pace.delay(now), asked) if self._is_answering else asked
+        return paced if paced > asked and self._is_answering else asked
 
     @property
     def _is_answering(self) -> bool:
