@@ -49,7 +49,7 @@ def priced(usage: Usage, price: Price | None) -> Usage:
 
 def _rate(tiers: Tiers, prompt_size: int) -> float:
     for start, rate in reversed(tiers):
-        if prompt_size > start:
+        if prompt_size > start or start == 0:
             return rate
     return tiers[0][1]
 
