@@ -96,7 +96,7 @@ def _dispatch(arguments: list[str]) -> int:
         return execute_step(arguments[1:])
     if arguments[0].startswith("-"):
         arguments = _with_command(arguments)
-    _start_django()
+    _start_django(arguments[0])
     if arguments[0] in ("serve", "worker"):
         from console.memory import tune_memory_for_server
 
@@ -135,7 +135,7 @@ def _with_command(flags: list[str]) -> list[str]:
     return ["run", *ignored.parse_known_args(flags)[1]]
 
 
-def _start_django() -> None:
+def _start_django(command: str) -> None:
     from console.dotenv import load_env_file
 
     load_env_file()
@@ -147,6 +147,11 @@ def _start_django() -> None:
 
     if not apps.ready:
         django.setup()
+        if command in COMMANDS:
+            from django.core.management import get_commands, load_command_class
+
+            # Loaded here, so that its imports are frozen too.
+            load_command_class(get_commands()[command], command)
         gc.freeze()
 
 
