@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -63,13 +64,14 @@ class Assertion(BaseModel):
         """The stored settings that decide whether it passes, as naming a check does not."""
         return {key: value for key, value in stored.items() if key != "name"}
 
-    @property
+    @cached_property
     def forbids(self) -> bool:
         """Whether finding its text can fail the trial. Such a check also finds what its author only may have meant."""
         return self.fails_on_finding != self._is_inverted
 
     def invert(self) -> None:
         self._is_inverted = not self._is_inverted
+        vars(self).pop("forbids", None)
 
     def check(self, evidence: Evidence) -> Check:
         """Raises Undecidable if it can neither pass nor fail, and TimeoutError if a search takes too long."""

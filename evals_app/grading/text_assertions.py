@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice, pairwise
 from typing import Annotated, Self
 
@@ -115,6 +116,10 @@ class Substrings(Assertion):
     case_sensitive: bool = False
     whole_words: bool = Field(False, description="A value does not count inside a longer word or number.")
 
+    @cached_property
+    def listed_values(self) -> str:
+        return listed(self.values)
+
     def present(self, text: str) -> dict[str, Span]:
         """The values that the text holds, each with the first place where it does."""
         places = {}
@@ -165,7 +170,7 @@ class ContainsAny(Substrings):
         present = self.present(evidence.answer)
         return Check(
             bool(present),
-            f"any of {listed(self.values)}",
+            f"any of {self.listed_values}",
             listed(list(present)) if present else "none of them",
             f"checked {len(self.values)} substrings",
             warnings=self.any_value_warnings(present, evidence.answer),
@@ -186,7 +191,7 @@ class ContainsAll(Substrings):
         found = f"no {listed(missing)}" if missing else "all of them"
         warnings = self.absence_warnings(missing, text) if missing else self.number_warnings(present, text)
         return Check(
-            not missing, f"all of {listed(self.values)}", found, f"missing={len(missing)}", warnings=warnings
+            not missing, f"all of {self.listed_values}", found, f"missing={len(missing)}", warnings=warnings
         )
 
 
@@ -201,7 +206,7 @@ class ContainsNone(Substrings):
         present = self.present(evidence.answer)
         return Check(
             not present,
-            f"none of {listed(self.values)}",
+            f"none of {self.listed_values}",
             listed(list(present)) if present else "none of them",
             f"present={len(present)}",
             tuple(present.values())[:MAX_SPANS],
