@@ -30,7 +30,8 @@ def written_assertions(data: Any, types: tuple[str, ...]) -> Iterator[tuple[Loca
     for index, turn in enumerate(written_turns(data)):
         yield from _written_under(("turns", index), turn, types)
     for index, variant in enumerate(written_matrix(data)):
-        yield from _written_under((*MATRIX, index), variant, types)
+        if isinstance(variant, dict) and "assertions" in variant:
+            yield from _written_under((*MATRIX, index), variant, types)
 
 
 def _written_under(where: Location, owner: Any, types: tuple[str, ...]) -> Iterator[tuple[Location, Json]]:
