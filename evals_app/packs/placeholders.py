@@ -81,6 +81,8 @@ def fill(template: str, inputs: Mapping[str, str]) -> str:
 
     Braces inside an input's value stay as they are, apart from `{topic}`.
     """
+    if "{" not in template:
+        return template
 
     def value(match: re.Match[str]) -> str:
         name = match[1]
