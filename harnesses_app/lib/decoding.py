@@ -8,8 +8,9 @@ from harnesses_app.lib.imports import deferred_imports
 with deferred_imports("soupsieve", "cchardet", "chardet", "charset_normalizer"):
     from bs4 import UnicodeDammit
 
-# Windows-1252 leaves five bytes undefined. Latin-1 reads any byte, so no installed detector is ever asked to guess.
-_GUESSES = ["windows-1252", "latin-1"]
+# Windows-1252 leaves five bytes undefined. Palm OS's variant of it reads any byte, so no installed detector is ever
+# asked to guess. It has the same characters, apart from Z with a caron, in both cases, and the single right guillemet.
+_GUESSES = ["windows-1252", "palmos"]
 # What editors save for a file with no text. UnicodeDammit would take the empty result for a failure.
 _EMPTY_FILES = {b"", *("\ufeff".encode(f"utf-{form}") for form in ("8", "16le", "16be", "32le", "32be"))}
 

@@ -29,8 +29,10 @@ def test_an_encoding_that_the_text_declares_is_ignored(declaration):
 
 
 @pytest.mark.parametrize("undefined", b"\x81\x8d\x8f\x90\x9d")
-def test_a_file_with_a_byte_that_windows_1252_lacks_still_loads(undefined):
-    assert decode_text(b"caf\xe9 " + bytes([undefined])) == Decoded(f"café {chr(undefined)}", is_guess=True)
+def test_a_byte_that_windows_1252_lacks_leaves_quotes_and_signs_as_they_are(undefined):
+    text = "“café” \u2018œuf\u2019 — 5 €… ™"
+    decoded = decode_text(text.encode("cp1252") + bytes([undefined]) + b"\x1a")
+    assert (decoded.text[:-1], decoded.is_guess) == (text, True)
 
 
 @pytest.mark.parametrize(
