@@ -85,7 +85,7 @@ class Route:
         return await self._session.request(
             method,
             self._url,
-            data=data,
+            data=None if data is None else aiohttp.BytesPayload(data),
             headers=self._headers,
             proxy=self._proxy,
             ssl=provider_roots() if self._url.scheme == "https" else True,
