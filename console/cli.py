@@ -7,7 +7,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.text import well_formed
@@ -146,13 +147,24 @@ def _start_django(command: str) -> None:
     from django.apps import apps
 
     if not apps.ready:
-        django.setup()
-        if command in COMMANDS:
-            from django.core.management import get_commands, load_command_class
+        with _never_collected():
+            django.setup()
+            if command in COMMANDS:
+                from django.core.management import get_commands, load_command_class
 
-            # Loaded here, so that its imports are frozen too.
-            load_command_class(get_commands()[command], command)
+                # Loaded here, so that its imports are covered too.
+                load_command_class(get_commands()[command], command)
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """The garbage collector leaves alone what the block makes, both during it and afterwards."""
+    gc.disable()
+    try:
+        yield
+    finally:
         gc.freeze()
+        gc.enable()
 
 
 def _collect_garbage_rarely() -> None:
