@@ -42,8 +42,7 @@ class Call(NamedTuple):
     reached_tool: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Services:
+class Services(NamedTuple):
     """What a check can use beyond the trial's own record."""
 
     pool: ClientPool

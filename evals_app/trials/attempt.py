@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evals_app.grading.grader import NamedAssertions
 from evals_app.packs.pack import Case, Task
@@ -48,8 +48,7 @@ class Slot:
             await self._held.aclose()
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """What asking the agent and grading its answer both need, and the result that they fill in."""
 
     result: Result
