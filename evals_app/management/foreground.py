@@ -27,6 +27,7 @@ class _Progress:
     run: Run
     display: Display
     reporters: dict[int, PackReporter]
+    is_verbose: bool
 
     def started(self) -> None:
         self.display.start_progress(self.run.done, self.run.trial_count)
@@ -35,7 +36,8 @@ class _Progress:
         self.display.waiting(reason)
 
     def stored(self, results: Sequence[Result]) -> None:
-        self.display.trials(self.reporters[result.claim.pack_run].entry(result) for result in results)
+        entry = PackReporter.entry if self.is_verbose else PackReporter.brief_entry
+        self.display.trials(entry(self.reporters[result.claim.pack_run], result) for result in results)
 
 
 def check_report_paths(options: argparse.Namespace) -> None:
@@ -55,7 +57,7 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
             doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
             note(doing.format(counted(run.trial_count - run.done, "trial"), models))
             with display, stdout_reserved(options.json):
-                work_runs([run], stop, _Progress(run, display, reporters))
+                work_runs([run], stop, _Progress(run, display, reporters, options.verbose))
             run.refresh_from_db()
         report = build_report(run, reporters)
         deliver(report, options, display)

@@ -52,16 +52,29 @@ class PackReporter:
     def agent_id(self) -> str:
         return self._frozen.pack.agent_id
 
-    def entry(self, result: Result) -> Json:
-        case, findings = self._frozen.cases[result.claim.position], result.findings
+    def brief_entry(self, result: Result) -> Json:
+        """The part of `entry` that says how a trial ended, without its grades."""
+        return self._opening(result) | {
+            "outcome": result.outcome,
+            "error_code": result.error_code or None,
+            "repeat": result.claim.repeat,
+        }
+
+    def _opening(self, result: Result) -> Json:
         return {
             "harness_pack": self._frozen.pack.name,
             "agent_provider_id": self.agent_id,
-            "scenario_id": case.name,
+            "scenario_id": self._frozen.cases[result.claim.position].name,
             "status": original_status(result.outcome),
             "duration_ms": result.duration_ms,
             "error": result.reason or None,
             "output_excerpt": result.answer.text[:EXCERPT_CHARACTERS] or None,
+        }
+
+    def entry(self, result: Result) -> Json:
+        case, findings = self._frozen.cases[result.claim.position], result.findings
+        return {
+            **self._opening(result),
             **findings.grades_json(),
             "timestamp": result.started_at.isoformat(),
             "kind": "user",
