@@ -10,11 +10,11 @@ from evals_app.api import shapes
 from evals_app.history.receive import receive_run, receive_trials
 from evals_app.history.records import RunRecord, TrialBatch
 from evals_app.models import PackRun, Run, Trial
-from evals_app.preflight.estimate import estimate
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.reports.floors import floor_json
 from evals_app.runs.admission import Admission
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
+from evals_app.runs.new_run import NewRun
 from evals_app.runs.queries import (
     Page,
     RunFilter,
@@ -24,7 +24,7 @@ from evals_app.runs.queries import (
     list_trials,
     with_packs,
 )
-from evals_app.runs.requests import RunRequest
+from evals_app.runs.requests import NewRunRequest
 from evals_app.runs.results import read_result
 from evals_app.runs.start import start_run
 from evals_app.worker.waiting import WaitingReasons
@@ -86,12 +86,12 @@ class Runs(RunView):
         """List runs, newest first."""
         return self.paged(list_runs(self.org_id, query), self.run_json)
 
-    @endpoint(body=RunRequest, returns=shapes.RunOut, status=201)
+    @endpoint(body=NewRunRequest, returns=shapes.RunOut, status=201)
     def post(self) -> Response:
         """Start a run on the workers. Sent again with the same Idempotency-Key header, it gives the same run."""
         key = self.request.headers.get("Idempotency-Key", "").strip()
-        if (request := parse(RunRequest, self.body)).dry_run:
-            return Response(estimate([Admission(self.actor, request).plan()]))
+        if (request := parse(NewRunRequest, self.body)).dry_run:
+            return Response(NewRun(Admission(self.actor, request).plan()).estimate())
         run, is_new = start_run(self.actor, request, key)
         return self.answer(run, 201, **{} if is_new else {"Idempotent-Replayed": "true"})
 

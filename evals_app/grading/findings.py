@@ -17,6 +17,9 @@ from harnesses_app.runtime.usage import NO_USAGE, Usage
 # The name of the score that a scenario's rubric gives.
 JUDGE_SCORE = "judge"
 MAX_SCORE_NAME = 64
+# The relaxations of a trial that took something from an earlier run.
+REUSED_ANSWER, REUSED_VERDICT = "reused_answer", "reused_verdict"
+REUSE_RELAXATIONS = (REUSED_ANSWER, REUSED_VERDICT)
 
 Whole = Annotated[int, Field(ge=0, lt=2**31)]
 Score = Annotated[float, Field(ge=0, le=1)]
@@ -114,6 +117,8 @@ class Judgement:
     min_score: Annotated[float, Field(ge=0, le=1e9)] | None = None
     # If the rubric has criteria, the judgement on each, by its name. `score` is then their mean.
     criteria: dict[ScoreName, "Judgement"] | None = None
+    # The id of the run that asked the judge, if `--reuse` took the judgement from it.
+    reused_from: str | None = None
 
     @property
     def is_too_low(self) -> bool:
@@ -131,7 +136,7 @@ class Judgement:
                 written[name] = getattr(self, name)
         if self.error is not None or self.raw_reply is not None:
             written |= {"error": self.error, "raw_reply": self.raw_reply}
-        for name in ("model", "min_score"):
+        for name in ("model", "min_score", "reused_from"):
             if getattr(self, name) is not None:
                 written[name] = getattr(self, name)
         if self.criteria:
@@ -170,6 +175,8 @@ class Findings:
     relaxed: list[str] = field(default_factory=list)
     # What this run paid the model that played the user.
     user_usage: Usage = NO_USAGE
+    # The id of the run that `--reuse` took the answer from, or else a verdict.
+    reused_from: str = ""
 
     @property
     def scores(self) -> dict[str, float]:
@@ -191,6 +198,14 @@ class Findings:
         return {name: judgement for name, judgement in judgements.items() if judgement.score is not None}
 
     @property
+    def runs_of_reused_verdicts(self) -> list[str]:
+        return sorted({each.reused_from for each in self.scored_criteria.values() if each.reused_from})
+
+    def reuse_json(self) -> Json:
+        """Most trials reuse nothing, and say nothing about it."""
+        return {"reused_from": self.reused_from} if self.reused_from else {}
+
+    @property
     def judge_score(self) -> float | None:
         return self.judgement.score if self.judgement else None
 
@@ -210,7 +225,9 @@ class Findings:
             "judge_usage": self.judge_usage.as_json(),
             "warnings": self.warnings,
             "relaxed": self.relaxed,
-        } | user_usage_json(self.user_usage)
+            **user_usage_json(self.user_usage),
+            **self.reuse_json(),
+        }
 
     @classmethod
     def from_json(cls, written: Json) -> Self:
@@ -222,4 +239,5 @@ class Findings:
             warnings=written["warnings"],
             relaxed=written["relaxed"],
             user_usage=Usage.from_json(written.get("user_usage")),
+            reused_from=written.get("reused_from", ""),
         )

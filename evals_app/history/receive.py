@@ -66,6 +66,8 @@ def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
     run = lock_run(run_id)
     if not run.is_history:
         raise Conflict(f"{run.pk} was run here, so it takes no results from elsewhere.")
+    if not run.may_reuse and any(trial.reused_from for trial in trials):
+        raise UserError(f"A trial is reused, but the options of {run.pk} name no run that it reused.")
     pack_runs = dict(run.pack_runs.values_list("pack__agent_id", "pk"))
     stored = run.trials.filter(pack_run__in=pack_runs.values(), case__in={trial.case for trial in trials})
     stored = stored.filter(repeat__in={trial.repeat for trial in trials})

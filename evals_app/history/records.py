@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from evals_app.grading.findings import Check, Findings, Judgement, Whole
+from evals_app.grading.findings import REUSE_RELAXATIONS, Check, Findings, Judgement, Whole
 from evals_app.grading.outcomes import Outcome
 from evals_app.packs.fields import Moment, Name
 from evals_app.packs.received import ReceivedPack
@@ -12,6 +12,7 @@ from evals_app.runs.provenance import Provenance
 from evals_app.runs.requests import MAX_PACKS
 from evals_app.trials.results import Answer, Claim, Result
 from evals_app.trials.snapshot import MAX_REPEAT, MAX_TRIALS, RunOptions, Snapshot
+from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
@@ -21,6 +22,7 @@ from harnesses_app.runtime.usage import Usage
 MAX_BATCH = 1000
 
 
+RunId = Annotated[str, Field(pattern="^run_[0-9a-f]{32}$")]
 Finite = Annotated[float, Field(ge=0, le=1e9)]
 
 
@@ -63,8 +65,19 @@ class TrialRecord(Record):
     # Left out where there was no simulated user, which is no unknown cost.
     user_usage: UsageRecord = UsageRecord(cost_usd=0)
     warnings: list[str] = []
-    relaxed: list[Literal["judge_off", "no_checks", "allow_truncated"]] = []
+    relaxed: list[
+        Literal["judge_off", "no_checks", "allow_truncated", "reused_answer", "reused_verdict"]
+    ] = []
+    reused_from: RunId | None = None
     events: list[EventRecord] = []
+
+    @model_validator(mode="after")
+    def _says_where_from(self) -> Self:
+        if bool(self.reused_from) != any(kind in REUSE_RELAXATIONS for kind in self.relaxed):
+            raise ValueError(
+                "a reused trial has both reused_from and its relaxation, and any other has neither"
+            )
+        return self
 
     def result(self, claim: Claim) -> Result:
         usage, judge_usage = Usage(**vars(self.usage)), Usage(**vars(self.judge_usage))
@@ -72,6 +85,7 @@ class TrialRecord(Record):
         answer = Answer(self.answer, self.stop, duration_ms=self.duration_ms, usage=usage, events=events)
         findings = Findings(self.checks, self.eval, usage, judge_usage, self.warnings, list(self.relaxed))
         findings.user_usage = answer.user_usage = Usage(**vars(self.user_usage))
+        findings.reused_from = self.reused_from or ""
         result = Result(claim, self.started_at, answer, findings, duration_ms=self.duration_ms)
         return result.end(self.outcome, self.reason, self.error_code)
 
@@ -99,7 +113,7 @@ class PackRecord(Record):
 
 
 class RunRecord(Record):
-    id: str = Field(pattern="^run_[0-9a-f]{32}$")
+    id: RunId
     created_at: Moment
     finished_at: Moment
     purpose: Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain"] = "ordinary"
@@ -114,4 +128,7 @@ class RunRecord(Record):
             raise ValueError(f"the run is over the limit of {MAX_TRIALS:,} trials")
         if len({pack.pack.agent_id for pack in self.packs}) < len(self.packs):
             raise ValueError("two of the packs are for the same agent")
+        for name in ("reuse", "only_failed"):
+            if (earlier := getattr(self.options, name)) is not None and not is_id(earlier, "run"):
+                raise ValueError(f"options.{name} is not a run's id")
         return self

@@ -20,6 +20,7 @@ from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
+from evals_app.runs.fresh_evidence import reuse_refusal
 from evals_app.statistics.floor import FloorState
 from evals_app.statistics.policy import FAILURE_RELAXATIONS
 from evals_app.trials.snapshot import MAX_TRIALS, names_digest
@@ -57,6 +58,7 @@ class _Entry(Record):
     user_usage: UsageRecord = UsageRecord(cost_usd=0)
     warnings: list[str] = []
     relaxed: list[str] = []
+    reused_from: str | None = None
     checks_digest: str | None = None
 
 
@@ -92,6 +94,8 @@ class _Report(Record):
     timestamp: Moment | None = None
     run_id: str = ""
     purpose: str = "ordinary"
+    reuse: str | None = None
+    only_failed: str | None = None
     packs: list[_PackSummary] = []
     cases: list[_CaseSummary] = []
     relaxations: list[_Relaxation] = []
@@ -105,6 +109,8 @@ class ReportFile:
 
     def as_side(self) -> "ReportFile":
         """As a run of its own that feeds no statistics, so that comparing with a file imports nothing."""
+        if reused := sum(bool(trial.reused_from) for trial in self.trials):
+            raise reuse_refusal(f"The report of {self.run.id}", reused, "compared")
         own = {"id": f"run_{digest_of(to_json([self.run, self.trials]).decode())}", "purpose": "comparison"}
         return ReportFile(self.run.model_copy(update=own), self.trials)
 
@@ -165,6 +171,8 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
         "options": {
             "repeat": max(repeats.values()),
             "allow_skips": any(relaxation.kind == "allow_skips" for relaxation in report.relaxations),
+            "reuse": report.reuse or next((trial.reused_from for trial in trials if trial.reused_from), None),
+            "only_failed": report.only_failed,
         },
         "warnings": [
             "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
@@ -195,6 +203,7 @@ def _trial(entry: _Entry) -> Json:
         "eval": judgement,
         **{name: getattr(entry, name) for name in ("usage", "judge_usage", "user_usage", "warnings")},
         "relaxed": [kind for kind in entry.relaxed if kind not in FAILURE_RELAXATIONS],
+        "reused_from": entry.reused_from,
     }
 
 
@@ -231,7 +240,9 @@ def _judges_reply(written: Json) -> Json:
     kept: Json = {name: _fraction(written.get(name)) for name in ("score", "min_score")}
     kept |= {"skipped": True} if written.get("skipped") is True else {}
     kept |= {
-        name: str(written[name]) for name in ("verdict", "model", "error", "raw_reply") if written.get(name)
+        name: str(written[name])
+        for name in ("verdict", "model", "error", "raw_reply", "reused_from")
+        if written.get(name)
     }
     lists = (name for name in ("strengths", "weaknesses", "missing") if isinstance(written.get(name), list))
     return kept | {name: list(map(str, written[name])) for name in lists}

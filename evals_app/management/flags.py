@@ -92,6 +92,17 @@ def add_subject_flags(parser: argparse.ArgumentParser, repeat: int = 1) -> None:
     add("--harness-backend", dest="backend", metavar="NAME", help="where the agent runs (default: inprocess)")
 
 
+def add_earlier_run_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("earlier runs, each named by its id or `last`").add_argument
+    add(
+        "--reuse",
+        type=_not_blank,
+        metavar="RUN",
+        help="take its answers and verdicts where the agent or the judge would see just the same",
+    )
+    add("--only-failed", type=_not_blank, metavar="RUN", help="only the cases that did not pass in it")
+
+
 def add_judge_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the judge").add_argument
     add("--judge-model", type=_not_blank, metavar="PROVIDER/NAME", help="the model that scores rubrics")

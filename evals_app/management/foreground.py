@@ -14,7 +14,7 @@ from evals_app.reports import files
 from evals_app.reports.document import PackReporter, build_report, pack_reporters
 from evals_app.reports.terminal import Display
 from evals_app.runs.executor import StopFlags, work_runs
-from evals_app.runs.lifecycle import add_warnings
+from evals_app.runs.lifecycle import add_warnings, pending
 from evals_app.trials.results import Result
 from harnesses_app.core.outages import is_outage
 from harnesses_app.lib.repeated_flags import add_flag_warnings
@@ -53,15 +53,23 @@ def work_and_report(run: Run, options: argparse.Namespace) -> int:
             # What was already stored decides the exit code too, so its failures are shown.
             display.trials(_earlier_failures(reporters.values()))
         if run.is_active:
-            models = ", ".join(dict.fromkeys(reporter.pack_run.model for reporter in reporters.values()))
-            doing = "Regrading {} from {}" if run.purpose == Run.Purpose.REGRADE else "Running {} on {}"
-            note(doing.format(counted(run.trial_count - run.done, "trial"), models))
+            note(_about_to_do(run, reporters.values()))
             with display, stdout_reserved(options.json):
                 work_runs([run], stop, _Progress(run, display, reporters, options.verbose))
             run.refresh_from_db()
         report = build_report(run, reporters)
         deliver(report, options, display)
     return 128 + signals[0] if signals else int(report["exit_code"])
+
+
+def _about_to_do(run: Run, reporters: Iterable[PackReporter]) -> str:
+    models = ", ".join(dict.fromkeys(reporter.pack_run.model for reporter in reporters))
+    trials = run.trial_count - run.done
+    if run.purpose == Run.Purpose.REGRADE:
+        return f"Regrading {counted(trials, 'trial')} from {models}"
+    answered = pending(run).filter(is_answered=True).count() if run.may_reuse else 0
+    grading = f", and grading {counted(answered, 'stored answer')}" if answered else ""
+    return f"Running {counted(trials - answered, 'trial')} on {models}{grading}"
 
 
 def _earlier_failures(reporters: Iterable[PackReporter]) -> Iterator[Json]:

@@ -4,7 +4,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from evals_app.grading.outcomes import Outcome
+from evals_app.grading.outcomes import PENDING, Outcome
 from evals_app.models.packs import PackVersion, StoredPack
 from evals_app.statistics.floor import Floor
 from evals_app.statistics.run_verdict import RunVerdict, run_verdict
@@ -26,6 +26,8 @@ class Totals(models.Model):
     # The failures that a minimum pass rate allows, and the skips that --allow-skips does. Set when the run stops.
     forgiven = models.PositiveIntegerField(default=0)
     forgiven_skips = models.PositiveIntegerField(default=0, db_default=0)
+    # The trials that took an answer or a verdict from an earlier run. Set when the run stops.
+    reused = models.PositiveIntegerField(default=0, db_default=0)
 
     class Meta:
         abstract = True
@@ -125,6 +127,11 @@ class Run(Owned, Totals):
         return self.purpose in (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
 
     @property
+    def may_reuse(self) -> bool:
+        """Whether it was started with --reuse, or is a regrade of a run that was."""
+        return bool(self.options.get("reuse"))
+
+    @property
     def is_health_check(self) -> bool:
         return self.purpose == Run.Purpose.HEALTH
 
@@ -152,7 +159,7 @@ class PackRun(Totals):
     agent_digest = models.CharField(max_length=32)
     # The run's, so that a pack's history is read from one index.
     created_at = models.DateTimeField()
-    # Set when a run that feeds statistics finishes.
+    # Set when a run that feeds statistics finishes, unless it reused trials or chose only earlier failures.
     is_in_trends = models.BooleanField(default=False)
     # It has only some of the pack's cases, so its figures say little about the pack.
     is_partial = models.BooleanField(default=False)
@@ -175,6 +182,8 @@ class PackRun(Totals):
     snapshot = DocumentField()
     # The entries of the MCP servers that it uses, encrypted because one may hold a token.
     sealed_servers = models.TextField(blank=True, default="", editable=False)
+    # A digest of where each model was called, which `runs/endpoints.py` keeps. Null if that was not recorded.
+    endpoints = DocumentField(null=True, blank=True, editable=False)
 
     class Meta:
         ordering = ["id"]
@@ -251,6 +260,12 @@ class Worker(models.Model):
         return self.holder
 
 
+class TrialQuerySet(models.QuerySet["Trial"]):
+    def reused(self) -> "TrialQuerySet":
+        # A trial that a retry has not reached still has the mark of its last result.
+        return self.exclude(reused_from="").exclude(outcome__in=[PENDING, Outcome.SKIP])
+
+
 class Trial(models.Model):
     """The narrow row that lists read. The answer and the events are in TrialDetail."""
 
@@ -268,6 +283,8 @@ class Trial(models.Model):
     losses = models.PositiveSmallIntegerField(db_default=0)
     # Its stored answer is to be graded, without asking the agent again.
     is_answered = models.BooleanField(db_default=False)
+    # Until it is done: an earlier run's judgements, by the digest of what the judge saw, which may fit a new answer.
+    earlier_judgements = DocumentField(null=True, blank=True, editable=False)
 
     # Blank until the trial is done.
     outcome = models.CharField(max_length=8, choices=OUTCOME_CHOICES, blank=True, db_default="")
@@ -283,6 +300,10 @@ class Trial(models.Model):
     cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
     judge_cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
     user_cost_usd = models.FloatField(null=True, blank=True, db_default=0.0)
+    # The id of the run that paid for its answer or for one of its verdicts, if that is another run.
+    reused_from = models.CharField(max_length=48, blank=True, db_default="")
+
+    objects = TrialQuerySet.as_manager()
 
     class Meta:
         constraints = [

@@ -100,6 +100,7 @@ class OneRun(Page):
             score_count=len(names),
             means=[] if has_one_mean else means,
             only_mean=means[0][1].shown[0] if has_one_mean else None,
+            reused=run.trials.reused().count() if run.may_reuse and run.is_active else run.reused,
             floors=list(_floor_notices(stopped)),
             error_codes=error_codes(run) if shows_remedies and not run.is_history else [],
             counts=counts | {"pending": run.trial_count - run.done},

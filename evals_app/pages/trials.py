@@ -86,6 +86,7 @@ class OneTrial(Page):
             checks=list(_with_parts(checks)),
             # A template would take `criteria.items` to mean a criterion that is named "items".
             criteria=list(criteria.items()) if criteria else [],
+            verdict_runs=result.findings.runs_of_reused_verdicts,
             tiles=trial_tiles(trial.named_scores),
             answer=result.answer.text,
             marked=highlighted(result.answer.text, spans),

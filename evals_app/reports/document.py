@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from evals_app.grading.findings import user_usage_json
+from evals_app.grading.findings import REUSED_ANSWER, REUSED_VERDICT, user_usage_json
 from evals_app.grading.outcomes import PENDING, Outcome, original_status
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import trial_id
@@ -30,6 +30,8 @@ _RELAXATIONS = {
     CASE_RATE: "min_pass_rate forgave the failure of {}",
     PACK_RATE: "min_pack_pass_rate forgave the failure of {}",
     "allow_truncated": "allow_truncated accepted a cut-off answer in {}",
+    REUSED_ANSWER: "--reuse took the answer of {} from {reused_run}, and did not ask the agent",
+    REUSED_VERDICT: "--reuse took the judge's verdicts on {} from {reused_run}",
 }
 
 
@@ -58,6 +60,7 @@ class PackReporter:
             "outcome": result.outcome,
             "error_code": result.error_code or None,
             "repeat": result.claim.repeat,
+            **result.findings.reuse_json(),
         }
 
     def _opening(self, result: Result) -> Json:
@@ -93,6 +96,7 @@ class PackReporter:
             "relaxed": findings.relaxed,
             "checks_digest": self._frozen.checks_digest(case),
             **user_usage_json(findings.user_usage),
+            **findings.reuse_json(),
         }
 
     def summary(self, counts: list[PassCount]) -> Json:
@@ -225,11 +229,13 @@ def build_report(
         "run_status": run.status,
         "purpose": run.purpose,
         "repeat": run.options["repeat"],
+        "reuse": run.options.get("reuse"),
+        "only_failed": run.options.get("only_failed"),
         "packs": summaries,
         "usage": totals.usage.as_json(),
         "judge_usage": totals.judge_usage.as_json(),
         **user_usage_json(totals.user_usage),
-        "relaxations": relaxations(relaxed, _RELAXATIONS, "trial"),
+        "relaxations": relaxations(relaxed, _RELAXATIONS, "trial", reused_run=run.options.get("reuse")),
         "warnings": run.warnings,
         "cases": cases,
         "results": results,
@@ -257,9 +263,12 @@ def totals_json(outcomes: Counter[str], relaxed: Counter[str]) -> Json:
     }
 
 
-def relaxations(relaxed: Counter[str], wording: Mapping[str, str], noun: str) -> list[Json]:
+def relaxations(
+    relaxed: Counter[str], wording: Mapping[str, str], noun: str, **names: str | None
+) -> list[Json]:
+    """Each sentence in `wording` is filled with the count, and with any `names` that it has a place for."""
     return [
-        {"kind": kind, "count": count, "detail": wording[kind].format(counted(count, noun))}
+        {"kind": kind, "count": count, "detail": wording[kind].format(counted(count, noun), **names)}
         for kind, count in relaxed.items()
         if count
     ]

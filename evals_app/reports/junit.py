@@ -64,8 +64,11 @@ def _add_case(suite: Element, entry: Json, repeats: int) -> None:
     case = SubElement(
         suite, "testcase", classname=entry["agent_provider_id"], name=trial_name(entry, repeats), time=seconds
     )
-    if entry.get("scores"):
-        _add_properties(case, [(f"score.{name}", f"{score:g}") for name, score in entry["scores"].items()])
+    facts = [(f"score.{name}", f"{score:g}") for name, score in entry.get("scores", {}).items()]
+    if entry.get("reused_from"):
+        facts.append(("reused_from", entry["reused_from"]))
+    if facts:
+        _add_properties(case, facts)
     if relaxation := _forgiven_by(entry):
         # A failure element would turn red a job that the exit code leaves green.
         SubElement(case, "system-out").text = f"Failed, within {relaxation}: {entry['error']}"

@@ -10,6 +10,7 @@ from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
     remedies,
+    selection,
     spending,
     totals,
     trial_name,
@@ -33,6 +34,7 @@ def markdown(report: Json) -> str:
     lines += _within_limit([f"- {line}" for line in mean_scores(report, code)])
     lines += [f"- {line}" for line in spending(report)]
     lines += [f"- **Relaxed:** {relaxation['detail']}" for relaxation in report["relaxations"]]
+    lines += [f"- {line}" for line in selection(report)]
     lines += [f"- Warning: {code(warning)}" for warning in trial_warnings(report)]
     lines += [f"- {line}" for line in remedies(report)]
     lines += ["", "| Outcome | Agent | Case | Score | Reason |", "|---|---|---|---|---|"]
@@ -69,7 +71,9 @@ def _scores(entry: Json) -> str:
 def _row(entry: Json, repeats: int) -> str:
     outcome = Outcome.PASS if entry["outcome"] == Outcome.PASS else f"**{entry['outcome']}**"
     cells = [
-        outcome + (f" ({entry['error_code']})" if entry["error_code"] else ""),
+        outcome
+        + (f" ({entry['error_code']})" if entry["error_code"] else "")
+        + (", reused" if entry.get("reused_from") else ""),
         code(entry["agent_provider_id"]),
         code(trial_name(entry, repeats)),
         _scores(entry),

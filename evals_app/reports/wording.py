@@ -26,6 +26,12 @@ def totals(report: Json, noun: str = "trial") -> str:
     return f"{', '.join(parts)} of {counted(report['count'], noun)}"
 
 
+def selection(report: Json) -> list[str]:
+    """A line for a run whose cases were chosen by an earlier one."""
+    earlier = report.get("only_failed")
+    return [f"Only cases that did not pass in {earlier} were run."] if earlier else []
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"

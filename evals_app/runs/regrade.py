@@ -1,28 +1,26 @@
 """Applying a pack's current checks to the answers of an earlier run, as a new run."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterator, Mapping
 
 from django.db import transaction
 
-from evals_app.grading.findings import Findings, Judgement
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.bulk import update_rows
-from evals_app.packs.pack import Case, Pack, Task
+from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.embedding_models import choose_embedding_models
 from evals_app.preflight.plan import PlannedPack, RunPlan, choose_judges
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.create import create_run
 from evals_app.runs.frozen import read_frozen_pack, read_servers
 from evals_app.runs.lifecycle import make_ready, refuse_history
-from evals_app.runs.results import WHOLE_TRIALS_AT_ONCE, read_results, write_details
+from evals_app.runs.results import read_results
 from evals_app.runs.store import recount
+from evals_app.runs.stored_answers import Copy, store_answers, without_trial_limit
 from evals_app.trials.frozen_pack import FrozenPack
-from evals_app.trials.results import Answer
 from evals_app.trials.snapshot import GRADING_VERSION, RunOptions, Snapshot
 from evals_app.trials.step import task_digest
+from evals_app.trials.stored_judgements import by_submission, is_whole, judge_of, still_true
 from evals_app.trials.submissions import submissions_of
 from harnesses_app.lib.errors import UserError
 from harnesses_app.registry.lookup import Registry
@@ -43,7 +41,8 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
     registry, plan = Registry(source.org_id), RunPlan(source.org_id, options)
     earlier = list(source.pack_runs.select_related("pack"))
     packs = [current[pack_run.pack.agent_id] for pack_run in earlier]
-    for pack_run, pack, cases in zip(earlier, packs, select_cases(packs, options), strict=True):
+    for pack_run, pack, chosen in zip(earlier, packs, select_cases(packs, options), strict=True):
+        cases = _among_those_run(chosen, pack_run) if options.only_failed else chosen
         snapshot = Snapshot.model_validate(pack_run.snapshot)
         model = snapshot.model
         agent = AgentProfile(
@@ -61,15 +60,25 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
             )
         )
     with transaction.atomic():
-        # The limit on trials waits until it is known which have an answer to grade.
-        unlimited = replace(plan, options=options.model_copy(update={"max_trials": None}))
-        run = create_run(unlimited, Run.WorkedBy.CLI, purpose=Run.Purpose.REGRADE, regrade_of=source)
+        run = create_run(
+            without_trial_limit(plan), Run.WorkedBy.CLI, purpose=Run.Purpose.REGRADE, regrade_of=source
+        )
         for old, new, planned in zip(earlier, run.pack_runs.all(), plan.packs, strict=True):
             _copy_answers(old, new, planned)
         recount(run)
         run.options["max_trials"] = options.max_trials
         make_ready(run)
     return run
+
+
+def _among_those_run(cases: list[tuple[int, Case]], pack_run: PackRun) -> list[tuple[int, Case]]:
+    """For a run that chose only earlier failures, which its options do not name."""
+    names = set(pack_run.trials.values_list("case", flat=True))
+    if kept := [(position, case) for position, case in cases if case.name in names]:
+        return kept
+    raise UserError(
+        f"The pack of {pack_run.pack.agent_id} no longer has any case that {pack_run.run_id} ran."
+    )
 
 
 def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
@@ -82,13 +91,12 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
     for key in old.trials.filter(error_code="no_credentials").values_list("case", "repeat"):
         if key in trials:
             skip_codes[trials[key]] = "no_credentials"
-    stored = read_results(old.trials.all())
-    while batch := list(islice(stored, WHOLE_TRIALS_AT_ONCE)):
-        copies = []
-        for result in batch:
+
+    def copies() -> Iterator[Copy]:
+        for result in read_results(old.trials.all()):
             claim, answer = result.claim, result.answer
             pk = trials.get((claim.case, claim.repeat))
-            if pk is None or not _is_whole(answer, cases[claim.case]):
+            if pk is None or not is_whole(answer, cases[claim.case]):
                 continue
             case = cases[claim.case]
             task = case.task()
@@ -96,34 +104,11 @@ def _copy_answers(old: PackRun, new: PackRun, planned: PlannedPack) -> None:
                 skip_codes[pk] = "task_changed"
                 continue
             del skip_codes[pk]
-            kept = _still_true(result.findings.scored_criteria, answer, claim.case, task, then, now)
-            judgement = Judgement(criteria=kept) if kept else None
-            copies.append((pk, answer, Findings(judgement=judgement, warnings=answer.warnings)))
-        write_details(copies)
-    update_rows(Trial, ("is_answered",), ((True, pk) for pk in trials.values() if pk not in skip_codes))
+            stored = by_submission(result, then, judge_of(now, case))
+            yield pk, answer, still_true(stored, submissions_of(now, case, task, answer)) if stored else {}
+
+    store_answers(copies())
+    # The answers, and the judgements that were kept, came from where the earlier run's calls went.
+    PackRun.objects.filter(pk=new.pk).update(endpoints=old.endpoints)
     skips = ((Outcome.SKIP, code, _NOT_GRADED[code], pk) for pk, code in skip_codes.items())
     update_rows(Trial, ("outcome", "error_code", "reason"), skips)
-
-
-def _is_whole(answer: Answer, case: Case) -> bool:
-    """Whether all that the checks and the judge would read of this answer is still stored."""
-    was_pruned = (case.scenario.turns or case.scenario.user) and not answer.events
-    return answer.stop is not None and not answer.is_masked and not was_pruned
-
-
-def _still_true(
-    judgements: dict[str, Judgement], answer: Answer, name: str, task: Task, then: FrozenPack, now: FrozenPack
-) -> dict[str, Judgement]:
-    """The earlier judgements for which the same judge would see just the same, by their criteria's present names."""
-    old_case, case = then.case(name), now.case(name)
-    old_rubric, rubric = old_case.scenario.rubric, case.scenario.rubric
-    if not (judgements and old_rubric and rubric):
-        return {}
-    old_judge, judge = then.snapshot.judge(old_rubric), now.snapshot.judges.get(rubric.model or "")
-    identity = {"provider", "name", "parameters", "base_url", "api"}
-    if judge is None or judge.model_dump(include=identity) != old_judge.model_dump(include=identity):
-        return {}
-    seen = submissions_of(then, old_case, old_case.task(), answer)
-    by_submission = {seen[criterion]: judgement for criterion, judgement in judgements.items()}
-    wanted = submissions_of(now, case, task, answer)
-    return {criterion: by_submission[each] for criterion, each in wanted.items() if each in by_submission}

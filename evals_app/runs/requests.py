@@ -11,7 +11,7 @@ from evals_app.packs.pack import Pack, Scenario, digest_of
 from evals_app.packs.received import ReceivedPack
 from evals_app.runs.provenance import Provenance
 from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions
-from harnesses_app.definitions.fields import Input
+from harnesses_app.definitions.fields import Input, Reference
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.mcp_servers import McpServer
 from harnesses_app.runtime.providers.choice import check_parameters
@@ -93,6 +93,18 @@ class RunRequest(RunFields):
     default_model: ModelName | None = None
     default_judge: ModelName | None = None
     default_backend: Backend | None = None
+
+
+class NewRunRequest(RunRequest):
+    """Only a plain run can take from an earlier one. A comparison, an experiment and a schedule need fresh trials."""
+
+    reuse: Reference | None = Field(
+        None,
+        description="A run's id, or `last`. Its answers and verdicts are taken where nothing has changed.",
+    )
+    only_failed: Reference | None = Field(
+        None, description="A run's id, or `last`. Only the cases that did not pass in it are run."
+    )
 
 
 def mcp_digest(server: McpServer) -> str:

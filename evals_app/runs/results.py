@@ -1,12 +1,13 @@
 """Turning a trial's rows into a `Result` and back. No other module knows how findings are laid out in a row."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from operator import attrgetter
 
 from django.db.models import QuerySet
 from django.db.models.functions import Substr
 
-from evals_app.grading.findings import Findings
+from evals_app.grading.findings import Findings, Judgement
 from evals_app.models import PackRun, Trial, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.trials.results import Answer, Claim, Result, TrialSummary
@@ -30,6 +31,22 @@ def write_trials(results: Iterable[Result]) -> list[TrialSummary]:
         rows.append((*read_columns(summary), tokens, None, summary.id))
     update_rows(Trial, (*names, "tokens", "lease"), rows)
     return summaries
+
+
+def write_reuse(results: Iterable[Result]) -> None:
+    """Store which of these finished trials are reused. Their earlier judgements are no longer needed."""
+    rows = ((result.findings.reused_from, None, result.claim.trial) for result in results)
+    update_rows(Trial, ("reused_from", "earlier_judgements"), rows)
+
+
+def with_earlier_judgements(claims: list[Claim]) -> list[Claim]:
+    """For the claims of a run that reuses another."""
+    rows = Trial.objects.filter(pk__in=[claim.trial for claim in claims], earlier_judgements__isnull=False)
+    stored = {
+        pk: {digest: Judgement.from_json(each) for digest, each in (written or {}).items()}
+        for pk, written in rows.values_list("pk", "earlier_judgements")
+    }
+    return [replace(claim, earlier_judgements=stored.get(claim.trial)) for claim in claims]
 
 
 def write_details(trials: Iterable[tuple[int, Answer, Findings]]) -> None:

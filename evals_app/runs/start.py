@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from evals_app.models import Run, Study
 from evals_app.packs.pack import digest_of
 from evals_app.runs.admission import Admission
-from evals_app.runs.create import create_run
+from evals_app.runs.new_run import NewRun
 from evals_app.runs.requests import RunRequest
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import Conflict
@@ -31,8 +31,8 @@ def start_run(actor: Actor, request: RunRequest, key: str = "", **fields: Any) -
                 f"The files of {names} differ from the console's, so this run is a draft: it is in no trend."
             )
         origin = request.provenance.model_dump()
-        return create_run(
-            plan, Run.WorkedBy.WORKERS, created_by=actor.name, **fields | request_fields | origin
+        return NewRun(plan).create(
+            Run.WorkedBy.WORKERS, created_by=actor.name, **fields | request_fields | origin
         )
 
     return once(Run, actor, key, request, start)
@@ -44,7 +44,10 @@ def once(
     """A request that comes again with the same key gets what the first one started."""
     if not key:
         return start({}), True
-    request_fields = {"request_key": digest_of(key), "request_digest": digest_of(request.model_dump_json())}
+    # Left out unless they are given, so that a request keeps the digest that a release without them stored.
+    absent = {name for name in ("reuse", "only_failed") if getattr(request, name, None) is None}
+    written = request.model_dump_json(exclude=absent)
+    request_fields = {"request_key": digest_of(key), "request_digest": digest_of(written)}
     earlier = kind.objects.filter(org=actor.org_id, request_key=request_fields["request_key"])
     try:
         if not earlier.exists():

@@ -8,7 +8,7 @@ from django.db.models import F
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import TOTAL_BY_OUTCOME
-from evals_app.runs.results import read_summaries, write_details, write_trials
+from evals_app.runs.results import read_summaries, write_details, write_reuse, write_trials
 from evals_app.statistics.intervals import pack_interval
 from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
 from evals_app.statistics.score_means import ScoreMeans
@@ -33,6 +33,8 @@ def record(run: Run, results: Sequence[Result]) -> None:
         return
     summaries = write_trials(results)
     write_details((result.claim.trial, result.answer, result.findings) for result in results)
+    if run.may_reuse:
+        write_reuse(results)
     changes = _increments(results)
     if limit := run.options.get("max_cost"):
         run.spent_usd += sum(result.cost(if_unknown=limit) for result in results)
@@ -56,11 +58,16 @@ def recount(run: Run) -> None:
     by_pack_run: dict[int, list[TrialSummary]] = defaultdict(list)
     for trial in read_summaries(run.trials.all()):
         by_pack_run[trial.pack_run].append(trial)
-    is_in_trends = run.feeds_stats and run.status == Run.Status.FINISHED
+    # A pass rate over earlier failures would be a dip that says nothing about the pack.
+    may_be_in_trends = (
+        run.feeds_stats and run.status == Run.Status.FINISHED and not run.options.get("only_failed")
+    )
     run_totals: Counter[str] = Counter()
     for pack_run in run.pack_runs.defer("snapshot", "sealed_servers"):
         trials = by_pack_run[pack_run.pk]
         totals = _totals(pack_run, trials, allow_skips=run.options["allow_skips"])
+        totals["reused"] = pack_run.trials.reused().count() if run.may_reuse else 0
+        is_in_trends = may_be_in_trends and not totals["reused"]
         PackRun.objects.filter(pk=pack_run.pk).update(is_in_trends=is_in_trends, **totals, **_figures(trials))
         run_totals.update(totals)
     for name, total in run_totals.items():

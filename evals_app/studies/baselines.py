@@ -1,6 +1,7 @@
 """A pack's baseline: what `pinned` means, and what its scheduled runs are compared with."""
 
 from evals_app.models import Run, StoredPack
+from evals_app.runs.fresh_evidence import refuse_reused
 from evals_app.runs.lifecycle import refuse_health_check
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import counted
@@ -9,6 +10,7 @@ from harnesses_app.lib.text import counted
 def pin_run(run: Run) -> str:
     """For each of its packs. Says what was done."""
     refuse_health_check(run, "a baseline")
+    refuse_reused(run, "a baseline")
     if run.status != Run.Status.FINISHED:
         raise Conflict(f"{run.pk} is {run.status}. Only a finished run can be a baseline.")
     if ungraded := run.errors + run.skipped:

@@ -34,6 +34,8 @@ def withdraw(run: Run, trials: Sequence[TrialSummary]) -> None:
 def _apply(run: Run, trials: Sequence[TrialSummary], change: int) -> None:
     if not (run.feeds_stats and run.options["record_stats"]):
         return
+    if run.may_reuse:
+        trials = _fresh(run, trials)
     by_pack_run: dict[int, list[TrialSummary]] = defaultdict(list)
     for trial in trials:
         # Missing credentials say something about the agent. A trial that was never reached does not.
@@ -47,6 +49,15 @@ def _apply(run: Run, trials: Sequence[TrialSummary], change: int) -> None:
         found = by_pack_run[pack_run]
         for start in range(0, len(found), _KEYS_PER_QUERY):
             _update(run, pack, model, found[start : start + _KEYS_PER_QUERY], change)
+
+
+def _fresh(run: Run, trials: Sequence[TrialSummary]) -> list[TrialSummary]:
+    """A reused trial says nothing that the run which paid for it has not said."""
+    reused: set[int] = set()
+    for start in range(0, len(trials), _KEYS_PER_QUERY):
+        ids = [trial.id for trial in trials[start : start + _KEYS_PER_QUERY]]
+        reused.update(run.trials.reused().filter(pk__in=ids).values_list("pk", flat=True))
+    return [trial for trial in trials if trial.id not in reused]
 
 
 def _update(run: Run, pack: int, model: str, trials: list[TrialSummary], change: int) -> None:

@@ -7,9 +7,14 @@ from evals_app.trials.attempt import Attempt
 from evals_app.trials.decision import decide
 from evals_app.trials.judge_trial import judge_trial
 from evals_app.trials.opening import history_length
+from evals_app.trials.results import Answer
 from evals_app.trials.similarity import TrialSimilarity
 from harnesses_app.runtime.providers.base import CallLog, Stop
 from harnesses_app.runtime.providers.client import ClientPool
+
+
+def can_be_judged(answer: Answer) -> bool:
+    return bool(answer.text) and answer.stop is not Stop.REFUSED
 
 
 async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) -> None:
@@ -39,6 +44,6 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
         if not attempt.frozen.options.use_judge:
             findings.judgement = JUDGE_OFF
             findings.relaxed.append("judge_off")
-        elif answer.text and answer.stop is not Stop.REFUSED:
+        elif can_be_judged(answer):
             judge_errors = await judge_trial(attempt, pool, rubric)
     decide(attempt.result, attempt.case, judge_errors)

@@ -8,6 +8,7 @@ from evals_app.grading.judge import JudgeError, Submission, ask_judge
 from evals_app.packs.pack import Rubric
 from evals_app.trials.attempt import Attempt
 from evals_app.trials.step import out_of_time
+from evals_app.trials.stored_judgements import still_true
 from evals_app.trials.submissions import submissions_of
 from harnesses_app.runtime.providers.base import CallLog, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
@@ -22,6 +23,8 @@ async def judge_trial(attempt: Attempt, pool: ClientPool, rubric: Rubric) -> dic
     result, findings = attempt.result, attempt.result.findings
     choice, kept = attempt.frozen.snapshot.judge(rubric), result.claim.judgements
     submissions = submissions_of(attempt.frozen, attempt.case, attempt.task, result.answer)
+    if result.claim.earlier_judgements:
+        kept = {**still_true(result.claim.earlier_judgements, submissions), **kept}
     unjudged = {name: submission for name, submission in submissions.items() if name not in kept}
     replies = await _ask(attempt, pool, choice, unjudged) if unjudged else {}
     errors = {name: reply for name, reply in replies.items() if isinstance(reply, JudgeError)}

@@ -33,10 +33,12 @@ class Answer:
     is_masked: bool = False
     # What the simulated user's model spent.
     user_usage: Usage = NO_USAGE
+    # The id of the run that asked the agent, if `--reuse` took the answer from it.
+    reused_from: str = ""
 
     def facts(self) -> Json:
         """The fields that are stored with the findings. The text and the events have columns of their own."""
-        return {
+        facts = {
             "stop": self.stop and self.stop.value,
             "detail": self.detail,
             "error_code": self.error_code,
@@ -46,6 +48,9 @@ class Answer:
             "warnings": self.warnings,
             "is_masked": self.is_masked,
         } | user_usage_json(self.user_usage)
+        if self.reused_from:
+            facts["reused_from"] = self.reused_from
+        return facts
 
     @classmethod
     def restore(cls, facts: Json, text: str, events: list[Json]) -> "Answer":
@@ -72,6 +77,8 @@ class Claim:
     judge_usage: Usage = NO_USAGE
     # What the judge has already said of that answer, by the name of the criterion.
     judgements: Mapping[str, Judgement] = field(default_factory=lambda: {})  # noqa: PIE807
+    # What it said in a run that this one reuses, by the digest of what it saw. A new answer may be just the same.
+    earlier_judgements: Mapping[str, Judgement] | None = None
 
 
 def stored_scores(scores: dict[str, float] | None, judge_score: float | None) -> dict[str, float]:

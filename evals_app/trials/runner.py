@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 
 from evals_app.grading.assertions import with_inner
-from evals_app.grading.findings import Findings
+from evals_app.grading.findings import REUSED_ANSWER, REUSED_VERDICT, Findings
 from evals_app.grading.outcomes import Outcome
 from evals_app.grading.todo import TODO_CODE
 from evals_app.statistics.policy import failures_allowed
@@ -94,12 +94,14 @@ class TrialRunner:
         answer = result.answer
         result.duration_ms = answer.duration_ms
         result.findings.warnings += answer.warnings
-        if not self._is_regrade:
+        if not (self._is_regrade or answer.reused_from):
             result.findings.usage, result.findings.user_usage = answer.usage, answer.user_usage
         if answer.stop is None:
             result.end(Outcome.ERROR, answer.detail, answer.error_code)
             return
         await grade(attempt, self._pool, judges_failures=self._judges_failures)
+        if attempt.frozen.options.reuse:
+            _name_reuse(result)
         if result.outcome == Outcome.FAIL:
             result.is_tolerable = self._count_failure(attempt)
 
@@ -147,3 +149,14 @@ class TrialRunner:
         key = (attempt.result.claim.pack_run, attempt.case.name)
         self._failures[key] += 1
         return self._failures[key] <= failures_allowed(frozen.options.repeat, min_pass_rate)
+
+
+def _name_reuse(result: Result) -> None:
+    """Mark a graded trial with what it took from an earlier run."""
+    findings = result.findings
+    verdict_runs = findings.runs_of_reused_verdicts
+    findings.reused_from = result.answer.reused_from or min(verdict_runs, default="")
+    if result.answer.reused_from:
+        findings.relaxed.append(REUSED_ANSWER)
+    if verdict_runs:
+        findings.relaxed.append(REUSED_VERDICT)

@@ -14,7 +14,7 @@ from harnesses_app.runtime.usable_reply import UnusableReply, ask_for_usable_rep
 from harnesses_app.runtime.usage import Usage
 
 END = "[END]"
-_ROLE = f"""\
+ROLE = f"""\
 You play a person who is chatting with an assistant. Write only that person's next message, in their own words. \
 Follow the instructions below, and give their details only as the conversation calls for them. Do not make up \
 facts that they lack: say that you do not know. Never act as the assistant, and do not mention the instructions.
@@ -28,7 +28,7 @@ class UserModel:
     """One trial's simulated user. Every failure of it is a ProviderError whose code starts with `user_`."""
 
     def __init__(self, instructions: str, choice: ModelChoice, pool: ClientPool) -> None:
-        self._prompt = f"{_ROLE}\n\n## Instructions\n{instructions}"
+        self._prompt = f"{ROLE}\n\n## Instructions\n{instructions}"
         self._choice, self._pool = choice, pool
         # From its side: what it said has the role `agent`.
         self._messages = [_OPENING]

@@ -45,6 +45,9 @@ class RunOptions(Frozen):
     record_stats: bool = True
     max_trials: int | None = None
     max_cost: float | None = None
+    # The run whose answers and verdicts are taken, and the run whose failures choose the cases.
+    reuse: str | None = None
+    only_failed: str | None = None
     # These come from the variables of whoever started the run. They apply where no flag or file chooses.
     default_model: str | None = None
     default_judge: str | None = None

@@ -4,9 +4,8 @@ from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, print_estimate, work_and_report
 from evals_app.management.local import LocalPacks
 from evals_app.models import Run
-from evals_app.preflight.estimate import estimate
 from evals_app.preflight.plan import with_environment
-from evals_app.runs.create import create_run
+from evals_app.runs.new_run import NewRun
 from evals_app.runs.provenance import local_provenance
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
@@ -24,6 +23,7 @@ class Command(ProductCommand):
         flags.add_source_flags(parser)
         flags.add_selection_flags(parser)
         flags.add_subject_flags(parser)
+        flags.add_earlier_run_flags(parser)
         flags.add_judge_flags(parser)
         flags.add_work_flags(parser)
         flags.add_report_flags(parser)
@@ -39,9 +39,10 @@ class Command(ProductCommand):
         prepare_database()
         packs = LocalPacks(options)
         plan = packs.plan(run_options)
+        new_run = NewRun(plan)
         packs.warn(plan)
         if options.dry_run:
-            return print_estimate(estimate([plan]), options)
+            return print_estimate(new_run.estimate(), options)
         author = Actor.operator(plan.org_id).name
-        run = create_run(plan, Run.WorkedBy.CLI, created_by=author, **local_provenance().model_dump())
+        run = new_run.create(Run.WorkedBy.CLI, created_by=author, **local_provenance().model_dump())
         return work_and_report(run, options)
