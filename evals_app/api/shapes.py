@@ -57,6 +57,7 @@ class _Totals(Shape):
     skipped: int
     forgiven: int = Field(description="Of the failed, those within min_pass_rate or min_pack_pass_rate.")
     forgiven_skips: int = Field(description="Of the skipped, those that allow_skips covers.")
+    reused: int = Field(description="Trials with an earlier run's answer or verdict. Set when the run stops.")
 
 
 class FloorOut(Shape):
@@ -125,6 +126,7 @@ class TrialOut(Shape):
     cost_usd: float | None
     judge_cost_usd: float | None
     user_cost_usd: float | None = Field(description="The simulated user's.")
+    reused_from: str | None = Field(description="The run that paid for its answer, or else for a verdict.")
 
 
 class TrialDetailOut(TrialOut):

@@ -1,10 +1,12 @@
 """What a plan would cost, for --dry-run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from evals_app.grading.assertions import embedding_model_names
 from evals_app.models import PackRun
+from evals_app.packs.pack import Case
 from evals_app.preflight.plan import PlannedPack, RunPlan
+from evals_app.trials.snapshot import Snapshot
 from harnesses_app.lib.text import Json, estimate_tokens
 from harnesses_app.runtime.merge import merge
 from harnesses_app.runtime.messages import IMAGE_TOKENS
@@ -15,6 +17,8 @@ ASSUMED_ANSWER_TOKENS = 300
 _JUDGE_PROMPT_TOKENS, _JUDGE_REPLY_TOKENS = 200, 100
 _USER_MESSAGE_TOKENS = 50
 _CASES_SAMPLED = 200
+# A model, and the tokens that it reads and writes.
+Call = tuple[ModelChoice, int, int]
 
 
 def estimate(plans: Sequence[RunPlan], notes: Sequence[str] = ()) -> Json:
@@ -77,26 +81,43 @@ def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
         t.tokens for t in setup.builtin_tools.values()
     )
     sample = planned.cases[:: max(len(planned.cases) // _CASES_SAMPLED, 1)]
-    calls: list[tuple[ModelChoice, int, int]] = []
+    calls: list[Call] = []
     for _, case in sample:
-        task = estimate_tokens(case.task().message) + IMAGE_TOKENS * len(case.image_keys)
-        task += sum(estimate_tokens(str(message)) for message in case.scenario.history)
+        task = _task_tokens(case)
         calls.append((snapshot.model, prompt + task, ASSUMED_ANSWER_TOKENS))
         if case.scenario.user and (user_model := snapshot.user_model(case)):
             for turn in range(1, case.scenario.user.max_turns):
                 said = task + turn * (ASSUMED_ANSWER_TOKENS + _USER_MESSAGE_TOKENS)
                 calls.append((user_model, said, _USER_MESSAGE_TOKENS))
                 calls.append((snapshot.model, prompt + said, ASSUMED_ANSWER_TOKENS))
-        rubric = snapshot.rubric(case)
-        if rubric and plan.options.use_judge:
-            read = _JUDGE_PROMPT_TOKENS + task + estimate_tokens(case.reference or "") + ASSUMED_ANSWER_TOKENS
-            for criterion in rubric.calls:
-                calls.append(
-                    (snapshot.judge(rubric), read + estimate_tokens(criterion.text), _JUDGE_REPLY_TOKENS)
-                )
-        for name in embedding_model_names(case.assertions):
-            calls.append((snapshot.embedding_models[name], ASSUMED_ANSWER_TOKENS, 0))
+        rubric = snapshot.rubric(case) if plan.options.use_judge else None
+        calls += grading_calls(snapshot, case, [each.name for each in rubric.calls] if rubric else [])
+    cost = cost_of_calls(calls)
+    return None if cost is None else cost / len(sample)
+
+
+def _task_tokens(case: Case) -> int:
+    task = estimate_tokens(case.task().message) + IMAGE_TOKENS * len(case.image_keys)
+    return task + sum(estimate_tokens(str(message)) for message in case.scenario.history)
+
+
+def grading_calls(snapshot: Snapshot, case: Case, criteria: Collection[str]) -> list[Call]:
+    """The judge's calls for these of the case's criteria, and those of its embedding models."""
+    names = embedding_model_names(case.assertions)
+    calls: list[Call] = [(snapshot.embedding_models[name], ASSUMED_ANSWER_TOKENS, 0) for name in names]
+    if criteria and (rubric := snapshot.rubric(case)):
+        read = _JUDGE_PROMPT_TOKENS + _task_tokens(case) + estimate_tokens(case.reference or "")
+        read += ASSUMED_ANSWER_TOKENS
+        calls += [
+            (snapshot.judge(rubric), read + estimate_tokens(criterion.text), _JUDGE_REPLY_TOKENS)
+            for criterion in rubric.calls
+            if criterion.name in criteria
+        ]
+    return calls
+
+
+def cost_of_calls(calls: Sequence[Call]) -> float | None:
     costs = [
         model.price.of(Usage(read, output_tokens=written)) for model, read, written in calls if model.price
     ]
-    return sum(costs) / len(sample) if len(costs) == len(calls) else None
+    return sum(costs) if len(costs) == len(calls) else None

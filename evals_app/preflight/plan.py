@@ -92,14 +92,20 @@ def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOption
             plan.packs.append(
                 PlannedPack(subject.pack, snapshot, cases, _servers(plan, subject, snapshot, cases))
             )
+    # With `only_failed`, the trials are counted once the other cases have been left out.
+    if not options.only_failed:
+        check_trial_count(plan)
+    check_prices(plan)
+    return plan
+
+
+def check_trial_count(plan: RunPlan) -> None:
     if plan.trial_count > MAX_TRIALS:
         raise UserError(
             f"That is {plan.trial_count:,} trials, over the limit of {MAX_TRIALS:,} for one run. "
             "Lower the repeats, or choose fewer scenarios.",
             field="repeat",
         )
-    check_prices(plan)
-    return plan
 
 
 def check_prices(plan: RunPlan) -> None:

@@ -16,6 +16,7 @@ from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
     remedies,
+    selection,
     spending,
     totals,
     trial_name,
@@ -154,6 +155,8 @@ class Display:
     def _lines(self, entry: Json, stream: TextIO) -> str:
         mark, colour = _MARKS[entry["outcome"]]
         line = f"{self._title(entry)} ({entry['duration_ms']}ms)"
+        if entry.get("reused_from"):
+            line += f" reused from {entry['reused_from']}"
         if entry["error"]:
             code = f"{entry['error_code']}: " if entry["outcome"] == Outcome.ERROR else ""
             line += f" — {code}{entry['error']}"
@@ -171,6 +174,7 @@ class Display:
             report,
             totals(report),
             [
+                *selection(report),
                 *floors_in_words(report),
                 *pass_rates(report),
                 *mean_scores(report),

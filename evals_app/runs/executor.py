@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from evals_app.models import Run
+from evals_app.runs.endpoints import record_endpoints
 from evals_app.runs.frozen import read_frozen_pack, read_servers
 from evals_app.runs.leases import ABRUPT, Exchange, LeaseGroup
 from evals_app.runs.provider_notices import ProviderNotices
@@ -96,6 +97,7 @@ class _Executor:
         run_ids: dict[int, str] = {}
         for run in runs:
             packs = _runnable_packs(run)
+            record_endpoints(run, packs, self._pool.providers)
             runner = TrialRunner(
                 packs,
                 self._pool,

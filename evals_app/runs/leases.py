@@ -16,7 +16,7 @@ from django.db.models import F
 
 from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.runs.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
-from evals_app.runs.results import CLAIM_FIELDS, read_answer, read_findings
+from evals_app.runs.results import CLAIM_FIELDS, read_answer, read_findings, with_earlier_judgements
 from evals_app.runs.store import lock_run, record
 from evals_app.runs.study_inputs import spent_by_rest_of_study
 from evals_app.trials.results import Claim, Result
@@ -167,7 +167,8 @@ class RunLease:
             Trial.objects.filter(pk__in=[row[0] for row in rows]).update(lease=self._lease_id)
         answered = [row[0] for row in rows if row[-1]]
         details = TrialDetail.objects.in_bulk(answered) if answered else {}
-        return [_with_kept_answer(Claim(*row[:5]), details.get(row[0])) for row in rows]
+        claims = [_with_kept_answer(Claim(*row[:5]), details.get(row[0])) for row in rows]
+        return with_earlier_judgements(claims) if run.may_reuse else claims
 
 
 class LeaseGroup:

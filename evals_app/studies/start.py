@@ -11,6 +11,7 @@ from evals_app.preflight.estimate import estimate
 from evals_app.preflight.plan import RunPlan, check_prices
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.admission import Admission
+from evals_app.runs.fresh_evidence import refuse_reused
 from evals_app.runs.lifecycle import find_run, refuse_health_check
 from evals_app.runs.study_inputs import store_inputs
 from evals_app.statistics.gate import FRESH_TRIALS
@@ -143,6 +144,7 @@ def stored_pack_runs(
         if run.is_active:
             raise Conflict(f"{run.pk} is still going. Wait for it to end.")
         refuse_health_check(run, "compared")
+        refuse_reused(run, "compared")
         rows = run.pack_runs.filter(pack__agent_id__in=agent_ids) if agent_ids else run.pack_runs.all()
         return list(rows.values_list("pk", flat=True)) or list(run.pack_runs.values_list("pk", flat=True))
     packs = all_packs(org_id).filter(agent_id__in=agent_ids) if agent_ids else all_packs(org_id)

@@ -89,6 +89,7 @@ def _run_json(run: Run, pack_runs: list[PackRun]) -> Json:
         "skipped",
         "forgiven",
         "forgiven_skips",
+        "reused",
         "git_commit",
         "git_branch",
         "ci_url",
@@ -110,6 +111,8 @@ def _totals(run: Run) -> str:
         parts.append(f"{run.skipped:,} skipped")
     if run.forgiven_skips and run.result is RunVerdict.PASSED:
         parts.append("which --allow-skips forgave")
+    if run.reused:
+        parts.append(f"{run.reused:,} reused")
     return ", ".join(parts)
 
 

@@ -40,6 +40,13 @@ def test_a_run_is_finished_without_redoing_what_was_done(stored, action, name, a
     }
 
 
+def test_an_old_run_is_not_reused_because_its_addresses_are_unknown(stored):
+    planned = stored.command(
+        f"run --reuse {stored.facts['runs']['finished']} --harness-dir harnesses --dry-run --json"
+    )
+    assert (planned.code, planned.json["reuse"]["answers"]) == (0, 0) and "an earlier release" in planned.err
+
+
 def test_two_old_runs_are_explained_from_the_prompts_and_parameters_that_they_froze(stored):
     runs = stored.facts["runs"]
     explained = stored.command(f"explain --json {runs['finished']} {runs['failed']}")
