@@ -78,7 +78,7 @@ class HttpAgent:
 class _AgentRoute(Route):
     masker: Masker
 
-    def _checked(self, raw: bytes, response: aiohttp.ClientResponse) -> Json:
+    def _checked(self, raw: bytes | bytearray, response: aiohttp.ClientResponse) -> Json:
         try:
             text = raw.decode(response.charset or "utf-8", "replace")
         except LookupError:
