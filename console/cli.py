@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "Run packs against a model. Given only its flags, tackroom means tackroom run.",
     "compare": "Tell whether a candidate is worse than a baseline, beyond noise.",
     "explain": "Find the change that made a run worse.",
+    "experiment": "Run several models, harnesses or agents on the same cases, and rank them.",
     "validate": "Check packs and catalogs without calling a model.",
     "health": "Check that agents are well defined, reachable and able to do a simple task.",
     "plan": "Ask a model to split a goal into steps, each for one of your agents.",

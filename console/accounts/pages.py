@@ -25,6 +25,7 @@ NAVIGATION = [
             ("packs", "Packs", "/packs"),
             ("runs", "Runs", "/runs"),
             ("comparisons", "Comparisons", "/comparisons"),
+            ("experiments", "Experiments", "/experiments"),
             ("stats", "Statistics", "/stats"),
             ("health", "Health", "/health"),
         ],

@@ -1,5 +1,7 @@
-from evals_app.api import automation, health, packs, plans, runs, studies
+from evals_app.api import automation, experiments, health, packs, plans, runs, studies
 
 urlpatterns = [
-    route for module in (packs, runs, studies, automation, health, plans) for route in module.urlpatterns
+    route
+    for module in (packs, runs, studies, experiments, automation, health, plans)
+    for route in module.urlpatterns
 ]

@@ -1,16 +1,21 @@
 """Planning from the files at hand, for a command that will do the work itself."""
 
 import argparse
+from collections.abc import Sequence
+from dataclasses import replace
 
 from django.conf import settings
 
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
+from evals_app.preflight.other_agents import find_other_agent
 from evals_app.preflight.plan import RunPlan, check_runnable_here, plan_run
 from evals_app.preflight.roster import Roster, local_roster
-from evals_app.preflight.selection import select_packs
+from evals_app.preflight.selection import Subject, select_packs
+from evals_app.studies.requests import SideChoice
 from evals_app.trials.snapshot import RunOptions
+from harnesses_app.lib.text import Json
 from harnesses_app.management.terminal import note
 from harnesses_app.registry.lookup import Registry
 
@@ -20,21 +25,44 @@ def roster_at_hand(options: argparse.Namespace) -> Roster:
     return local_roster(library, Registry(settings.DEFAULT_ORGANISATION_ID))
 
 
+def other_agent_entries(options: argparse.Namespace, sides: Sequence[SideChoice]) -> Json:
+    """The part of a request that brings a server the local entries of the agents that these sides name."""
+    names = dict.fromkeys(side.settings["agent"] for side in sides if "agent" in side.settings)
+    if not names:
+        return {}
+    agents = discover(flags.sources(options), may_be_empty=True, with_packs=False).agents
+    for name in names:
+        if name not in agents:
+            note(f'warning: no catalog here has the agent "{name}", so the console\'s is tested.')
+    return {
+        "agents": [agents[name].entry.model_dump(exclude_defaults=True) for name in names if name in agents]
+    }
+
+
 class LocalPacks:
     def __init__(self, options: argparse.Namespace) -> None:
         self._registry = Registry(settings.DEFAULT_ORGANISATION_ID)
-        library = discover(flags.sources(options))
+        self._library, self._is_strict = discover(flags.sources(options)), options.strict
         self.subjects, doubts = select_packs(
-            library, flags.agent_ids(options), self._registry, strict=options.strict
+            self._library, flags.agent_ids(options), self._registry, strict=options.strict
         )
         self._doubts = listing(doubts)
 
     def plan(self, options: RunOptions) -> RunPlan:
-        plan = plan_run(self._registry, self.subjects, options)
+        subjects = self._with_agent(options.agent) if options.agent else self.subjects
+        plan = plan_run(self._registry, subjects, options)
         check_runnable_here(plan)
         plan.warnings[:0] = self._doubts
         return plan
 
-    def warn(self, plan: RunPlan) -> None:
-        for warning in plan.warnings:
+    def _with_agent(self, name: str) -> list[Subject]:
+        problems = self._library.problems
+        known = set(problems.all)
+        agent = find_other_agent(self._library, self._registry, name)
+        problems.check(strict=self._is_strict)
+        self._doubts += listing([problem for problem in problems.all if problem not in known])
+        return [replace(subject, agent=agent) for subject in self.subjects]
+
+    def warn(self, *plans: RunPlan) -> None:
+        for warning in dict.fromkeys(warning for plan in plans for warning in plan.warnings):
             note(warning if warning in self._doubts else f"warning: {warning}")

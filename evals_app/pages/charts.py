@@ -77,7 +77,7 @@ def draw(
     values = {index: value for index, point in enumerate(points) if (value := measure.of(point)) is not None}
     if not values:
         return None
-    plot = _Plot(measure, points, values, measure.ceiling or _round_up(max(values.values())))
+    plot = _Plot(measure, points, values, measure.ceiling or round_up(max(values.values())))
     parts = [*plot.axes(), *(plot.change(index, found) for index, found in changes.items())]
     parts += [plot.series(number, model) for number, model in enumerate(models)]
     shown = list(values.values())
@@ -154,7 +154,7 @@ def _caption(measure: Measure, point: PackRun, value: float) -> str:
     return escape(f"{shown} on {point.model}, {point.created_at:%d %b %Y %H:%M} UTC")
 
 
-def _round_up(value: float) -> float:
+def round_up(value: float) -> float:
     unit = 10.0 ** floor(log10(value)) if value > 0 else 1
     return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= value * (1 - 1e-9))
 

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from evals_app.pages import (
+    experiments,
     health,
     overview,
     packs,
@@ -25,6 +26,8 @@ urlpatterns = [
     path("comparisons", studies.Comparisons.as_view()),
     path("comparisons/<str:comparison_id>", studies.OneComparison.as_view()),
     path("explanations/<str:explanation_id>", studies.OneExplanation.as_view()),
+    path("experiments", experiments.Experiments.as_view()),
+    path("experiments/<str:experiment_id>", experiments.OneExperiment.as_view()),
     *(
         path(f"{kind}/<str:ref>/test", studies.DraftTest.as_view(section=kind))
         for kind in ("harnesses", "agents")

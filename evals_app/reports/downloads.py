@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from evals_app.models import Run, Study
 from evals_app.reports.comparisons import comparison_junit, comparison_markdown
 from evals_app.reports.document import build_report, report_json
+from evals_app.reports.experiments import experiment_markdown
 from evals_app.reports.junit import junit
 from evals_app.reports.markdown import markdown
 from harnesses_app.lib.errors import Conflict
@@ -24,6 +25,10 @@ class ReportFormat(BaseModel):
     format: Literal["json", "junit", "markdown"] = "json"
 
 
+class ExperimentFormat(BaseModel):
+    format: Literal["json", "markdown"] = "json"
+
+
 def report_download(run: Run, wanted: ReportFormat) -> HttpResponse:
     if wanted.format == "json":
         return _download(run.pk, report_json(run), wanted)
@@ -37,7 +42,14 @@ def comparison_download(study: Study, wanted: ReportFormat) -> HttpResponse:
     return _download(study.pk, writer(study.result) if writer else to_json(study.result), wanted)
 
 
-def _download(name: str, content: str | bytes, wanted: ReportFormat) -> HttpResponse:
+def experiment_download(study: Study, wanted: ExperimentFormat) -> HttpResponse:
+    if study.result is None:
+        raise Conflict(f"The experiment is {study.status}, so it has no report.")
+    write = experiment_markdown if wanted.format == "markdown" else to_json
+    return _download(study.pk, write(study.result), wanted)
+
+
+def _download(name: str, content: str | bytes, wanted: ReportFormat | ExperimentFormat) -> HttpResponse:
     content_type, suffix = _KINDS[wanted.format]
     return HttpResponse(
         content, content_type, headers={"Content-Disposition": f'attachment; filename="{name}.{suffix}"'}

@@ -7,7 +7,7 @@ from harnesses_app.lib.text import Json, counted
 
 def estimate_lines(estimate: Json) -> list[str]:
     lines = [
-        f"{pack['agent_provider_id']} on {pack['model']} and {pack['harness']}: {counted(pack['cases'], 'case')}, "
+        f"{_subject(pack)}: {counted(pack['cases'], 'case')}, "
         f"{counted(pack['trials'], 'trial')}, {dollars(pack['cost_usd'])}"
         + (f" going by {pack['basis']}" if pack["cost_usd"] else "")
         for pack in estimate["packs"]
@@ -17,6 +17,13 @@ def estimate_lines(estimate: Json) -> list[str]:
         f"{counted(estimate['trials'], 'trial')} planned, and none run. Estimate: {dollars(estimate['cost_usd'])}{took}."
     )
     return [*lines, *estimate["notes"], *change_lines(estimate.get("changes", []))]
+
+
+def _subject(pack: Json) -> str:
+    subject = f"{pack['agent_provider_id']} on {pack['model']} and {pack['harness']}"
+    if "arm" in pack:
+        return f"{pack['arm']} ({pack['label']}), {subject}"
+    return f"{subject}, with the agent {pack['agent']}" if pack.get("agent") else subject
 
 
 def _duration(seconds: float) -> str:

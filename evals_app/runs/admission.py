@@ -19,6 +19,7 @@ from evals_app.preflight.embedding_models import embedding_models_of
 from evals_app.preflight.plan import RunPlan, plan_run, with_environment
 from evals_app.preflight.references import Resolver
 from evals_app.preflight.selection import Subject
+from evals_app.runs.other_agents import OtherAgents
 from evals_app.runs.requests import RunFields, RunRequest, Submission, mcp_digest
 from evals_app.stored_packs.versions import all_packs, find_pack, runnable_content
 from evals_app.trials.snapshot import RunOptions
@@ -68,9 +69,11 @@ class Admission:
             raise UserError("Two of the packs are for the same agent. Give each once.", field="packs")
 
     def plan(self, options: RunOptions | None = None, subjects: Sequence[Subject] = ()) -> RunPlan:
-        plan = plan_run(
-            self.registry, subjects or self.subjects, with_environment(options or self._request.options)
-        )
+        options, subjects = with_environment(options or self._request.options), subjects or self.subjects
+        if options.agent:
+            agent = self._other_agent(options.agent)
+            subjects = [_subject(each.pack, agent, each.domain_context) for each in subjects]
+        plan = plan_run(self.registry, subjects, options)
         theirs = {name: digest for each in self._submissions for name, digest in each.mcp_digests.items()}
         for planned in plan.packs:
             for name, server in planned.servers.items():
@@ -95,8 +98,7 @@ class Admission:
         if submission.agent is None:
             agent = self._teams_agent(pack.agent_id)
         else:
-            is_known = listed(Agent, self._actor.org_id).filter(name=pack.agent_id).exists()
-            teams = self._teams_agent(pack.agent_id) if is_known else None
+            teams = self._teams_agent_if_any(pack.agent_id)
             entry = submission.agent.model_copy(update={"id": pack.agent_id})
             agent = self._submitted_agent(entry, teams)
             is_edited |= teams is not None and _content(teams) != _content(agent)
@@ -104,8 +106,20 @@ class Admission:
             self.edited.append(pack.agent_id)
         return _subject(pack, agent, submission.domain_context)
 
-    def _teams_agent(self, name: str) -> AgentProfile:
-        agent = profile_of(find_active(Agent, self._actor.org_id, name, "pack"))
+    def _other_agent(self, name: str) -> AgentProfile:
+        """The agent that a side names. An entry that came with the request is held to the rules of a pack's own."""
+        entries = self._request.agents if isinstance(self._request, OtherAgents) else []
+        for entry in entries:
+            if entry.id == name:
+                return self._submitted_agent(entry, self._teams_agent_if_any(name))
+        return self._teams_agent(name, "agent")
+
+    def _teams_agent_if_any(self, name: str) -> AgentProfile | None:
+        is_known = listed(Agent, self._actor.org_id).filter(name=name).exists()
+        return self._teams_agent(name) if is_known else None
+
+    def _teams_agent(self, name: str, field: str = "pack") -> AgentProfile:
+        agent = profile_of(find_active(Agent, self._actor.org_id, name, field))
         self.registry.trusted.add(agent.layer.model.label if agent.layer.model else None)
         return agent
 

@@ -48,7 +48,8 @@ class RunFilter(Cursor):
     model: str | None = None
     status: Literal["queued", "running", "finished", "cancelled", "interrupted"] | None = None
     purpose: (
-        Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain", "health"] | None
+        Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain", "experiment", "health"]
+        | None
     ) = None
     branch: str | None = None
     commit: str | None = Field(None, description="Or its first characters.")

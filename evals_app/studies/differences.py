@@ -49,6 +49,13 @@ class Differences:
     def __init__(self, good: Snapshot, bad: Snapshot) -> None:
         self.changes: list[Change] = []
         self._bad = bad
+        self._whole_agent: Choice | None = None
+        if good.layers[-1].name != bad.layers[-1].name and (good.model.external or bad.model.external):
+            # An own agent is code that no snapshot holds, so no part of it can be mixed with another agent.
+            self._whole_agent = self.choice(
+                "model", "the agent", good, bad, lambda each: each.layers[-1].name
+            )
+            return
         before, after = good.model, bad.model
         self._model = self.choice("model", "the model", before, after, show=_model_text)
         self._parameters = {
@@ -65,6 +72,11 @@ class Differences:
         self._layers = [self._layer(*pair) for pair in (*harnesses, (good.layers[-1], bad.layers[-1]))]
 
     def mixture(self, applied: Collection[int]) -> Snapshot:
+        if self._whole_agent:
+            chosen = self._whole_agent(applied)
+            return self._bad.model_copy(
+                update={name: getattr(chosen, name) for name in ("model", "layers", "default_backend")}
+            )
         parameters = {
             name: value for name, pick in self._parameters.items() if (value := pick(applied)) is not None
         }

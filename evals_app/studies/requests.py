@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from evals_app.packs.backend_names import backend_name
 from evals_app.packs.fields import Seconds
+from evals_app.runs.other_agents import OtherAgents
 from evals_app.runs.requests import RunRequest
 from evals_app.studies.rules import GateRules
 from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions, read_parameter
@@ -19,10 +20,13 @@ from harnesses_app.lib.text import Json, quoted
 
 DEFAULT_REPEAT = 3
 CURRENT, PINNED = "current", "pinned"
-_SETTINGS = ("model", "harness", "backend")
+_SETTINGS = ("model", "harness", "agent", "backend")
 _COMMON_PARAMETERS = ("temperature", "top_p", "top_k", "max_tokens", "seed", "reasoning_effort")
 _PROMPT_KEYS = ("role", "goal", "backstory", "prompt", "system_prompt", "instructions")
-_SIDE = "A run's id, `last`, `pinned`, `current`, or settings such as model=openai/x,harness=support@3,param.temperature=0."
+_SIDE = (
+    "A run's id, `last`, `pinned`, `current`, "
+    "or settings such as model=openai/x,harness=support@3,agent=terse,param.temperature=0."
+)
 
 
 @dataclass(frozen=True)
@@ -77,14 +81,16 @@ def _advice_for_setting(key: str) -> str:
         return f'Did you mean "param.{key}"?'
     if key in _PROMPT_KEYS:
         return (
-            "To test another prompt, run the packs, edit the agent or its harness, "
-            "and compare with that run as the baseline."
+            "To test another prompt, write it in another agent's file and name that with agent=ID. "
+            "Or run the packs, edit the agent or its harness, and compare with that run as the baseline."
         )
-    choices = "A side takes model, harness, backend, and param.NAME for a parameter of the model's API."
+    choices = (
+        "A side takes model, harness, agent, backend, and param.NAME for a parameter of the model's API."
+    )
     return did_you_mean(key, closest(key, _SETTINGS)) or choices
 
 
-class ComparisonRequest(RunRequest, GateRules):
+class ComparisonRequest(RunRequest, GateRules, OtherAgents):
     baseline: str = Field(max_length=2000, pattern=r"^[^\x00]*$", description=_SIDE)
     candidate: str = Field(CURRENT, max_length=2000, pattern=r"^[^\x00]*$", description=_SIDE)
     repeat: int = Field(DEFAULT_REPEAT, ge=1, le=MAX_REPEAT)
@@ -92,6 +98,13 @@ class ComparisonRequest(RunRequest, GateRules):
     @model_validator(mode="after")
     def _names_a_pack(self) -> Self:
         """With none, the packs are those of a stored side."""
+        return self
+
+    @model_validator(mode="after")
+    def _uses_its_agents(self) -> Self:
+        if self.agents:
+            sides = [parse_side(getattr(self, name), name) for name in ("baseline", "candidate")]
+            self.check_agents_are_named([side.settings.get("agent") for side in sides])
         return self
 
 

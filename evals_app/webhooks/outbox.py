@@ -16,6 +16,7 @@ EVENTS = {
     "schedule.failed": "A schedule cannot start its run",
 }
 MOST_CASES_NAMED = 10
+_STUDY_PURPOSES = (Run.Purpose.COMPARISON, Run.Purpose.EXPLAIN, Run.Purpose.EXPERIMENT)
 
 
 def queue_notice(webhooks: list[Webhook], event: str, text: str, data: Json) -> None:
@@ -53,8 +54,8 @@ def announce_run(run: Run, comparison: Json | None = None) -> None:
     # A scheduled run's notice waits for the verdict against its baseline.
     if run.study and run.study.is_active:
         return
-    # Imported history is old news, and the runs behind a comparison are told of together.
-    if run.is_history or run.is_health_check or run.purpose in (Run.Purpose.COMPARISON, Run.Purpose.EXPLAIN):
+    # Imported history is old news, and a study's runs say nothing of how a pack stands.
+    if run.is_history or run.is_health_check or run.purpose in _STUDY_PURPOSES:
         return
     finished, failing = listeners(run.org_id, "run.finished"), listeners(run.org_id, "pack.failing")
     if not (finished or failing):

@@ -78,6 +78,13 @@ def fill(server, model, runs=6):
     compared = server.ended("/comparisons/" + server.create("/comparisons", pack="support", **sides)["id"])
     runs_of = {"good_run_id": compared["baseline_run_id"], "bad_run_id": compared["candidate_run_id"]}
     explained = server.ended("/explanations/" + server.create("/explanations", **runs_of)["id"])
+    arms = {
+        "models": ["openai/gpt-4o-mini", "openai/house-model"],
+        "harnesses": ["shop@1", "shop@2"],
+        "repeat": 1,
+    }
+    tried = server.create("/experiments", pack="support", scenarios=["returns", "complaint"], **arms)
+    server.ended(experiment := f"/experiments/{tried['id']}")
     server.ended(research := server.run(pack="researcher"))
     server.create("/agents", name="helper", system_prompt="Help the Researcher.", harness_name="generic")
     server.send(session := server.session(agent_name="helper"), "Write a note, then say what it holds.")
@@ -104,6 +111,7 @@ def fill(server, model, runs=6):
         "run": run,
         "comparison": f"/comparisons/{compared['id']}",
         "explanation": f"/explanations/{explained['id']}",
+        "experiment": experiment,
         "trial": f"/trials/{failing}",
         "trial-judged": "/trials/" + server.get(f"{run}/trials?case=complaint")["data"][0]["id"],
         "trial-tools": "/trials/" + server.get(f"{research}/trials")["data"][0]["id"],
@@ -126,6 +134,7 @@ EMPTY_PAGES = {
     "runs": "/runs",
     "new-run": "/runs/new",
     "comparisons": "/comparisons",
+    "experiments": "/experiments",
     "stats": "/stats",
     "health": "/health",
     "plans": "/plans",

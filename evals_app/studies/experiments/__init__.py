@@ -1,0 +1,1 @@
+"""Experiments: several setups, called arms, run on the same cases and ranked."""

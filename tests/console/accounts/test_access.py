@@ -17,7 +17,7 @@ from tests.support.database import made_once
 
 READ, WRITE = {"GET": "viewer"}, {"POST": "editor"}
 LIST, ITEM = READ | WRITE, READ | {"PATCH": "editor", "DELETE": "editor"}
-STUDIES = ("comparison", "explanation")
+STUDIES = ("comparison", "explanation", "experiment")
 _DEFINITION = {
     "": LIST,
     "/check-name": READ,
@@ -57,13 +57,14 @@ ROUTES = {
     **dict.fromkeys(["/packs/<agent_id>", "/packs/<agent_id>/versions", "/user-harness-stats"], READ),
     **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report")},
     **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry", "/pin", "/unpin")},
-    **dict.fromkeys(["/comparisons", "/explanations"], LIST),
+    **dict.fromkeys(["/comparisons", "/explanations", "/experiments"], LIST),
     **{
         f"/{kind}s/<{kind}_id>{rest}": roles
         for kind in STUDIES
         for rest, roles in (("", READ), ("/cancel", WRITE))
     },
     "/comparisons/<comparison_id>/report": READ,
+    "/experiments/<experiment_id>/report": READ,
     **dict.fromkeys(["/published-runs", "/published-runs/<run_id>/trials"], WRITE),
     **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),
     **dict.fromkeys(["/schedules/<schedule_id>", "/webhooks/<webhook_id>"], ITEM),
@@ -94,7 +95,7 @@ PAGES = {
     **dict.fromkeys(["/", "/packs", "/packs/<agent_id>", "/history", "/answers", "/stats"], _EDIT),
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
     "/trials/<trial_id>/images/<key>": _EDIT,
-    **dict.fromkeys(["/comparisons", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
+    **dict.fromkeys(["/comparisons", "/experiments", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
     "/playground/<session_id>/scenario": _EDIT,
     **dict.fromkeys(["/health", "/plans", "/plans/<plan_id>"], _EDIT),
@@ -168,6 +169,7 @@ def things(owner):
         "plan_id": plan.pk,
         "comparison_id": owner.create("/comparisons", baseline="last", **wanted)["id"],
         "explanation_id": owner.create("/explanations", good_run_id=run[6:], bad_run_id=run[6:])["id"],
+        "experiment_id": owner.create("/experiments", arms=["current", "param.seed=1"], **wanted)["id"],
         "agent_id": "private",
         "run_id": run.rpartition("/")[2],
         "trial_id": owner.get(f"{run}/trials")["data"][0]["id"],

@@ -1,0 +1,131 @@
+import argparse
+from pathlib import Path
+
+from django.conf import settings
+
+from evals_app.management import flags
+from evals_app.management.api_client import Server
+from evals_app.management.foreground import print_estimate
+from evals_app.management.local import LocalPacks, other_agent_entries
+from evals_app.management.remote import request_from_files
+from evals_app.management.studies import Ending, study_on_server, work_study
+from evals_app.models import Run
+from evals_app.packs.problems import shown
+from evals_app.preflight.plan import with_environment
+from evals_app.reports import files
+from evals_app.reports.experiments import experiment_lines, experiment_markdown
+from evals_app.runs.provenance import local_provenance
+from evals_app.studies.experiments.requests import ARM_SYNTAX, MAX_ARMS, ArmChoice, choose_arms
+from evals_app.studies.experiments.start import plan_experiment, start_experiment
+from evals_app.studies.requests import DEFAULT_REPEAT
+from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.actor import Actor
+from harnesses_app.core.data_folder import prepare_database
+from harnesses_app.lib.repeated_flags import add_flag_warnings
+from harnesses_app.lib.text import counted
+from harnesses_app.management.base import ProductCommand
+from harnesses_app.management.terminal import note
+
+
+class Command(ProductCommand):
+    help = (
+        "Run several models, harnesses or agents on the same cases, and rank them. "
+        "Exits 3 if a trial was not graded, else 0."
+    )
+    needs_database = False
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        # Its --model and --harness can be repeated, and replace those that other commands have.
+        arms = parser.add_argument_group(f"the arms (2 to {MAX_ARMS})", conflict_handler="resolve")
+        flags.add_source_flags(parser)
+        flags.add_selection_flags(parser)
+        flags.add_subject_flags(parser, DEFAULT_REPEAT)
+        for flag, dest, metavar, help in (
+            ("--model", "models", "PROVIDER/NAME", "a model to run on each --harness"),
+            ("--harness", "harnesses", "NAME[@REV]", "a harness to run with each --model"),
+            ("--arm", "arms", "SIDE", f"one more arm: {ARM_SYNTAX}"),
+        ):
+            arms.add_argument(
+                flag,
+                dest=dest,
+                action="append",
+                default=[],
+                type=_named,
+                metavar=metavar,
+                help=f"{help}; repeatable",
+            )
+        flags.add_judge_flags(parser)
+        flags.add_work_flags(parser, without=["fail_fast"])
+        add = parser.add_argument_group("reports").add_argument
+        add(
+            "--json",
+            "--harness-json",
+            action="store_true",
+            help="print the result as JSON, and nothing else, on stdout",
+        )
+        add("--markdown", type=Path, metavar="FILE", help="write Markdown")
+        add(
+            "--harness-verbose",
+            dest="verbose",
+            action="store_true",
+            help="list every case that the arms disagree on",
+        )
+        flags.add_server_flag(parser, "run it on a team's workers")
+
+    def run(self, options: argparse.Namespace) -> int:
+        run_options = with_environment(
+            RunOptions(**{"repeat": DEFAULT_REPEAT} | flags.given_options(options))
+        )
+        choices = choose_arms(options.models, options.harnesses, options.arms)
+        files.check_writable(files.REPORTS_FOLDER / "experiment.json", options.markdown)
+        for warning in (warning for choice in choices for warning in choice.side.warnings):
+            note(f"warning: {warning}")
+            options.flag_warnings.append(warning)
+        return (_on_server if options.server else _here)(options, run_options, choices)
+
+
+def _named(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is blank")
+    return text.strip()
+
+
+def _here(options: argparse.Namespace, run_options: RunOptions, choices: list[ArmChoice]) -> int:
+    prepare_database()
+    packs = LocalPacks(options)
+    plan = plan_experiment(choices, run_options, packs.plan)
+    packs.warn(*(arm.plan for arm in plan.arms))
+    if options.dry_run:
+        return print_estimate(plan.estimate(), options)
+    actor = Actor.operator(settings.DEFAULT_ORGANISATION_ID)
+    study = start_experiment(actor, plan, Run.WorkedBy.CLI, local_provenance().model_dump())
+    each = plan.trial_count // len(choices)
+    if run_options.max_trials:
+        each = min(each, run_options.max_trials // len(choices))
+    note(f"Running {len(choices)} arms of {counted(each, 'trial')} each: {study.pk}")
+    return _deliver(work_study(study), options)
+
+
+def _on_server(options: argparse.Namespace, run_options: RunOptions, choices: list[ArmChoice]) -> int:
+    request, doubts = request_from_files(options, run_options)
+    request |= {name: getattr(options, name) for name in ("models", "harnesses", "arms")}
+    request |= {"repeat": run_options.repeat} | other_agent_entries(options, [each.side for each in choices])
+    for line in doubts:
+        note(line)
+    server = Server(options.server)
+    if options.dry_run:
+        return print_estimate(server.post("experiments", request | {"dry_run": True}), options)
+    return _deliver(study_on_server(server, "experiments", request), options)
+
+
+def _deliver(ending: Ending, options: argparse.Namespace) -> int:
+    if not (result := ending.result):
+        return ending.report([], options)
+    add_flag_warnings(result, options)
+    path = files.write_json_report(result, "experiment")
+    result["report_path"] = str(path)
+    if options.markdown:
+        files.write_text_report(options.markdown, experiment_markdown(result))
+    return ending.report(
+        [*experiment_lines(result, verbose=options.verbose), f"Report: {shown(path)}"], options
+    )

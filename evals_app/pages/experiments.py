@@ -1,0 +1,172 @@
+"""Experiments: the list with its form, and each one's table, plot and grid of cases."""
+
+from django.db.models.functions import Substr
+from django.http import HttpRequest, HttpResponse
+from django.utils.functional import cached_property
+
+from evals_app.models import Run, Study, Trial
+from evals_app.models.runs import trial_id
+from evals_app.pages.arm_plot import arm_tone, plot_arms
+from evals_app.pages.run_form import RunFormPage
+from evals_app.reports.downloads import ExperimentFormat, experiment_download
+from evals_app.reports.estimates import estimate_lines
+from evals_app.reports.experiments import footnote, price, remarks, score_names, standings
+from evals_app.runs.queries import Cursor
+from evals_app.runs.start import once
+from evals_app.stored_packs.versions import all_packs
+from evals_app.studies.experiments.progress import arms_with_runs
+from evals_app.studies.experiments.requests import ExperimentRequest
+from evals_app.studies.experiments.start import admit_experiment, start_experiment
+from evals_app.studies.queries import list_studies
+from evals_app.studies.rounds import cancel_study, find_study, progress_of
+from evals_app.worker.waiting import WaitingReasons
+from harnesses_app.lib.ids import new_id
+from harnesses_app.lib.text import Json, clip
+from harnesses_app.lib.validation import parse
+from harnesses_app.pages.base import Page, lines_of
+from harnesses_app.pages.paging import Offset, page_at
+from harnesses_app.runtime.remedies import Place
+
+CASES_A_PAGE = 20
+ANSWER_CHARACTERS = 1500
+NAMES_SUGGESTED = 4
+# The word whose tone each standing takes.
+_BADGES = {"best": "pass", "cheapest": "pass", "worse": "worse", "errors": "error", "not ranked": "skip"}
+
+
+class Experiments(RunFormPage):
+    section = "experiments"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        return self._list(request.GET.dict())
+
+    def do_start(self) -> HttpResponse:
+        wanted = self._wanted()
+
+        def start(request_fields: Json) -> Study:
+            plan = admit_experiment(self.actor, wanted)
+            return start_experiment(self.actor, plan, Run.WorkedBy.WORKERS, **request_fields)
+
+        study, _ = once(Study, self.actor, self.form_key(wanted), wanted, start)
+        return self.done(to=f"/experiments/{study.pk}")
+
+    def do_estimate(self) -> HttpResponse:
+        estimate = admit_experiment(self.actor, self._wanted()).estimate()
+        return self._list(self.typed, estimate=[*estimate_lines(estimate), *estimate["warnings"]])
+
+    def _wanted(self) -> ExperimentRequest:
+        given: Json = {
+            name: text
+            for name in ("pack", "max_cost", "max_trials")
+            if (text := self.typed.get(name, "").strip())
+        }
+        given |= {name: lines_of(self.typed.get(name, "")) for name in ("models", "harnesses", "arms")}
+        return parse(ExperimentRequest, self.run_fields() | given)
+
+    def _list(self, values: Json, estimate: list[str] | None = None) -> HttpResponse:
+        choices = self.run_choices()
+        return self.show(
+            "experiments/list.html",
+            page=list_studies(self.org_id, Study.Kind.EXPERIMENT, self.query(Cursor)),
+            packs=list(all_packs(self.org_id).values_list("agent_id", flat=True)),
+            values=values,
+            estimate=estimate,
+            key=new_id("form"),
+            models=choices["models"],
+            models_help=_one_a_line(choices["models"] or ["openai/gpt-4o-mini"]),
+            harnesses_help=_one_a_line(choices["harnesses"] or ["base"]),
+        )
+
+
+def _one_a_line(names: list[str]) -> str:
+    return f"One a line, such as {', '.join(clip(name, 40) for name in names[:NAMES_SUGGESTED])}."
+
+
+class OneExperiment(Page):
+    section = "experiments"
+
+    @cached_property
+    def study(self) -> Study:
+        return find_study(self.org_id, Study.Kind.EXPERIMENT, self.kwargs["experiment_id"])
+
+    def get(self, request: HttpRequest, experiment_id: str) -> HttpResponse:
+        if "format" in request.GET:
+            return experiment_download(self.study, self.query(ExperimentFormat))
+        context = self._findings(self.study.result) if self.study.result else self._progress()
+        return self.show("experiments/one.html", study=self.study, **context)
+
+    def do_cancel(self, experiment_id: str) -> HttpResponse:
+        cancel_study(self.study.pk)
+        return self.done()
+
+    def _progress(self) -> Json:
+        done, total = progress_of(self.study)
+        waiting = WaitingReasons(self.org_id).of(self.study)
+        return {"done": done, "total": total, "waiting": waiting, "runs": arms_with_runs(self.study)}
+
+    def _findings(self, result: Json) -> Json:
+        scores = score_names(result)
+        arms = [
+            arm
+            | {
+                "tone": arm_tone(arm),
+                "badges": [(_BADGES[word], word) for word in standings(arm)],
+                "price": price(arm["cost_of_100_usd"]),
+                "score_cells": [arm["scores"].get(name) for name in scores],
+            }
+            for arm in result["arms"]
+        ]
+        wanted = self.query(Offset)
+        cases = [case for case in result["cases"] if wanted.search.casefold() in case["name"].casefold()]
+        page = page_at(cases, wanted.offset, CASES_A_PAGE)
+        return {
+            "arms": arms,
+            "scores": scores,
+            "remarks": remarks(result, Place.CONSOLE),
+            "footnote": footnote(result),
+            "plot": plot_arms(result["arms"]),
+            "disagreements": sum(bool(case["spread"]) for case in result["cases"]),
+            "page": page,
+            "cases": self._with_answers(page.rows, arms),
+            "values": {"search": wanted.search},
+        }
+
+    def _with_answers(self, cases: list[Json], arms: list[Json]) -> list[Json]:
+        """Only this page's answers are read, in one query."""
+        ids = [cell["trial_id"] for case in cases for cell in case["arms"] if cell["trial_id"]]
+        rows = Trial.objects.filter(
+            pk__in=[int(each.removeprefix("trial_"), 16) for each in ids]
+        ).values_list("pk", "outcome", "reason", Substr("detail__answer", 1, ANSWER_CHARACTERS + 1))
+        examples = {
+            trial_id(pk): {
+                "outcome": outcome,
+                "reason": reason,
+                "answer": clip(answer or "", ANSWER_CHARACTERS),
+            }
+            for pk, outcome, reason, answer in rows
+        }
+        return [
+            case
+            | {
+                "cells": [
+                    cell | _cell_looks(cell) | {"arm": arm, "example": examples.get(cell["trial_id"])}
+                    for cell, arm in zip(case["arms"], arms, strict=True)
+                ]
+            }
+            for case in cases
+        ]
+
+
+def _cell_looks(cell: Json) -> Json:
+    """A cell's tone, its sign, and the same in words."""
+    passes, trials = cell["passes"], cell["trials"]
+    if not trials:
+        if cell["errors"]:
+            return {"tone": "odd", "sign": "!", "words": "error"}
+        return {"tone": "plain", "sign": "-", "words": "not run"}
+    words = f"{passes} of {trials} passed" + (f", {cell['errors']} not graded" if cell["errors"] else "")
+    if passes == trials and not cell["errors"]:
+        return {"tone": "good", "sign": "✓", "words": words}
+    if not passes:
+        return {"tone": "bad", "sign": "✕", "words": words}
+    return {"tone": "odd" if passes == trials else "warn", "sign": f"{passes}/{trials}", "words": words}
