@@ -11,7 +11,7 @@ from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from evals_app.pages.charts import round_up
-from evals_app.reports.experiments import price
+from evals_app.reports.prices import price
 from harnesses_app.lib.text import Json
 from harnesses_app.pages.tags import duration, percent
 

@@ -11,6 +11,7 @@ from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun
 from evals_app.models.runs import trial_id
 from evals_app.pages.scores import mean_note
+from evals_app.reports.prices import price
 from evals_app.reports.score_wording import rounded
 from evals_app.trends.pack_history import Cell, Change
 from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
@@ -34,16 +35,6 @@ def _cost_of_100(point: PackRun) -> float | None:
     return None if point.cost_usd is None else 100 * point.cost_usd / point.trial_count
 
 
-def _price(cost: float) -> str:
-    return (
-        f"${cost:,.2f}"
-        if cost >= 0.1
-        else f"${cost:.{1 - floor(log10(cost))}f}".rstrip("0")
-        if cost > 0
-        else "$0"
-    )
-
-
 PASS_RATE = Measure(
     "Pass rate, with its 95% interval", lambda p: p.pass_rate, percent, "No trial was graded.", 1
 )
@@ -55,7 +46,7 @@ _TIME_AND_COST = (
     Measure(
         "Cost of 100 trials",
         _cost_of_100,
-        _price,
+        price,
         "The price is unknown. Set one with `tackroom models add`.",
     ),
 )

@@ -10,7 +10,8 @@ from evals_app.pages.arm_plot import arm_tone, plot_arms
 from evals_app.pages.run_form import RunFormPage
 from evals_app.reports.downloads import ExperimentFormat, experiment_download
 from evals_app.reports.estimates import estimate_lines
-from evals_app.reports.experiments import footnote, price, remarks, score_names, standings
+from evals_app.reports.experiments import footnote, remarks, score_names, standings
+from evals_app.reports.prices import price
 from evals_app.runs.queries import Cursor
 from evals_app.runs.start import once
 from evals_app.stored_packs.versions import all_packs
@@ -30,8 +31,9 @@ from harnesses_app.runtime.remedies import Place
 CASES_A_PAGE = 20
 ANSWER_CHARACTERS = 1500
 NAMES_SUGGESTED = 4
+SHORT_LABEL_CHARACTERS = 26
 # The word whose tone each standing takes.
-_BADGES = {"best": "pass", "cheapest": "pass", "worse": "worse", "errors": "error", "not ranked": "skip"}
+_BADGES = {"best": "pass", "recommended": "pass", "worse": "worse", "errors": "error", "not ranked": "skip"}
 
 
 class Experiments(RunFormPage):
@@ -110,6 +112,7 @@ class OneExperiment(Page):
             arm
             | {
                 "tone": arm_tone(arm),
+                "short_label": _without_middle(arm["label"]),
                 "badges": [(_BADGES[word], word) for word in standings(arm)],
                 "price": price(arm["cost_of_100_usd"]),
                 "score_cells": [arm["scores"].get(name) for name in scores],
@@ -155,6 +158,12 @@ class OneExperiment(Page):
             }
             for case in cases
         ]
+
+
+def _without_middle(label: str) -> str:
+    """Long labels often start alike, and end with the harness that tells them apart."""
+    half = SHORT_LABEL_CHARACTERS // 2
+    return label if len(label) <= SHORT_LABEL_CHARACTERS else f"{label[: half - 1]}…{label[-half:]}"
 
 
 def _cell_looks(cell: Json) -> Json:

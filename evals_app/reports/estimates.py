@@ -20,10 +20,9 @@ def estimate_lines(estimate: Json) -> list[str]:
 
 
 def _subject(pack: Json) -> str:
-    subject = f"{pack['agent_provider_id']} on {pack['model']} and {pack['harness']}"
     if "arm" in pack:
-        return f"{pack['arm']} ({pack['label']}), {subject}"
-    return f"{subject}, with the agent {pack['agent']}" if pack.get("agent") else subject
+        return f"{pack['agent_provider_id']}, arm {pack['arm']} ({pack['label']})"
+    return f"{pack['agent_provider_id']} on {pack['model']} and {pack['harness']}"
 
 
 def _duration(seconds: float) -> str:

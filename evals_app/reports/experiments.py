@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from math import floor, log10
 
 from evals_app.reports.comparisons import plain
 from evals_app.reports.markdown import code
+from evals_app.reports.prices import price
 from evals_app.reports.score_wording import rounded
 from evals_app.reports.wording import dollars
 from evals_app.trials.figures import total_cost
@@ -26,18 +26,11 @@ def _all_score_names(result: Json) -> list[str]:
     return sorted({name for arm in result["arms"] for name in arm["scores"]})
 
 
-def price(cost: float | None) -> str:
-    """With two significant digits at least, since cheap models differ by fractions of a cent."""
-    if cost is None:
-        return "unknown"
-    return f"${cost:,.{max(2, 1 - floor(log10(cost))) if cost > 0 else 2}f}"
-
-
 def standings(arm: Json) -> list[str]:
     """The words that stand beside an arm."""
     words = {
         "best": arm["is_best"] and arm["pass_rate"],
-        "cheapest": arm["is_cheapest"],
+        "recommended": arm["is_cheapest"],
         "worse": arm["is_worse_than_best"],
         "errors": arm["has_errors"],
         "not ranked": arm["pass_rate"] is None,

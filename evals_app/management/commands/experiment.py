@@ -115,7 +115,10 @@ def _on_server(options: argparse.Namespace, run_options: RunOptions, choices: li
     server = Server(options.server)
     if options.dry_run:
         return print_estimate(server.post("experiments", request | {"dry_run": True}), options)
-    return _deliver(study_on_server(server, "experiments", request), options)
+    ending = study_on_server(server, "experiments", request)
+    for warning in ending.result["warnings"] if ending.result else ():
+        note(f"warning: {warning}")
+    return _deliver(ending, options)
 
 
 def _deliver(ending: Ending, options: argparse.Namespace) -> int:

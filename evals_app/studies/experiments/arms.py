@@ -53,6 +53,11 @@ class Arm:
         """Whether any trial went ungraded for a reason other than the budget, which cuts all arms alike."""
         return any(code not in LIMITS for code in self.ungraded)
 
+    @property
+    def warnings(self) -> list[str]:
+        """What was doubtful when its run was planned."""
+        return [warning for pack in self.packs.values() for warning in pack.pack_run.run.warnings]
+
     def counts(self, cases: Sequence[CaseKey]) -> list[PassCount]:
         return [self.passes[key] for key in cases]
 

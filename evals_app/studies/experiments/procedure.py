@@ -40,6 +40,7 @@ def experiment(study: Study) -> Procedure:
         "summary": wording.summary(result, is_complete=not reasons),
         "exit_code": 3 if reasons else 0,
         "reasons": reasons,
+        "warnings": list(dict.fromkeys(warning for arm in arms for warning in arm.warnings)),
         "notes": wording.notes(result, allows_skips=allows_skips, is_judge_off=_is_judge_off(arms)),
     } | result
 

@@ -17,7 +17,7 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
 
 MAX_ARMS = 20
-ARM_SYNTAX = "`current`, or settings such as model=openai/x,harness=support@3,agent=terse,param.temperature=0"
+ARM_SYNTAX = "`current`, or settings such as agent=terse or model=openai/x,harness=support@3"
 
 
 class ExperimentRequest(RunRequest, OtherAgents):
