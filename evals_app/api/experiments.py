@@ -14,20 +14,21 @@ from evals_app.models import Run, Study
 from evals_app.reports.downloads import ExperimentFormat, experiment_download
 from evals_app.runs.queries import Cursor
 from evals_app.runs.start import once
+from evals_app.studies.experiment_start import admit_experiment, start_experiment
 from evals_app.studies.experiments.progress import arms_with_runs
 from evals_app.studies.experiments.requests import ExperimentRequest
-from evals_app.studies.experiments.start import admit_experiment, start_experiment
 from evals_app.studies.queries import list_studies
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.api.base import View, endpoint, present
+from harnesses_app.api.shapes import Shape
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 
 _KIND = Study.Kind.EXPERIMENT
 
 
-class ExperimentOut(shapes.Shape):
+class ExperimentOut(Shape):
     id: str
     status: Literal["running", "finished", "cancelled", "interrupted"]
     waiting_reason: str | None

@@ -9,8 +9,8 @@ from django.conf import settings
 from evals_app.management import flags
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
-from evals_app.preflight.other_agents import find_other_agent
 from evals_app.preflight.plan import RunPlan, check_runnable_here, plan_run
+from evals_app.preflight.references import Resolver
 from evals_app.preflight.roster import Roster, local_roster
 from evals_app.preflight.selection import Subject, select_packs
 from evals_app.studies.requests import SideChoice
@@ -58,7 +58,7 @@ class LocalPacks:
     def _with_agent(self, name: str) -> list[Subject]:
         problems = self._library.problems
         known = set(problems.all)
-        agent = find_other_agent(self._library, self._registry, name)
+        agent = Resolver(self._library, self._registry).other_agent(name)
         problems.check(strict=self._is_strict)
         self._doubts += listing([problem for problem in problems.all if problem not in known])
         return [replace(subject, agent=agent) for subject in self.subjects]

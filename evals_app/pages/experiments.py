@@ -15,9 +15,9 @@ from evals_app.reports.prices import price
 from evals_app.runs.queries import Cursor
 from evals_app.runs.start import once
 from evals_app.stored_packs.versions import all_packs
+from evals_app.studies.experiment_start import admit_experiment, start_experiment
 from evals_app.studies.experiments.progress import arms_with_runs
 from evals_app.studies.experiments.requests import ExperimentRequest
-from evals_app.studies.experiments.start import admit_experiment, start_experiment
 from evals_app.studies.queries import list_studies
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
 from evals_app.worker.waiting import WaitingReasons

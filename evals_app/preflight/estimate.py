@@ -46,6 +46,9 @@ def _of_pack(plan: RunPlan, planned: PlannedPack) -> Json:
         .defer("snapshot")
         .first()
     )
+    if plan.options.agent:
+        # The pack's earlier runs were of its own agent.
+        measured = None
     cost_per_trial: float | None
     if measured and measured.cost_usd is not None:
         cost_per_trial = measured.cost_usd / measured.trial_count

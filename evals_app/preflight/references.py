@@ -1,10 +1,12 @@
 """Checking what a pack's files refer to: its agent, harness, capabilities, MCP servers and models."""
 
+from django.db.models import QuerySet
 from django.utils.functional import cached_property
 
 from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
 from evals_app.packs.discovery import Library
 from evals_app.packs.loader import PackSource
+from evals_app.packs.problems import InvalidFiles
 from evals_app.preflight.agent_fit import beyond_external_agents
 from evals_app.preflight.embedding_models import check_embedding_model, embedding_models_of
 from harnesses_app.definitions.built_ins import BUILT_INS
@@ -82,23 +84,41 @@ class Resolver:
                     agent.warning("capabilities", f'{fault} To send both, set "harness_name: base".')
         return profile.model_copy(update={"layer": profile.layer.model_copy(update={"capabilities": uses})})
 
-    def _agent(self, source: PackSource) -> AgentProfile | None:
+    def other_agent(self, name: str) -> AgentProfile:
+        """The agent that a side names with agent=ID. Warnings about its entry join the library's problems."""
+        if agent := self._find_agent(name):
+            return agent
+        if name in self._library.agents:
+            raise InvalidFiles(self._library.problems.all)
+        raise NotFound(f'There is no agent "{name}". {suggest(name, self._agent_names())}', field="agent")
+
+    def _find_agent(self, name: str) -> AgentProfile | None:
         """A catalog file wins over the database, so that local edits are what is tested."""
-        name = source.pack.agent_id
         if name in self._library.agents:
             return self.catalog_profile(self._library.agents[name])
-        stored = listed(Agent, self._registry.org_id) if self._registry else Agent.objects.none()
-        # Where files were read, a mirrored agent that they lack has been removed or renamed.
-        by_name = stored.filter(catalog_file="") if self._library.roots else stored
-        if row := by_name.filter(name=name).first() or stored.filter(pk=name).first():
-            return profile_of(row)
+        row = self._named_agents().filter(name=name).first() or self._stored_agents().filter(pk=name).first()
+        return profile_of(row) if row else None
+
+    def _stored_agents(self) -> QuerySet[Agent]:
+        return listed(Agent, self._registry.org_id) if self._registry else Agent.objects.none()
+
+    def _named_agents(self) -> QuerySet[Agent]:
+        """Where files were read, a mirrored agent that they lack has been removed or renamed."""
+        stored = self._stored_agents()
+        return stored.filter(catalog_file="") if self._library.roots else stored
+
+    def _agent_names(self) -> list[str]:
+        return [*self._library.agents, *self._named_agents().values_list("name", flat=True)[:500]]
+
+    def _agent(self, source: PackSource) -> AgentProfile | None:
+        name = source.pack.agent_id
+        agent = self._find_agent(name)
+        if agent or name in self._library.agents:
+            return agent
         if not self._library.problems.errors and all(
             p.file != source.manifest.path for p in source.problems.errors
         ):
-            known = [
-                *self._library.agents,
-                *by_name.values_list("name", flat=True)[:500],
-            ]
+            known = self._agent_names()
             source.manifest.error(
                 ("agent_provider_id",),
                 f'there is no agent "{name}". {suggest(name, known)} Agents live in agent_providers/ beside the '

@@ -61,6 +61,7 @@ class Admission:
         self._actor, self._request = actor, request
         self.registry = _GuardedRegistry(actor)
         self._submissions = request.submissions if isinstance(request, RunRequest) else []
+        self._other_entries: list[AgentEntry] = request.agents if isinstance(request, OtherAgents) else []
         # The agents whose submitted pack or entry differs from the team's current one.
         self.edited: list[str] = []
         self.subjects = [self._stored(find_pack(actor.org_id, name, "pack")) for name in request.agent_ids]
@@ -108,8 +109,7 @@ class Admission:
 
     def _other_agent(self, name: str) -> AgentProfile:
         """The agent that a side names. An entry that came with the request is held to the rules of a pack's own."""
-        entries = self._request.agents if isinstance(self._request, OtherAgents) else []
-        for entry in entries:
+        for entry in self._other_entries:
             if entry.id == name:
                 return self._submitted_agent(entry, self._teams_agent_if_any(name))
         return self._teams_agent(name, "agent")

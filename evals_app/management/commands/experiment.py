@@ -15,8 +15,8 @@ from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
 from evals_app.reports.experiments import experiment_lines, experiment_markdown
 from evals_app.runs.provenance import local_provenance
+from evals_app.studies.experiment_start import plan_experiment, start_experiment
 from evals_app.studies.experiments.requests import ARM_SYNTAX, MAX_ARMS, ArmChoice, choose_arms
-from evals_app.studies.experiments.start import plan_experiment, start_experiment
 from evals_app.studies.requests import DEFAULT_REPEAT
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor

@@ -155,11 +155,10 @@ def test_a_wrong_arm_is_refused_before_any_call(project, model, flags, message):
     assert not model.requests and not Run.objects.exists()
 
 
+@pytest.mark.lengthy
 def test_an_arm_with_no_credentials_is_forgiven_only_if_two_others_ran(project, model, monkeypatch):
     project.scenario()
-    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"):
-        monkeypatch.delenv(name, raising=False)
-    # With no key, nothing is sent.
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
     models = ["anthropic/x", BIG, SMALL]
     assert experiment(project, models=models).code == 3
     assert experiment(project, "--allow-skips", models=models[:2]).code == 3
