@@ -37,14 +37,21 @@ def summary(result: Json, *, is_complete: bool) -> str:
     else:
         sentences.append("No arm was shown to be worse.")
     if cheapest:
-        has_unpriced = any(arm["cost_of_100_usd"] is None for arm in contenders(result["arms"]))
-        has_errors = any(arm["has_errors"] and not arm["is_worse_than_best"] for arm in result["arms"])
-        among = ""
-        if has_unpriced or has_errors:
-            conditions = ["a known price"] * has_unpriced + ["no errors"] * has_errors
-            among = f", of those with {' and '.join(conditions)},"
+        among = _conditions_that_mattered(result["arms"])
         sentences.append(f"The cheapest arm not shown to be worse{among} is {_named(cheapest)}.")
     return opening + " ".join(sentences)
+
+
+def _conditions_that_mattered(arms: Sequence[Json]) -> str:
+    """An arm that was passed over for one of these may be cheaper than the one that is named."""
+    others = [arm for arm in arms if not arm["is_worse_than_best"]]
+    has_excluded = {
+        "a known price": any(arm["cost_of_100_usd"] is None for arm in contenders(arms)),
+        "no errors": any(arm["has_errors"] for arm in others),
+        "some passes": any(not (arm["pass_rate"] or arm["has_errors"]) for arm in others),
+    }
+    conditions = [condition for condition, applies in has_excluded.items() if applies]
+    return f", of those with {' and '.join(conditions)}," if conditions else ""
 
 
 def reasons(result: Json, *, allows_skips: bool) -> list[str]:

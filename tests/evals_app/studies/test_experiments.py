@@ -101,8 +101,11 @@ def test_an_arm_with_errors_is_not_recommended_and_a_broken_one_spoils_no_other(
     assert (alone.code, alone.json["best"], alone.json["cheapest"]) == (3, None, None)
 
 
-def test_no_arm_is_recommended_if_none_passed_anything(project, model):
+def test_an_arm_that_passed_nothing_is_not_recommended(project, model):
     project.scenario()
+    model.agent = by_model(**{SMALL: "no"})
+    summary = experiment(project, "--repeat", 1, models=[BIG, SMALL]).json["summary"]
+    assert summary.endswith(f"not shown to be worse, of those with some passes, is A ({BIG}).")
     model.agent = "no"
     outcome = experiment(project, models=[BIG, SMALL])
     assert (outcome.json["cheapest"], outcome.json["summary"]) == (
