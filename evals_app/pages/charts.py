@@ -11,6 +11,7 @@ from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun
 from evals_app.models.runs import trial_id
 from evals_app.pages.scores import mean_note
+from evals_app.reports.prices import price
 from evals_app.reports.score_wording import rounded
 from evals_app.trends.pack_history import Cell, Change
 from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
@@ -34,16 +35,6 @@ def _cost_of_100(point: PackRun) -> float | None:
     return None if point.cost_usd is None else 100 * point.cost_usd / point.trial_count
 
 
-def _price(cost: float) -> str:
-    return (
-        f"${cost:,.2f}"
-        if cost >= 0.1
-        else f"${cost:.{1 - floor(log10(cost))}f}".rstrip("0")
-        if cost > 0
-        else "$0"
-    )
-
-
 PASS_RATE = Measure(
     "Pass rate, with its 95% interval", lambda p: p.pass_rate, percent, "No trial was graded.", 1
 )
@@ -55,7 +46,7 @@ _TIME_AND_COST = (
     Measure(
         "Cost of 100 trials",
         _cost_of_100,
-        _price,
+        price,
         "The price is unknown. Set one with `tackroom models add`.",
     ),
 )
@@ -77,7 +68,7 @@ def draw(
     values = {index: value for index, point in enumerate(points) if (value := measure.of(point)) is not None}
     if not values:
         return None
-    plot = _Plot(measure, points, values, measure.ceiling or _round_up(max(values.values())))
+    plot = _Plot(measure, points, values, measure.ceiling or round_up(max(values.values())))
     parts = [*plot.axes(), *(plot.change(index, found) for index, found in changes.items())]
     parts += [plot.series(number, model) for number, model in enumerate(models)]
     shown = list(values.values())
@@ -154,7 +145,7 @@ def _caption(measure: Measure, point: PackRun, value: float) -> str:
     return escape(f"{shown} on {point.model}, {point.created_at:%d %b %Y %H:%M} UTC")
 
 
-def _round_up(value: float) -> float:
+def round_up(value: float) -> float:
     unit = 10.0 ** floor(log10(value)) if value > 0 else 1
     return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= value * (1 - 1e-9))
 
