@@ -116,7 +116,9 @@ class RunRecord(Record):
     id: RunId
     created_at: Moment
     finished_at: Moment
-    purpose: Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain"] = "ordinary"
+    purpose: Literal["ordinary", "scheduled", "regrade", "draft", "comparison", "explain", "experiment"] = (
+        "ordinary"
+    )
     options: RunOptions = RunOptions()
     warnings: list[str] = Field([], max_length=1000)
     provenance: Provenance = Provenance()

@@ -9,8 +9,7 @@ from evals_app.reports.prices import price
 from evals_app.reports.score_wording import rounded
 from evals_app.reports.wording import dollars
 from evals_app.trials.figures import total_cost
-from harnesses_app.lib.text import Json, clip, counted
-from harnesses_app.pages.tags import duration, percent
+from harnesses_app.lib.text import Json, clip, counted, duration_in_words, percent_in_words
 from harnesses_app.runtime.remedies import Place, remedy_for
 
 MOST_SCORE_COLUMNS = 6
@@ -67,12 +66,12 @@ def _table(result: Json, name: Callable[[str], str]) -> list[list[str]]:
         figures = ["-"] * len(headings)
         if arm["pass_rate"] is not None:
             figures = [
-                percent(arm["pass_rate"]),
-                " to ".join(map(percent, arm["interval"])),
+                percent_in_words(arm["pass_rate"]),
+                " to ".join(map(percent_in_words, arm["interval"])),
                 *(rounded(arm["scores"][each]) if each in arm["scores"] else "-" for each in scores),
                 price(arm["cost_of_100_usd"]),
-                duration(arm["median_ms"]),
-                duration(arm["p95_ms"]),
+                duration_in_words(arm["median_ms"]),
+                duration_in_words(arm["p95_ms"]),
             ]
         rows.append([arm["arm"], name(arm["label"]), *figures, ", ".join(standings(arm))])
     return rows

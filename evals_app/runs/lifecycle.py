@@ -46,10 +46,11 @@ def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
         runs = runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH])
         if as_baseline:
             # A comparison's newest run is the candidate's recheck, so a second one would compare it with itself.
-            runs = runs.exclude(purpose=Run.Purpose.COMPARISON)
+            # An experiment's newest run is whichever arm was given last.
+            runs = runs.exclude(purpose__in=[Run.Purpose.COMPARISON, Run.Purpose.EXPERIMENT])
     run = runs.first()
     if run is None and reference == "last":
-        aside = ", those of comparisons aside" if as_baseline else ""
+        aside = ", those of comparisons and experiments aside" if as_baseline else ""
         raise NotFound(f"There are no runs yet{aside}. Start one with `tackroom run`.")
     if run is None:
         raise NotFound(f'There is no run "{reference}". `tackroom runs list` shows their ids.')

@@ -135,3 +135,8 @@ def duration_in_words(ms: float) -> str:
     if ms < 1000:
         return f"{ms:.0f} ms"
     return f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"
+
+
+def percent_in_words(rate: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"

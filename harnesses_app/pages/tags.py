@@ -80,10 +80,7 @@ def counted(value: int, noun: str) -> str:
 
 @register.filter
 def percent(rate: object) -> str:
-    """Only all is 100%, and only none is 0%."""
-    if not isinstance(rate, int | float):
-        return ""
-    return f"{min(max(rate, 0.01), 0.99) if 0 < rate < 1 else rate:.0%}"
+    return text.percent_in_words(rate) if isinstance(rate, int | float) else ""
 
 
 @register.filter

@@ -10,7 +10,7 @@ from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, print_estimate
 from evals_app.management.gate_flags import add_gate_flags, given_rules
 from evals_app.management.history import send_run
-from evals_app.management.local import LocalPacks
+from evals_app.management.local import LocalPacks, other_agent_entries
 from evals_app.management.remote import request_from_files
 from evals_app.management.studies import Ending, study_on_server, work_study
 from evals_app.models import Run
@@ -93,7 +93,7 @@ def _here(options: argparse.Namespace, run_options: RunOptions, sides: Sides) ->
         actor.org_id, choices, run_options, agent_ids, packs.plan if packs else None, given_rules(options)
     )
     if packs:
-        packs.warn(proposal.plans[0])
+        packs.warn(*proposal.plans)
     if options.dry_run:
         return print_estimate(proposal.estimate(), options)
     study = start_comparison(actor, proposal, Run.WorkedBy.CLI, local_provenance().model_dump())
@@ -114,6 +114,7 @@ def _on_server(options: argparse.Namespace, run_options: RunOptions, sides: Side
         request = run_options.model_dump(exclude_defaults=True) | {"packs": flags.agent_ids(options)}
     else:
         request, doubts = request_from_files(options, run_options)
+        request |= other_agent_entries(options, [choice for choice, _ in sides])
     for line in doubts:
         note(line)
     request["repeat"] = run_options.repeat

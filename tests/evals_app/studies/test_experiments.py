@@ -167,3 +167,13 @@ def test_an_arm_with_no_credentials_is_forgiven_only_if_two_others_ran(project, 
     assert experiment(project, "--allow-skips", models=models[:2]).code == 3
     forgiven = experiment(project, "--allow-skips", models=models)
     assert forgiven.code == 0 and "Relaxed: --allow-skips" in forgiven.err
+
+
+@pytest.mark.lengthy
+def test_an_arms_run_is_never_the_last_baseline_and_its_report_can_be_a_side(project, model):
+    project.scenario()
+    ordinary = project.run().json["run_id"]
+    arm = column(experiment(project, models=["a", "b"]), "run_id")[0]
+    assert project.tackroom("compare", "--json", "--baseline", "last").json["baseline_run_id"] == ordinary
+    project.write("arm.json", project.tackroom("runs", "show", arm, "--json").out)
+    assert project.tackroom("compare", "--baseline", "arm.json").code == 0

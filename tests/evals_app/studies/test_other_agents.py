@@ -73,5 +73,7 @@ def test_a_server_tests_the_callers_file_of_the_other_agent(serve, processes, mo
     arms = ["--arm", "current", "--arm", "agent=rude", "--agent-providers-catalog", "mine"]
     outcome = processes.process("experiment", *arms, "--server", server.url, "--json")
     assert (outcome.code, [arm["pass_rate"] for arm in outcome.json["arms"]]) == (0, [1, 1])
+    sides = ["--baseline", "current", "--candidate", *arms[3:]]
+    assert processes.process("compare", *sides, "--server", server.url).code == 0
     teams = server.create("/experiments", pack="clerk", arms=["current", "agent=rude"])
     assert [arm["pass_rate"] for arm in server.ended(f"/experiments/{teams['id']}")["arms"]] == [1, 0]
