@@ -9,7 +9,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from console.accounts.login import Login
 from harnesses_app.core.outages import UNAVAILABLE, is_outage
-from harnesses_app.pages.base import refusal
+from harnesses_app.pages.refusals import refusal
 
 admin.autodiscover()
 

@@ -35,19 +35,6 @@ on("keydown", "[data-enter-sends]", (box, event) => {
   box.form.requestSubmit();
 });
 
-// A form that waits for a model says so, and cannot be sent twice. Going back to it makes it usable again.
-on("submit", "[data-waits]", (form) => {
-  const button = form.querySelector("button");
-  const before = { disabled: false, textContent: button.textContent };
-  Object.assign(button, { disabled: true, textContent: form.dataset.waits });
-  addEventListener("pageshow", () => Object.assign(button, before), { once: true });
-});
-
-// Leaving a form with unsaved typing asks first.
-on("input", "[data-guard]", (form, event) => event.target.closest("[data-aside]") || (form.dataset.guard = "changed"));
-on("submit", "[data-guard]", (form) => (form.dataset.guard = ""));
-addEventListener("beforeunload", (event) => document.querySelector("[data-guard=changed]") && event.preventDefault());
-
 // An update keeps what the reader has opened, selected and scrolled to.
 const opened = new Map();
 const tables = () => [...document.querySelectorAll("#live .scroll")];

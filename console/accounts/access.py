@@ -15,7 +15,8 @@ from harnesses_app.api.errors import error_response
 from harnesses_app.core.activity_log import logger
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.outages import UNAVAILABLE
-from harnesses_app.pages.base import refusal
+from harnesses_app.pages.receipts import ORG_FIELD
+from harnesses_app.pages.refusals import refusal
 
 Next = Callable[[HttpRequest], HttpResponse]
 OPEN_PATHS = ("/login", "/logout", "/setup")
@@ -126,7 +127,17 @@ def _team_actor(request: HttpRequest) -> Actor:
         request, HttpResponse, (), {}
     ):
         raise Denied(403, "The CSRF token is missing or wrong. Scripts should use an API token.")
-    return _member(request, wanted)
+    if wanted or not (form_org := _org_of_form(request)):
+        return _member(request, wanted)
+    actor = _member(request, form_org)
+    # Another tab may have switched since the form was shown. The page that follows is of the form's organisation.
+    request.session["org_id"] = form_org
+    return actor
+
+
+def _org_of_form(request: HttpRequest) -> str | None:
+    is_form = request.method == "POST" and not request.path.startswith("/api/")
+    return request.POST.get(ORG_FIELD) if is_form else None
 
 
 def _member(request: HttpRequest, wanted: str | None) -> Actor:

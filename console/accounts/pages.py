@@ -122,7 +122,12 @@ class Tokens(Page):
 
     def do_create(self) -> HttpResponse:
         given = parse(NewToken, {name: self.typed.get(name) for name in NewToken.model_fields})
-        return self.get(self.request, tokens.create_token(self.org_id, given.name, given.role)[1])
+        _, secret = tokens.create_token(self.org_id, given.name, given.role)
+        self.mark_done(
+            f"The token {given.name} was already made, and a token is shown only once. "
+            "If you did not copy it, revoke it and make another."
+        )
+        return self.get(self.request, secret)
 
     def do_revoke(self) -> HttpResponse:
         tokens.revoke_token(self.org_id, self.typed.get("id", ""))

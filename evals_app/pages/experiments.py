@@ -13,7 +13,6 @@ from evals_app.reports.estimates import estimate_lines
 from evals_app.reports.experiments import footnote, remarks, score_names, standings
 from evals_app.reports.prices import price
 from evals_app.runs.queries import Cursor
-from evals_app.runs.start import once
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.experiment_start import admit_experiment, start_experiment
 from evals_app.studies.experiments.progress import arms_with_runs
@@ -21,7 +20,6 @@ from evals_app.studies.experiments.requests import ExperimentRequest
 from evals_app.studies.queries import list_studies
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
 from evals_app.worker.waiting import WaitingReasons
-from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page, lines_of
@@ -43,13 +41,9 @@ class Experiments(RunFormPage):
         return self._list(request.GET.dict())
 
     def do_start(self) -> HttpResponse:
-        wanted = self._wanted()
-
-        def start(request_fields: Json) -> Study:
-            plan = admit_experiment(self.actor, wanted)
-            return start_experiment(self.actor, plan, Run.WorkedBy.WORKERS, **request_fields)
-
-        study, _ = once(Study, self.actor, self.form_key(wanted), wanted, start)
+        study = start_experiment(
+            self.actor, admit_experiment(self.actor, self._wanted()), Run.WorkedBy.WORKERS
+        )
         return self.done(to=f"/experiments/{study.pk}")
 
     def do_estimate(self) -> HttpResponse:
@@ -73,7 +67,6 @@ class Experiments(RunFormPage):
             packs=list(all_packs(self.org_id).values_list("agent_id", flat=True)),
             values=values,
             estimate=estimate,
-            key=new_id("form"),
             models=choices["models"],
             models_help=_one_a_line(choices["models"] or ["openai/gpt-4o-mini"]),
             harnesses_help=_one_a_line(choices["harnesses"] or ["base"]),

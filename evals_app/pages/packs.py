@@ -8,7 +8,7 @@ from django.utils.functional import cached_property
 from pydantic import ConfigDict, Field
 
 from evals_app.health.totals import by_agent, standing
-from evals_app.models import PackRun, StoredPack
+from evals_app.models import PackRun, Schedule, StoredPack
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack
 from evals_app.pages import charts, scores
 from evals_app.pages.overview import BY_TROUBLE, pack_rows
@@ -75,14 +75,20 @@ class OnePack(RunFormPage):
         )
         return self.done("The schedule is saved.")
 
-    def do_switch(self, agent_id: str) -> HttpResponse:
-        schedule = schedules.find_schedule(self.org_id, self.typed.get("id", ""))
-        schedules.update_schedule(schedule, {"is_enabled": not schedule.is_enabled})
-        return self.done()
+    def do_pause(self, agent_id: str) -> HttpResponse:
+        schedules.update_schedule(self._chosen_schedule(), {"is_enabled": False})
+        return self.done("The schedule is paused.")
+
+    def do_resume(self, agent_id: str) -> HttpResponse:
+        schedules.update_schedule(self._chosen_schedule(), {"is_enabled": True})
+        return self.done("The schedule is on.")
 
     def do_unschedule(self, agent_id: str) -> HttpResponse:
-        schedules.find_schedule(self.org_id, self.typed.get("id", "")).delete()
+        self._chosen_schedule().delete()
         return self.done("The schedule is deleted.")
+
+    def _chosen_schedule(self) -> Schedule:
+        return schedules.find_schedule(self.org_id, self.typed.get("id", ""))
 
     def _trends(self, view: View) -> Json:
         points, run_count = points_in(self.pack, view.model, view.days)

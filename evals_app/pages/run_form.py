@@ -1,7 +1,5 @@
 """The fields that say how to run a pack, which several pages have."""
 
-from pydantic import BaseModel
-
 from evals_app.models import CaseStats
 from evals_app.packs.backend_names import BACKENDS
 from evals_app.studies.rules import read_named_score_drop
@@ -23,10 +21,6 @@ class RunFormPage(Page):
             "harnesses": list(listed(Harness, self.org_id).values_list("name", flat=True)),
             "backends": list(BACKENDS),
         }
-
-    def form_key(self, wanted: BaseModel) -> str:
-        """So that a double click starts one run, and the same form sent again with changes starts another."""
-        return self.typed["key"] + wanted.model_dump_json() if "key" in self.typed else ""
 
     def run_fields(self) -> Json:
         given = {name: text for name in _FIELDS if (text := self.typed.get(name, "").strip())}

@@ -18,7 +18,6 @@ from evals_app.statistics.floor import FloorState
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.baselines import pin_run, unpin_run
 from evals_app.worker.waiting import WaitingReasons
-from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
@@ -55,13 +54,12 @@ class NewRun(RunFormPage):
             packs=packs,
             values=values,
             cannot_run=cannot_run,
-            key=new_id("form"),
             **self.run_choices(),
         )
 
     def do_start(self) -> HttpResponse:
         wanted = parse(RunRequest, self.run_fields() | {"pack": self.typed.get("pack")})
-        run, _ = start_run(self.actor, wanted, self.form_key(wanted))
+        run, _ = start_run(self.actor, wanted)
         return self.done(to=f"/runs/{run.pk}")
 
 

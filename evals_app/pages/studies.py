@@ -13,7 +13,6 @@ from evals_app.reports.comparisons import case_in_words, figures, remarks, secti
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.queries import Cursor
-from evals_app.runs.start import once
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.differences import Differences
 from evals_app.studies.drafts import DraftRequest, propose_draft
@@ -30,7 +29,6 @@ from evals_app.studies.start import (
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.definitions.drafts import draft_layers
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
@@ -69,7 +67,6 @@ class Comparisons(RunFormPage):
             packs=packs,
             values=request.GET.dict() or {"pack": packs[0] if packs else ""},
             sides=["pinned", "current", "last", "model=", "harness="],
-            key=new_id("form"),
             **self.run_choices(),
         )
 
@@ -80,13 +77,7 @@ class Comparisons(RunFormPage):
             if (text := self.typed.get(name, "").strip())
         }
         wanted = parse(ComparisonRequest, self.run_fields() | self.gate_fields() | given)
-
-        def start(request_fields: Json) -> Study:
-            return start_comparison(
-                self.actor, admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS, **request_fields
-            )
-
-        study, _ = once(Study, self.actor, self.form_key(wanted), wanted, start)
+        study = start_comparison(self.actor, admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS)
         return self.done(to=f"/comparisons/{study.pk}")
 
 

@@ -25,15 +25,23 @@ class Webhooks(Page):
         _, secret = subscriptions.create_webhook(
             self.actor, fields | {"events": self.request.POST.getlist("events")}
         )
+        self.mark_done(
+            "The webhook was already added, and its secret is shown only once. "
+            "If you did not copy it, delete the webhook and add it again."
+        )
         return self.get(self.request, secret)
 
     def do_test(self) -> HttpResponse:
         subscriptions.try_webhook(self._chosen())
         return self.done("A test notice is on its way.")
 
-    def do_switch(self) -> HttpResponse:
-        subscriptions.update_webhook(webhook := self._chosen(), {"is_enabled": not webhook.is_enabled})
-        return self.done()
+    def do_pause(self) -> HttpResponse:
+        subscriptions.update_webhook(self._chosen(), {"is_enabled": False})
+        return self.done("The webhook is paused.")
+
+    def do_resume(self) -> HttpResponse:
+        subscriptions.update_webhook(self._chosen(), {"is_enabled": True})
+        return self.done("The webhook is on.")
 
     def do_delete(self) -> HttpResponse:
         self._chosen().delete()

@@ -1,4 +1,5 @@
 from harnesses_app.models.catalog import ProviderTicket, StoredCapability, StoredModel, StoredProvider
+from harnesses_app.models.forms import FormReceipt
 from harnesses_app.models.harnesses import Agent, AgentRevision, Harness, HarnessRevision, Status
 from harnesses_app.models.sessions import Event, Session, SessionTurn, StoredValue, WorkspaceFile
 
@@ -6,6 +7,7 @@ __all__ = [
     "Agent",
     "AgentRevision",
     "Event",
+    "FormReceipt",
     "Harness",
     "HarnessRevision",
     "ProviderTicket",

@@ -8,30 +8,25 @@ from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
-from django.template.loader import render_to_string
 from django.utils.functional import cached_property
 from django.views import View
 from pydantic import BaseModel
 
-from harnesses_app.api.errors import error_response, status_of
+from harnesses_app.api.errors import status_of
 from harnesses_app.core.activity_log import logger
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.outages import UNAVAILABLE
 from harnesses_app.lib.errors import Forbidden, NotFound, UserError
+from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.lib.validation import InvalidFields, parse
+from harnesses_app.pages.receipts import KEY_FIELD, Outcome, Receipt
+from harnesses_app.pages.refusals import refusal
 from harnesses_app.registry.lookup import Registry
 
 Query = TypeVar("Query", bound=BaseModel)
-_TITLES = {403: "Not allowed", 404: "Not found", 500: "Something broke", 503: "Not available"}
-
-
-def refusal(request: HttpRequest, status: int, message: str) -> HttpResponse:
-    """JSON for the API, else a page that needs no database."""
-    if request.path.startswith("/api/"):
-        return error_response(status, message)
-    context = {"title": _TITLES.get(status, "That did not work"), "message": message}
-    return HttpResponse(render_to_string("error.html", context | {"request": request}), status=status)
+# It tells forms.js which form has acted, so that the text typed into it need not be kept.
+SENT_COOKIE = "tackroom_sent"
 
 
 class Page(View):
@@ -42,6 +37,7 @@ class Page(View):
     reading_role, writing_role = "viewer", "editor"
     get: Callable[..., HttpResponse]
     _error: UserError | None = None
+    _outcome: Outcome | None = None
 
     @property
     def actor(self) -> Actor:
@@ -80,11 +76,27 @@ class Page(View):
         if action is None:
             raise UserError("The form names no action that this page has.")
         try:
-            return action(**names)
+            return self._act_once(lambda: action(**names))
         except UserError as error:
             if isinstance(error, NotFound) and not error.field:
                 raise
             return self.rejected(error, **names)
+
+    def _act_once(self, act: Callable[[], HttpResponse]) -> HttpResponse:
+        key = self.typed.get(KEY_FIELD, "")
+        if not is_id(key, "form"):
+            return act()
+        receipt = Receipt(self.request, self.actor)
+        if earlier := receipt.claim():
+            response = self.done(earlier.message, earlier.location)
+        else:
+            try:
+                response = act()
+            finally:
+                receipt.close(self._outcome)
+        if self._outcome:
+            response.set_cookie(SENT_COOKIE, key, max_age=60, samesite="Lax")
+        return response
 
     def rejected(self, error: UserError, **names: Any) -> HttpResponse:
         """The page again, with the reason and all that was typed."""
@@ -110,9 +122,16 @@ class Page(View):
         return parse(kind, {name: value for name, value in self.request.GET.items() if value} | fixed)
 
     def done(self, message: str = "", to: str = "") -> HttpResponse:
-        if message:
-            messages.success(self.request, clip(message, 500))
-        return HttpResponseRedirect(to or self.request.get_full_path(), status=303)
+        """End an action that has done what it was asked."""
+        outcome = self.mark_done(message, to)
+        if outcome.message:
+            messages.success(self.request, outcome.message)
+        return HttpResponseRedirect(outcome.location, status=303)
+
+    def mark_done(self, message: str, to: str = "") -> Outcome:
+        """For an action that answers with a page. If its form is sent again, the sender gets this message instead."""
+        self._outcome = Outcome(to or self.request.get_full_path(), clip(message, 500))
+        return self._outcome
 
     def model_choices(self) -> list[str]:
         """Suggestions only: any provider/name can be typed."""

@@ -8,14 +8,16 @@ from typing import Any
 from django import template
 from django.utils import timezone
 from django.utils.encoding import escape_uri_path
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from harnesses_app.lib import text
+from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness
 from harnesses_app.pages import diffs
 from harnesses_app.pages.markdown import render_markdown
+from harnesses_app.pages.receipts import KEY_FIELD, ORG_FIELD
 from harnesses_app.runtime.remedies import Place, remedy_for
 
 register = template.Library()
@@ -113,6 +115,17 @@ def link_with(context: template.Context, **changes: object) -> str:
     for name in [name for name in query if not query[name]]:
         del query[name]
     return escape_uri_path(request.path) + (f"?{query.urlencode()}" if query else "")
+
+
+@register.simple_tag(takes_context=True)
+def form_fields(context: template.Context) -> SafeString:
+    """The hidden fields of a form that changes something. They bind it to its organisation, and make it act once."""
+    fields = {
+        "csrfmiddlewaretoken": context["csrf_token"],
+        ORG_FIELD: context["actor"].org_id,
+        KEY_FIELD: new_id("form"),
+    }
+    return format_html_join("", '<input type="hidden" name="{}" value="{}">', fields.items())
 
 
 @register.inclusion_tag("parts/field.html", takes_context=True)

@@ -9,8 +9,6 @@ from tests.support import showcase
 from tests.support.model_server import Says, calls, hangs
 from tests.support.waiting import wait_for
 
-expect.set_options(timeout=20_000)
-
 
 @pytest.fixture
 def full(serve, processes, model):

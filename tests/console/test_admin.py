@@ -8,7 +8,7 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 
 from console.accounts.organisations import find_organisation
-from harnesses_app.models import StoredModel, StoredProvider
+from harnesses_app.models import FormReceipt, StoredModel, StoredProvider
 from harnesses_app.registry.lookup import Registry
 from tests.console.accounts.test_access import member, things, with_token
 
@@ -28,7 +28,7 @@ def form_of(client, path):
 def test_every_model_can_be_listed_searched_and_opened(operator):
     things(with_token("admin"))
     for model in apps.get_models():
-        if model._meta.app_label in ("accounts", "harnesses_app", "evals_app"):
+        if model._meta.app_label in ("accounts", "harnesses_app", "evals_app") and model is not FormReceipt:
             page, path = (
                 admin.site.get_model_admin(model),
                 f"/admin/{model._meta.app_label}/{model._meta.model_name}/",

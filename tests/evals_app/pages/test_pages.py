@@ -12,6 +12,7 @@ from evals_app.pages.trials import highlighted
 from evals_app.trends.case_totals import trouble_in
 from tests.evals_app.history.test_history import entry
 from tests.support.api import zipped
+from tests.support.forms import FORM_KEY
 
 
 @pytest.mark.parametrize(
@@ -126,7 +127,8 @@ def test_forms_upload_schedule_and_say_what_is_wrong(api, files):
     api.client.post("/packs/clerk?tab=schedules", {"action": "schedule", "cron": "@daily", "repeat": "3"})
     assert api.get("/schedules")["data"][0]["options"] == {"repeat": 3}
     twice = {
-        api.client.post("/runs/new", {"action": "start", "pack": "clerk", "key": "k"}).url for _ in range(2)
+        api.client.post("/runs/new", {"action": "start", "pack": "clerk", "_form": FORM_KEY}).url
+        for _ in range(2)
     }
     assert len(twice) == 1 and "No worker is alive" in api.client.get(*twice).content.decode()
 

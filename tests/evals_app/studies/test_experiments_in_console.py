@@ -9,6 +9,7 @@ from evals_app.history.prune import prune_run
 from evals_app.models import Delivery, Run, Study
 from evals_app.runs.executor import work_runs
 from evals_app.studies.rounds import advance
+from tests.support.forms import FORM_KEY
 
 TWO = {"pack": "clerk", "models": ["gpt-4o", "gpt-4o-mini"], "repeat": 1}
 HOSTILE = "<script>alert(1)</script>"
@@ -78,7 +79,7 @@ def test_cancelling_stops_every_arm(console):
 
 
 def test_the_form_estimates_keeps_what_was_typed_and_starts_once(console):
-    form = {"pack": "clerk", "models": "gpt-4o\r\ngpt-4o-mini", "arms": "agent=nobody", "key": "k"}
+    form = {"pack": "clerk", "models": "gpt-4o\r\ngpt-4o-mini", "arms": "agent=nobody", "_form": FORM_KEY}
     refused = console.client.post("/experiments", form | {"action": "start"}).content.decode()
     assert re.search(r'name="arms"[^>]*aria-invalid="true">\s*agent=nobody', refused)
     form["arms"] = ""
