@@ -1,4 +1,4 @@
-"""The pull request's step of the workflow in docs/gate.md, in a real repository whose cache is gone."""
+"""The pull request's steps of the workflow in docs/gate.md: the gate, in a real repository, and the comment."""
 
 import os
 import shlex
@@ -12,6 +12,8 @@ import yaml
 from tests.support.model_server import fails
 from tests.support.project import ROOT
 from tests.test_docs import blocks
+
+REPORT = Path("tackroom-gate.md")
 
 
 def git(*arguments):
@@ -27,13 +29,21 @@ def commit(project, backstory):
     return git("rev-parse", "HEAD")
 
 
-def run_pull_request_step():
+def step_with(command):
     (workflow,) = map(yaml.safe_load, blocks(ROOT / "docs/gate.md", "yaml"))
-    (step,) = (step for step in workflow if "pull_request" in step.get("if", ""))
-    define = f'tackroom() {{ {shlex.join([sys.executable, str(ROOT / "manage.py")])} "$@"; }}'
+    (step,) = (step for step in workflow if command in step.get("run", ""))
+    return step
+
+
+def run_step(command, definitions):
     # GitHub runs a step with `bash -e`.
-    command = ["bash", "-e", "-c", f"{define}\n{step['run']}"]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    script = f"{definitions}\n{step_with(command)['run']}"
+    return subprocess.run(["bash", "-e", "-c", script], capture_output=True, text=True, timeout=120)
+
+
+def run_pull_request_step():
+    manage = shlex.join([sys.executable, str(ROOT / "manage.py")])
+    return run_step("tackroom compare", f'tackroom() {{ {manage} "$@"; }}')
 
 
 @pytest.mark.parametrize(
@@ -51,8 +61,48 @@ def test_a_lost_baseline_is_made_again_from_the_base_commit(
     # As on GitHub, the checkout has only the newest commit.
     git("clone", "--depth", "1", processes.folder.as_uri(), "../checkout")
     monkeypatch.chdir("../checkout")
-    os.environ.update(BASE_SHA=base, GITHUB_SHA=head, GITHUB_STEP_SUMMARY="summary.md")
+    os.environ.update(BASE_SHA=base, GITHUB_SHA=head)
     ended = run_pull_request_step()
     assert ended.returncode == code, ended.stdout + ended.stderr
     assert "From the base" in model.requests[0].system
-    assert Path("summary.md").exists() == is_compared
+    assert REPORT.exists() == is_compared
+
+
+@pytest.fixture
+def comment(tmp_path, monkeypatch):
+    """Runs the step with a `gh` that lists the given comment ids. Returns the requests that would write."""
+    monkeypatch.chdir(tmp_path)
+    variables = {"GITHUB_REPOSITORY": "team/agent", "NUMBER": "7", "GITHUB_STEP_SUMMARY": "summary.md"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+
+    def run(listing, head="team/agent"):
+        monkeypatch.setenv("HEAD_REPOSITORY", head)
+        gh = f'gh() {{ if [ "$2" = --paginate ]; then {listing}; else echo "$*"; fi; }}'
+        return run_step("gh api", gh).stdout.splitlines()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("listing", "request_line"),
+    [
+        ("true", "POST repos/team/agent/issues/7/comments"),
+        ("echo 41; echo 52", "PATCH repos/team/agent/issues/comments/41"),
+    ],
+    ids=["first-push", "later-push"],
+)
+def test_one_comment_is_made_and_then_updated(comment, listing, request_line):
+    REPORT.write_text("## Tackroom: worse\n")
+    assert comment(listing) == [f"api --silent --method {request_line} --field body=@{REPORT}"]
+    assert Path("summary.md").read_text() == "## Tackroom: worse\n"
+
+
+def test_a_gate_that_left_no_report_replaces_the_old_verdict(comment):
+    assert "!cancelled()" in step_with("gh api")["if"]
+    assert "PATCH" in comment("echo 41")[0] and REPORT.read_text().startswith("## Tackroom: no verdict")
+
+
+def test_a_fork_gets_only_the_summary_and_a_failed_listing_adds_no_second_comment(comment):
+    assert comment("true", head="someone/agent") == [] and Path("summary.md").exists()
+    assert comment("return 1") == []

@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element, SubElement
 
 from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
+from evals_app.reports.measures import Row, measure_row, measure_rows
 from evals_app.reports.wording import dollars, rate_in_words
-from evals_app.studies.conclusion import LISTS, coverage_in_words, p_in_words
+from evals_app.studies.conclusion import LISTS, as_sentence, coverage_in_words, p_in_words
 from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, clip
 
@@ -15,6 +16,7 @@ TITLES = {
     "regressed": "Regressed",
     "fixed": "Fixed",
     "suspect": "Suspect",
+    "within_noise": "Fell, but too little to tell from chance",
     "ungraded": "Not graded",
     "still_failing": "Still failing",
     "new": "New",
@@ -28,10 +30,15 @@ MOST_LISTED = 25
 
 def sections(result: Json) -> list[tuple[str, list[Json]]]:
     found = (
-        (title, [case for case in result["cases"] if LISTS[case["state"]] == name])
+        (title, [case for case in result["cases"] if _section(case) == name])
         for name, title in TITLES.items()
     )
     return [(title, cases) for title, cases in found if cases]
+
+
+def _section(case: Json) -> str | None:
+    listed = LISTS[case["state"]]
+    return "within_noise" if listed == "suspect" and not case["is_blocking"] else listed
 
 
 def case_in_words(case: Json) -> str:
@@ -48,8 +55,8 @@ def case_in_words(case: Json) -> str:
     return words + (f", {case['state']}" if LISTS[case["state"]] == "suspect" else "")
 
 
-def figures(result: Json) -> list[tuple[str, str, str, str]]:
-    """Each measure's name, its value on each side, and the change."""
+def figures(result: Json, name: Callable[[str], str] = str) -> list[Row]:
+    """Each measure's name, its value on each side, and the change. `name` makes a score's name safe."""
     if not result["compared"]:
         return []
     before, after = result["baseline"], result["candidate"]
@@ -57,16 +64,18 @@ def figures(result: Json) -> list[tuple[str, str, str, str]]:
     points = 100 * (after["pass_rate"] - before["pass_rate"])
     coverage = coverage_in_words(result["compared"], len(result["cases"]))
     costs = before["cost_per_trial_usd"], after["cost_per_trial_usd"]
+    pass_rate = ("Pass rate", old_rate, new_rate, f"{points:+.0f} points, {coverage}")
+    if "measures" in result:
+        return [pass_rate, *measure_rows(result, name)]
+    # The result of an earlier release has only these.
     return [
-        ("Pass rate", old_rate, new_rate, f"{points:+.0f} points, {coverage}"),
+        pass_rate,
         _figure("Cost of 100 trials", *costs, show=lambda cost: dollars(100 * cost)),
         _figure("Median time", before["median_ms"], after["median_ms"], show=lambda ms: f"{ms:,.0f} ms"),
     ]
 
 
-def _figure(
-    title: str, before: float | None, after: float | None, *, show: Callable[[float], str]
-) -> tuple[str, str, str, str]:
+def _figure(title: str, before: float | None, after: float | None, *, show: Callable[[float], str]) -> Row:
     old, new = ("unknown" if value is None else show(value) for value in (before, after))
     change = f"{after / before - 1:+.0%}" if before and after is not None else ""
     return title, old, new, change
@@ -78,8 +87,16 @@ def side_in_words(side: Json) -> str:
 
 def remarks(result: Json) -> list[str]:
     """The sentences that qualify the verdict, without those that the summary already holds."""
-    others = [f"Also, {reason}." for reason in result["reasons"] if reason not in result["summary"]]
+    others = [
+        as_sentence(f"Also, {reason}") for reason in result["reasons"] if reason not in result["summary"]
+    ]
     return [*others, *result.get("notes", ())]
+
+
+def _row_in_words(row: Row) -> str:
+    title, before, after, change = row
+    values = before and f"{before} → {after}"
+    return f"{title}: {', '.join(filter(None, [values, change]))}"
 
 
 def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
@@ -95,10 +112,7 @@ def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
             lines.append(f"  … and {len(cases) - len(shown):,} more")
     lines += [
         "",
-        *(
-            f"{title}: {before} → {after}" + (change and f", {change}")
-            for title, before, after, change in figures(result)
-        ),
+        *(_row_in_words(row) for row in figures(result)),
     ]
     return lines + [
         f"{name.title()}: {side_in_words(result[name])}, {result[f'{name}_run_id']}"
@@ -132,7 +146,7 @@ def comparison_markdown(result: Json) -> str:
             *(code(side_in_words(result[name])) for name in ("baseline", "candidate"))
         )
     )
-    lines += [f"| {' | '.join(row)} |" for row in figures(result)]
+    lines += [f"| {' | '.join(row)} |" for row in figures(result, code)]
     return "\n".join(
         [*lines, "", f"Runs `{result['baseline_run_id']}` and `{result['candidate_run_id']}`", ""]
     )
@@ -151,7 +165,7 @@ def plain(text: str) -> str:
 
 
 def comparison_junit(result: Json) -> str:
-    """One test for the verdict and one for each case. Only what blocks is red, so a known failure is not."""
+    """A test for the verdict, each limit and each case. Only what blocks is red, so a known failure is not."""
     suite = Element("testsuite", name="comparison")
     verdict = SubElement(suite, "testcase", classname="comparison", name="verdict")
     tag = {"worse": "failure", "incomplete": "error"}.get(result["verdict"])
@@ -161,6 +175,9 @@ def comparison_junit(result: Json) -> str:
         else SubElement(verdict, "system-out")
     )
     said.text = "\n".join([result["summary"], *comparison_lines(result)])
+    for measure in result.get("measures", ()):
+        if measure["limit_state"]:
+            _add_limit(suite, measure, result)
     for case in result["cases"]:
         test = SubElement(suite, "testcase", classname=case["pack"], name=case["case"])
         message = f"{case['state'].replace('_', ' ')}: {case_in_words(case)}"
@@ -171,7 +188,7 @@ def comparison_junit(result: Json) -> str:
                 message=message,
                 type=case["state"],
             ).text = case["reason"]
-        elif case["state"] in ("still_failing", "removed", "ungraded"):
+        elif case["state"] in ("still_failing", "removed", "ungraded", "unconfirmed"):
             SubElement(test, "skipped", message=message)
     counted_tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     counts = {name: str(len(list(suite.iter(tag)))) for name, tag in counted_tags.items()}
@@ -179,3 +196,15 @@ def comparison_junit(result: Json) -> str:
     root = Element("testsuites", {"name": "tackroom", **counts})
     root.append(suite)
     return as_xml(root)
+
+
+def _add_limit(suite: Element, measure: Json, result: Json) -> None:
+    name = f"score {measure['name']}" if measure["kind"] == "score" else measure["kind"]
+    test = SubElement(suite, "testcase", classname="comparison.limits", name=name)
+    state, message = measure["limit_state"], _row_in_words(measure_row(measure, result))
+    if state == "within":
+        SubElement(test, "system-out").text = message
+    elif measure["is_blocking"]:
+        SubElement(test, "failure" if state == "exceeded" else "error", message=message, type=state)
+    else:
+        SubElement(test, "skipped", message=message)

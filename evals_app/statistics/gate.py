@@ -2,12 +2,15 @@
 
 Two tests share the 5% of false alarms that are allowed: one of the whole pack, and one of single cases. A case
 is tested on fresh trials only, since those that made it a suspect were picked for looking bad.
+
+Where stored trials stand in for fresh ones, they were picked too: among enough flaky cases, some always had a
+lucky stored run. Such a fall blocks only if it stands out from what that many flaky cases do by chance.
 """
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import sqrt
 from typing import Generic, NamedTuple
 
@@ -21,6 +24,9 @@ FRESH_TRIALS = 10
 MOST_RECHECKED_WHEN_DECIDED = 100
 MOST_RECHECKED = 5000
 COLLAPSED_RATE = 0.2
+# The most for a fall's p-value times the number of flaky cases. It is looser than LEVEL, because few trials
+# seldom reach a given p-value at all. It lets 5 of 5 against 0 of 13 block among 2,000 flaky cases.
+STORED_LEVEL = 0.25
 _Z_80 = 0.84
 
 
@@ -46,6 +52,9 @@ class Decision(Generic[Key]):
     evidence: dict[Key, tuple[Pair, float]]
     # The candidate passed nothing at all, which says nothing good of it whatever the baseline did.
     is_collapsed: bool
+    # The unconfirmed cases whose fall may be chance. They are shown, and do not block.
+    within_noise: set[Key]
+    flaky_count: int
 
 
 class Gate(Generic[Key]):
@@ -86,32 +95,56 @@ class Gate(Generic[Key]):
             )
             for key in (*self.suspects, *self.improved)
         }
-        worse = {key: p_worse([again[key]]) for key in self.suspects}
-        better = {key: p_worse([again[key].mirrored]) for key in self.improved}
+        totals = {
+            key: Pair(
+                _added(pair.baseline, fresh_baseline.get(key)),
+                _added(pair.candidate, fresh_candidate.get(key)),
+            )
+            for key, pair in self.pairs.items()
+        }
+        flaky_count = sum(map(_is_flaky, totals.values()))
+        fresh = fresh_baseline.keys() & fresh_candidate.keys()
+        worse = {key: _fisher(again[key]) for key in self.suspects}
+        better = {key: _fisher(again[key].mirrored) for key in self.improved}
         since = {
             key: Pair(self.pairs[key].baseline, fresh_baseline[key])
             for key in worse
             if is_baseline_old and key in fresh_baseline
         }
+        drifted = holm({key: _fisher(pair) for key, pair in since.items()}, LEVEL)
+        regressed = holm(worse, LEVEL)
+
         states = {key: _first_state(pair) for key, pair in self.pairs.items()}
+        within_noise = set()
         for key in worse:
-            is_fresh = (
-                key in fresh_baseline and key in fresh_candidate and all(side.trials for side in again[key])
-            )
-            is_down = again[key].drop >= SUSPECT_DROP or not all(side.trials for side in again[key])
+            is_down = again[key].drop >= SUSPECT_DROP
+            has_fallen = key not in fresh and stands_out(totals[key], flaky_count)
             # Too few old trials can never show drift, but both sides failing now clears nobody.
-            has_collapsed = (
-                key in since and is_fresh and max(side.rate for side in again[key]) <= COLLAPSED_RATE
+            may_have_drifted = key in drifted or (key in since and _do_both_fail(since[key], again[key]))
+            has_drifted = may_have_drifted and stands_out(
+                Pair(since[key].baseline, _added(totals[key].candidate, since[key].candidate)), flaky_count
             )
-            states[key] = "unconfirmed" if (is_down and not is_fresh) or has_collapsed else "cleared"
-        states |= dict.fromkeys(holm({key: p_worse([pair]) for key, pair in since.items()}, LEVEL), "drifted")
-        states |= dict.fromkeys(holm(worse, LEVEL), "regressed") | dict.fromkeys(holm(better, LEVEL), "fixed")
-        passes = sum(pair.candidate.passes for pair in (*self.pairs.values(), *again.values()))
-        return Decision(states, {key: (again[key], p) for key, p in (worse | better).items()}, not passes)
+            if key in regressed and (key in fresh or has_fallen):
+                states[key] = "regressed"
+            elif has_drifted:
+                states[key] = "drifted" if key in drifted else "unconfirmed"
+            elif (is_down and has_fallen) or not all(side.trials for side in again[key]):
+                states[key] = "unconfirmed"
+            elif is_down or may_have_drifted or key in regressed:
+                states[key] = "unconfirmed"
+                within_noise.add(key)
+            else:
+                states[key] = "cleared"
+        for key in holm(better, LEVEL):
+            if key in fresh or stands_out(totals[key].mirrored, flaky_count):
+                states[key] = "fixed"
+        evidence = {key: (again[key], p_value) for key, p_value in (worse | better).items()}
+        is_collapsed = not any(pair.candidate.passes for pair in totals.values())
+        return Decision(states, evidence, is_collapsed, within_noise, flaky_count)
 
     def verdict(self, decision: Decision[Key], *, has_gaps: bool) -> str:
         """`has_gaps` if a trial errored or was skipped, or a case fails that could not be compared."""
-        states = set(decision.states.values())
+        states = {state for key, state in decision.states.items() if key not in decision.within_noise}
         if is_significant(self.p_worse, LEVEL) or "regressed" in states:
             return "worse"
         if has_gaps or decision.is_collapsed or states & {"unconfirmed", "drifted"}:
@@ -134,6 +167,43 @@ class Gate(Generic[Key]):
     def _moved(self, direction: int) -> list[Key]:
         moves = {key: direction * pair.drop for key, pair in self.pairs.items()}
         return sorted((key for key in moves if moves[key] >= SUSPECT_DROP), key=lambda key: -moves[key])
+
+
+def stands_out(pair: Pair, flaky_count: int) -> bool:
+    """Whether this fall is more than chance would give one of so many flaky cases. With none, any fall is."""
+    return is_significant(_fisher(pair) * flaky_count, STORED_LEVEL)
+
+
+def can_block(baseline_trials: int, candidate_trials: int, *, flaky_count: int) -> bool:
+    """Whether a case that went from always passing to always failing would stand out in so many trials."""
+    broken = Pair(PassCount(baseline_trials, baseline_trials), PassCount(0, candidate_trials))
+    return stands_out(broken, flaky_count)
+
+
+@lru_cache(maxsize=4096)
+def _fisher(pair: Pair) -> float:
+    return p_worse([pair])
+
+
+def _added(first: PassCount, more: PassCount | None) -> PassCount:
+    return PassCount(first.passes + more.passes, first.trials + more.trials) if more else first
+
+
+def _is_flaky(pair: Pair) -> bool:
+    """Whether one side both passed and failed the case. A case that the candidate broke outright is not flaky."""
+    baseline, candidate = pair
+    if baseline.trials == candidate.trials == 1:
+        # Without repeats, a failure of the baseline is the only sign there can be.
+        return not baseline.passes
+    return 0 < baseline.passes < baseline.trials or 0 < candidate.passes < candidate.trials
+
+
+def _do_both_fail(since: Pair, again: Pair) -> bool:
+    """Whether both sides now nearly always fail, or are half or more below the baseline's stored trials."""
+    if not all(side.trials for side in again):
+        return False
+    best = max(again, key=lambda side: side.rate)
+    return best.rate <= COLLAPSED_RATE or Pair(since.baseline, best).drop >= SUSPECT_DROP
 
 
 def _first_state(pair: Pair) -> str:

@@ -13,6 +13,10 @@ from evals_app.models.runs import trial_id
 from evals_app.statistics.gate import Pair
 from evals_app.statistics.intervals import PassCount, pack_interval
 from evals_app.statistics.policy import FORGIVABLE_SKIP
+from evals_app.studies.changes import Changes
+from evals_app.studies.measures import measure
+from evals_app.studies.rules import GateRules
+from evals_app.studies.score_definitions import is_from_report
 from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
 from evals_app.trials import figures
 from evals_app.trials.results import TrialSummary
@@ -70,19 +74,26 @@ class Conclusion(ABC):
 
     def as_json(self) -> Json:
         gaps = self._gaps()
-        verdict = self._verdict(has_gaps=bool(gaps))
-        reasons = [*gaps, *self._doubts()]
+        limit_gaps = self._changes.gaps()
+        gate_verdict = self._verdict(has_gaps=bool(gaps))
+        verdict = gate_verdict
+        if self._changes.breaches():
+            verdict = "worse"
+        elif limit_gaps and gate_verdict != "worse":
+            verdict = "incomplete"
+        gate_reasons = [*gaps, *self._doubts()]
         names = {
             title: [case["name"] for case in self._cases if LISTS[case["state"]] == title]
             for title in LISTS.values()
             if title
         }
         baseline, candidate = (self._side(index) for index in (0, 1))
+        rates = baseline["pass_rate"], candidate["pass_rate"]
         return {
             "comparison_id": self.study.pk,
             "verdict": verdict,
-            "summary": self._summary(
-                verdict, names, reasons, (baseline["pass_rate"], candidate["pass_rate"])
+            "summary": self._headline(
+                verdict, gate_verdict, self._summary(gate_verdict, names, gate_reasons, rates)
             ),
             "exit_code": EXIT_CODES.get(verdict, 0),
             **self._gate_figures(),
@@ -92,12 +103,40 @@ class Conclusion(ABC):
             "candidate_run_id": self.study.candidate_run_id,
             "recheck_run_ids": [run_id for ids in self.study.rounds for run_id in ids],
             "can_explain": all(pack.can_run_again for side in self.sides for pack in side.values()),
-            "reasons": reasons,
+            "reasons": [*gate_reasons, *limit_gaps],
             "notes": self._notes(),
             "baseline": baseline,
             "candidate": candidate,
+            "measures": self._changes.as_json(),
             "cases": self._cases,
         }
+
+    @cached_property
+    def _changes(self) -> Changes:
+        return Changes(measure(self.sides, self.pairs), GateRules(**self.study.rules))
+
+    def _headline(self, verdict: str, gate_verdict: str, gate_summary: str) -> str:
+        """The gate's sentence on the passes, with what the scores, cost and time add to it."""
+        breaches, news = self._changes.breaches(), self._changes.news()
+        sentences = [gate_summary]
+        if gate_verdict != verdict:
+            # The gate's own sentence would name another verdict.
+            if breaches:
+                sentences = [f"The candidate is worse: {breaches}."]
+            else:
+                sentences = [as_sentence(f"No verdict could be reached: {self._changes.gaps()[0]}")]
+        elif breaches:
+            sentences.append(f"Also, {breaches}.")
+        if news and verdict in EXIT_CODES:
+            sentences.append(f"Also, {news}.")
+        elif news:
+            # Nothing blocks, so this comes first, where it cannot be overlooked.
+            sentences.insert(0, as_sentence(news))
+        return " ".join(sentences)
+
+    def _blocks(self, key: CaseKey, state: str) -> bool:
+        """Whether a compared case in this state keeps the comparison from passing."""
+        return state in ("regressed", "drifted", "unconfirmed")
 
     @cached_property
     def _cases(self) -> list[Json]:
@@ -120,8 +159,7 @@ class Conclusion(ABC):
             "pack": key[0],
             "case": key[1],
             "state": state,
-            "is_blocking": state in ("regressed", "drifted", "unconfirmed")
-            or self._fails_uncompared(key, state, after),
+            "is_blocking": self._blocks(key, state) or self._fails_uncompared(key, state, after),
             **{side: _tally(found) for side, found in zip(SIDE_NAMES, (before, after), strict=True)},
             **{
                 f"{side}_recheck": _tally(_trials(fresh, key))
@@ -199,6 +237,18 @@ class Conclusion(ABC):
             notes.append(
                 f"Relaxed: min_pack_pass_rate forgave {some_names(forgiven)}, which failed and could not be compared."
             )
+        return notes + self._changes.notes() + self._notes_on_stored_measures()
+
+    def _notes_on_stored_measures(self) -> list[str]:
+        notes, rules = [], GateRules(**self.study.rules)
+        packs = [pack for side in self.sides for pack in side.values()]
+        if rules.max_latency_increase is not None and not all(pack.is_live for pack in packs):
+            notes.append(
+                "The sides were timed at different moments, so the provider's load counts as a change."
+            )
+        is_judged = any(pack.frozen.snapshot.judges for pack in packs)
+        if rules.max_score_drop and is_judged and any(is_from_report(pack.frozen) for pack in packs):
+            notes.append("A report holds no rubrics, so one that has no min_score is taken to be unchanged.")
         return notes
 
     def _has_other_task(self, agent: str, name: str) -> bool:
@@ -206,7 +256,7 @@ class Conclusion(ABC):
         if before.pack_run.version_id == after.pack_run.version_id:
             return False
         # A side that came from a report holds no tasks.
-        if any(pack.frozen.snapshot.check_digests is not None for pack in (before, after)):
+        if any(is_from_report(pack.frozen) for pack in (before, after)):
             return False
         return before.frozen.case(name).task() != after.frozen.case(name).task()
 
@@ -232,6 +282,11 @@ def coverage_in_words(compared: int, total: int) -> str:
     if compared == total:
         return f"over {counted(total, 'case')}"
     return f"over {compared:,} of {counted(total, 'case')}"
+
+
+def as_sentence(clause: str) -> str:
+    """The clause may already end in a question, such as "Did you mean ...?"."""
+    return clause[:1].upper() + clause[1:] + ("" if clause.endswith("?") else ".")
 
 
 def p_in_words(p_value: float) -> str:

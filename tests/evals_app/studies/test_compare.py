@@ -1,6 +1,7 @@
 import json
 import signal
 import sys
+from collections import defaultdict
 from itertools import cycle
 from xml.etree import ElementTree
 
@@ -114,6 +115,21 @@ def test_a_collapse_against_a_report_file_never_passes(project, model, repeat, c
         and "evidence is weaker" in outcome.json["notes"][0]
         and len(model.requests) == 13
     )
+
+
+@pytest.mark.lengthy
+def test_among_flaky_cases_a_fall_from_one_stored_trial_is_shown_and_does_not_block(project, model):
+    project.matrix(9)
+    report = project.run().json["report_path"]
+    turns = defaultdict(lambda: cycle(["yes", "yes", "no"]))
+    model.agent = lambda request: "no" if "Task 0" in request.last else next(turns[request.last])
+    outcome = compare(project, report, "--junit", "j.xml")
+    found = outcome.json
+    assert (outcome.code, found["suspect"], found["cases"][0]["is_blocking"]) == (0, ["ask[v0]"], False)
+    assert found["summary"].endswith("Unconfirmed: ask[v0] fell, which may be chance.")
+    assert "Fell, but too little to tell from chance:" in outcome.err
+    assert "8 flaky cases: 9 of the 9" in outcome.err and "--repeat 2 or more" in outcome.err
+    assert ElementTree.parse("j.xml").getroot().get("errors") == "0"
 
 
 @pytest.mark.parametrize(("repeat", "reason"), [(1, "neither confirmed nor cleared"), (3, "has drifted")])
