@@ -103,9 +103,7 @@ def _latency(cases: _Cases) -> Measure:
             return Measure("latency", "latency", problem=f"the {side_name}'s times are unknown")
     sides = [side for case in cases.values() for side in case]
     # A trial's own time includes the judge's, which says nothing of the agent.
-    judged = [
-        side for side in sides if side.pack.frozen.snapshot.judges and side.pack.frozen.options.use_judge
-    ]
+    judged = [side for side in sides if any(trial.score is not None for trial in side.trials)]
     includes_judge = any(not side.pack.can_run_again for side in judged)
     agent_ms = {} if includes_judge else _agent_times(trial.id for side in judged for trial in side.trials)
 
