@@ -7,7 +7,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.text import well_formed
@@ -96,7 +97,7 @@ def _dispatch(arguments: list[str]) -> int:
         return execute_step(arguments[1:])
     if arguments[0].startswith("-"):
         arguments = _with_command(arguments)
-    _start_django()
+    _start_django(arguments[0])
     if arguments[0] in ("serve", "worker"):
         from console.memory import tune_memory_for_server
 
@@ -135,7 +136,7 @@ def _with_command(flags: list[str]) -> list[str]:
     return ["run", *ignored.parse_known_args(flags)[1]]
 
 
-def _start_django() -> None:
+def _start_django(command: str) -> None:
     from console.dotenv import load_env_file
 
     load_env_file()
@@ -146,8 +147,24 @@ def _start_django() -> None:
     from django.apps import apps
 
     if not apps.ready:
-        django.setup()
+        with _never_collected():
+            django.setup()
+            if command in COMMANDS:
+                from django.core.management import get_commands, load_command_class
+
+                # Loaded here, so that its imports are covered too.
+                load_command_class(get_commands()[command], command)
+
+
+@contextmanager
+def _never_collected() -> Iterator[None]:
+    """The garbage collector leaves alone what the block makes, both during it and afterwards."""
+    gc.disable()
+    try:
+        yield
+    finally:
         gc.freeze()
+        gc.enable()
 
 
 def _collect_garbage_rarely() -> None:
