@@ -19,6 +19,7 @@ from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.explain import searches_of
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, SideChoice, parse_side
 from evals_app.studies.rounds import start_round
+from evals_app.studies.rule_checks import check_rules
 from evals_app.studies.rules import GateRules
 from evals_app.studies.sides import SIDE_NAMES, Packs, read_packs
 from evals_app.trials.snapshot import RunOptions, Snapshot
@@ -67,6 +68,7 @@ class Proposal:
             select_cases([pack.frozen.pack for pack in stored], self.options)
         for pack in (pack for side in self.sides for pack in side.stored.values() if pack.can_run_again):
             check_prices(RunPlan("", self.options, [pack.planned([])]))
+        check_rules(self.rules, [side.plan or side.stored for side in self.sides])
 
     @property
     def sides(self) -> tuple[Side, Side]:
