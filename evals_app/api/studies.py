@@ -5,6 +5,7 @@ from django.urls import URLPattern, path
 from rest_framework.response import Response
 
 from evals_app.api import shapes
+from evals_app.api.evidence_shapes import ComparisonDetail
 from evals_app.api.runs import RunView
 from evals_app.models import Run, Study
 from evals_app.reports.downloads import ReportFormat, comparison_download
@@ -15,6 +16,9 @@ from evals_app.studies.baselines import pin_run, unpin_run
 from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
+from evals_app.studies.sequential.evidence import can_resume
+from evals_app.studies.sequential.progress import evidence_progress
+from evals_app.studies.sequential.resume import ResumeRequest, resume_study
 from evals_app.studies.start import (
     admit_comparison,
     estimate_explanation,
@@ -34,8 +38,18 @@ def _detail(study: Study) -> Json:
     done, total = progress_of(study)
     waiting = WaitingReasons(study.org_id).of(study)
     return (study.result or {}) | present(
-        shapes.StudyDetail, study, waiting_reason=waiting, trials_done=done, trial_count=total
+        _shape_of(study.kind),
+        study,
+        waiting_reason=waiting,
+        trials_done=done,
+        trial_count=total,
+        evidence=evidence_progress(study),
+        can_resume=can_resume(study),
     )
+
+
+def _shape_of(kind: str) -> type[shapes.StudyDetail]:
+    return ComparisonDetail if kind == Study.Kind.COMPARISON else shapes.StudyDetail
 
 
 class _Studies(RunView):
@@ -57,7 +71,7 @@ class Comparisons(_Studies):
         """List comparisons, newest first."""
         return self.listed(Study.Kind.COMPARISON, query)
 
-    @endpoint(body=ComparisonRequest, returns=shapes.StudyDetail, status=201)
+    @endpoint(body=ComparisonRequest, returns=ComparisonDetail, status=201)
     def post(self) -> Json | Response:
         """Start a comparison on the workers. It honours Idempotency-Key."""
         request = parse(ComparisonRequest, self.body)
@@ -103,6 +117,14 @@ class Report(View):
         return comparison_download(find_study(self.org_id, Study.Kind.COMPARISON, comparison_id), query)
 
 
+class Resume(View):
+    @endpoint(body=ResumeRequest, returns=ComparisonDetail)
+    def post(self, comparison_id: str) -> Json:
+        """Go on with a comparison with a tolerance that stopped without a verdict. Its id may be `last`."""
+        request = parse(ResumeRequest, self.body)
+        return _detail(resume_study(self.org_id, comparison_id, Run.WorkedBy.WORKERS, request))
+
+
 class Pin(View):
     @endpoint(returns=shapes.Done)
     def post(self, run_id: str) -> Json:
@@ -119,13 +141,13 @@ class Unpin(View):
 
 def _item_routes(kind: str) -> list[URLPattern]:
     class One(View):
-        @endpoint(returns=shapes.StudyDetail)
+        @endpoint(returns=_shape_of(kind))
         def get(self, **names: str) -> Json:
             """Its progress, and its result once it has one."""
             return _detail(find_study(self.org_id, kind, *names.values()))
 
     class Cancel(View):
-        @endpoint(returns=shapes.StudyDetail)
+        @endpoint(returns=_shape_of(kind))
         def post(self, **names: str) -> Json:
             """Stop it, and its runs."""
             return _detail(cancel_study(find_study(self.org_id, kind, *names.values()).pk))
@@ -139,6 +161,7 @@ def _item_routes(kind: str) -> list[URLPattern]:
 urlpatterns = [
     path("comparisons", Comparisons.as_view()),
     path("comparisons/<str:comparison_id>/report", Report.as_view()),
+    path("comparisons/<str:comparison_id>/resume", Resume.as_view()),
     path("explanations", Explanations.as_view()),
     *(
         route

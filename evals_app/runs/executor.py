@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
@@ -61,10 +61,19 @@ class StopFlags:
     is_draining: bool = False
 
 
-def work_runs(runs: Sequence[Run], stop: StopFlags | None = None, watcher: Watcher | None = None) -> None:
+# Adds trials to growing runs, or ends them, in the light of what has been stored. It must be safe to repeat.
+Grow = Callable[[], object]
+
+
+def work_runs(
+    runs: Sequence[Run],
+    stop: StopFlags | None = None,
+    watcher: Watcher | None = None,
+    grow: Grow | None = None,
+) -> None:
     """Work one run, or the runs of one round of a study, which share their concurrency, retries and limits."""
     with DatabaseThread() as database:
-        executor = _Executor(runs, database, stop or StopFlags(), watcher or _NoWatcher())
+        executor = _Executor(runs, database, stop or StopFlags(), watcher or _NoWatcher(), grow)
         release_connection()
         asyncio.run(executor.work())
 
@@ -82,9 +91,14 @@ def _runnable_packs(run: Run) -> dict[int, FrozenPack]:
 
 class _Executor:
     def __init__(
-        self, runs: Sequence[Run], database: DatabaseThread, stop: StopFlags, watcher: Watcher
+        self,
+        runs: Sequence[Run],
+        database: DatabaseThread,
+        stop: StopFlags,
+        watcher: Watcher,
+        grow: Grow | None,
     ) -> None:
-        self._database, self._stop, self._watcher = database, stop, watcher
+        self._database, self._stop, self._watcher, self._grow = database, stop, watcher, grow
         self._options = options = RunOptions.model_validate(runs[0].options)
         self._pool = Registry(runs[0].org_id).pool(options.retries)
         self._pool.patience_s = RUN_PATIENCE_S
@@ -137,7 +151,12 @@ class _Executor:
         self._watcher.started()
         while not self._stop.is_interrupted:
             was_idle = not self._running and not (self._waiting and self._may_start())
-            exchange = await self._exchange(self._claims_wanted())
+            if self._grow:
+                # Between storing and claiming, so that nothing is started that the results have made needless.
+                if self._finished:
+                    await self._exchange(0)
+                await self._database.retry_on_outage(self._grow)
+            exchange = await self._exchange(self._claims_wanted(), stores=not self._grow)
             if exchange.stop_reason in ABRUPT or (was_idle and not exchange.claims):
                 return
             self._is_stopping |= bool(exchange.stop_reason)
@@ -170,8 +189,10 @@ class _Executor:
         self._running.remove(task)
         task.result()
 
-    async def _exchange(self, wanted: int) -> Exchange:
-        results, self._finished = self._finished, []
+    async def _exchange(self, wanted: int, *, stores: bool = True) -> Exchange:
+        results: list[Result] = []
+        if stores:
+            results, self._finished = self._finished, []
         self._needs_exchange.clear()
         exchange = await self._database.retry_on_outage(self._leases.exchange, results, wanted)
         self._watcher.stored(exchange.stored)

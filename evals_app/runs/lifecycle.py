@@ -13,7 +13,7 @@ from evals_app.models import Lease, Run, Trial, TrialDetail
 from evals_app.models.runs import ACTIVE
 from evals_app.runs.results import CLAIM_FIELDS, read_summaries, with_masked_answers
 from evals_app.runs.store import lock_run, lock_run_if_free, record, recount
-from evals_app.runs.study_inputs import store_input_of_own_study
+from evals_app.runs.study_inputs import is_growing, store_input_of_own_study
 from evals_app.trends import case_totals
 from evals_app.trials.results import Claim, Result
 from evals_app.webhooks.outbox import announce_run
@@ -113,10 +113,12 @@ def _record_errors(run: Run, trials: QuerySet[Trial], reason: str, error_code: s
 
 def settle(run: Run) -> None:
     """Give a locked run the status that its trials and leases call for."""
-    if run.stop_reason:
+    # Only its study can tell when a growing run has all its trials.
+    is_open = run.stop_reason != "cancelled" and is_growing(run)
+    if run.stop_reason and not is_open:
         _skip(pending(run).filter(lease=None), run.stop_reason)
     was_unfinished = run.finished_at is None
-    if not pending(run).exists():
+    if not is_open and not pending(run).exists():
         run.status = Run.Status.CANCELLED if run.stop_reason == "cancelled" else Run.Status.FINISHED
         run.finished_at = run.finished_at or timezone.now()
     elif run.worked_by == Run.WorkedBy.CLI and not run.leases.exists():
@@ -179,6 +181,11 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
     run = lock_run(run_id)
     refuse_history(run)
     refuse_health_check(run, "worked again")
+    if is_growing(run):
+        raise Conflict(
+            f"{run.pk} is a side of a comparison that has not ended. "
+            f"If it was stopped, go on with `tackroom compare --resume {run.study_id}`."
+        )
     free_lapsed_leases(run)
     if lease := run.leases.first():
         raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")

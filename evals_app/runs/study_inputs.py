@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from evals_app.models import PackRun, Run, StudyInput
+from evals_app.models import PackRun, Run, Study, StudyInput
+from evals_app.models.runs import ACTIVE
 from evals_app.runs.results import read_summaries
 from evals_app.trials.results import TrialSummary
 
@@ -35,6 +36,13 @@ def store_input_of_own_study(run: Run) -> None:
     """For a finished run. If an unfinished study made it, this is the result that the study will use."""
     if run.study and run.study.is_active:
         store_inputs(run.study.pk, run.pack_runs.defer("snapshot"))
+
+
+def is_growing(run: Run) -> bool:
+    """Whether it is a side of an unfinished comparison with a tolerance, which adds trials to it as it goes."""
+    if not run.study_id:
+        return False
+    return Study.objects.filter(pk=run.study_id, status__in=ACTIVE, evidence__isnull=False).exists()
 
 
 def awaited_runs(study_id: str) -> QuerySet[Run]:

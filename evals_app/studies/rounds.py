@@ -11,21 +11,22 @@ from typing import Any
 
 from django.db import DatabaseError, InterfaceError, transaction
 from django.db.models import Q
-from django.utils import timezone
 
 from evals_app.models import PackRun, Run, Study
 from evals_app.models.runs import ACTIVE
 from evals_app.preflight.plan import RunPlan
 from evals_app.runs.create import create_run
 from evals_app.runs.lifecycle import cancel_run
+from evals_app.runs.store import lock_run_if_free
 from evals_app.runs.study_inputs import awaited_runs, store_inputs
 from evals_app.studies.compare import compare
+from evals_app.studies.ending import CANCELLED, FAILED_UNEXPECTEDLY, STOPPED, end_study
 from evals_app.studies.experiments.procedure import experiment
 from evals_app.studies.explain import explain
+from evals_app.studies.sequential import steps
+from evals_app.studies.sequential.evidence import has_tolerance
 from evals_app.studies.sides import Packs, read_packs, trials_used
-from evals_app.webhooks.outbox import announce_study
 from harnesses_app.lib.errors import NotFound, UserError
-from harnesses_app.lib.text import Json
 
 logger = logging.getLogger(__name__)
 _PROCEDURES = {
@@ -54,34 +55,47 @@ def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[R
     for plan in plans:
         share = None if left is None else left * plan.trial_count // wanted
         options = plan.options.model_copy(update={"max_trials": share, "fail_fast": False})
-        limited = replace(plan, options=options)
-        runs.append(
-            create_run(
-                limited,
-                Run.WorkedBy(study.worked_by),
-                purpose=_PURPOSES[study.kind],
-                study=study,
-                created_by=study.created_by,
-                **fields,
-            )
-        )
+        runs.append(create_study_run(study, replace(plan, options=options), **fields))
     return runs
+
+
+def create_study_run(study: Study, plan: RunPlan, **fields: Any) -> Run:
+    own = {"purpose": _PURPOSES[study.kind], "study": study, "created_by": study.created_by}
+    return create_run(plan, Run.WorkedBy(study.worked_by), **own, **fields)
 
 
 @transaction.atomic
 def advance(study_id: str) -> bool:
-    """Once its runs have ended, start the next round or conclude. Says whether a round was started."""
-    study = Study.objects.select_for_update(no_key=True).get(pk=study_id)
-    runs = list(awaited_runs(study_id))
+    """Once its runs have ended, start the next round or conclude. Says whether there is new work.
+
+    A comparison with a tolerance has no rounds of runs. It advances whenever trials have been stored.
+    """
+    study = Study.objects.select_for_update(no_key=True).defer("sides").get(pk=study_id)
     if not study.is_active:
         return False
+    if has_tolerance(study):
+        return _step(study)
+    runs = list(awaited_runs(study_id))
     if any(run.stop_reason == "cancelled" for run in runs):
         cancel_study(study_id)
     elif any(run.status == Run.Status.INTERRUPTED for run in runs):
-        _end(study, Run.Status.INTERRUPTED, "The command that ran this was stopped.")
+        end_study(study, Run.Status.INTERRUPTED, STOPPED)
     elif not any(run.is_active for run in runs):
         return _go_on(study)
     return False
+
+
+def _step(study: Study) -> bool:
+    try:
+        with transaction.atomic():
+            return steps.step(study)
+    except (DatabaseError, InterfaceError):
+        raise
+    except Exception:  # Otherwise every worker would try it again each second, for ever.
+        logger.exception("%s failed unexpectedly", study.pk)
+        study.refresh_from_db()
+        steps.stop(study, Run.Status.INTERRUPTED, FAILED_UNEXPECTEDLY)
+        return False
 
 
 def _go_on(study: Study) -> bool:
@@ -95,14 +109,14 @@ def _go_on(study: Study) -> bool:
         study.save(update_fields=["rounds"])
         return True
     except StopIteration as conclusion:
-        _end(study, Run.Status.FINISHED, conclusion.value["summary"], conclusion.value)
+        end_study(study, Run.Status.FINISHED, conclusion.value["summary"], conclusion.value)
     except UserError as error:
-        _end(study, Run.Status.INTERRUPTED, f"It could not go on. {error}")
+        end_study(study, Run.Status.INTERRUPTED, f"It could not go on. {error}")
     except (DatabaseError, InterfaceError):
         raise
     except Exception:  # Otherwise every worker would try it again each second, for ever.
         logger.exception("%s failed unexpectedly", study.pk)
-        _end(study, Run.Status.INTERRUPTED, "Tackroom failed unexpectedly. The log has the details.")
+        end_study(study, Run.Status.INTERRUPTED, FAILED_UNEXPECTEDLY)
     return False
 
 
@@ -130,27 +144,24 @@ def advance_all() -> None:
 @transaction.atomic
 def _advance_if_free(study_id: str) -> None:
     """A study that another process has locked is left for the next poll, so that it holds up no other."""
-    if Study.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=study_id).exists():
+    if not Study.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=study_id).exists():
+        return
+    growing = Run.objects.filter(study=study_id, study__evidence__isnull=False).order_by("pk")
+    if all(map(lock_run_if_free, growing.values_list("pk", flat=True))):
         advance(study_id)
 
 
 @transaction.atomic
 def cancel_study(study_id: str) -> Study:
     study = Study.objects.select_for_update(no_key=True).get(pk=study_id)
-    if study.is_active:
+    if study.is_active and has_tolerance(study):
+        steps.stop(study, Run.Status.CANCELLED, CANCELLED)
+    elif study.is_active:
         unfinished = awaited_runs(study_id).filter(finished_at=None)
         for run_id in unfinished.order_by("pk").values_list("pk", flat=True):
             cancel_run(run_id)
-        _end(study, Run.Status.CANCELLED, "It was cancelled before it reached a verdict.")
+        end_study(study, Run.Status.CANCELLED, CANCELLED)
     return study
-
-
-def _end(study: Study, status: str, summary: str, result: Json | None = None) -> None:
-    study.status, study.summary, study.result, study.finished_at = status, summary, result, timezone.now()
-    study.verdict = result["verdict"] if result else "incomplete"
-    study.save()
-    study.inputs.all().delete()
-    announce_study(study)
 
 
 def progress_of(study: Study) -> tuple[int, int]:

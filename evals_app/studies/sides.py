@@ -126,7 +126,7 @@ def sides_of(study: Study) -> tuple[Packs, Packs]:
     """The baseline and the candidate, with only the cases that the study is about."""
     baseline, candidate = (_read_side(study, name) for name in SIDE_NAMES)
     if tags := set(study.options["tags"]):
-        _keep_tagged([*baseline.values(), *candidate.values()], tags)
+        keep_tagged([*baseline.values(), *candidate.values()], tags)
     return baseline, candidate
 
 
@@ -137,9 +137,12 @@ def _read_side(study: Study, name: str) -> Packs:
     return side
 
 
-def _keep_tagged(packs: list[PackTrials], tags: set[str]) -> None:
-    """A tag on either side counts, since an older run or a report may not have it."""
-    tagged = {
+def keep_tagged(packs: list[PackTrials], tags: set[str], also: Iterable[tuple[str, str]] = ()) -> None:
+    """A tag on either side counts, since an older run or a report may not have it.
+
+    `also` has the agent and id of each scenario that is tagged on a side that has not been run yet.
+    """
+    tagged = set(also) | {
         (each.frozen.pack.agent_id, scenario.id)
         for each in packs
         for scenario in each.frozen.pack.scenarios
@@ -154,17 +157,21 @@ def _keep_tagged(packs: list[PackTrials], tags: set[str]) -> None:
 
 
 def plan_again(study: Study, like: PackTrials, planned: PlannedPack, repeat: int) -> RunPlan:
-    """A plan with the judge switch and backend of `like`, and the study's concurrency, retries and limits."""
+    return RunPlan(study.org_id, options_again(study.options, like, repeat), [planned])
+
+
+def options_again(study_options: Json, like: PackTrials, repeat: int) -> RunOptions:
+    """The judge switch and backend of `like`, with the study's concurrency, retries and limits."""
     earlier = like.frozen.options
     changes: Json = {
         "use_judge": earlier.use_judge,
         "backend": earlier.backend,
-        "timeout_s": study.options["timeout_s"] or earlier.timeout_s,
+        "timeout_s": study_options["timeout_s"] or earlier.timeout_s,
         "repeat": repeat,
         "scenarios": [],
         "tags": [],
     }
-    return RunPlan(study.org_id, RunOptions(**study.options | changes), [planned])
+    return RunOptions(**study_options | changes)
 
 
 def limit_reached(trials: Iterable[TrialSummary]) -> str | None:

@@ -17,8 +17,10 @@ from evals_app.statistics.gate import FRESH_TRIALS
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.explain import searches_of
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, SideChoice, parse_side
-from evals_app.studies.rounds import start_round
+from evals_app.studies.rounds import create_study_run, start_round
 from evals_app.studies.rules import GateRules
+from evals_app.studies.sequential.plan import SequentialPlan, plan_sequential
+from evals_app.studies.sequential.steps import begin
 from evals_app.studies.sides import SIDE_NAMES, Packs, read_packs
 from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.core.actor import Actor
@@ -26,6 +28,11 @@ from harnesses_app.lib.errors import Conflict, NotFound, UserError
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
 from harnesses_app.worker.wakeups import RUN_TASK, wake
+
+REPEAT_WITH_TOLERANCE = (
+    "A comparison with a tolerance repeats the cases until it knows, so it takes no number of repeats. "
+    "Leave that out, and limit the trials or the cost if you need to."
+)
 
 
 @dataclass
@@ -75,7 +82,17 @@ class Proposal:
     def plans(self) -> list[RunPlan]:
         return [side.plan for side in self.sides if side.plan]
 
+    def sequential_plan(self) -> SequentialPlan | None:
+        """The plan for the gate with a tolerance, if the rules have one."""
+        if self.rules.tolerance is None:
+            return None
+        return plan_sequential(
+            [side.plan or side.stored for side in self.sides], self.options, self.rules.tolerance
+        )
+
     def estimate(self) -> Json:
+        if sequential := self.sequential_plan():
+            return sequential.estimate()
         return estimate(
             self.plans,
             [f"Each case that moves by half or more then gets {FRESH_TRIALS} more trials on each side."],
@@ -91,6 +108,8 @@ def propose(
     rules: GateRules | None = None,
 ) -> Proposal:
     """`agent_ids` are the packs to compare, or none for all that the stored sides have. `plan` plans a live side."""
+    if rules and rules.tolerance is not None:
+        options = options.model_copy(update={"repeat": 1})
     sides = [Side(choice.label) for choice in choices]
     # A pin is found by pack, so the other side comes first and may say which.
     for side, choice in sorted(zip(sides, choices, strict=True), key=lambda pair: pair[1].stored == PINNED):
@@ -156,6 +175,8 @@ def stored_pack_runs(
 
 def admit_comparison(actor: Actor, request: ComparisonRequest) -> Proposal:
     """Work out a comparison that the workers will run, for a caller who may not be the operator."""
+    if request.tolerance is not None and "repeat" in request.model_fields_set:
+        raise UserError(REPEAT_WITH_TOLERANCE, field="repeat")
     choices = [parse_side(request.baseline, "baseline"), parse_side(request.candidate, "candidate")]
     names = [*request.agent_ids, *(each.pack.agent_id for each in request.submissions)]
     if not names and not all(choice.stored for choice in choices):
@@ -186,6 +207,8 @@ def start_comparison(
     study = new_study(Study.Kind.COMPARISON, actor, proposal.options, worked_by, **fields)
     study.rules = proposal.rules.model_dump(exclude_defaults=True)
     study.save()
+    if sequential := proposal.sequential_plan():
+        return _start_sequential(study, proposal, sequential, origin or {})
     live = iter(start_round(study, proposal.plans, **origin or {}))
     for name, side in zip(SIDE_NAMES, proposal.sides, strict=True):
         pack_runs = (
@@ -195,6 +218,15 @@ def start_comparison(
         )
         set_side(study, name, side.label, pack_runs, is_live=bool(side.plan))
     return start_study(study)
+
+
+def _start_sequential(study: Study, proposal: Proposal, plan: SequentialPlan, origin: Json) -> Study:
+    for name, side, run_plan in zip(SIDE_NAMES, proposal.sides, (plan.baseline, plan.candidate), strict=True):
+        run = create_study_run(study, plan.without_trials(run_plan), **origin)
+        set_side(study, name, side.label, list(run.pack_runs.select_related("pack")), is_live=True)
+        study.sides[name]["source_run_ids"] = sorted({pack.pack_run.run_id for pack in side.stored.values()})
+    begin(study, plan)
+    return study
 
 
 @transaction.atomic

@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 from django.db import DatabaseError, InterfaceError, connections
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -20,6 +21,7 @@ from evals_app.models.runs import ACTIVE
 from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.runs.leases import this_process
 from evals_app.runs.lifecycle import fail_unclaimed
+from evals_app.runs.study_inputs import is_growing
 from evals_app.studies.rounds import advance
 from harnesses_app.core.connections import release_connection
 from harnesses_app.core.outages import is_outage
@@ -117,9 +119,13 @@ def _work_or_fail(key: str, stop: StopFlags) -> bool:
     A run that cannot be started ends in errors. Otherwise it would be tried for ever.
     """
     runs = list(runs_with_free_trials().filter(Q(pk=key, study=None) | Q(study=key)).order_by("pk"))
+    grow = None
+    if runs and is_growing(runs[0]):
+        # A side that has no free trial now is about to get some.
+        runs, grow = list(Run.objects.filter(study=key).order_by("pk")), partial(advance, key)
     try:
         if runs:
-            work_runs(runs, stop)
+            work_runs(runs, stop, grow=grow)
     except (DatabaseError, InterfaceError):
         raise
     except UserError as error:

@@ -5,7 +5,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("runner", "rate_limit", "capabilities", "tool_state", "workers", "pages", "soak")
+BENCHMARKS = ("runner", "gate", "rate_limit", "capabilities", "tool_state", "workers", "pages", "soak")
 
 met = []
 for name in sys.argv[1:] or BENCHMARKS:

@@ -1,0 +1,1 @@
+"""A comparison with a tolerance, whose two runs grow until `statistics/tolerance.py` has a verdict."""
