@@ -133,8 +133,8 @@ class PairQueue:
     def _next_suspect(self, drawn: Counter[int]) -> int | None:
         """The one with the fewest pairs under way, since any pair may be the last that a suspect needs."""
         with_room = []
-        for case, recheck in self.test.rechecks.items():
-            if self.test.needs_recheck(case) and recheck.pairs + drawn[case] < MOST_RECHECKS:
+        for case in self.test.open_suspects:
+            if self.test.needs_recheck(case) and self.test.rechecks[case].pairs + drawn[case] < MOST_RECHECKS:
                 if not drawn[case]:
                     return case
                 with_room.append(case)

@@ -94,6 +94,8 @@ class ToleranceTest:
     is_worse: bool = False
     is_within: bool = False
     rechecks: dict[int, Recheck] = field(default_factory=dict)
+    # The suspects whose rechecks have no state yet, so that a large pack's need not be searched for each pair.
+    open_suspects: list[int] = field(default_factory=list)
     pause: Pause | None = None
 
     @property
@@ -172,6 +174,8 @@ class ToleranceTest:
             recheck.state = "cleared"
         elif recheck.pairs >= MOST_RECHECKS:
             recheck.state = "unconfirmed" if recheck.has_ungraded else "cleared"
+        if recheck.state:
+            self.open_suspects.remove(case)
         self._pause_if_only_ungraded_are_left()
 
     def count_uncompared(self, case: int, *, is_settled: bool) -> None:
@@ -209,13 +213,14 @@ class ToleranceTest:
         self.rounds, self.pairs_in_round = self.rounds + 1, 0
         if self.log_evidence_within >= log(WITHIN_AT):
             self.is_within = True
-            self.rechecks = {case: Recheck() for case in self.suspects()}
+            self.open_suspects, self.net_losses = self.suspects(), {}
+            self.rechecks = {case: Recheck() for case in self.open_suspects}
             self._pause_if_only_ungraded_are_left()
         elif self.given_up():
             self.pause = Pause.UNGRADED
 
     def _has_cases_to_run(self) -> bool:
-        return any(map(self.needs_recheck, self.rechecks)) or any(
+        return any(map(self.needs_recheck, self.open_suspects)) or any(
             map(self.uncompared_trials_needed, self.uncompared)
         )
 

@@ -30,7 +30,7 @@ def trials_to_go(test: ToleranceTest) -> int:
     """About how many more trials a verdict takes, if the pairs go on as they have so far."""
     uncompared = sum(each.trials_left for each in test.uncompared.values())
     if test.is_within:
-        open_rechecks = [recheck for recheck in test.rechecks.values() if not recheck.state]
+        open_rechecks = [test.rechecks[case] for case in test.open_suspects]
         pairs = sum(max(PAIRS_PER_SUSPECT + 2 * each.net_losses - each.pairs, 1) for each in open_rechecks)
         return 2 * pairs + uncompared
     to_worse = _pairs_until(log_evidence_of_drop, WORSE_AT, test.counts_for_worse)

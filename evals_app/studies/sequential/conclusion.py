@@ -8,7 +8,6 @@ from django.utils.functional import cached_property
 
 from evals_app.grading.outcomes import GRADED
 from evals_app.models import Study
-from evals_app.statistics.gate import Pair
 from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.statistics.tolerance import MOST_RECHECKS, OUTAGE_PAIRS, WORSE_AT, Pause, ToleranceTest
 from evals_app.statistics.tolerance_forecast import trials_to_go
@@ -17,14 +16,14 @@ from evals_app.studies.sequential.cases import Cases, cases_of
 from evals_app.studies.sequential.counted import CountedTrials, case_states, counted_trials, paired_passes
 from evals_app.studies.sequential.evidence import Evidence
 from evals_app.studies.sequential.progress import evidence_in_words, points, progress_json
-from evals_app.studies.sides import SIDE_NAMES, CaseKey
+from evals_app.studies.sides import SIDE_NAMES
 from harnesses_app.lib.text import Json, clip, counted
 
 
 def conclude(study: Study, evidence: Evidence) -> Json:
     cases, test = cases_of(study.pk), evidence.test
     trials = counted_trials(study, evidence, cases)
-    pairs: dict[CaseKey, Pair] = paired_passes(trials.sides, cases.keys[: test.cases])
+    pairs = paired_passes(trials.sides, cases.keys[: test.cases])
     p_values = {
         cases.keys[case]: _p_value(recheck.log_evidence)
         for case, recheck in test.rechecks.items()
@@ -133,7 +132,7 @@ class SequentialConclusion(Conclusion):
         if self._test.has_candidate_passed or self._test.pause == Pause.BUDGET:
             sentences.append(f"{evidence_in_words(self.evidence)}.")
         if needed := self._still_needed:
-            cost = f", or ${_rounded_up(needed['cost_usd'])}" if needed["cost_usd"] else ""
+            cost = f", or ${_at_least_a_cent(needed['cost_usd'])}" if needed["cost_usd"] else ""
             more = counted(needed["trials"], "more trial")
             sentences.append(f"If it goes on like this, a verdict takes about {more}{cost}.")
         return " ".join(sentences)
@@ -178,5 +177,5 @@ def _p_value(log_evidence: float) -> float:
     return exp(-max(log_evidence, 0))
 
 
-def _rounded_up(dollars: float) -> str:
+def _at_least_a_cent(dollars: float) -> str:
     return f"{max(dollars, 0.01):,.2f}"

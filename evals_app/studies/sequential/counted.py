@@ -10,7 +10,7 @@ from evals_app.statistics.tolerance import SUSPECT_DROP, ToleranceTest
 from evals_app.studies.conclusion import Sides
 from evals_app.studies.sequential.cases import Cases
 from evals_app.studies.sequential.evidence import Evidence
-from evals_app.studies.sides import SIDE_NAMES, CaseKey, Packs, PackTrials, read_packs
+from evals_app.studies.sides import SIDE_NAMES, CaseKey, PackTrials, read_packs
 from evals_app.trials.figures import graded, total_cost
 from evals_app.trials.results import TrialSummary
 
@@ -74,8 +74,7 @@ def _split(trials: list[TrialSummary], evidence: Evidence) -> tuple[list[TrialSu
 
 
 def paired_passes(sides: Sides, keys: Iterable[CaseKey]) -> dict[CaseKey, Pair]:
-    baseline: Packs = sides[0]
-    candidate: Packs = sides[1]
+    baseline, candidate = sides
     return {
         (agent, name): Pair(baseline[agent].passes[name], candidate[agent].passes[name])
         for agent, name in keys
@@ -99,10 +98,9 @@ def _state(pair: Pair, test: ToleranceTest, number: int) -> str:
     found = test.rechecks[number].state if number in test.rechecks else ""
     if found in ("regressed", "unconfirmed"):
         return found
-    if pair.drop >= SUSPECT_DROP:
-        if found or (test.is_within and number not in test.rechecks):
-            return "cleared" if found else "lower"
-        return "unconfirmed"
+    # Its graded trials alone can be down by half when its pairs are not, and then it was never a suspect.
+    if pair.drop >= SUSPECT_DROP and (number in test.rechecks or not test.is_within):
+        return found or "unconfirmed"
     if all(side.passes < side.trials for side in pair):
         return "still_failing"
     return "lower" if pair.drop > 0 else "same"

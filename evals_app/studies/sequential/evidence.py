@@ -14,7 +14,7 @@ from evals_app.trials.snapshot import MAX_TRIALS
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, counted
 
-# Of both sides together.
+# Of both sides together, each of which is one run.
 MOST_TRIALS = 2 * MAX_TRIALS
 
 

@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from evals_app.models import Run, Trial
-from evals_app.worker.run_pool import StopFlags, _work_or_fail
+from evals_app.runs.executor import StopFlags
+from evals_app.worker.run_pool import _work_or_fail
 from tests.evals_app.studies.test_compare import NEW, failing
 from tests.support.model_server import Says, fails, hangs
 from tests.support.project import finish
@@ -93,12 +94,12 @@ def test_a_budget_that_runs_out_says_what_the_rest_takes_and_a_resume_goes_on(pr
 
 def test_a_limit_on_cost_stops_it_without_skips(project, model):
     project.agent(model="gpt-4o-mini")
-    project.matrix(100)
+    project.matrix(30)
     model.agent = Says("yes", input_tokens=100_000)
     sides = ("--baseline", "current", "--candidate", "param.temperature=0")
     found = compare(project, *sides, *WIDE, "--max-cost", 0.3, "--concurrency", 2).json
     assert found["verdict"] == "incomplete" and 0.3 <= found["cost_usd"] < 0.35
-    assert found["still_needed"]["cost_usd"] == pytest.approx(3 - found["cost_usd"], abs=0.05)
+    assert found["still_needed"]["cost_usd"] == pytest.approx(0.9 - found["cost_usd"], abs=0.05)
     assert_runs_are_whole(project, found)
     assert compare(project, "--resume", "last", "--max-cost", 5).json["verdict"] == "no_worse"
 
@@ -217,14 +218,13 @@ def test_it_goes_on_after_a_kill_and_after_ctrl_c(processes, model):
 
     def stopped(number, *flags):
         model.script, before = ["yes"] * 20, len(model.requests)
-        process = processes.start("compare", "--json", "--concurrency", 2, *flags) if flags else None
-        process = process or processes.start("compare", "--json", "--resume", "last")
+        process = processes.start("compare", "--json", *flags)
         wait_for(lambda: len(model.requests) == before + 22)
         process.send_signal(number)
         return finish(process)
 
-    stopped(signal.SIGKILL, *SIDES, *WIDE)
-    outcome = stopped(signal.SIGINT)
+    stopped(signal.SIGKILL, *SIDES, *WIDE, "--concurrency", 2)
+    outcome = stopped(signal.SIGINT, "--resume", "last")
     assert outcome.code == 130 and f"--resume {outcome.json['comparison_id']}" in outcome.err
     model.agent, before = "yes", len(model.requests)
     found = processes.process("compare", "--json", "--resume", "last").json
