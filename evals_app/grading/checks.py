@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import cached_property
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
@@ -13,9 +13,7 @@ from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, clip, quoted
 
 MAX_SPANS = 20
-# Nearly every pattern finishes in this time, and so can run on the event loop.
-QUICK_PATTERN_S = 0.02
-# Reading through an answer of this many characters takes about as long.
+# Reading through an answer of this many characters takes about as long as a quick pattern may.
 _QUICK_SCAN_LENGTH = 5000
 
 
@@ -66,13 +64,14 @@ class Assertion(BaseModel):
         """The stored settings that decide whether it passes, as naming a check does not."""
         return {key: value for key, value in stored.items() if key != "name"}
 
-    @property
+    @cached_property
     def forbids(self) -> bool:
         """Whether finding its text can fail the trial. Such a check also finds what its author only may have meant."""
         return self.fails_on_finding != self._is_inverted
 
     def invert(self) -> None:
         self._is_inverted = not self._is_inverted
+        vars(self).pop("forbids", None)
 
     def check(self, evidence: Evidence) -> Check:
         """Raises Undecidable if it can neither pass nor fail, and TimeoutError if a search takes too long."""
@@ -81,7 +80,7 @@ class Assertion(BaseModel):
     async def grade(self, evidence: Evidence) -> Check:
         """As `check`, without holding up the event loop. An assertion that waits overrides this, and has no `check`."""
         try:
-            return self.check(replace(evidence, patience_s=QUICK_PATTERN_S))
+            return self.check(evidence.for_quick_try)
         except TimeoutError:
             return await asyncio.to_thread(self.check, evidence)
 

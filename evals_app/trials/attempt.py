@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from evals_app.grading.grader import NamedAssertions
 from evals_app.packs.pack import Case, Task
@@ -25,7 +25,8 @@ class Slot:
         if throttle is not self._throttle:
             await self.release()
             self._throttle = throttle
-            await self._held.enter_async_context(throttle.slot())
+            if throttle.has_slots:
+                await self._held.enter_async_context(throttle.slot())
 
     @asynccontextmanager
     async def visit(self, throttle: Throttle) -> AsyncIterator[None]:
@@ -42,12 +43,12 @@ class Slot:
                 await self.release()
 
     async def release(self) -> None:
-        self._throttle = None
-        await self._held.aclose()
+        throttle, self._throttle = self._throttle, None
+        if throttle and throttle.has_slots:
+            await self._held.aclose()
 
 
-@dataclass(frozen=True, slots=True)
-class Attempt:
+class Attempt(NamedTuple):
     """What asking the agent and grading its answer both need, and the result that they fill in."""
 
     result: Result
