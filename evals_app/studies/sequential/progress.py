@@ -50,8 +50,8 @@ def evidence_in_words(evidence: Evidence) -> str:
         f"and {_percent(_toward_within(test))} of the way to {within}"
     )
     if _toward_within(test) == 1:
-        left = counted(test.round_size - test.pairs_in_round, "case")
-        return f"{said}, which counts only at the end of the round, in {left}"
+        to_go = counted(test.round_size - test.pairs_in_round, "case")
+        return f"{said}, which counts only at the end of the round, in {to_go}"
     return said
 
 
