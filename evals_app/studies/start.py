@@ -132,7 +132,10 @@ def propose(
             _share_user_models(
                 {agent: pack.frozen.snapshot for agent, pack in other.stored.items()}, side.plan
             )
-    return Proposal(options, sides[0], sides[1], rules or GateRules())
+    proposal = Proposal(options, sides[0], sides[1], rules or GateRules())
+    # A side that cannot be run again is refused now, since a schedule starts its comparison much later.
+    proposal.sequential_plan()
+    return proposal
 
 
 def share_judges(baseline: RunPlan, candidate: RunPlan) -> None:
