@@ -64,6 +64,7 @@ ROUTES = {
         for rest, roles in (("", READ), ("/cancel", WRITE))
     },
     "/comparisons/<comparison_id>/report": READ,
+    "/comparisons/<comparison_id>/resume": WRITE,
     **dict.fromkeys(["/published-runs", "/published-runs/<run_id>/trials"], WRITE),
     **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),
     **dict.fromkeys(["/schedules/<schedule_id>", "/webhooks/<webhook_id>"], ITEM),

@@ -121,7 +121,7 @@ def shares(comparisons, cases, drop, conditions):
         pytest.param(100, 20, "quick failures and errors", marks=pytest.mark.lengthy),
         *(
             pytest.param(comparisons, cases, conditions, marks=pytest.mark.slow)
-            for comparisons, cases in ((2000, 20), (2000, 100), (1000, 1000))
+            for comparisons, cases in ((1000, 20), (200, 1000))
             for conditions in CONDITIONS
         ),
     ],

@@ -167,6 +167,20 @@ def test_skips_are_forgiven_only_on_request_and_tags_choose_among_several_packs(
     assert compare(project, *flags, "--allow-skips", "--scenario", "two").code == 3
 
 
+def test_a_run_that_stopped_before_it_reached_a_pack_can_still_be_used(project, model, api):
+    project.matrix(3)
+    project.scenario(agent="other")
+    found = compare(project, *SIDES, *WIDE, "--max-trials", 2).json
+    assert_runs_are_whole(project, found)
+    run_id = found["candidate_run_id"]
+    shown = project.tackroom("runs", "show", run_id, "--junit", "j.xml", "--markdown", "m.md")
+    assert (
+        "1 passed, 0 failed of 1 trial" in shown.out and api.client.get(f"/runs/{run_id}").status_code == 200
+    )
+    assert project.tackroom("runs", "regrade", run_id, "--json").json["outcomes"]["pass"] == 1
+    assert project.tackroom("explain", found["baseline_run_id"], run_id).code == 3
+
+
 def test_what_cannot_work_is_refused_before_any_call(project, model):
     project.matrix(2)
     report = project.run().json["report_path"]
