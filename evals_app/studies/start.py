@@ -11,6 +11,7 @@ from evals_app.preflight.estimate import estimate
 from evals_app.preflight.plan import RunPlan, check_prices
 from evals_app.preflight.selection import select_cases
 from evals_app.runs.admission import Admission
+from evals_app.runs.fresh_evidence import refuse_reused
 from evals_app.runs.lifecycle import find_run, refuse_health_check
 from evals_app.runs.study_inputs import store_inputs
 from evals_app.statistics.gate import FRESH_TRIALS
@@ -18,6 +19,7 @@ from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.explain import searches_of
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, SideChoice, parse_side
 from evals_app.studies.rounds import create_study_run, start_round
+from evals_app.studies.rule_checks import check_rules
 from evals_app.studies.rules import GateRules
 from evals_app.studies.sequential.plan import SequentialPlan, plan_sequential
 from evals_app.studies.sequential.steps import begin
@@ -73,6 +75,7 @@ class Proposal:
             select_cases([pack.frozen.pack for pack in stored], self.options)
         for pack in (pack for side in self.sides for pack in side.stored.values() if pack.can_run_again):
             check_prices(RunPlan("", self.options, [pack.planned([])]))
+        check_rules(self.rules, [side.plan or side.stored for side in self.sides])
 
     @property
     def sides(self) -> tuple[Side, Side]:
@@ -165,6 +168,7 @@ def stored_pack_runs(
         if run.is_active:
             raise Conflict(f"{run.pk} is still going. Wait for it to end.")
         refuse_health_check(run, "compared")
+        refuse_reused(run, "compared")
         rows = run.pack_runs.filter(pack__agent_id__in=agent_ids) if agent_ids else run.pack_runs.all()
         return list(rows.values_list("pk", flat=True)) or list(run.pack_runs.values_list("pk", flat=True))
     packs = all_packs(org_id).filter(agent_id__in=agent_ids) if agent_ids else all_packs(org_id)
