@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from django.db import transaction
+from django.db.models import Max
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Trial, TrialDetail
@@ -57,6 +58,8 @@ def create_regrade(source: Run, current: Mapping[str, Pack], options: RunOptions
                 snapshot.model_copy(update={"judges": judges, "grading_version": GRADING_VERSION}),
                 cases,
                 read_servers(pack_run),
+                # A comparison with a tolerance gives some cases more trials than others.
+                dict(pack_run.trials.values_list("case").annotate(Max("repeat"))),
             )
         )
     with transaction.atomic():

@@ -4,7 +4,9 @@ from evals_app.runs.queries import Cursor, Page
 
 def list_studies(org_id: str, kind: str, wanted: Cursor) -> Page[Study]:
     """Newest first, as their ids sort."""
-    studies = Study.objects.filter(org=org_id, kind=kind).defer("result", "rounds").order_by("-pk")
+    studies = (
+        Study.objects.filter(org=org_id, kind=kind).defer("result", "rounds", "evidence").order_by("-pk")
+    )
     rows = list(
         (studies.filter(pk__lt=wanted.parts(r"(\w+)")[0]) if wanted.cursor else studies)[: wanted.size + 1]
     )

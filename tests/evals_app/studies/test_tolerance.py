@@ -77,6 +77,9 @@ def test_one_broken_case_is_found_when_the_pack_is_within_the_tolerance(project,
     found = compare(project, *SIDES, *WIDE).json
     assert (found["verdict"], found["regressed"]) == ("worse", ["ask[v7]"])
     assert found["cases"][0]["candidate_recheck"] == {"passes": 0, "trials": 6, "ungraded": 0}
+    assert not project.tackroom("runs", "regrade", found["candidate_run_id"], "--json").json["outcomes"][
+        "skip"
+    ]
 
 
 def test_a_budget_that_runs_out_says_what_the_rest_takes_and_a_resume_goes_on(project, model):
