@@ -233,7 +233,8 @@ def test_every_command_works(project, serve, model, monkeypatch):
     model.agent = "Yes, for 21 days. The scanner will be repaired on Thursday, as the notice says."
     for agent in ("support_desk", "gpt_helper"):
         project.scenario(agent=agent)
-    project.agent("clerk")
+    for agent in ("clerk", "support_terse", "support_formal"):
+        project.agent(agent)
     pack = project.folder / "harnesses/support_desk"
     project.write(
         "support_desk.zip", zipped({str(p.relative_to(pack)): p.read_text() for p in pack.rglob("*.yaml")})

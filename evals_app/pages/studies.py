@@ -20,6 +20,9 @@ from evals_app.studies.drafts import DraftRequest, propose_draft
 from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
+from evals_app.studies.sequential.evidence import can_resume
+from evals_app.studies.sequential.progress import evidence_progress
+from evals_app.studies.sequential.resume import ResumeRequest, resume_study
 from evals_app.studies.sides import sides_of
 from evals_app.studies.start import (
     admit_comparison,
@@ -47,6 +50,7 @@ def _progress(study: Study) -> Json:
         "study": study,
         "done": done,
         "total": total,
+        "evidence": evidence_progress(study),
         "waiting": WaitingReasons(study.org_id).of(study),
     }
 
@@ -109,7 +113,10 @@ class OneComparison(StudyPage):
             return comparison_download(self.study, self.query(ReportFormat))
         if "brief" in request.GET:
             return self.show("studies/brief.html", **_progress(self.study))
-        context = _progress(self.study) | {"explanation": self._explanation()}
+        context = _progress(self.study) | {
+            "explanation": self._explanation(),
+            "can_resume": can_resume(self.study),
+        }
         if result := self.study.result:
             context |= {
                 "sections": self._sections(result),
@@ -126,6 +133,11 @@ class OneComparison(StudyPage):
             wanted = parse(ExplanationRequest, runs | {"scenarios": self.study.options["scenarios"]})
             explanation = start_study(prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS))
         return self.done(to=f"/explanations/{explanation.pk}")
+
+    def do_resume(self, comparison_id: str) -> HttpResponse:
+        limits = {name: self.typed.get(name, "").strip() or None for name in ResumeRequest.model_fields}
+        resume_study(self.org_id, self.study.pk, Run.WorkedBy.WORKERS, parse(ResumeRequest, limits))
+        return self.done()
 
     def _explanation(self) -> Study | None:
         same = Study.objects.filter(

@@ -28,8 +28,9 @@ from evals_app.runs.lifecycle import (
 )
 from evals_app.runs.regrade import create_regrade
 from evals_app.studies.baselines import pin_run, unpin_run
+from evals_app.studies.sequential.evidence import can_resume, has_tolerance
 from evals_app.trials.snapshot import RunOptions
-from harnesses_app.lib.errors import NotFound
+from harnesses_app.lib.errors import Conflict, NotFound
 from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json
@@ -86,6 +87,11 @@ def show(options: argparse.Namespace) -> None:
 
 def resume(options: argparse.Namespace) -> int:
     """Finish the trials of an interrupted run."""
+    study = _run(options).study
+    if study and has_tolerance(study) and (study.is_active or can_resume(study)):
+        raise Conflict(
+            f"That run is a side of a comparison with a tolerance. Go on with `tackroom compare --resume {study.pk}`."
+        )
     return _reopen(options, retry=False)
 
 

@@ -106,6 +106,17 @@ def test_the_comparison_form_takes_a_tolerance_and_limits(pinned):
 
 
 @pytest.mark.lengthy
+def test_the_page_shows_the_evidence_and_goes_on_after_the_budget(pinned):
+    path = pinned.client.post(
+        "/comparisons", {"action": "start", "baseline": "pinned", "tolerance": "30%", "max_trials": 12}
+    ).url
+    assert '<progress id="toward-within"' in pinned.client.get(path).text
+    assert decided().verdict == "incomplete" and "Go on" in pinned.client.get(path).text
+    pinned.client.post(path, {"action": "resume", "max_trials": 500})
+    assert decided().verdict == "no_worse" and "Go on" not in pinned.client.get(path).text
+
+
+@pytest.mark.lengthy
 def test_a_draft_is_tested_with_a_tolerance(pinned):
     pinned.create("/harnesses", name="shop", system_prompt="Be kind.")
     draft = {"name": "shop", "based_on": 1, "system_prompt": "Answer in rhyme.", "test_pack": "clerk"}
