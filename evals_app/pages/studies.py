@@ -1,6 +1,4 @@
-"""Comparisons and explanations, and the test of an editor's draft."""
-
-from typing import Any
+"""Comparisons and explanations."""
 
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
@@ -15,7 +13,6 @@ from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.queries import Cursor
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.differences import Differences
-from evals_app.studies.drafts import DraftRequest, propose_draft
 from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
@@ -30,19 +27,16 @@ from evals_app.studies.start import (
     start_study,
 )
 from evals_app.worker.waiting import WaitingReasons
-from harnesses_app.definitions.drafts import draft_layers
-from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
-from harnesses_app.pages.definitions import DefinitionPage
 from harnesses_app.pages.diffs import side_by_side
 
 ANSWERS_SHOWN, CASES_SHOWN, CHANGES_SHOWN = 10, 100, 50
 ANSWER_CHARACTERS = 4000
 
 
-def _progress(study: Study) -> Json:
+def progress_context(study: Study) -> Json:
     done, total = progress_of(study)
     return {
         "study": study,
@@ -103,8 +97,8 @@ class OneComparison(StudyPage):
         if "format" in request.GET:
             return comparison_download(self.study, self.query(ReportFormat))
         if "brief" in request.GET:
-            return self.show("studies/brief.html", **_progress(self.study))
-        context = _progress(self.study) | {
+            return self.show("studies/brief.html", **progress_context(self.study))
+        context = progress_context(self.study) | {
             "explanation": self._explanation(),
             "can_resume": can_resume(self.study),
         }
@@ -177,26 +171,10 @@ class OneExplanation(StudyPage):
     kind = Study.Kind.EXPLANATION
 
     def get(self, request: HttpRequest, explanation_id: str) -> HttpResponse:
-        context = _progress(self.study)
+        context = progress_context(self.study)
         if result := self.study.result:
             context["causes"] = [
                 (_marked(group), evidence_in_words(group[0])) for group in cause_groups(result)
             ]
             context |= {"changes": _marked(result["changes"]), "remarks": remarks(result)}
         return self.show("studies/explanation.html", **context)
-
-
-class DraftTest(DefinitionPage):
-    def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
-        row = self.row
-        try:
-            wanted = self._wanted()
-            proposal = propose_draft(self.actor, row, draft_layers(self.actor, row, self.draft()), wanted)
-            study = start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
-        except UserError as error:
-            return self.show("studies/brief.html", fault=str(error))
-        return self.show("studies/brief.html", **_progress(study))
-
-    def _wanted(self) -> DraftRequest:
-        typed = {name: self.typed.get(f"test_{name}", "").strip() for name in ("pack", "repeat", "tolerance")}
-        return parse(DraftRequest, {name: text for name, text in typed.items() if text})

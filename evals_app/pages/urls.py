@@ -1,6 +1,7 @@
 from django.urls import path
 
 from evals_app.pages import (
+    draft_test,
     experiments,
     health,
     overview,
@@ -29,7 +30,7 @@ urlpatterns = [
     path("experiments", experiments.Experiments.as_view()),
     path("experiments/<str:experiment_id>", experiments.OneExperiment.as_view()),
     *(
-        path(f"{kind}/<str:ref>/test", studies.DraftTest.as_view(section=kind))
+        path(f"{kind}/<str:ref>/test", draft_test.DraftTest.as_view(section=kind))
         for kind in ("harnesses", "agents")
     ),
     path("playground/<str:session_id>/scenario", save_scenario.SavedScenario.as_view()),

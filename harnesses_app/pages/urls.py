@@ -1,14 +1,14 @@
 from django.urls import path
 
-from harnesses_app.pages import capabilities, definitions, playground
+from harnesses_app.pages import capabilities, definitions, editor, playground, revisions, usage
 
 _DEFINITION_PAGES = {
     "": definitions.Definitions,
-    "/<str:ref>": definitions.Editor,
-    "/<str:ref>/preview": definitions.LivePreview,
-    "/<str:ref>/check-name": definitions.NameCheck,
-    "/<str:ref>/revisions": definitions.Revisions,
-    "/<str:ref>/usage": definitions.Usage,
+    "/<str:ref>": editor.Editor,
+    "/<str:ref>/preview": editor.LivePreview,
+    "/<str:ref>/check-name": editor.NameCheck,
+    "/<str:ref>/revisions": revisions.Revisions,
+    "/<str:ref>/usage": usage.Usage,
 }
 
 urlpatterns = [

@@ -1,0 +1,32 @@
+"""The test of an editor's unsaved draft."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+
+from evals_app.models import Run
+from evals_app.pages.studies import progress_context
+from evals_app.studies.drafts import DraftRequest, propose_draft
+from evals_app.studies.start import (
+    start_comparison,
+)
+from harnesses_app.definitions.drafts import draft_layers
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.validation import parse
+from harnesses_app.pages.definitions import DefinitionPage
+
+
+class DraftTest(DefinitionPage):
+    def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
+        row = self.row
+        try:
+            wanted = self._wanted()
+            proposal = propose_draft(self.actor, row, draft_layers(self.actor, row, self.draft()), wanted)
+            study = start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
+        except UserError as error:
+            return self.show("studies/brief.html", fault=str(error))
+        return self.show("studies/brief.html", **progress_context(study))
+
+    def _wanted(self) -> DraftRequest:
+        typed = {name: self.typed.get(f"test_{name}", "").strip() for name in ("pack", "repeat", "tolerance")}
+        return parse(DraftRequest, {name: text for name, text in typed.items() if text})
