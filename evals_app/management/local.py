@@ -1,7 +1,6 @@
 """Planning from the files at hand, for a command that will do the work itself."""
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import replace
 
 from django.conf import settings
@@ -13,9 +12,7 @@ from evals_app.preflight.plan import RunPlan, check_runnable_here, plan_run
 from evals_app.preflight.references import Resolver
 from evals_app.preflight.roster import Roster, local_roster
 from evals_app.preflight.selection import Subject, select_packs
-from evals_app.studies.requests import SideChoice
 from evals_app.trials.snapshot import RunOptions
-from harnesses_app.lib.text import Json
 from harnesses_app.management.terminal import note
 from harnesses_app.registry.lookup import Registry
 
@@ -23,20 +20,6 @@ from harnesses_app.registry.lookup import Registry
 def roster_at_hand(options: argparse.Namespace) -> Roster:
     library = discover(flags.sources(options), may_be_empty=True, with_packs=False)
     return local_roster(library, Registry(settings.DEFAULT_ORGANISATION_ID))
-
-
-def other_agent_entries(options: argparse.Namespace, sides: Sequence[SideChoice]) -> Json:
-    """The part of a request that brings a server the local entries of the agents that these sides name."""
-    names = dict.fromkeys(side.settings["agent"] for side in sides if "agent" in side.settings)
-    if not names:
-        return {}
-    agents = discover(flags.sources(options), may_be_empty=True, with_packs=False).agents
-    for name in names:
-        if name not in agents:
-            note(f'warning: no catalog here has the agent "{name}", so the console\'s is tested.')
-    return {
-        "agents": [agents[name].entry.model_dump(exclude_defaults=True) for name in names if name in agents]
-    }
 
 
 class LocalPacks:

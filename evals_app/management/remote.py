@@ -2,7 +2,7 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from evals_app.management import flags
 from evals_app.management.api_client import Server
@@ -16,6 +16,7 @@ from evals_app.reports.terminal import Display
 from evals_app.runs.executor import StopFlags
 from evals_app.runs.provenance import local_provenance
 from evals_app.runs.requests import mcp_digest
+from evals_app.studies.requests import SideChoice
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json, counted
@@ -94,3 +95,17 @@ def follow(server: Server, path: str, show: Callable[[Json], None]) -> int | Non
 
 def _done(run: Json) -> int:
     return sum(run[total] for total in ("passed", "failed", "errors", "skipped"))
+
+
+def other_agent_entries(options: argparse.Namespace, sides: Sequence[SideChoice]) -> Json:
+    """The part of a request that brings a server the local entries of the agents that these sides name."""
+    names = dict.fromkeys(side.settings["agent"] for side in sides if "agent" in side.settings)
+    if not names:
+        return {}
+    agents = discover(flags.sources(options), may_be_empty=True, with_packs=False).agents
+    for name in names:
+        if name not in agents:
+            note(f'warning: no catalog here has the agent "{name}", so the console\'s is tested.')
+    return {
+        "agents": [agents[name].entry.model_dump(exclude_defaults=True) for name in names if name in agents]
+    }

@@ -11,8 +11,8 @@ from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, print_estimate
 from evals_app.management.gate_flags import add_gate_flags, given_rules
 from evals_app.management.history import send_run
-from evals_app.management.local import LocalPacks, other_agent_entries
-from evals_app.management.remote import request_from_files
+from evals_app.management.local import LocalPacks
+from evals_app.management.remote import other_agent_entries, request_from_files
 from evals_app.management.studies import Ending, follow_study, say_budget, study_on_server, work_study
 from evals_app.models import Run, Study
 from evals_app.packs.problems import shown

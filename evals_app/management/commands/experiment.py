@@ -6,8 +6,8 @@ from django.conf import settings
 from evals_app.management import flags
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import print_estimate
-from evals_app.management.local import LocalPacks, other_agent_entries
-from evals_app.management.remote import request_from_files
+from evals_app.management.local import LocalPacks
+from evals_app.management.remote import other_agent_entries, request_from_files
 from evals_app.management.studies import Ending, study_on_server, work_study
 from evals_app.models import Run
 from evals_app.packs.problems import shown
