@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from harnesses_app.lib.errors import UserError, suggest
+from harnesses_app.lib.imports import deferred_imports
 from harnesses_app.lib.text import well_formed
 
 COMMANDS = {
@@ -148,7 +149,8 @@ def _start_django(command: str) -> None:
     from django.apps import apps
 
     if not apps.ready:
-        with _never_collected():
+        # Django needs sqlparse only to migrate.
+        with _never_collected(), deferred_imports("sqlparse"):
             django.setup()
             if command in COMMANDS:
                 from django.core.management import get_commands, load_command_class

@@ -12,6 +12,7 @@ from harnesses_app.lib.errors import plain_form
 from harnesses_app.lib.text import quoted
 
 SETTINGS = ("execution_backend", "timeout_s", "allow_truncated", "min_pass_rate")
+_SPECIAL_INPUTS = frozenset(("description", "expected_output", "expected_output_append", *SETTINGS))
 _SCENARIO_KEYS = {"history", "state", "user", "verbatim"}
 _NAMING_KEYS = ("label", "id")
 _CHECKS_OF_THE_ANSWER = ("equals", "number", "contains_any", "contains_all")
@@ -64,6 +65,10 @@ def check_special_inputs(document: Document, cases: list[Case]) -> None:
     used = placeholders_of(document.data)
     reported: set[str] = set()
     for index, case in enumerate(cases):
+        if case.scenario.expected_output == DEFAULT_EXPECTED_OUTPUT and _SPECIAL_INPUTS.isdisjoint(
+            case.inputs
+        ):
+            continue
         variant: Location = (*MATRIX, index)
         is_row = document.is_in_table(variant)
         for key, message in _warnings(case, used, is_row=is_row):

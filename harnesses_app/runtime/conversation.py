@@ -21,6 +21,10 @@ class Memory(Frozen):
     without_reasoning: int = 0
 
 
+# Made without validation, so that a run that hides nothing never builds the validator.
+_NOTHING_HIDDEN = Memory.model_construct()
+
+
 async def _no_messages() -> list[Message]:
     return []
 
@@ -29,7 +33,7 @@ async def _no_messages() -> list[Message]:
 class Conversation:
     # The history from message number `memory.hidden` on.
     messages: list[Message]
-    memory: Memory = field(default_factory=Memory)
+    memory: Memory = field(default_factory=lambda: _NOTHING_HIDDEN)
     # Gives the messages that were already hidden when the turn began.
     load_earlier: Callable[[], Awaitable[list[Message]]] = _no_messages
     _hidden_in_this_turn: list[Message] = field(default_factory=list)
