@@ -1,6 +1,7 @@
 from django.urls import path
 
 from evals_app.pages import (
+    changes,
     draft_test,
     experiments,
     health,
@@ -37,6 +38,7 @@ urlpatterns = [
     path("trials/<str:trial_id>/images/<str:key>", trials.TrialImage.as_view()),
     path("history", trials.History.as_view()),
     path("answers", trials.Answers.as_view()),
+    path("changes", changes.Changes.as_view()),
     path("stats", stats.Stats.as_view()),
     path("health", health.Health.as_view()),
     path("plans", plans.Plans.as_view()),

@@ -6,13 +6,13 @@ from math import ceil
 
 from evals_app.models import Study
 from evals_app.preflight.plan import RunPlan
+from evals_app.runs.changes.mixtures import Mixtures
 from evals_app.runs.frozen import read_servers
 from evals_app.statistics.delta_debug import Subset, smallest_cause, without
 from evals_app.statistics.exact import holm, is_significant, p_worse
 from evals_app.statistics.gate import FRESH_TRIALS, LEVEL, SUSPECT_DROP, Pair
 from evals_app.statistics.intervals import PassCount
 from evals_app.studies.compare import comparable_pairs
-from evals_app.studies.differences import Differences
 from evals_app.studies.sides import (
     Packs,
     PackTrials,
@@ -84,7 +84,7 @@ class Search:
     was_cut_short: bool = False
 
     def __post_init__(self) -> None:
-        self._differences = Differences(self.good.frozen.snapshot, self.bad.frozen.snapshot)
+        self._differences = Mixtures(self.good.frozen.snapshot, self.bad.frozen.snapshot)
         tasks = (
             "\n\n".join(side.frozen.case(name).task().whole for name in self.cases)
             for side in (self.good, self.bad)

@@ -1,4 +1,10 @@
-from harnesses_app.models.catalog import ProviderTicket, StoredCapability, StoredModel, StoredProvider
+from harnesses_app.models.catalog import (
+    ProviderTicket,
+    RegistryEdit,
+    StoredCapability,
+    StoredModel,
+    StoredProvider,
+)
 from harnesses_app.models.forms import FormReceipt
 from harnesses_app.models.harnesses import Agent, AgentRevision, Harness, HarnessRevision, Status
 from harnesses_app.models.sessions import Event, Session, SessionTurn, StoredValue, WorkspaceFile
@@ -11,6 +17,7 @@ __all__ = [
     "Harness",
     "HarnessRevision",
     "ProviderTicket",
+    "RegistryEdit",
     "Session",
     "SessionTurn",
     "Status",

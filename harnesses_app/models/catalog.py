@@ -1,6 +1,9 @@
 """What harnesses choose from: capabilities, providers and models."""
 
+import json
+
 from django.db import models
+from django.utils import timezone
 
 from harnesses_app.models.base import Owned
 from harnesses_app.models.fields import AnyTextField, DocumentField, IdField
@@ -66,6 +69,48 @@ class StoredModel(Owned):
 
     def __str__(self) -> str:
         return self.label
+
+
+class RegistryEdit(Owned):
+    """One edit of a provider or a registered model. It outlives what it is about, and never holds a key."""
+
+    class Subject(models.TextChoices):
+        PROVIDER = "provider"
+        MODEL = "model"
+
+    class Action(models.TextChoices):
+        ADDED = "added"
+        CHANGED = "changed"
+        REMOVED = "removed"
+
+    subject = models.CharField(max_length=16, choices=Subject)
+    name = models.CharField(max_length=320)
+    action = models.CharField(max_length=16, choices=Action)
+    # [before, after] by the name of each field that changed. Null stands for not set.
+    fields = DocumentField(default=dict, blank=True)
+    is_key_changed = models.BooleanField(default=False)
+    author = AnyTextField()
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name = "provider or model edit"
+        indexes = [models.Index(fields=["org", "created_at"], name="registry_edits_by_time")]
+
+    def __str__(self) -> str:
+        return f"The {self.subject} {self.name} was {self.action}"
+
+    @property
+    def details(self) -> str:
+        """For the operator alone, since it names addresses."""
+        sentences = []
+        for name, values in self.fields.items():
+            before, after = (
+                "unset" if each is None else json.dumps(each, ensure_ascii=False) for each in values
+            )
+            sentences.append(f"The {name} went from {before} to {after}.")
+        if self.is_key_changed:
+            sentences.append(f"The key was {self.action}.")
+        return " ".join(sentences)
 
 
 class ProviderTicket(models.Model):

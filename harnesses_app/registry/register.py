@@ -1,8 +1,12 @@
-"""Registering and removing providers and models, which only the operator may do."""
+"""Registering and removing providers and models, which only the operator may do.
+
+Each edit is recorded under its `author`, who is by default whoever runs this command.
+"""
 
 import re
 from typing import Annotated
 
+from django.db import transaction
 from pydantic import AfterValidator, BaseModel, Field
 
 from harnesses_app.core.encryption import seal
@@ -10,6 +14,7 @@ from harnesses_app.lib.errors import Conflict, NotFound, UserError, suggest
 from harnesses_app.lib.ids import SLUG
 from harnesses_app.lib.text import Json
 from harnesses_app.models import StoredModel, StoredProvider
+from harnesses_app.registry.edits import record_edit
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.providers.choice import check_parameters
 from harnesses_app.runtime.providers.table import (
@@ -41,7 +46,8 @@ class ModelFields(BaseModel):
     output_price: float | None = Field(None, ge=0, allow_inf_nan=False)
 
 
-def register_provider(org_id: str, fields: ProviderFields) -> StoredProvider:
+@transaction.atomic
+def register_provider(org_id: str, fields: ProviderFields, author: str | None = None) -> StoredProvider:
     built_in = PROVIDERS.get(fields.name)
     kind = fields.kind or (built_in.protocol if built_in else "chat")
     if kind not in KINDS:
@@ -64,7 +70,10 @@ def register_provider(org_id: str, fields: ProviderFields) -> StoredProvider:
         "kind": kind,
         "sealed_key": fields.key and seal(fields.key),
     }
-    return StoredProvider.objects.update_or_create(org_id=org_id, name=fields.name, defaults=values)[0]
+    before = StoredProvider.objects.select_for_update().filter(org=org_id, name=fields.name).first()
+    provider, _ = StoredProvider.objects.update_or_create(org_id=org_id, name=fields.name, defaults=values)
+    record_edit(before, provider, author)
+    return provider
 
 
 def model_needing(org_id: str, provider: str) -> StoredModel | None:
@@ -76,25 +85,34 @@ def model_needing(org_id: str, provider: str) -> StoredModel | None:
     return None if provider in PROVIDERS else models.first()
 
 
-def remove_provider(org_id: str, name: str) -> None:
+@transaction.atomic
+def remove_provider(org_id: str, name: str, author: str | None = None) -> None:
     if model := model_needing(org_id, name):
         raise Conflict(f"The model {model.label} uses this provider. Remove it first.")
-    deleted, _ = StoredProvider.objects.filter(org=org_id, name=name).delete()
-    if not deleted:
+    provider = StoredProvider.objects.select_for_update().filter(org=org_id, name=name).first()
+    if provider is None:
         raise NotFound(f'No provider named "{name}" is registered.')
+    record_edit(provider, None, author)
+    provider.delete()
 
 
-def register_model(org_id: str, fields: ModelFields) -> StoredModel:
+@transaction.atomic
+def register_model(org_id: str, fields: ModelFields, author: str | None = None) -> StoredModel:
     if (fields.input_price is None) != (fields.output_price is None):
         raise UserError("Give both the input and the output price, or neither.", field="input_price")
     label = Registry(org_id).parse(fields.label).label
-    return StoredModel.objects.update_or_create(
-        org_id=org_id, label=label, defaults=fields.model_dump(exclude={"label"})
-    )[0]
+    before = StoredModel.objects.select_for_update().filter(org=org_id, label=label).first()
+    values = fields.model_dump(exclude={"label"})
+    model, _ = StoredModel.objects.update_or_create(org_id=org_id, label=label, defaults=values)
+    record_edit(before, model, author)
+    return model
 
 
-def remove_model(org_id: str, reference: str) -> None:
+@transaction.atomic
+def remove_model(org_id: str, reference: str, author: str | None = None) -> None:
     label = Registry(org_id).parse(reference).label
-    deleted, _ = StoredModel.objects.filter(org=org_id, label=label).delete()
-    if not deleted:
+    model = StoredModel.objects.select_for_update().filter(org=org_id, label=label).first()
+    if model is None:
         raise NotFound(f'No model "{reference}" is registered.')
+    record_edit(model, None, author)
+    model.delete()

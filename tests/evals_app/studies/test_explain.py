@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.studies.differences import Differences
+from evals_app.runs.changes.mixtures import Mixtures
 from evals_app.trials.snapshot import Snapshot
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.merge import merge
@@ -141,7 +141,7 @@ def test_no_change_is_the_good_request_and_every_change_the_bad_one(good, bad):
             snapshot.model,
         )
 
-    differences = Differences(good, bad)
+    differences = Mixtures(good, bad)
     assert sent(differences.mixture(())) == sent(good)
     assert sent(differences.mixture(range(len(differences.changes)))) == sent(bad)
-    assert Differences(good, good).changes == []
+    assert Mixtures(good, good).changes == []
