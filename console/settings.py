@@ -70,6 +70,11 @@ USE_I18N = False
 USE_TZ = True
 TIME_ZONE = "UTC"
 
+# Each app's function that lists what its rows use. They are imported on first use, which keeps commands quick.
+TACKROOM_LINK_FINDERS = [
+    "harnesses_app.definitions.links.find_links",
+    "evals_app.stored_packs.links.find_links",
+]
 TACKROOM_REDIS_URL = checked_redis_url(variable("TACKROOM_REDIS_URL"))
 # Where people reach the console, for links in webhooks.
 TACKROOM_URL = (variable("TACKROOM_URL") or "").rstrip("/")
