@@ -5,7 +5,7 @@ const RESEND_AFTER_MS = 3000;
 // Typed text is kept in this tab's storage until its form has acted, so it outlives Back, a network cut and a login.
 // The hidden fields are kept with it, so that old text is always sent with the revision that it was typed on.
 const PREFIX = "tackroom draft ";
-const NOT_KEPT = "button, [type=password], [type=file], [name=csrfmiddlewaretoken], [name=_form], [name=_org]";
+const NOT_KEPT = "button, [data-not-kept], [type=password], [type=file], [name=csrfmiddlewaretoken], [name=_form], [name=_org]";
 const keptControls = (form) => [...form.querySelectorAll("[name]")].filter((each) => !each.matches(NOT_KEPT));
 const hasText = (form) => form.querySelector("textarea, input:is([type=text], [type=number], [type=url], :not([type]))");
 const isBox = (control) => control.type === "checkbox";
@@ -78,6 +78,12 @@ document.addEventListener("htmx:load", ({ target }) => {
   for (const form of target.matches(FORMS) ? [target] : target.querySelectorAll(FORMS)) restoreDraft(form);
 });
 on("input", FORMS, (form) => keepDraft(form));
+// A name can change, or pass to another. So Back and a reload must reach a draft by the id in its form's address.
+on("input", "[data-own-address]", (form) => {
+  const address = new URL(form.getAttribute("action"), location);
+  address.search ||= location.search;
+  if (address.href !== location.href) history.replaceState(null, "", address);
+});
 on("submit", "[action='/logout']", () => dropDrafts(() => true));
 on("click", "[data-discard]", () => {
   for (const form of document.querySelectorAll("[data-is-restored]")) {

@@ -9,11 +9,12 @@ from django.db.models import QuerySet
 
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.encryption import seal, unseal
+from harnesses_app.definitions.capability_history import fields_of, find_edit, record_edit
 from harnesses_app.definitions.fields import CustomCapabilityFields
 from harnesses_app.definitions.queries import existing
 from harnesses_app.definitions.revisions import record_revision
 from harnesses_app.definitions.save import lock_definitions
-from harnesses_app.lib.errors import Conflict, NotFound, UserError, suggest
+from harnesses_app.lib.errors import Conflict, NotFound, Stale, UserError, suggest
 from harnesses_app.lib.text import Json, quoted
 from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent, Harness, Session, StoredCapability
@@ -73,21 +74,36 @@ def create_custom(actor: Actor, written: Json) -> StoredCapability:
     lock_definitions(actor.org_id)
     if all_capabilities(actor.org_id).filter(ref=fields.id).exists():
         raise Conflict(f'The id "{fields.id}" is taken.', field="id")
-    return _save_custom(StoredCapability(org_id=actor.org_id, ref=fields.id, kind=Kind.CUSTOM), fields)
+    row = StoredCapability(org_id=actor.org_id, ref=fields.id, kind=Kind.CUSTOM)
+    _save_custom(row, fields)
+    record_edit(row, actor.name)
+    return row
 
 
 @transaction.atomic
-def update_custom(row: StoredCapability, actor: Actor, changes: Json) -> StoredCapability:
-    """Each harness and agent that uses it gets a new revision."""
+def update_custom(
+    row: StoredCapability, actor: Actor, changes: Json, *, based_on: int | None = None, note: str = ""
+) -> StoredCapability:
+    """Each harness and agent that uses it gets a new revision. `based_on` is the revision that the person saw."""
     _lock_custom(row)
+    newest = find_edit(row)
+    if based_on not in (None, newest.number):
+        raise Stale(
+            f"{row.ref} is now at revision {newest.number}, saved by {newest.author}. Read it again, then save."
+        )
     if changes.get("id") not in (None, row.ref):
         raise UserError("A capability's id cannot be changed. Add a new capability instead.", field="id")
-    current = {name: getattr(row, name) for name in ("name", "description", "system_prompt")}
-    _save_custom(row, parse(CustomCapabilityFields, current | changes | {"id": row.ref}))
+    _save_custom(row, parse(CustomCapabilityFields, fields_of(row) | changes | {"id": row.ref}))
+    record_edit(row, actor.name, note)
     for user in users_of(row):
         user.refresh_from_db()
         record_revision(user, actor.name, f"The capability {row.ref} changed")
     return row
+
+
+def restore_custom(row: StoredCapability, actor: Actor, number: int, *, based_on: int | None = None) -> None:
+    old = find_edit(row, number).definition
+    update_custom(row, actor, old, based_on=based_on, note=f"Restored revision {number}")
 
 
 @transaction.atomic
@@ -110,13 +126,21 @@ def _uses(uses: list[Json], row: StoredCapability) -> bool:
     return any(use["ref"] == row.ref for use in uses)
 
 
-def _lock_custom(row: StoredCapability) -> None:
+def require_custom(row: StoredCapability) -> None:
     if row.kind != Kind.CUSTOM:
         raise UserError(f"{row.ref} is not a custom capability, so it cannot be changed here.")
+
+
+def _lock_custom(row: StoredCapability) -> None:
+    require_custom(row)
     lock_definitions(row.org_id)
+    try:
+        row.refresh_from_db()
+    except StoredCapability.DoesNotExist:
+        raise NotFound(f"The capability {row.ref} has been deleted.") from None
 
 
-def _save_custom(row: StoredCapability, fields: CustomCapabilityFields) -> StoredCapability:
+def _save_custom(row: StoredCapability, fields: CustomCapabilityFields) -> None:
     row.name, row.description, row.system_prompt = (
         fields.name or fields.id,
         fields.description,
@@ -124,7 +148,6 @@ def _save_custom(row: StoredCapability, fields: CustomCapabilityFields) -> Store
     )
     row.category = "Custom"
     row.save()
-    return row
 
 
 def store_mcp_servers(org_id: str, servers: Iterable[McpServer]) -> None:

@@ -23,9 +23,3 @@ def draft_layers(actor: Actor, row: Harness | Agent, written: Json) -> list[Laye
     columns["model"] = model_column(actor, fields.default_model_id, "default_model_id", row.model)
     draft = type(row)(org_id=actor.org_id, name=str(written.get("name") or "new")[:200], **columns)
     return [*(layers_at(find_active(Harness, actor.org_id, below, key)) if below else ()), layer_of(draft)]
-
-
-def merge_edits(base: Json, mine: Json, theirs: Json) -> tuple[Json, list[str]]:
-    """Field by field, with the names of those that both changed. There, `mine` stands."""
-    merged = {name: theirs.get(name) if value == base.get(name) else value for name, value in mine.items()}
-    return merged, [name for name, value in merged.items() if theirs.get(name) not in (value, base.get(name))]

@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
 from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.ids import is_slug
 from harnesses_app.lib.text import Json, map_strings
 from harnesses_app.models import (
     Agent,
@@ -58,6 +62,19 @@ def find_revision(row: Harness | Agent, number: int | None = None) -> HarnessRev
             f"{row.name} has no revision {number}. Its newest is {row.revision}.", field="revision"
         )
     return row.revisions.get(number=number)
+
+
+def find_renamed(kind: type[Harness | Agent], org_id: str, old_name: str) -> Harness | Agent | None:
+    """The one that had this name last, unless it has been deleted."""
+    if not is_slug(old_name):
+        return None
+    revisions = HarnessRevision.objects if kind is Harness else AgentRevision.objects
+    # A definition is stored as compact JSON text, which starts with its name.
+    named = revisions.alias(text=Cast("definition", TextField())).filter(
+        owner__org=org_id, text__startswith=f'{{"name":"{old_name}"'
+    )
+    owner_id = named.order_by("-pk").values_list("owner", flat=True).first()
+    return kind.objects.exclude(status=Status.DELETED).filter(pk=owner_id or "").first()
 
 
 def layers_at(row: Harness | Agent, number: int | None = None) -> list[Layer]:

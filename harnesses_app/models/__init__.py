@@ -1,3 +1,4 @@
+from harnesses_app.models.capability_history import CapabilityRevision
 from harnesses_app.models.catalog import (
     ProviderTicket,
     RegistryEdit,
@@ -12,6 +13,7 @@ from harnesses_app.models.sessions import Event, Session, SessionTurn, StoredVal
 __all__ = [
     "Agent",
     "AgentRevision",
+    "CapabilityRevision",
     "Event",
     "FormReceipt",
     "Harness",

@@ -11,7 +11,7 @@ from harnesses_app.pages.base import lines_of
 Path = tuple[str, ...]
 
 
-def controls(ref: str, schema: Json) -> list[Json]:
+def controls(ref: str, schema: Json, values: Mapping[str, str]) -> list[Json]:
     """A blank control leaves its setting at the default."""
     found = []
     for path, setting in _settings(schema):
@@ -25,6 +25,8 @@ def controls(ref: str, schema: Json) -> list[Json]:
                 "label": ": ".join(path).replace("_", " ").capitalize(),
                 "help": setting.get("description", ""),
                 "default": f"Default: {default}" if default else "",
+                # A one-line field would drop the line breaks.
+                "kind": "textarea" if "\n" in values.get(_control_name(ref, path), "") else "text",
                 "options": setting.get("enum", ["true", "false"]) if is_choice else None,
             }
         )
