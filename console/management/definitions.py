@@ -15,13 +15,14 @@ from evals_app.stored_packs.agents import sync_catalogs
 from harnesses_app.api.definitions import definition_json
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions import exchange, save
+from harnesses_app.definitions.dependants import Change, broken_by, warning_about
 from harnesses_app.definitions.preview import PreviewFields, preview
-from harnesses_app.definitions.queries import find, listed
+from harnesses_app.definitions.queries import existing, find, listed
 from harnesses_app.definitions.revisions import find_revision
 from harnesses_app.lib.errors import UserError
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
-from harnesses_app.models import Agent, Harness
+from harnesses_app.models import Agent, Harness, Status
 from harnesses_app.registry.lookup import Registry
 
 _REVISION = whole_number(1, 10**9)
@@ -141,9 +142,12 @@ class DefinitionCommand(ProductCommand):
 
     def apply(self, options: argparse.Namespace) -> None:
         """Create or replace them from YAML: all, or none if any is wrong."""
+        before = {row.pk: row for row in existing(self.kind, self.actor.org_id).only("org", "name", "status")}
         applied = apply_files(self.kind, self.actor, options.paths, problems := Problems())
         for line in listing(problems.all):
             note(line)
+        for row, _ in applied:
+            _warn_about_dependants(before.get(row.pk, row), row)
         if options.json:
             say_json([{"name": row.name, "revision": row.revision, "change": how} for row, how in applied])
         else:
@@ -178,8 +182,9 @@ class DefinitionCommand(ProductCommand):
     def archive(self, options: argparse.Namespace) -> None:
         """Take it out of use. Its revisions stay."""
         save.archive(self.row, self.actor)
-        self.row.refresh_from_db()
-        self._answer(options, self.row, f"{self.row.name} is archived.")
+        archived = find(self.kind, self.actor.org_id, self.row.pk)
+        _warn_about_dependants(self.row, archived)
+        self._answer(options, archived, f"{archived.name} is archived.")
 
     def unarchive(self, options: argparse.Namespace) -> None:
         """Put it back in use."""
@@ -188,6 +193,18 @@ class DefinitionCommand(ProductCommand):
 
     def _answer(self, options: argparse.Namespace, row: Harness | Agent, sentence: str) -> None:
         say_json(definition_json(row, self.registry)) if options.json else say(sentence)
+
+
+def _warn_about_dependants(before: Harness | Agent, after: Harness | Agent) -> None:
+    lines = []
+    if after.name != before.name:
+        heading = f"these still need the name {before.name}, and will not run until they use {after.name}:"
+        lines += warning_about(broken_by(Change.RENAME, before), heading)
+    if (before.status, after.status) == (Status.ACTIVE, Status.ARCHIVED):
+        heading = f"these will not run while {after.name} is archived:"
+        lines += warning_about(broken_by(Change.ARCHIVE, after), heading)
+    for line in lines:
+        note(line)
 
 
 def _yaml(row: Harness | Agent, number: int | None = None) -> str:

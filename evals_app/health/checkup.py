@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
+
+from django.db.models import QuerySet
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.health.targets import Selection, Target
@@ -24,9 +26,11 @@ from evals_app.runs.lifecycle import cancel_run
 from evals_app.trials.backends import backend_class
 from evals_app.trials.results import Result
 from evals_app.trials.snapshot import RunOptions
+from harnesses_app.definitions.queries import existing
 from harnesses_app.lib.environment import switch
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
+from harnesses_app.models import Agent
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile
 from harnesses_app.runtime.merge import merge
@@ -45,6 +49,14 @@ class _Skip(Exception):
         self.code = code
 
 
+def is_recording() -> bool:
+    return switch("AGENTIC_HARNESS_RECORD_STATS", default=True)
+
+
+def was_reached(result: TierResult) -> bool:
+    return result.error_code not in _NOT_REACHED
+
+
 @dataclass
 class Checkup:
     """One check of some agents. `tell` hears each result as it is made, and must not use the database."""
@@ -55,12 +67,14 @@ class Checkup:
     tell: Callable[[TierResult], None]
     tell_waiting: Callable[[str | None], None] = lambda reason: None
     stop: StopFlags = field(default_factory=StopFlags)
+    is_in_server: bool = False
 
     def __post_init__(self) -> None:
         self.started_at = datetime.now(UTC)
         # The report of the run behind L2 or L3, if any agent got that far.
         self.run_report: Json | None = None
         self._found: dict[str, TierResult] = {}
+        self._agent_ids = dict(self._console_agents().values_list("name", "pk"))
 
     @property
     def results(self) -> list[TierResult]:
@@ -75,14 +89,30 @@ class Checkup:
                 self._probe(self._prepare(self._model))
             case _:
                 self._check_options()
-                self._run(self._prepare(self._plan), run_fields)
+                self._run(self._prepare(self._runnable_plan), run_fields)
         code = "cancelled" if self.stop.is_interrupted else "fail_fast"
         for target in self.selection.targets:
             self._add(target.result(Outcome.SKIP, _NOT_REACHED[code], code))
-        if switch("AGENTIC_HARNESS_RECORD_STATS", default=True):
-            record(
-                self.registry.org_id, [each for each in self.results if each.error_code not in _NOT_REACHED]
-            )
+        if is_recording():
+            self._record()
+
+    def _record(self) -> None:
+        """Under each agent's present name, since one may have been renamed while it was being checked."""
+        names = dict(self._console_agents().values_list("pk", "name"))
+        in_files = {target.member.id for target in self.selection.targets if target.member.listed}
+        present = {name: names.get(pk, name) for name, pk in self._agent_ids.items() if name not in in_files}
+        reached = filter(was_reached, self.results)
+        record(
+            self.registry.org_id,
+            [replace(each, agent_id=present.get(each.agent_id, each.agent_id)) for each in reached],
+        )
+
+    def _console_agents(self) -> QuerySet[Agent]:
+        return existing(Agent, self.registry.org_id).filter(catalog_file="")
+
+    def plans(self) -> list[RunPlan]:
+        """What L2 or L3 would run. Nothing is called or stored, and `tell` hears of the agents that are left out."""
+        return [plan for _, plan in self._prepare(self._plan)]
 
     def _add(self, result: TierResult) -> None:
         if self._found.setdefault(result.agent_id, result) is result:
@@ -134,13 +164,21 @@ class Checkup:
             self.registry.parse(judge)
 
     def _plan(self, target: Target, agent: AgentProfile) -> RunPlan:
+        if target.unknown_task:
+            raise _Skip("not_callable", target.unknown_task)
         if target.settings.skip_live:
             raise _Skip("skip_live", "its entry sets harness.skip_live")
         if merge(own_layers(self.registry.org_id, agent)).client_tools:
             raise _Skip("not_callable", "it has client-side tools, and a trial has no client to run them")
         library = self.selection.library
         subject = Subject(target.pack(), agent, library.mcp_servers, library.domain_context)
-        check_runnable_here(plan := plan_run(self.registry, [subject], self.options))
+        if self.is_in_server and agent.external and agent.external.entrypoint:
+            # A worker would go on using the module as it first imported it.
+            subject = replace(subject, default_backend="subprocess")
+        return plan_run(self.registry, [subject], self.options)
+
+    def _runnable_plan(self, target: Target, agent: AgentProfile) -> RunPlan:
+        check_runnable_here(plan := self._plan(target, agent))
         return plan
 
     def _run(self, plans: list[tuple[Target, RunPlan]], run_fields: Json) -> None:

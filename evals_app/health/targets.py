@@ -1,6 +1,7 @@
 """Choosing the agents to check, and the profile of each. Whatever is wrong with the request is found here."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -55,6 +56,8 @@ class Target:
     tier: Tier
     profile: Profile
     settings: TierSettings
+    # Why its task for L2 and L3 is not known here, if it is not.
+    unknown_task: str = ""
 
     def result(self, outcome: str = Outcome.PASS, reason: str = "", error_code: str = "") -> TierResult:
         return TierResult(self.member.id, self.tier, self.profile.id, outcome, reason, error_code)
@@ -82,8 +85,8 @@ class Selection:
     targets: list[Target]
     library: Library
     # How many agents matched, but were over `max_agents`.
-    left_out: int
-    doubts: list[Problem]
+    left_out: int = 0
+    doubts: Sequence[Problem] = ()
 
 
 def select_targets(library: Library, registry: Registry, wanted: Wanted) -> Selection:
@@ -94,7 +97,7 @@ def select_targets(library: Library, registry: Registry, wanted: Wanted) -> Sele
     problems.check()
     if wanted.profile is not None and wanted.profile not in profiles:
         raise NotFound(f"There is no profile {quoted(wanted.profile)}. {suggest(wanted.profile, profiles)}")
-    targets = [_target(member, wanted, profiles, problems) for member in members[: wanted.max_agents]]
+    targets = [target_of(member, wanted, profiles, problems) for member in members[: wanted.max_agents]]
     problems.extend(problem for problem in library.problems.all if not problem.is_error)
     problems.check(strict=wanted.strict)
     return Selection(wanted.tier, targets, library, len(members) - len(targets), problems.all)
@@ -123,7 +126,7 @@ def _profile_folders(library: Library, wanted: Wanted) -> list[Path]:
     return list(dict.fromkeys([*usual_folders(library, PROFILES_FOLDER), *map(Path.resolve, named)]))
 
 
-def _target(member: Member, wanted: Wanted, profiles: dict[str, Profile], problems: Problems) -> Target:
+def target_of(member: Member, wanted: Wanted, profiles: dict[str, Profile], problems: Problems) -> Target:
     if member.listed is None:
         name = wanted.profile or fitting_profile(member.id, member.role)
         return Target(member, wanted.tier, profiles[name], TierSettings())

@@ -1,5 +1,6 @@
 """The four tiers, and what a check at one of them found."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -8,6 +9,12 @@ from evals_app.grading.findings import Findings
 from evals_app.grading.outcomes import Outcome, original_status
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, quoted
+
+_RELAXED = {
+    "judge_off": "The judge was off, so the answer was not scored.",
+    "no_checks": "The task has no check that could fail.",
+    "not_opened": "Its model or function was not loaded.",
+}
 
 
 class Tier(StrEnum):
@@ -23,6 +30,11 @@ class Tier(StrEnum):
     @property
     def label(self) -> str:
         return f"L{self.level} {self}"
+
+
+def relaxed_in_words(kinds: Iterable[str]) -> str:
+    """Why a pass proves less than its tier promises."""
+    return " ".join(_RELAXED.get(kind, "A check was relaxed.") for kind in kinds)
 
 
 def read_tier(written: str, source: str) -> Tier:

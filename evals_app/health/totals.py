@@ -9,7 +9,10 @@ from evals_app.grading.outcomes import Outcome, original_status
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.models import TierStats
 from evals_app.models.stats import COUNTER_BY_OUTCOME
+from harnesses_app.definitions.queries import listed
+from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import Json
+from harnesses_app.models import Agent
 
 
 @transaction.atomic
@@ -33,6 +36,7 @@ def _record(org_id: str, result: TierResult) -> None:
         row.eval_count, row.eval_sum = row.eval_count + 1, row.eval_sum + score
     row.last_outcome, row.last_at = result.outcome, result.started_at
     row.last_profile, row.last_reason = result.profile, result.reason
+    row.last_relaxed = result.findings.relaxed if result.outcome == Outcome.PASS else []
     row.last_trial_id = int(result.trial_id.removeprefix("trial_"), 16) if result.trial_id else None
     row.is_failing |= result.is_bad
     row.save()
@@ -40,6 +44,13 @@ def _record(org_id: str, result: TierResult) -> None:
         # A pass that left out its tier's own step proves only the tiers below.
         proved = result.tier.level - bool({"judge_off", "not_opened"} & set(result.findings.relaxed))
         own.filter(tier__in=list(Tier)[: proved + 1]).update(is_failing=False)
+
+
+def clear_results(org_id: str, agent_id: str) -> None:
+    """Only those of an agent that is not in use: otherwise a failure could be hidden without passing."""
+    if listed(Agent, org_id).filter(name=agent_id).exists():
+        raise Conflict(f"{agent_id} is an active agent, so its results stay. Check it again instead.")
+    TierStats.objects.filter(org=org_id, agent_id=agent_id).delete()
 
 
 def by_agent(org_id: str, agent_ids: Collection[str] | None = None) -> dict[str, list[TierStats]]:
@@ -80,5 +91,6 @@ def _summary(rows: Sequence[TierStats]) -> Json:
         **totals,
         "last_outcome": last.last_outcome,
         "last_error": last.last_reason or None,
+        "last_relaxed": last.last_relaxed,
         "failing_tier": next((row.tier for row in rows if row.is_failing), None),
     }

@@ -1,5 +1,5 @@
 from evals_app.models.automation import Delivery, Schedule, Webhook
-from evals_app.models.health import TierStats
+from evals_app.models.health import HealthCheck, TierStats
 from evals_app.models.packs import PackVersion, StoredPack
 from evals_app.models.plans import StoredPlan
 from evals_app.models.runs import Lease, PackRun, ProviderNotice, Run, Trial, TrialDetail, Worker
@@ -9,6 +9,7 @@ from evals_app.models.studies import Study, StudyInput
 __all__ = [
     "CaseStats",
     "Delivery",
+    "HealthCheck",
     "Lease",
     "PackRun",
     "PackVersion",

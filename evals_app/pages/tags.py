@@ -4,23 +4,26 @@ from collections.abc import Iterable, Sequence
 from urllib.parse import quote, urlencode
 
 from django import template
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from evals_app.grading.findings import Check
 from evals_app.grading.outcomes import Outcome
-from evals_app.health.tiers import Tier
+from evals_app.health.tiers import Tier, relaxed_in_words
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
 from evals_app.reports import score_wording, wording
 from evals_app.stored_packs.versions import all_packs
 from evals_app.trends.pack_history import Change
+from harnesses_app.definitions.dependants import dependants_of
+from harnesses_app.definitions.links import Kind
 from harnesses_app.models import Agent, Harness
 from harnesses_app.pages.tags import TONE_OF, TONES, badge
 
 register = template.Library()
 register.filter("dollars", lambda cost: "unknown" if cost is None else wording.dollars(cost))
+register.filter("relaxed_in_words", relaxed_in_words)
 register.filter("rounded_score", score_wording.rounded)
 _MARKS = {
     outcome: f'<i class="{TONE_OF[outcome]}">{TONES[TONE_OF[outcome]][0]}</i>'
@@ -41,7 +44,18 @@ def health_address(agent_id: str) -> str:
 @register.simple_tag
 def health_badge(row: TierStats) -> SafeString:
     outcome = Outcome.FAIL if row.is_failing and row.last_outcome != Outcome.ERROR else row.last_outcome
-    return badge(outcome, f"L{Tier(row.tier).level} {outcome}")
+    return _tier_badge(outcome, row.last_relaxed, f"L{Tier(row.tier).level} ")
+
+
+@register.simple_tag
+def tier_badge(outcome: str, relaxed: Sequence[str]) -> SafeString:
+    return _tier_badge(outcome, relaxed, "")
+
+
+def _tier_badge(outcome: str, relaxed: Sequence[str], prefix: str) -> SafeString:
+    if outcome == Outcome.PASS and relaxed:
+        return badge("warning", f"{prefix}relaxed pass")
+    return badge(outcome, prefix + outcome)
 
 
 @register.filter
@@ -88,13 +102,8 @@ def latest_bad_trial(row: CaseStats) -> str:
 
 @register.filter
 def packs_using(row: Harness | Agent) -> QuerySet[StoredPack]:
-    packs = all_packs(row.org_id)
-    if isinstance(row, Agent):
-        return packs.filter(agent_id__in=[row.name, row.pk])
-    by_agent = Q(harness_name="", agent_id__in=row.agents.values("name"))
-    return packs.filter(
-        by_agent | Q(harness_name__in=[row.name, row.pk]) | Q(harness_name__startswith=f"{row.name}@")
-    )
+    names = [each.name for each in dependants_of(row) if each.kind is Kind.PACK]
+    return all_packs(row.org_id).filter(agent_id__in=names)
 
 
 @register.filter

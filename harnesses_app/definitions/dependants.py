@@ -111,7 +111,7 @@ def _is_broken(change: Change, path: tuple[Link, ...]) -> bool:
 
 def _follow(used: Used, is_wanted: Callable[[tuple[Link, ...]], bool]) -> list[Dependant]:
     start = _key_of(used)
-    links_to = _links_by_used(used.org_id, start.kind)
+    links_to = _links_by_used(Names(used.org_id, start, str(used)))
     found: dict[Key, Dependant] = {}
     # An item may be reached in several roles, of which its own users override only some.
     seen: set[tuple[Key, frozenset[str]]] = set()
@@ -132,8 +132,8 @@ def _follow(used: Used, is_wanted: Callable[[tuple[Link, ...]], bool]) -> list[D
     )
 
 
-def _links_by_used(org_id: str, wanted: Kind) -> dict[Key, list[Link]]:
-    names, links = Names(org_id, wanted), defaultdict(list)
+def _links_by_used(names: Names) -> dict[Key, list[Link]]:
+    links = defaultdict(list)
     for finder in settings.TACKROOM_LINK_FINDERS:
         for link in import_string(finder)(names):
             links[link.used].append(link)

@@ -72,21 +72,23 @@ def overriding(**roles: object) -> frozenset[str]:
 class Names:
     """Makes links from names as they were written, resolving them as a run would. An unknown name gives none."""
 
-    def __init__(self, org_id: str, wanted: Kind) -> None:
+    def __init__(self, org_id: str, wanted: Key, wanted_name: str) -> None:
         self.org_id, self.registry = org_id, Registry(org_id)
         # A finder can leave unread whatever cannot lead to the wanted kind.
-        self.wants_models = wanted in (Kind.MODEL, Kind.PROVIDER)
-        self.wants_capabilities = wanted is Kind.CAPABILITY
+        self.wants_models = wanted.kind in (Kind.MODEL, Kind.PROVIDER)
+        self.wants_capabilities = wanted.kind is Kind.CAPABILITY
+        # If it has just been renamed, this finds what still holds its former name.
+        self._former = {wanted.kind: {wanted_name: wanted.id}} if wanted_name else {}
         self._revision_models: dict[tuple[str, int], str] = {}
 
     @cached_property
     def _harness_ids(self) -> dict[str, str]:
         ids = dict(existing(Harness, self.org_id).values_list("name", "pk"))
-        return ids | {"default": ids[DEFAULT_HARNESS]}
+        return self._former.get(Kind.HARNESS, {}) | ids | {"default": ids[DEFAULT_HARNESS]}
 
     @cached_property
     def _agent_ids(self) -> dict[str, str]:
-        return dict(existing(Agent, self.org_id).values_list("name", "pk"))
+        return self._former.get(Kind.AGENT, {}) | dict(existing(Agent, self.org_id).values_list("name", "pk"))
 
     def harness(self, user: Item, written: str | None, *, has_model: bool = False) -> Iterator[Link]:
         name, _, number = (written or "").partition("@")

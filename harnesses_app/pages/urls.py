@@ -1,6 +1,6 @@
 from django.urls import path
 
-from harnesses_app.pages import capabilities, definitions, editor, playground, revisions, usage
+from harnesses_app.pages import capabilities, definitions, editor, playground, removal, revisions, usage
 
 _DEFINITION_PAGES = {
     "": definitions.Definitions,
@@ -9,6 +9,8 @@ _DEFINITION_PAGES = {
     "/<str:ref>/check-name": editor.NameCheck,
     "/<str:ref>/revisions": revisions.Revisions,
     "/<str:ref>/usage": usage.Usage,
+    "/<str:ref>/archive": removal.Archive,
+    "/<str:ref>/delete": removal.Delete,
 }
 
 urlpatterns = [

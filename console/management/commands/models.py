@@ -2,11 +2,13 @@ import argparse
 
 from console.management.flags import add_common_flags, confirm, operator
 from evals_app.management.flags import parameter
+from harnesses_app.definitions.dependants import Change, broken_by, dependants_of, warning_about
 from harnesses_app.lib.repeated_flags import AppendPair
 from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import say_json, say_table
+from harnesses_app.management.terminal import note, say_json, say_table
 from harnesses_app.models import StoredModel
+from harnesses_app.registry.lookup import Registry
 from harnesses_app.registry.register import ModelFields, register_model, remove_model
 
 
@@ -46,5 +48,15 @@ def list_models(options: argparse.Namespace) -> None:
 
 def remove(options: argparse.Namespace) -> None:
     """Remove a registration. What names the model still works, without its settings."""
-    remove_model(operator(options).org_id, options.label)
+    org_id = operator(options).org_id
+    model = StoredModel(org_id=org_id, label=Registry(org_id).parse(options.label).label)
+    broken = broken_by(Change.DELETE, model)
+    broken_marks = {each.mark for each in broken}
+    others = [each for each in dependants_of(model) if each.mark not in broken_marks]
+    remove_model(org_id, options.label)
+    for line in (
+        *warning_about(broken, f"these need the id of {model}, and will not run until they use its name:"),
+        *warning_about(others, f"these now use {model} without the parameters and prices that it had:"),
+    ):
+        note(line)
     confirm(options, f"{options.label} is removed.", removed=options.label)

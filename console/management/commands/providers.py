@@ -1,9 +1,11 @@
 import argparse
 
 from console.management.flags import add_common_flags, confirm, operator, read_secret
+from harnesses_app.definitions.dependants import Change, broken_by, dependants_of, warning_about
 from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import say_json, say_table
+from harnesses_app.management.terminal import note, say_json, say_table
+from harnesses_app.models import StoredProvider
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.registry.register import KINDS, ProviderFields, register_provider, remove_provider
 
@@ -44,5 +46,15 @@ def list_providers(options: argparse.Namespace) -> None:
 
 def remove(options: argparse.Namespace) -> None:
     """Remove a registration."""
-    remove_provider(operator(options).org_id, options.name)
+    org_id = operator(options).org_id
+    provider = StoredProvider(org_id=org_id, name=options.name)
+    if broken := broken_by(Change.DELETE, provider):
+        warning = warning_about(broken, f"these cannot call their models without {provider}:")
+    else:
+        warning = warning_about(
+            dependants_of(provider), f"these now use the built-in settings of {provider}:"
+        )
+    remove_provider(org_id, options.name)
+    for line in warning:
+        note(line)
     confirm(options, f"{options.name} is removed.", removed=options.name)

@@ -1,7 +1,6 @@
 import argparse
 
-from django.conf import settings
-
+from console.management.flags import operator
 from evals_app.health.checkup import Checkup
 from evals_app.health.reports import HealthDisplay, health_report, write_reports
 from evals_app.health.targets import PROFILES_FOLDER, Wanted, select_targets
@@ -14,7 +13,6 @@ from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
 from evals_app.runs.provenance import local_provenance
 from evals_app.trials.snapshot import RunOptions
-from harnesses_app.core.actor import Actor
 from harnesses_app.lib.environment import variable
 from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import counted
@@ -33,6 +31,7 @@ class Command(ProductCommand):
             metavar="TIER",
             help="static, connectivity, smoke or capability; or l0 to l3 (default: AGENTIC_HARNESS_TIER, else static)",
         )
+        add("--org", metavar="NAME", help="the organisation (default: the default one)")
         add("--harness-agent", action="append", default=[], metavar="ID", help="only this agent; repeatable")
         add("--harness-batch", action="store_true", help="every agent, unless some are named (the default)")
         add("--harness-filter", metavar="GLOB", help="only agents whose id matches")
@@ -55,7 +54,8 @@ class Command(ProductCommand):
     def run(self, options: argparse.Namespace) -> int:
         wanted, run_options = _wanted(options), with_environment(RunOptions(**flags.given_options(options)))
         files.check_writable(files.REPORTS_FOLDER / "batch.json")
-        registry = Registry(settings.DEFAULT_ORGANISATION_ID)
+        actor = operator(options)
+        registry = Registry(actor.org_id)
         library = discover(flags.sources(options), may_be_empty=True, with_packs=False)
         selection = select_targets(library, registry, wanted)
         for line in listing(selection.doubts):
@@ -66,9 +66,7 @@ class Command(ProductCommand):
             registry, selection, run_options, lambda found: display.trials([found.as_json()]), display.waiting
         )
         with interruptible(checkup.stop) as signals, stdout_reserved(options.json):
-            checkup.carry_out(
-                created_by=Actor.operator(registry.org_id).name, **local_provenance().model_dump()
-            )
+            checkup.carry_out(created_by=actor.name, **local_provenance().model_dump())
             display.summary(report := health_report(checkup))
             path = write_reports(add_flag_warnings(report, options))
         note(f"(harness) report: {shown(path)}")
