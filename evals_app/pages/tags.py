@@ -100,7 +100,6 @@ def latest_bad_trial(row: CaseStats) -> str:
     )
 
 
-@register.filter
 def packs_using(row: Harness | Agent) -> QuerySet[StoredPack]:
     names = [each.name for each in dependants_of(row) if each.kind is Kind.PACK]
     return all_packs(row.org_id).filter(agent_id__in=names)

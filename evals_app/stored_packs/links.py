@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from cronsim import CronSim
+
 from evals_app.models import PackRun, PackVersion, Schedule
 from evals_app.packs.pack import Pack
 from evals_app.preflight.embedding_models import embedding_models_of
@@ -63,10 +65,10 @@ def _baseline_links(names: Names, pinned: PackRun) -> Iterator[Link]:
 def _schedule_links(names: Names, schedule: Schedule) -> Iterator[Link]:
     request = schedule.request
     harness, model, judge = (request.get(name) for name in ("harness", "model", "judge_model"))
-    address = f"{_pack(request['packs'][0]).address}/schedules"
-    user = Item(
-        Key(Kind.SCHEDULE, schedule.pk), str(schedule), address, "" if schedule.is_enabled else "paused"
-    )
+    address = f"{_pack(request['packs'][0]).address}?tab=schedules"
+    times = CronSim(schedule.cron, schedule.created_at).explain()
+    name = f"{', '.join(request['packs'])}, {times[0].lower()}{times[1:]}"
+    user = Item(Key(Kind.SCHEDULE, schedule.pk), name, address, "" if schedule.is_enabled else "paused")
     overrides = overriding(harness=harness, model=model, judge=judge)
     for agent_id in request["packs"]:
         yield Link(user, Key(Kind.PACK, agent_id), "pack", overrides=overrides)

@@ -7,7 +7,7 @@ from harnesses_app.definitions.dependants import Change, broken_by, dependants_o
 from harnesses_app.models import Agent, Harness, StoredCapability, StoredModel, StoredProvider
 from tests.support.forms import read_form
 
-DAILY = "the schedule clerk at 0 0 * * *"
+DAILY = "the schedule clerk, at 00:00 every day"
 
 
 def said(dependants):
@@ -55,7 +55,7 @@ def test_uses_are_followed_through_parents_and_overrides_end_them(shop, api, fil
         "2 sessions (through the harness shop and the harness root)",
     ]
     page = text_of(api.client.get("/harnesses/root/usage"))
-    assert "Pack clerk through the agent clerk and the harness shop" in page and "Schedule clerk at" in page
+    assert "Pack clerk through the agent clerk and the harness shop" in page and "Schedule clerk, at" in page
 
 
 def test_what_breaks_depends_on_how_it_is_named(shop, api, files):
@@ -65,7 +65,7 @@ def test_what_breaks_depends_on_how_it_is_named(shop, api, files):
     api.session(agent_name="clerk")
     filed, pinned = (
         "the agent filed (as its harness, by name)",
-        "the schedule clerk at 0 * * * * (as its harness, at revision 1, by name)",
+        "the schedule clerk, at the start of every hour (as its harness, at revision 1, by name)",
     )
     assert said(broken_by(Change.RENAME, shop)) == [filed, pinned]
     archived = said(broken_by(Change.ARCHIVE, shop))
@@ -90,7 +90,9 @@ def test_providers_and_models_are_found_in_every_role(shop, api, files, model):
     files.scenario("judged", agent="judged", optional_eval={"rubric": "Good.", "model": "acme/judge"})
     files.scenario("talks", agent="talks", user={"instructions": "Ask.", "model": "acme/user"})
     files.scenario(
-        "alike", agent="alike", assertions=[{"type": "similar", "value": "yes", "model": "acme/embed"}]
+        "alike",
+        agent="alike",
+        assertions=[{"type": "similar", "value": "yes", "min": 0.5, "model": "acme/embed"}],
     )
     api.sync()
     api.create("/schedules", pack="clerk", cron="@hourly", model=model_id)
@@ -106,8 +108,10 @@ def test_providers_and_models_are_found_in_every_role(shop, api, files, model):
         "the pinned baseline of clerk (as its model)",
         "the model acme/big (as its provider)",
     } < set(found)
-    assert any(DAILY in each for each in found) and not any("0 0 * * 0" in each for each in found)
-    by_id = "the schedule clerk at 0 * * * * (as its model)"
+    addresses = {each.item.address for each in dependants_of(StoredProvider.objects.get())} - {""}
+    assert {api.client.get(address).status_code for address in addresses} == {200}
+    assert any(DAILY in each for each in found) and not any("Sunday" in each for each in found)
+    by_id = "the schedule clerk, at the start of every hour (as its model)"
     assert said(broken_by(Change.DELETE, StoredModel.objects.get())) == [by_id]
     removed = files.tackroom("models", "remove", "acme/big")
     assert removed.code == 0 and f"use its name:\n  {by_id}\nwarning: these now use" in removed.err
