@@ -18,7 +18,10 @@ from evals_app.studies.experiment_start import admit_experiment, start_experimen
 from evals_app.studies.experiments.progress import arms_with_runs
 from evals_app.studies.experiments.requests import ExperimentRequest
 from evals_app.studies.queries import list_studies
+from evals_app.studies.requests import ResumeRequest
+from evals_app.studies.resume import resume_study
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
+from evals_app.studies.unfinished import can_resume
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.api.base import View, endpoint, present
 from harnesses_app.api.shapes import Shape
@@ -43,6 +46,7 @@ class ExperimentOut(Shape):
 class ExperimentDetail(ExperimentOut):
     trials_done: int
     trial_count: int
+    can_resume: bool
     arms: list[Json] = Field(description="Each has `arm`, `label` and `run_id`, and in the end its figures.")
     result: Json | None = Field(description="What the command's --json prints.")
 
@@ -55,6 +59,7 @@ def _detail(study: Study) -> Json:
         waiting_reason=WaitingReasons(study.org_id).of(study),
         trials_done=done,
         trial_count=total,
+        can_resume=can_resume(study),
         arms=study.result["arms"] if study.result else [arm for arm, _ in arms_with_runs(study)],
     )
 
@@ -99,6 +104,14 @@ class CancelExperiment(View):
         return _detail(cancel_study(find_study(self.org_id, _KIND, experiment_id).pk))
 
 
+class ResumeExperiment(View):
+    @endpoint(body=ResumeRequest, returns=ExperimentDetail)
+    def post(self, experiment_id: str) -> Json:
+        """Redo the trials that were not graded, and rank the arms again. Its id may be `last`."""
+        request = parse(ResumeRequest, self.body)
+        return _detail(resume_study(self.org_id, experiment_id, Run.WorkedBy.WORKERS, request, _KIND))
+
+
 class ExperimentReport(View):
     @endpoint(query=ExperimentFormat, returns=dict)
     def get(self, experiment_id: str, query: ExperimentFormat) -> HttpResponse:
@@ -110,5 +123,6 @@ urlpatterns = [
     path("experiments", Experiments.as_view()),
     path("experiments/<str:experiment_id>", OneExperiment.as_view()),
     path("experiments/<str:experiment_id>/cancel", CancelExperiment.as_view()),
+    path("experiments/<str:experiment_id>/resume", ResumeExperiment.as_view()),
     path("experiments/<str:experiment_id>/report", ExperimentReport.as_view()),
 ]

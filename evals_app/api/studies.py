@@ -14,11 +14,10 @@ from evals_app.runs.queries import Cursor
 from evals_app.runs.start import once
 from evals_app.studies.baselines import pin_run, unpin_run
 from evals_app.studies.queries import list_studies
-from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
+from evals_app.studies.requests import ComparisonRequest, ExplanationRequest, ResumeRequest
+from evals_app.studies.resume import resume_study
 from evals_app.studies.rounds import cancel_study, find_study, progress_of
-from evals_app.studies.sequential.evidence import can_resume
 from evals_app.studies.sequential.progress import evidence_progress
-from evals_app.studies.sequential.resume import ResumeRequest, resume_study
 from evals_app.studies.start import (
     admit_comparison,
     estimate_explanation,
@@ -26,6 +25,7 @@ from evals_app.studies.start import (
     start_comparison,
     start_study,
 )
+from evals_app.studies.unfinished import can_resume
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.api.base import View, endpoint, present
 from harnesses_app.lib.text import Json
@@ -120,7 +120,7 @@ class Report(View):
 class Resume(View):
     @endpoint(body=ResumeRequest, returns=ComparisonDetail)
     def post(self, comparison_id: str) -> Json:
-        """Go on with a comparison with a tolerance that stopped without a verdict. Its id may be `last`."""
+        """Finish a comparison that stopped without a verdict, keeping its graded trials. Its id may be `last`."""
         request = parse(ResumeRequest, self.body)
         return _detail(resume_study(self.org_id, comparison_id, Run.WorkedBy.WORKERS, request))
 

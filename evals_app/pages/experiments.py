@@ -2,12 +2,13 @@
 
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
-from django.utils.functional import cached_property
 
 from evals_app.models import Run, Study, Trial
 from evals_app.models.runs import trial_id
 from evals_app.pages.arm_plot import arm_tone, plot_arms
 from evals_app.pages.run_form import RunFormPage
+from evals_app.pages.study_page import StudyPage
+from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ExperimentFormat, experiment_download
 from evals_app.reports.estimates import estimate_lines
 from evals_app.reports.experiments import footnote, remarks, score_names, standings
@@ -18,11 +19,11 @@ from evals_app.studies.experiment_start import admit_experiment, start_experimen
 from evals_app.studies.experiments.progress import arms_with_runs
 from evals_app.studies.experiments.requests import ExperimentRequest
 from evals_app.studies.queries import list_studies
-from evals_app.studies.rounds import cancel_study, find_study, progress_of
+from evals_app.studies.rounds import progress_of
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.lib.validation import parse
-from harnesses_app.pages.base import Page, lines_of
+from harnesses_app.pages.base import lines_of
 from harnesses_app.pages.paging import Offset, page_at
 from harnesses_app.runtime.remedies import Place
 
@@ -48,7 +49,9 @@ class Experiments(RunFormPage):
 
     def do_estimate(self) -> HttpResponse:
         estimate = admit_experiment(self.actor, self._wanted()).estimate()
-        return self._list(self.typed, estimate=[*estimate_lines(estimate), *estimate["warnings"]])
+        return self._list(
+            self.typed, estimate=[*estimate_lines(estimate), *map(for_console, estimate["warnings"])]
+        )
 
     def _wanted(self) -> ExperimentRequest:
         given: Json = {
@@ -77,22 +80,15 @@ def _one_a_line(names: list[str]) -> str:
     return f"One a line, such as {', '.join(clip(name, 40) for name in names[:NAMES_SUGGESTED])}."
 
 
-class OneExperiment(Page):
+class OneExperiment(StudyPage):
     section = "experiments"
-
-    @cached_property
-    def study(self) -> Study:
-        return find_study(self.org_id, Study.Kind.EXPERIMENT, self.kwargs["experiment_id"])
+    kind = Study.Kind.EXPERIMENT
 
     def get(self, request: HttpRequest, experiment_id: str) -> HttpResponse:
         if "format" in request.GET:
             return experiment_download(self.study, self.query(ExperimentFormat))
         context = self._findings(self.study.result) if self.study.result else self._progress()
-        return self.show("experiments/one.html", study=self.study, **context)
-
-    def do_cancel(self, experiment_id: str) -> HttpResponse:
-        cancel_study(self.study.pk)
-        return self.done()
+        return self.show("experiments/one.html", study=self.study, **context, **self.resume_context())
 
     def _progress(self) -> Json:
         done, total = progress_of(self.study)
@@ -118,7 +114,7 @@ class OneExperiment(Page):
         return {
             "arms": arms,
             "scores": scores,
-            "remarks": remarks(result, Place.CONSOLE),
+            "remarks": [for_console(remark) for remark in remarks(result, Place.CONSOLE)],
             "footnote": footnote(result),
             "plot": plot_arms(result["arms"]),
             "disagreements": sum(bool(case["spread"]) for case in result["cases"]),

@@ -2,21 +2,25 @@ from collections.abc import Iterable, Iterator
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
+from django.utils.text import capfirst
 
 from evals_app.grading.outcomes import WORST_FIRST
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.pages import scores
 from evals_app.pages.run_form import RunFormPage
+from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.reports.floors import floor_in_words, floor_json
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
 from evals_app.runs.queries import RunFilter, TrialFilter, error_codes, list_runs, list_trials, with_packs
 from evals_app.runs.requests import RunRequest
 from evals_app.runs.start import start_run
+from evals_app.runs.study_inputs import is_for_study
 from evals_app.statistics.floor import FloorState
 from evals_app.stored_packs.versions import all_packs
-from evals_app.studies.baselines import pin_run, unpin_run
+from evals_app.studies.baselines import partial_baseline_warning, pin_run, unpin_run
+from evals_app.studies.unfinished import can_resume
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
@@ -88,6 +92,7 @@ class OneRun(Page):
         means = [(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores]
         # A single mean stands among the run's facts, since a card of its own would push the trials down.
         has_one_mean = len(pack_runs) == 1 and sum(len(tiles.shown) for _, tiles in means) == 1
+        is_unfinished = not run.is_active and run.passed + run.failed < run.trial_count
         return self.show(
             "runs/one.html",
             run=run,
@@ -106,8 +111,13 @@ class OneRun(Page):
             is_loading=run.is_active
             and not run.done
             and any(p.model.startswith("local/") for p in pack_runs.values()),
-            can_retry=not (run.is_active or run.is_history or run.is_health_check)
-            and run.passed + run.failed < run.trial_count,
+            is_unfinished=is_unfinished,
+            is_for_study=is_for_study(run),
+            can_retry=is_unfinished and not (run.is_history or run.is_health_check or is_for_study(run)),
+            can_finish_study=bool(is_unfinished and run.study and can_resume(run.study)),
+            ungraded=run.trial_count - run.passed - run.failed,
+            warnings=[for_console(warning) for warning in run.warnings],
+            pin_warning=partial_baseline_warning(run) if self.typed.get("action") == "pin" else None,
             is_pinned=any(each.pack.baseline_id == each.pk for each in pack_runs.values()),
             has_baseline=any(each.pack.baseline_id for each in pack_runs.values()),
             values=request.GET,
@@ -119,12 +129,17 @@ class OneRun(Page):
         return self.done()
 
     def do_pin(self, run_id: str) -> HttpResponse:
-        return self.done(pin_run(self.run))
+        if not self.typed.get("is_confirmed") and partial_baseline_warning(self.run):
+            return self.get(self.request, run_id)
+        return self.done(capfirst(for_console(pin_run(self.run))))
 
     def do_unpin(self, run_id: str) -> HttpResponse:
-        return self.done(unpin_run(self.run))
+        return self.done(capfirst(for_console(unpin_run(self.run))))
 
     def do_retry(self, run_id: str) -> HttpResponse:
+        if (study := self.run.study) and is_for_study(self.run):
+            message = f"Nothing was run, because a retry of this run alone would not change its {study.kind}."
+            return self.done(message, to=f"/{study.kind}s/{study.pk}")
         reopen_run(self.run.pk, Run.WorkedBy.WORKERS, {}, retry=True)
         return self.done(to=self.request.path)
 

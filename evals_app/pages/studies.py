@@ -1,39 +1,45 @@
 """Comparisons and explanations."""
 
+from django.db.models import Q
 from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
 from evals_app.models import Run, Study, TrialDetail
 from evals_app.models.runs import trial_id
+from evals_app.pages.next_steps import form_like, next_steps
 from evals_app.pages.run_form import RunFormPage
-from evals_app.reports.comparisons import case_in_words, figures, remarks, sections
+from evals_app.pages.study_page import StudyPage
+from evals_app.reports.comparisons import case_in_words, fall_of, figures, remarks, sections
+from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
-from evals_app.runs.queries import Cursor
+from evals_app.runs.lifecycle import find_run
+from evals_app.runs.queries import Cursor, error_codes
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.differences import Differences
 from evals_app.studies.queries import list_studies
-from evals_app.studies.requests import ComparisonRequest, ExplanationRequest
-from evals_app.studies.rounds import cancel_study, find_study, progress_of
-from evals_app.studies.sequential.evidence import can_resume
+from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, parse_side
+from evals_app.studies.rounds import progress_of
 from evals_app.studies.sequential.progress import evidence_progress
-from evals_app.studies.sequential.resume import ResumeRequest, resume_study
-from evals_app.studies.sides import sides_of
+from evals_app.studies.sides import SIDE_NAMES, sides_of
 from evals_app.studies.start import (
     admit_comparison,
+    estimate_explanation,
     prepare_explanation,
     start_comparison,
     start_study,
 )
 from evals_app.worker.waiting import WaitingReasons
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
-from harnesses_app.pages.base import Page
 from harnesses_app.pages.diffs import side_by_side
+from harnesses_app.runtime.remedies import Place, remedy_for
 
 ANSWERS_SHOWN, CASES_SHOWN, CHANGES_SHOWN = 10, 100, 50
 ANSWER_CHARACTERS = 4000
+EXPLANATIONS_READ, RUNS_READ = 20, 4
 
 
 def progress_context(study: Study) -> Json:
@@ -59,9 +65,14 @@ class Comparisons(RunFormPage):
 
     def get(self, request: HttpRequest) -> HttpResponse:
         packs = list(all_packs(self.org_id).values_list("agent_id", flat=True))
+        page = list_studies(self.org_id, Study.Kind.COMPARISON, self.query(Cursor))
         return self.show(
             "studies/list.html",
-            page=list_studies(self.org_id, Study.Kind.COMPARISON, self.query(Cursor)),
+            page=page,
+            rows=[
+                (study, [for_console(study.sides[name]["label"]) for name in SIDE_NAMES])
+                for study in page.rows
+            ],
             packs=packs,
             values=request.GET.dict() or {"pack": packs[0] if packs else ""},
             sides=["pinned", "current", "last", "model=", "harness="],
@@ -75,63 +86,120 @@ class Comparisons(RunFormPage):
             if (text := self.typed.get(name, "").strip())
         }
         wanted = parse(ComparisonRequest, self.run_fields() | self.gate_fields() | given)
+        self._check_stored_sides(wanted)
         study = start_comparison(self.actor, admit_comparison(self.actor, wanted), Run.WorkedBy.WORKERS)
         return self.done(to=f"/comparisons/{study.pk}")
 
+    def _check_stored_sides(self, wanted: ComparisonRequest) -> None:
+        """A run that is not found is a fault of its field, and not a missing page."""
+        for name in SIDE_NAMES:
+            reference = parse_side(getattr(wanted, name), name).stored
+            if reference and reference != PINNED:
+                try:
+                    find_run(self.org_id, reference, as_baseline=name == "baseline")
+                except UserError as error:
+                    raise UserError(str(error), field=name) from None
 
-class StudyPage(Page):
-    section = "comparisons"
-    kind = Study.Kind.COMPARISON
+
+class _Explainable(StudyPage):
+    """The page of a study of two runs, from which the search for the cause of their difference can be started."""
 
     @cached_property
-    def study(self) -> Study:
-        return find_study(self.org_id, self.kind, self.kwargs[f"{self.kind}_id"])
+    def explanation(self) -> Study | None:
+        """The one that found a cause or is still looking, or else the newest."""
+        same = Study.objects.filter(
+            kind=Study.Kind.EXPLANATION,
+            baseline_run=self.study.baseline_run_id,
+            candidate_run=self.study.candidate_run_id,
+        ).order_by("-pk")
+        scenarios = self.study.options["scenarios"]
+        found = [each for each in same[:EXPLANATIONS_READ] if each.options["scenarios"] in ([], scenarios)]
+        return next(filter(_answers, found), found[0] if found else None)
 
-    def do_cancel(self, **names: str) -> HttpResponse:
-        cancel_study(self.study.pk)
-        return self.done()
+    def do_explain(self, **names: str) -> HttpResponse:
+        explanation = self.explanation
+        if not (explanation and _answers(explanation)):
+            explanation = start_study(self._new_explanation(self.typed_limits()))
+        return self.done(to=f"/explanations/{explanation.pk}")
+
+    def _new_explanation(self, limits: Json) -> Study:
+        runs = {"good_run_id": self.study.baseline_run_id, "bad_run_id": self.study.candidate_run_id}
+        wanted = parse(ExplanationRequest, runs | limits | {"scenarios": self.study.options["scenarios"]})
+        return prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS)
+
+    def estimate(self) -> Json:
+        """For studies/explain_form.html. `obstacle` says why a search would find nothing."""
+        try:
+            found = estimate_explanation(self._new_explanation({}))
+        except UserError as error:
+            return {"obstacle": for_console(str(error))}
+        runs = Run.objects.filter(pk__in=[self.study.baseline_run_id, self.study.candidate_run_id])
+        if runs.filter(worked_by=Run.WorkedBy.NOBODY).exists():
+            return {"obstacle": "A published or imported run cannot be run again, so no change can be tried."}
+        if not found["trials"]:
+            return {"obstacle": "No case passes less often in the second run, so there is none to follow."}
+        if not found["changes"]:
+            return {"obstacle": "The agent had the same setup in both runs, so there is no change to try."}
+        # The first round runs each case on two setups, and the last on three.
+        return found | {"confirming": found["trials"] * 3 // 2}
 
 
-class OneComparison(StudyPage):
+def _answers(explanation: Study) -> bool:
+    """Whether it has found a cause without being cut short, or may yet."""
+    return explanation.is_active or bool(explanation.result and not explanation.result["exit_code"])
+
+
+class OneComparison(_Explainable):
     def get(self, request: HttpRequest, comparison_id: str) -> HttpResponse:
+        study = self.study
         if "format" in request.GET:
-            return comparison_download(self.study, self.query(ReportFormat))
+            return comparison_download(study, self.query(ReportFormat))
         if "brief" in request.GET:
-            return self.show("studies/brief.html", **progress_context(self.study))
-        context = progress_context(self.study) | {
-            "explanation": self._explanation(),
-            "can_resume": can_resume(self.study),
+            return self.show("studies/brief.html", **progress_context(study))
+        context = progress_context(study) | self.resume_context() | self._explaining()
+        context |= {
+            "labels": [for_console(study.sides[name]["label"]) for name in SIDE_NAMES],
+            "steps": next_steps(study, can_resume=context["can_resume"]),
+            "remedies": self._remedies() if context["can_resume"] else [],
         }
-        if result := self.study.result:
+        if result := study.result:
             context |= {
                 "sections": self._sections(result),
                 "figures": figures(result),
-                "remarks": remarks(result),
+                "remarks": [for_console(remark) for remark in remarks(result)],
             }
             context["changes"] = _marked(self._changes())
         return self.show("studies/comparison.html", **context)
 
-    def do_explain(self, comparison_id: str) -> HttpResponse:
-        explanation = self._explanation()
-        if not (explanation and explanation.is_active):
-            runs = {"good_run_id": self.study.baseline_run_id, "bad_run_id": self.study.candidate_run_id}
-            wanted = parse(ExplanationRequest, runs | {"scenarios": self.study.options["scenarios"]})
-            explanation = start_study(prepare_explanation(self.actor, wanted, Run.WorkedBy.WORKERS))
-        return self.done(to=f"/explanations/{explanation.pk}")
+    def _explaining(self) -> Json:
+        result, explanation = self.study.result, self.explanation
+        is_answered = bool(explanation and _answers(explanation))
+        has_fallen = result and result["can_explain"] and (result["verdict"] == "worse" or result["suspect"])
+        can_explain = bool(has_fallen and not is_answered and self.actor.can("editor"))
+        is_asked = "explain" in self.request.GET or self.typed.get("action") == "explain"
+        return {
+            "explanation": explanation,
+            "is_answered": is_answered,
+            "can_explain": can_explain,
+            "estimate": self.estimate() if can_explain and is_asked else None,
+        }
 
-    def do_resume(self, comparison_id: str) -> HttpResponse:
-        limits = {name: self.typed.get(name, "").strip() or None for name in ResumeRequest.model_fields}
-        resume_study(self.org_id, self.study.pk, Run.WorkedBy.WORKERS, parse(ResumeRequest, limits))
-        return self.done()
-
-    def _explanation(self) -> Study | None:
-        same = Study.objects.filter(
-            baseline_run=self.study.baseline_run_id, candidate_run=self.study.candidate_run_id
-        )
-        return same.filter(kind=Study.Kind.EXPLANATION).defer("result").order_by("-pk").first()
+    def _remedies(self) -> list[str]:
+        """What to mend first, or the trials that are redone will end as they did."""
+        runs = self.study.runs.filter(Q(errors__gt=0) | Q(skipped__gt=0)).defer("warnings")[:RUNS_READ]
+        codes = dict.fromkeys(code for run in runs for code in error_codes(run))
+        found = (remedy_for(code, Place.CONSOLE) for code in codes)
+        return list(dict.fromkeys(filter(None, found)))
 
     def _sections(self, result: Json) -> list[Json]:
-        moved = [c for c in result["cases"] if (c["is_blocking"] or c["state"] == "fixed")][:ANSWERS_SHOWN]
+        groups = sections(result)
+        is_worse = result["verdict"] == "worse"
+        moved = [
+            case
+            for _, cases in groups
+            for case in cases
+            if case["is_blocking"] or case["state"] == "fixed" or (is_worse and fall_of(case) > 0)
+        ][:ANSWERS_SHOWN]
         ids = [case[f"{side}_trial_id"] for case in moved for side in ("baseline", "candidate")]
         details = TrialDetail.objects.filter(
             pk__in=[int(each.removeprefix("trial_"), 16) for each in ids if each]
@@ -150,7 +218,7 @@ class OneComparison(StudyPage):
                 "count": len(cases),
                 "cases": [case | {"words": case_in_words(case)} for case in cases[:CASES_SHOWN]],
             }
-            for title, cases in sections(result)
+            for title, cases in groups
         ]
 
     def _changes(self) -> list[Json]:
@@ -167,7 +235,7 @@ class OneComparison(StudyPage):
         ]
 
 
-class OneExplanation(StudyPage):
+class OneExplanation(_Explainable):
     kind = Study.Kind.EXPLANATION
 
     def get(self, request: HttpRequest, explanation_id: str) -> HttpResponse:
@@ -177,4 +245,13 @@ class OneExplanation(StudyPage):
                 (_marked(group), evidence_in_words(group[0])) for group in cause_groups(result)
             ]
             context |= {"changes": _marked(result["changes"]), "remarks": remarks(result)}
+        if not _answers(self.study):
+            other = self.explanation
+            if other and _answers(other):
+                context["later"] = other
+            elif self.actor.can("editor"):
+                context |= {
+                    "estimate": self.estimate(),
+                    "compare_again": form_like(self.study, tolerance="10%"),
+                }
         return self.show("studies/explanation.html", **context)

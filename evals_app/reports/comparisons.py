@@ -8,7 +8,10 @@ from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
 from evals_app.reports.measures import Row, measure_row, measure_rows
 from evals_app.reports.wording import dollars, rate_in_words
+from evals_app.statistics.gate import Pair
+from evals_app.statistics.intervals import PassCount
 from evals_app.studies.conclusion import LISTS, as_sentence, coverage_in_words, p_in_words
+from evals_app.studies.sides import SIDE_NAMES
 from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, clip
 
@@ -22,23 +25,53 @@ TITLES = {
     "new": "New",
     "checks_changed": "Not compared, because the checks or the judge differ",
     "removed": "Removed",
+    "lower": "Lower, which may be chance",
     "cleared": "Fell at first, but not on fresh trials",
-    "lower": "Slightly lower",
+    "no_lower": "Not always passing, but no lower than before",
 }
+# A candidate that is worse is told by what fell, whether or not a case shows it alone.
+_TITLES_WHEN_WORSE = {"regressed": "Regressed", "suspect": "Suspect", "fell": "Fell"} | TITLES
+_FALLS = ("regressed", "suspect", "fell", "within_noise", "lower")
 MOST_LISTED = 25
 
 
 def sections(result: Json) -> list[tuple[str, list[Json]]]:
-    found = (
-        (title, [case for case in result["cases"] if _section(case) == name])
-        for name, title in TITLES.items()
-    )
-    return [(title, cases) for title, cases in found if cases]
+    """Each title with its cases. Where they fell, the largest fall is first."""
+    is_worse = result["verdict"] == "worse"
+    titles = _TITLES_WHEN_WORSE if is_worse else TITLES
+    found: dict[str, list[Json]] = {name: [] for name in titles}
+    for case in result["cases"]:
+        if name := _section(case):
+            found["fell" if is_worse and name in ("within_noise", "lower") else name].append(case)
+    return [
+        (titles[name], sorted(cases, key=lambda case: -fall_of(case)) if name in _FALLS else cases)
+        for name, cases in found.items()
+        if cases
+    ]
 
 
 def _section(case: Json) -> str | None:
+    """The state says what the gate made of a case. The title must also be true of the tallies beside it."""
     listed = LISTS[case["state"]]
-    return "within_noise" if listed == "suspect" and not case["is_blocking"] else listed
+    if listed == "suspect" and not case["is_blocking"]:
+        return "within_noise"
+    if listed == "cleared":
+        fresh = (case[f"{side}_recheck"] or case[side] for side in SIDE_NAMES)
+        return "lower" if Pair(*map(_pooled, fresh)).drop > 0 else listed
+    if listed == "still_failing":
+        if fall_of(case) > 0:
+            return "lower"
+        return "no_lower" if _pooled(case["candidate"], case["candidate_recheck"]).passes else listed
+    return listed
+
+
+def fall_of(case: Json) -> float:
+    """How far its pass rate fell, over all its trials."""
+    return Pair(*(_pooled(case[side], case[f"{side}_recheck"]) for side in SIDE_NAMES)).drop
+
+
+def _pooled(*tallies: Json | None) -> PassCount:
+    return PassCount(*(sum(tally[name] for tally in tallies if tally) for name in ("passes", "trials")))
 
 
 def case_in_words(case: Json) -> str:

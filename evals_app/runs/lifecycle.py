@@ -1,5 +1,6 @@
 """How a run changes status: lapsed leases, finishing, cancelling and reopening."""
 
+import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 
@@ -18,7 +19,7 @@ from evals_app.trends import case_totals
 from evals_app.trials.results import Claim, Result
 from evals_app.webhooks.outbox import announce_run
 from harnesses_app.core.activity_log import log_activity
-from harnesses_app.lib.errors import Conflict, NotFound
+from harnesses_app.lib.errors import Conflict, NotFound, UserError
 from harnesses_app.lib.text import Json, counted
 from harnesses_app.worker.liveness import is_known_dead
 from harnesses_app.worker.wakeups import RUN_TASK, wake
@@ -29,6 +30,7 @@ SUSPECT_LOSSES = 2
 UNCLAIMED_GRACE_S = 10
 # The error codes after which a retry grades the stored answer, and does not ask the agent again.
 GRADING_ERRORS = "^(judge|check|embedding)_"
+MOST_CHOICES = 10
 STOP_REASONS = {
     "fail_fast": "not reached, because an earlier trial failed",
     "cancelled": "the run was cancelled",
@@ -37,10 +39,18 @@ STOP_REASONS = {
 }
 
 
+def is_short_id(text: str) -> bool:
+    """Whether it could be the end of a run's id. Pages show the last seven characters."""
+    return re.fullmatch("[0-9a-f]{7,32}", text) is not None
+
+
 def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
-    """The run with this id, or the newest run if `reference` is `last`."""
+    """The run with this id or short id, or the newest run if `reference` is `last`."""
     runs = Run.objects.filter(org=org_id).order_by("-created_at")
-    if reference != "last":
+    if is_short_id(reference):
+        runs = runs.filter(pk__endswith=reference)
+        _refuse_ambiguous(reference, runs)
+    elif reference != "last":
         runs = runs.filter(pk=reference)
     else:
         runs = runs.exclude(purpose__in=[Run.Purpose.EXPLAIN, Run.Purpose.HEALTH])
@@ -59,6 +69,13 @@ def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
         sweep(run.pk)
         run.refresh_from_db()
     return run
+
+
+def _refuse_ambiguous(reference: str, runs: QuerySet[Run]) -> None:
+    found = runs.values_list("pk", "created_at")[:MOST_CHOICES]
+    if len(found) > 1:
+        choices = ", ".join(f"{pk} (started {moment:%Y-%m-%d %H:%M} UTC)" for pk, moment in found)
+        raise UserError(f'More than one run\'s id ends in "{reference}". Give one of these: {choices}.')
 
 
 def sweep_all(may_expire: Collection[str] | None = None) -> None:

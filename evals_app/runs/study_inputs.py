@@ -38,6 +38,11 @@ def store_input_of_own_study(run: Run) -> None:
         store_inputs(run.study.pk, run.pack_runs.defer("snapshot"))
 
 
+def is_for_study(run: Run) -> bool:
+    """Whether only its study has a use for its trials. A scheduled run has a study too, but also feeds trends."""
+    return bool(run.study_id) and not run.feeds_stats
+
+
 def is_growing(run: Run) -> bool:
     """Whether it is a side of an unfinished comparison with a tolerance, which adds trials to it as it goes."""
     if not run.study_id:

@@ -8,7 +8,7 @@ lucky stored run. Such a fall blocks only if it stands out from what that many f
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import sqrt
@@ -58,8 +58,9 @@ class Decision(Generic[Key]):
 
 
 class Gate(Generic[Key]):
-    def __init__(self, pairs: Mapping[Key, Pair]) -> None:
-        self.pairs = pairs
+    def __init__(self, pairs: Mapping[Key, Pair], earlier_suspects: Sequence[Key] = ()) -> None:
+        """`earlier_suspects` were rechecked before all the first trials were in. They stay suspects."""
+        self.pairs, self._earlier_suspects = pairs, earlier_suspects
 
     @cached_property
     def p_worse(self) -> float:
@@ -73,12 +74,13 @@ class Gate(Generic[Key]):
     def suspects(self) -> list[Key]:
         """The cases whose pass rate fell by half or more, the largest fall first."""
         most = MOST_RECHECKED_WHEN_DECIDED if is_significant(self.p_worse, LEVEL) else MOST_RECHECKED
-        return self._moved(+1)[:most]
+        return list(dict.fromkeys([*self._moved(+1)[:most], *self._earlier_suspects]))
 
     @cached_property
     def improved(self) -> list[Key]:
         """The cases whose pass rate rose by half or more, the largest rise first."""
-        return self._moved(-1)[:MOST_RECHECKED_WHEN_DECIDED]
+        risen = [key for key in self._moved(-1) if key not in self._earlier_suspects]
+        return risen[:MOST_RECHECKED_WHEN_DECIDED]
 
     def decide(
         self,

@@ -39,7 +39,7 @@ LISTS = {
     "same": None,
 }
 EXIT_CODES = {"worse": 1, "incomplete": 3}
-_NOT_COMPARED = ("new", "checks_changed", "ungraded")
+NOT_COMPARED = ("new", "checks_changed", "ungraded")
 
 
 @dataclass
@@ -180,7 +180,7 @@ class Conclusion(ABC):
         return "checks_changed" if key[1] in baseline.passes and key[1] in candidate.passes else "ungraded"
 
     def _fails_uncompared(self, key: CaseKey, state: str, after: list[TrialSummary]) -> bool:
-        if state not in _NOT_COMPARED:
+        if state not in NOT_COMPARED:
             return False
         has_failed = any(trial.outcome == Outcome.FAIL for trial in after)
         return has_failed and key[1] not in self.sides[1][key[0]].forgiven
@@ -189,7 +189,7 @@ class Conclusion(ABC):
         """The failing cases that could not be compared, and that only min_pack_pass_rate keeps from blocking."""
         names = []
         for case in self._cases:
-            if case["state"] in _NOT_COMPARED:
+            if case["state"] in NOT_COMPARED:
                 pack = self.sides[1][case["pack"]]
                 if case["case"] in pack.forgiven and case["case"] not in pack.pack_run.min_pass_rates:
                     names.append(case["name"])
@@ -208,7 +208,7 @@ class Conclusion(ABC):
                 cause = f"because of {LIMITS[code]}" if code in LIMITS else f"({code})"
                 gaps.append(f"{counted(count, 'trial')} of the {name} could not be graded {cause}")
         failing = [
-            case["name"] for case in self._cases if case["is_blocking"] and case["state"] in _NOT_COMPARED
+            case["name"] for case in self._cases if case["is_blocking"] and case["state"] in NOT_COMPARED
         ]
         if failing:
             gaps.append(f"{some_names(failing)} failed and could not be compared with the baseline")

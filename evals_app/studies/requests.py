@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from evals_app.packs.backend_names import backend_name
 from evals_app.packs.fields import Seconds
+from evals_app.runs.lifecycle import is_short_id
 from evals_app.runs.other_agents import OtherAgents
 from evals_app.runs.requests import RunRequest
 from evals_app.studies.rules import GateRules
@@ -43,7 +44,8 @@ class SideChoice:
 
 
 def is_side(text: str) -> bool:
-    return text in (CURRENT, PINNED, "last") or is_id(text, "run") or bool(re.match(r"\s*[\w.-]+\s*=", text))
+    is_run = is_id(text, "run") or is_short_id(text)
+    return is_run or text in (CURRENT, PINNED, "last") or bool(re.match(r"\s*[\w.-]+\s*=", text))
 
 
 def parse_side(text: str, name: str) -> SideChoice:
@@ -120,3 +122,16 @@ class ExplanationRequest(Input):
     max_trials: int | None = Field(None, ge=1, le=10**9)
     max_cost: float | None = Field(None, gt=0, le=1e9, description="In dollars.")
     dry_run: bool = False
+
+
+class ResumeRequest(Input):
+    """With neither limit it has what was left of its budget, or the same budget again if that ran out."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    max_trials: int | None = Field(None, ge=2, le=10**9, description="How many more trials it may run.")
+    max_cost: float | None = Field(None, gt=0, le=1e9, description="How many more dollars it may spend.")
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.max_trials or self.max_cost)

@@ -25,7 +25,7 @@ from evals_app.studies.experiments.procedure import experiment
 from evals_app.studies.explain import explain
 from evals_app.studies.sequential import steps
 from evals_app.studies.sequential.evidence import has_tolerance
-from evals_app.studies.sides import Packs, read_packs, trials_used
+from evals_app.studies.sides import UNCOUNTED_TRIALS, Packs, read_packs, trials_used
 from harnesses_app.lib.errors import NotFound, UserError
 
 logger = logging.getLogger(__name__)
@@ -50,7 +50,8 @@ def find_study(org_id: str, kind: str, study_id: str) -> Study:
 def start_round(study: Study, plans: Sequence[RunPlan], **fields: Any) -> list[Run]:
     """Create a run for each plan. If the study has a limit on trials, they share what is left of it."""
     limit = study.options["max_trials"]
-    left = None if limit is None else max(limit - trials_used(study), 0)
+    uncounted = study.options.get(UNCOUNTED_TRIALS, 0)
+    left = None if limit is None else max(limit + uncounted - trials_used(study), 0)
     runs, wanted = [], sum(plan.trial_count for plan in plans)
     for plan in plans:
         share = None if left is None else left * plan.trial_count // wanted

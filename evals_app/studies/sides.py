@@ -24,6 +24,8 @@ from harnesses_app.lib.text import Json
 CaseKey = tuple[str, str]
 SIDE_NAMES = ("baseline", "candidate")
 LIMITS = {"max_trials": "the limit on trials", "max_cost": "the limit on cost"}
+# In a resumed study's options: how many of its trials were run under an earlier budget.
+UNCOUNTED_TRIALS = "uncounted_trials"
 
 
 class PackTrials:
@@ -171,7 +173,8 @@ def options_again(study_options: Json, like: PackTrials, repeat: int) -> RunOpti
         "scenarios": [],
         "tags": [],
     }
-    return RunOptions(**study_options | changes)
+    options = {name: value for name, value in study_options.items() if name != UNCOUNTED_TRIALS}
+    return RunOptions(**options | changes)
 
 
 def limit_reached(trials: Iterable[TrialSummary]) -> str | None:

@@ -248,5 +248,6 @@ def test_a_draft_is_tested_before_saving_and_its_regression_explained(page, serv
     with page.expect_popup() as opened:
         page.get_by_role("link", name="See the cases").click()
     expect(opened.value.locator(".case pre")).to_have_text(["yes", "no"])
-    opened.value.get_by_role("button", name="Explain").click()
+    opened.value.get_by_role("link", name="Explain").click()
+    opened.value.get_by_role("button", name="Start looking").click()
     expect(opened.value.locator("#verdict")).to_contain_text('The cause is the paragraph "Answer in rhyme."')

@@ -1,4 +1,5 @@
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -20,11 +21,13 @@ from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
 from evals_app.reports.comparisons import comparison_junit, comparison_lines, comparison_markdown
 from evals_app.reports.document import build_report
+from evals_app.runs.lifecycle import is_short_id
 from evals_app.runs.provenance import local_provenance
-from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, SideChoice, is_side, parse_side
+from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, ResumeRequest, SideChoice, is_side, parse_side
+from evals_app.studies.resume import resume_study
 from evals_app.studies.sequential.progress import evidence_progress
-from evals_app.studies.sequential.resume import ResumeRequest, resume_study
 from evals_app.studies.start import REPEAT_WITH_TOLERANCE, propose, start_comparison
+from evals_app.studies.unfinished import can_resume
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
@@ -57,7 +60,7 @@ class Command(ProductCommand):
         add(
             "--resume",
             metavar="ID",
-            help="go on with a comparison with a tolerance, by its id or `last`; "
+            help="finish a comparison that has no verdict, by its id or `last`; "
             "--max-trials or --max-cost says how much more it may use",
         )
         add_gate_flags(parser)
@@ -100,7 +103,7 @@ Sides = list[tuple[SideChoice, ReportFile | None]]
 
 
 def _side(text: str, name: str) -> tuple[SideChoice, ReportFile | None]:
-    if is_side(text) and not (text.endswith(".json") and Path(text).is_file()):
+    if is_side(text) and not ((text.endswith(".json") or is_short_id(text)) and Path(text).is_file()):
         return parse_side(text, name), None
     if not Path(text).is_file():
         raise UserError(f'--{name}: there is no file "{text}". A side is {_SIDE}.')
@@ -138,8 +141,8 @@ def _here(options: argparse.Namespace, run_options: RunOptions, sides: Sides) ->
 def _work(study: Study) -> Ending:
     if progress := evidence_progress(study):
         say_budget(progress)
-        note(f"If it is stopped, go on with: tackroom compare --resume {study.pk}")
-    return work_study(study)
+    note(f"If it is stopped, go on with: tackroom compare --resume {study.pk}")
+    return replace(work_study(study), resumable_id=study.pk if can_resume(study) else None)
 
 
 def resume_comparison(reference: str, options: argparse.Namespace) -> int:
