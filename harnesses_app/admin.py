@@ -3,16 +3,21 @@ from typing import Any, cast
 from django import forms
 from django.contrib import admin
 from django.db.models import Model
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.utils.html import format_html_join
+from django.utils.text import capfirst
 
 from harnesses_app import models
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.admin_base import AdminForm, ReadOnly, SavedThrough
 from harnesses_app.core.encryption import unseal
 from harnesses_app.definitions import capabilities, save
+from harnesses_app.definitions.dependants import Change, broken_by, dependants_of, has_grown, marks_of
+from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
-from harnesses_app.registry import register
+from harnesses_app.registry import edits, register
+from harnesses_app.registry.lookup import Registry
 
 _LAYER = (
     "system_prompt",
@@ -23,16 +28,31 @@ _LAYER = (
     "tags",
     "status",
     "based_on",
+    "seen",
 )
+_EDITS_SHOWN = 20
 _RENAMED = {"model": "default_model_id", "parent": "parent_harness_id", "harness": "harness_id"}
 
 
 class _DefinitionForm(AdminForm):
     based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
+    # The dependants that the person has been warned of.
+    seen = forms.CharField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.initial["based_on"] = self.instance.revision
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.instance._state.adding or name == self.instance.name:
+            return name
+        broken = broken_by(Change.RENAME, self.instance)
+        if has_grown(broken, self.data.get("seen", "")):
+            self.data = {**{key: self.data[key] for key in self.data}, "seen": marks_of(broken)}
+            heading = "These use its present name, and would stop working. Save again to rename it anyway."
+            raise forms.ValidationError([heading, *(capfirst(str(each)) for each in broken)])
+        return name
 
 
 class DefinitionAdmin(SavedThrough):
@@ -44,6 +64,7 @@ class DefinitionAdmin(SavedThrough):
 
     def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
         based_on = given.pop("based_on")
+        del given["seen"]
         fields = {_RENAMED.get(name, name): value for name, value in given.items()}
         fields["default_model_id"] = fields["default_model_id"] or None
         if row is None:
@@ -115,8 +136,55 @@ class _ProviderForm(AdminForm):
     )
 
 
+class _RegistrationAdmin(SavedThrough):
+    """A provider or model shows its edits, and what uses it before it is deleted."""
+
+    subject: str
+    # Deleting several at once would not show what uses them.
+    actions = None
+    delete_confirmation_template = "admin/delete_registration.html"
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        fields = super().get_fields(request, obj)
+        return [*fields, "latest_edits"] if obj else fields
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return [*super().get_readonly_fields(request, obj), "latest_edits"]
+
+    def latest_edits(self, row: Any) -> str:
+        rows = (
+            (f"{edit.created_at:%d %b %Y %H:%M}", edit.action, edit.author, edit.details)
+            for edit in edits.edits_of(row.org_id, self.subject, str(row))[:_EDITS_SHOWN]
+        )
+        return format_html_join("", "<p>{} UTC, {} by {}. {}</p>", rows) or "None is recorded."
+
+    def refusal_to_delete(self, row: Any) -> str:
+        return ""
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Django shows the page again, and deletes nothing, while the last of these lists has an entry."""
+        (row,) = objs
+        is_unseen = has_grown(dependants_of(row), request.POST.get("seen", ""))
+        is_held = self.refusal_to_delete(row) or (request.method == "POST" and is_unseen)
+        return [], {}, set(), [str(row)] if is_held else []
+
+    def render_delete_form(self, request: HttpRequest, context: Json) -> HttpResponse:
+        row = context["object"]
+        dependants, broken = dependants_of(row), broken_by(Change.DELETE, row)
+        broken_keys = {each.item.key for each in broken}
+        context |= {
+            "title": f"Delete the {self.subject} {row} of {row.org}?",
+            "refusal": self.refusal_to_delete(row),
+            "broken": broken,
+            "unbroken": [each for each in dependants if each.item.key not in broken_keys],
+            "seen": marks_of(dependants),
+        }
+        return super().render_delete_form(request, context)
+
+
 @admin.register(models.StoredProvider)
-class ProviderAdmin(SavedThrough):
+class ProviderAdmin(_RegistrationAdmin):
+    subject = models.RegistryEdit.Subject.PROVIDER
     form = _ProviderForm
     fields = ["org", "name", "kind", "base_url", "key_variable", "key", "concurrency"]
     list_display = ["name", "kind", "base_url", "concurrency", "org"]
@@ -128,14 +196,22 @@ class ProviderAdmin(SavedThrough):
         if row and row.sealed_key and not (given["key"] or given["key_variable"]):
             given["key"] = unseal(row.sealed_key)
         fields = parse(register.ProviderFields, ({"name": row.name} if row else {}) | given)
-        return register.register_provider(actor.org_id, fields)
+        if row is None and models.StoredProvider.objects.filter(org=actor.org_id, name=fields.name).exists():
+            raise _taken("provider", fields.name, field="name")
+        return register.register_provider(actor.org_id, fields, actor.name)
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return obj is not None and not register.model_needing(obj.org_id, obj.name)
+    def refusal_to_delete(self, row: Any) -> str:
+        model = register.model_needing(row.org_id, row.name)
+        return f"The registered model {model} uses this provider. Delete that first." if model else ""
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        register.remove_provider(obj.org_id, obj.name, request.user.get_username())
 
 
 @admin.register(models.StoredModel)
-class ModelAdmin(SavedThrough):
+class ModelAdmin(_RegistrationAdmin):
+    subject = models.RegistryEdit.Subject.MODEL
+    fields = ["org", "label", "parameters", "context_window", "input_price", "output_price"]
     list_display = ["label", "context_window", "input_price", "output_price", "org"]
     list_filter = ["org"]
     search_fields = ["label"]
@@ -143,7 +219,25 @@ class ModelAdmin(SavedThrough):
 
     def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
         fields = ({"label": row.label} if row else {}) | given | {"parameters": given["parameters"] or {}}
-        return register.register_model(actor.org_id, parse(register.ModelFields, fields))
+        registry = Registry(actor.org_id)
+        if row is None and (label := registry.parse(given["label"]).label) in registry.models:
+            raise _taken("model", label, field="label")
+        return register.register_model(actor.org_id, parse(register.ModelFields, fields), actor.name)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        register.remove_model(obj.org_id, obj.pk, request.user.get_username())
+
+
+def _taken(subject: str, name: str, field: str) -> Conflict:
+    return Conflict(f"This organisation already has the {subject} {name}. Open it to change it.", field=field)
+
+
+@admin.register(models.RegistryEdit)
+class RegistryEditAdmin(ReadOnly):
+    fields = ["org", "subject", "name", "action", "details", "author", "created_at"]
+    list_display = ["created_at", "subject", "name", "action", "details", "author", "org"]
+    list_filter = ["org", "subject", "action", "created_at"]
+    search_fields = ["name", "author"]
 
 
 @admin.register(models.ProviderTicket)

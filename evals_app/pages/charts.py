@@ -1,10 +1,10 @@
 """Charts, drawn on the server as SVG. Positions are percentages, so a chart fits any width and its text stays legible."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log10
 
-from django.utils.html import escape
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from evals_app.grading.outcomes import Outcome
@@ -13,11 +13,23 @@ from evals_app.models.runs import trial_id
 from evals_app.pages.scores import mean_note
 from evals_app.reports.prices import price
 from evals_app.reports.score_wording import rounded
-from evals_app.trends.pack_history import Cell, Change
+from evals_app.runs.changes.change import Change, Kind
+from evals_app.trends.pack_history import Cell
+from harnesses_app.lib.text import counted
 from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
 
 # Each model has a shape as well as a colour.
 SHAPES = "●■▲◆▼"
+# The letter that marks each kind of change, and what the legend says of it.
+_OTHER = ("S", "provider or other settings")
+_LETTERS = {
+    Kind.HARNESS: ("H", "harness"),
+    Kind.AGENT: ("A", "agent"),
+    Kind.MODEL: ("M", "model"),
+    Kind.PACK: ("P", "pack"),
+    Kind.JUDGE: ("J", "judge"),
+    Kind.PARAMETERS: ("T", "temperature or other parameters"),
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ _TIME_AND_COST = (
         "Cost of 100 trials",
         _cost_of_100,
         price,
-        "The price is unknown. Set one with `tackroom models add`.",
+        "The price is unknown. The operator can set one for the model.",
     ),
 )
 
@@ -62,6 +74,17 @@ def _score_measure(name: str) -> Measure:
     return Measure(f"Mean score: {name}", lambda p: p.scores.get(name), rounded, "", 1, score_name=name)
 
 
+def letters_of(changes: Iterable[Change]) -> dict[str, str]:
+    return dict(_LETTERS.get(change.kind, _OTHER) for change in changes)
+
+
+def ungraded(point: PackRun) -> str:
+    """The trials that the run's rate leaves out, in words. It is empty if there are none."""
+    counts = ((point.errors, "error"), (point.skipped, "skip"))
+    left_out = " and ".join(counted(count, noun) for count, noun in counts if count)
+    return left_out and f"{left_out} in {counted(point.trial_count, 'trial')}"
+
+
 def draw(
     measure: Measure, points: Sequence[PackRun], models: Sequence[str], changes: Mapping[int, list[Change]]
 ) -> SafeString | None:
@@ -71,8 +94,13 @@ def draw(
     plot = _Plot(measure, points, values, measure.ceiling or round_up(max(values.values())))
     parts = [*plot.axes(), *(plot.change(index, found) for index, found in changes.items())]
     parts += [plot.series(number, model) for number, model in enumerate(models)]
+    partly_graded = [index for index, point in enumerate(points) if ungraded(point)]
+    if measure is PASS_RATE:
+        parts += [plot.warning(index) for index in partly_graded]
     shown = list(values.values())
     label = f"{measure.title}: first {measure.show(shown[0])}, latest {measure.show(shown[-1])}"
+    if partly_graded:
+        label += f". {counted(len(partly_graded), 'run')} had errors or skips"
     return mark_safe(f'<svg class="chart" role="group" aria-label="{escape(label)}">{"".join(parts)}</svg>')
 
 
@@ -100,10 +128,19 @@ class _Plot:
             yield f'<text x="{self.x(index)}%" y="100%" dy="18" text-anchor="{anchor}">{moment}</text>'
 
     def change(self, index: int, found: list[Change]) -> str:
-        letters, x = "".join(change.kind[0].upper() for change in found), self.x(index)
+        letters, x = "".join(letters_of(found)), self.x(index)
         return (
             f'<line class="change" x1="{x}%" x2="{x}%" y2="100%"/>'
             f'<text x="{x}%" y="-7" text-anchor="middle">{letters}</text>'
+        )
+
+    def warning(self, index: int) -> str:
+        """Beside the run's point, or at the foot if nothing was graded and it has none."""
+        point, value = self.points[index], self.values.get(index, 0)
+        offset = 12 if value > self.top / 2 else -12
+        return (
+            f'<a class="ungraded" href="/runs/{point.run_id}" tabindex="-1"><title>{ungraded(point)}</title>'
+            f'<text x="{self.x(index)}%" y="{self.y(value)}%" dy="{offset}">!</text></a>'
         )
 
     def series(self, number: int, model: str) -> str:
@@ -142,7 +179,33 @@ def _caption(measure: Measure, point: PackRun, value: float) -> str:
     elif measure.score_name:
         note = mean_note(point, measure.score_name)
     shown = f"{measure.show(value)} ({note})" if note else measure.show(value)
-    return escape(f"{shown} on {point.model}, {point.created_at:%d %b %Y %H:%M} UTC")
+    caption = f"{shown} on {point.model}, {point.created_at:%d %b %Y %H:%M} UTC"
+    return escape(f"{caption}, with {ungraded(point)}" if ungraded(point) else caption)
+
+
+def sparkline(points: Sequence[PackRun]) -> SafeString | str:
+    """A run with errors or skips has a ring, which is at the foot if nothing was graded."""
+    if all(point.pass_rate is None for point in points):
+        return ""
+    line, marks, words = [], [], []
+    for index, point in enumerate(points):
+        x = 120 - 120 * (len(points) - 1 - index) / max(len(points) - 1, 1)
+        y = 21 - 20 * (point.pass_rate or 0)
+        rate = "nothing graded"
+        if point.pass_rate is not None:
+            line.append(f"{x:.1f},{y:.1f}")
+            rate = f"{point.pass_rate:.0%}"
+        words.append(f"{rate} with {ungraded(point)}" if ungraded(point) else rate)
+        if ungraded(point) or point is points[-1]:
+            style = "odd ungraded" if ungraded(point) else TONE_OF[point.result]
+            marks.append(f'<circle class="{style}" cx="{x:.1f}" cy="{y:.1f}" r="2.5"/>')
+    return format_html(
+        '<svg class="sparkline" role="img"><title>Pass rates, oldest first: {}</title>'
+        '<rect width="120" y="1" height="20" rx="2"/><polyline points="{}"/>{}</svg>',
+        ", ".join(words),
+        " ".join(line),
+        mark_safe("".join(marks)),
+    )
 
 
 def round_up(value: float) -> float:

@@ -1,5 +1,7 @@
 """The list of packs, and one pack's trends, cases and schedules."""
 
+from collections import Counter
+from datetime import date
 from typing import Literal
 
 from django.db.models import F
@@ -11,12 +13,14 @@ from evals_app.health.totals import by_agent, standing
 from evals_app.models import PackRun, Schedule, StoredPack
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack
 from evals_app.pages import charts, scores
+from evals_app.pages.changes import changes_address
 from evals_app.pages.overview import BY_TROUBLE, pack_rows
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.tags import pack_address
+from evals_app.runs.changes.between import changes_of_pairs
 from evals_app.stored_packs.upload import upload_pack
 from evals_app.stored_packs.versions import all_packs, find_pack
-from evals_app.trends.pack_history import cells_of, changes_along, points_in
+from evals_app.trends.pack_history import cells_of, points_in, trend_runs, with_earlier_runs
 from evals_app.worker import schedules
 from harnesses_app.definitions.queries import existing
 from harnesses_app.lib.errors import UserError
@@ -26,6 +30,7 @@ from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
 
 HEAT_RUNS, HEAT_CASES = 30, 30
+CHANGES_SHOWN = 8
 PERIODS = [(7, "7 days"), (30, "30 days"), (90, "90 days"), (365, "A year")]
 
 
@@ -49,6 +54,11 @@ class View(Offset):
     tab: Literal["trends", "cases", "schedules"] = "trends"
     model: str | None = None
     days: int | None = Field(None, ge=1, le=3650)
+
+
+def _days(columns: list[PackRun]) -> list[tuple[date, int]]:
+    """Each day in the heat map, and how many columns it has."""
+    return list(Counter(column.created_at.date() for column in columns).items())
 
 
 class OnePack(RunFormPage):
@@ -93,7 +103,11 @@ class OnePack(RunFormPage):
     def _trends(self, view: View) -> Json:
         points, run_count = points_in(self.pack, view.model, view.days)
         whole = [point for point in points if not point.is_partial]
-        changes, drawn = changes_along(whole), list(dict.fromkeys(point.model for point in reversed(points)))
+        pairs = with_earlier_runs(whole, trend_runs(self.pack).filter(is_partial=False))
+        changed = [found for found in changes_of_pairs(pairs) if found.changes]
+        changes = {whole.index(found.after): found.changes for found in changed}
+        listed = [(found, changes_address(self.pack, found)) for found in reversed(changed)]
+        drawn = list(dict.fromkeys(point.model for point in reversed(points)))
         known = self.pack.stats.order_by("model").values_list("model", flat=True).distinct()
         page, columns = page_at(self._worst_cases(view, points), view.offset, HEAT_CASES), points[-HEAT_RUNS:]
         cells = cells_of(columns, page.rows)
@@ -107,9 +121,13 @@ class OnePack(RunFormPage):
             "charts": [(measure, charts.draw(measure, whole, drawn, changes)) for measure in measures],
             "scores_not_drawn": len(score_names[scores.MOST_CHARTS :]),
             "legend": list(legend.values()),
-            "changes": [(whole[index], found) for index, found in reversed(changes.items())][:8],
+            "changes": listed[:CHANGES_SHOWN],
+            "older_changes": listed[CHANGES_SHOWN:],
+            "letters": charts.letters_of(change for found in changed for change in found.changes).items(),
+            "has_ungraded": any(map(charts.ungraded, whole)),
             "page": page,
             "columns": [(column, legend[column.model][1] if len(legend) > 1 else "") for column in columns],
+            "days": _days(columns),
             "heat": [(case, charts.heat_cells(row)) for case, row in rows if any(row)],
             "models": sorted({*known, *drawn}),
             "periods": PERIODS,

@@ -1,6 +1,7 @@
 from django.urls import path
 
 from evals_app.pages import (
+    case_history,
     changes,
     draft_test,
     experiments,
@@ -36,8 +37,8 @@ urlpatterns = [
     ),
     path("playground/<str:session_id>/scenario", save_scenario.SavedScenario.as_view()),
     path("trials/<str:trial_id>/images/<str:key>", trials.TrialImage.as_view()),
-    path("history", trials.History.as_view()),
-    path("answers", trials.Answers.as_view()),
+    path("history", case_history.History.as_view()),
+    path("answers", case_history.Answers.as_view()),
     path("changes", changes.Changes.as_view()),
     path("stats", stats.Stats.as_view()),
     path("health", health.Health.as_view()),

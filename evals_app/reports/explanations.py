@@ -30,6 +30,12 @@ def change_lines(changes: list[Json]) -> list[str]:
     return ["", heading, *(f"  - {in_words(change)}" for change in changes)]
 
 
+def _other_change_lines(changes: list[Json]) -> list[str]:
+    if not changes:
+        return []
+    return ["", "Also changed, but cannot be tried:", *(f"  - {change['text']}" for change in changes)]
+
+
 def explanation_lines(result: Json) -> list[str]:
     lines = remarks(result)
     for group in cause_groups(result):
@@ -42,6 +48,8 @@ def explanation_lines(result: Json) -> list[str]:
     return [
         *lines,
         *change_lines(result["changes"]),
+        # Explanations that earlier releases stored do not have the key.
+        *_other_change_lines(result.get("other_changes", [])),
         "",
         f"{counted(result['trials'], 'trial')} were run to find out.",
     ]

@@ -6,6 +6,8 @@ from math import ceil
 
 from evals_app.models import Study
 from evals_app.preflight.plan import RunPlan
+from evals_app.runs.changes.between import changes_between
+from evals_app.runs.changes.change import Kind
 from evals_app.runs.changes.mixtures import Mixtures
 from evals_app.runs.frozen import read_servers
 from evals_app.statistics.delta_debug import Subset, smallest_cause, without
@@ -27,6 +29,17 @@ from harnesses_app.lib.text import Json, clip, counted, quoted
 MOST_CASES = 10
 MOST_CAUSES = 5
 MOST_MIXTURES = 300
+# For each kind of change that a mixture can apply, the kinds between two runs that it may be part of.
+_LAYERS = (Kind.HARNESS, Kind.AGENT)
+_KINDS_TRIED_BY: dict[str, tuple[Kind, ...]] = {
+    "model": (Kind.MODEL, Kind.AGENT),
+    "parameter": (Kind.PARAMETERS,),
+    "prompt": _LAYERS,
+    "capability": _LAYERS,
+    "agent_field": (Kind.AGENT,),
+    "harness_field": (Kind.HARNESS,),
+    "task": (Kind.PACK,),
+}
 Passes = dict[str, PassCount]
 
 
@@ -55,6 +68,7 @@ def explain(study: Study) -> Procedure:
         "causes": causes,
         "reasons": doubts,
         "changes": [change for search in searches for change in search.listed_changes],
+        "other_changes": [change for search in searches for change in search.other_changes],
         "trials": trials_used(study),
     }
 
@@ -99,12 +113,24 @@ class Search:
         )
         self._everything = tuple(range(len(self._differences.changes)))
         self._mixtures_run = 0
+        self._found = changes_between(self.good.pack_run, self.bad.pack_run)
 
     @property
     def listed_changes(self) -> list[Json]:
         """A report holds no prompt, so nothing can be said of how its run differs."""
         is_known = all(side.frozen.snapshot.check_digests is None for side in (self.good, self.bad))
         return [self._change(index) for index in self._everything if is_known]
+
+    @property
+    def other_changes(self) -> list[Json]:
+        """What differs and is not among the listed changes, so that no mixture tries it."""
+        pack = self.bad.frozen.pack.agent_id
+        tried = {kind for change in self.listed_changes for kind in _KINDS_TRIED_BY[change["kind"]]}
+        good, bad = self.good.frozen.snapshot.model, self.bad.frozen.snapshot.model
+        if (good.base_url, good.api) != (bad.base_url, bad.api):
+            # An agent's own address is frozen with its model, and is tried with it.
+            tried.add(Kind.PROVIDER)
+        return [{"pack": pack, **each.as_json()} for each in self._found.changes if each.kind not in tried]
 
     def first_round(self) -> list[RunPlan]:
         if not self.cases:
@@ -117,12 +143,7 @@ class Search:
         if not (self.good.can_run_again and self.bad.can_run_again):
             raise _CannotTell("a published or imported run is history only, so its cases cannot be run again")
         if not self._everything:
-            moved = (
-                "the agent's own code changed"
-                if self.bad.frozen.snapshot.model.external
-                else "the provider has drifted"
-            )
-            raise _CannotTell(f"nothing differs between the runs, so {moved}, or the drop was noise")
+            raise _CannotTell(self._why_nothing_to_try())
         before, after = yield from self._measure([(), self._everything], self.cases, FRESH_TRIALS)
         open_cases = _worse_cases(before, after)
         if not open_cases:
@@ -191,12 +212,26 @@ class Search:
         }
         return plan_again(self.study, self.bad, replace(planned, servers=servers), repeat)
 
+    def _why_nothing_to_try(self) -> str:
+        if self._found.changes:
+            return f"no change between the runs can be tried by itself, but {self._found.in_words}"
+        if self.bad.frozen.snapshot.model.external:
+            return "nothing differs between the runs, so the agent's own code changed, or the drop was noise"
+        if self._found.unknowns:
+            return (
+                f"no change between the runs is recorded. {' '.join(self._found.unknowns).removesuffix('.')}"
+            )
+        return "nothing differs between the runs, so the provider has drifted, or the drop was noise"
+
     def _why_not_reproduced(self, before: Passes, after: Passes) -> str:
         then, good, bad = (_pooled(counts, self.cases) for counts in (self.good.passes, before, after))
         if not (good.trials and bad.trials):
             return f"every trial of the {'bad' if good.trials else 'good'} run's setup ended in an error"
         if Pair(then, good).drop >= SUSPECT_DROP:
-            return f"the good run's setup now passes only {good.passes} of {good.trials}, so the provider has drifted"
+            drop = f"the good run's setup now passes only {good.passes} of {good.trials}"
+            if others := "; ".join(change["text"] for change in self.other_changes):
+                return f"{drop}, so the cause may be a change that cannot be tried by itself: {others}"
+            return f"{drop}, so the provider has drifted"
         tallies = f"{good.passes} of {good.trials} against {bad.passes} of {bad.trials}"
         return f"the drop did not come back ({tallies}), so it was probably noise"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import reduce
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from operator import or_
 from typing import Any
 
@@ -12,17 +12,29 @@ from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from evals_app.grading.outcomes import GRADED, PENDING, WORST_FIRST, Outcome
-from evals_app.models import PackRun, StoredPack, Trial
+from evals_app.models import PackRun, Run, StoredPack, Trial
 
 MAX_POINTS = 60
-# A model that ran this recently is not new. Models that take turns would otherwise be marked at every run.
-_RECENT_RUNS = 5
 
 
 def trend_runs(pack: Any, model: str | None = None) -> QuerySet[PackRun]:
     """Newest first. `pack` may be a reference to an outer query's."""
     runs = PackRun.objects.filter(pack=pack, is_in_trends=True).defer("snapshot", "sealed_servers")
     return (runs.filter(model=model) if model else runs).order_by("-created_at")
+
+
+def counted_runs(pack: StoredPack, model: str | None = None) -> QuerySet[PackRun]:
+    """Newest first, all whose trials feed statistics. Unlike trends, that includes runs that did not finish."""
+    purposes = (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
+    runs = PackRun.objects.filter(pack=pack).annotate(purpose=Subquery(_own_run("purpose")))
+    runs = runs.filter(purpose__in=purposes).annotate(status=Subquery(_own_run("status")))
+    runs = runs.filter(model=model) if model else runs
+    return runs.defer("snapshot", "sealed_servers").order_by("-created_at")
+
+
+def _own_run(column: str) -> QuerySet[Run, Any]:
+    """With a join, the database may start from the runs, and then has to sort them all."""
+    return Run.objects.filter(pk=OuterRef("run")).values(column)
 
 
 def points_in(pack: StoredPack, model: str | None, days: int | None) -> tuple[list[PackRun], int]:
@@ -64,22 +76,23 @@ class Change:
     after: str = ""
 
 
-def changes_between(before: PackRun, after: PackRun) -> list[Change]:
-    changes = [Change(name, getattr(before, name), getattr(after, name)) for name in ("model", "harness")]
-    changes = [change for change in changes if change.before != change.after]
-    changes += [Change("agent")] if before.agent_digest != after.agent_digest else []
-    return changes + ([Change("pack")] if before.version_id != after.version_id else [])
+def with_earlier_runs(points: Sequence[PackRun], among: QuerySet[PackRun]) -> list[tuple[PackRun, PackRun]]:
+    """Each point after the run to compare it with: the last on its model, or else the point before it.
 
-
-def changes_along(points: Sequence[PackRun]) -> dict[int, list[Change]]:
-    """By each point's index, what is new since the last run on its model."""
-    found = {}
-    for index, (previous, point) in enumerate(pairwise(points), start=1):
-        recent = points[max(index - _RECENT_RUNS, 0) : index]
-        earlier = next((each for each in reversed(recent) if each.model == point.model), previous)
-        if changes := changes_between(earlier, point):
-            found[index] = changes
-    return found
+    `points` are oldest first. For each model's first point, that run is looked for in `among`, however old it is.
+    """
+    first_points = {point.model: point.pk for point in reversed(points)}
+    earlier = among.filter(model=OuterRef("model"), created_at__lt=OuterRef("created_at")).values("pk")[:1]
+    ids = PackRun.objects.filter(pk__in=first_points.values()).values(earlier=Subquery(earlier))
+    last_on = {
+        run.model: run for run in PackRun.objects.filter(pk__in=ids).defer("snapshot", "sealed_servers")
+    }
+    pairs, previous = [], None
+    for point in points:
+        if before := last_on.get(point.model, previous):
+            pairs.append((before, point))
+        last_on[point.model] = previous = point
+    return pairs
 
 
 @dataclass
@@ -110,7 +123,10 @@ class Streak:
 
     first: PackRun
     length: int
-    # The run before them, in which it passed.
+    # How many of its trials in those runs passed all the same, and how many were graded.
+    passes: int
+    graded: int
+    # The run before them, in which it never failed.
     last_good: PackRun | None
 
 
@@ -125,5 +141,9 @@ def failing_streak(newest_first: Sequence[PackRun], case: str) -> Streak | None:
             # If it never passed on this model, the change of model is what there is to tell.
             earlier = own[len(failing) :] or graded[graded.index(failing[-1]) :]
             last_good = next((point for point in earlier if Outcome.FAIL not in outcomes[point.pk]), None)
-            return Streak(failing[-1], len(failing), last_good)
+            counts = [cells[point.pk, case].counts for point in failing]
+            passes, failures = (
+                sum(each.get(name, 0) for each in counts) for name in (Outcome.PASS, Outcome.FAIL)
+            )
+            return Streak(failing[-1], len(failing), passes, passes + failures, last_good)
     return None

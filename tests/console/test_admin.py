@@ -126,6 +126,6 @@ def test_a_provider_cannot_be_deleted_while_a_model_needs_it(operator):
     provider = StoredProvider.objects.create(org=org, name="own", kind="chat", base_url="http://127.0.0.1:1")
     model = StoredModel.objects.create(org=org, label="own/big")
     path = f"/admin/harnesses_app/storedprovider/{provider.pk}/delete/"
-    assert operator.post(path, {"post": "yes"}).status_code == 403
+    assert b"own/big uses this provider" in operator.post(path, {"post": "yes"}).content
     model.delete()
     assert operator.post(path, {"post": "yes"}).status_code == 302

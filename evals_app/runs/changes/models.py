@@ -68,7 +68,7 @@ def _pairs(
 def _role_changes(
     kind: Kind, pairs: Sequence[tuple[ModelChoice, ModelChoice]], edits: Sequence[RegistryEdit]
 ) -> Iterator[Change]:
-    role = f"the {kind.replace('_', ' ')}"
+    role = f"the {kind.label}"
     changes = {}
     for before, after in pairs:
         diffs = field_diffs("parameter", before.parameters, after.parameters)

@@ -140,9 +140,15 @@ def text_of(api, path):
 @pytest.mark.parametrize(
     ("runs", "told"),
     [
-        ("a:yes a:no b:yes a:no b:yes", "in 2 runs on openai/a. Nothing here had changed"),
-        ("a:yes b:no a:yes", "in 1 run on openai/b. Since it last passed, the model went from openai/a to"),
-        ("a:no b:no", "in 1 run on openai/b. None of the runs"),
+        (
+            "a:yes a:no b:yes a:no b:yes",
+            "2 runs on openai/a. Between its last run without a failure and then, nothing",
+        ),
+        (
+            "a:yes b:no a:yes",
+            "in 1 run on openai/b. Between its last run without a failure and then, the model went",
+        ),
+        ("a:no b:no", "in 1 run on openai/b. It has no earlier run"),
     ],
 )
 def test_a_failure_is_dated_on_its_own_model(api, files, model, runs, told):
@@ -175,5 +181,5 @@ def test_pages_claim_no_more_than_an_imported_report_says(api, files):
     files.tackroom("runs", "import", ".")
     judged = text_of(api, "/trials/" + api.get("/runs/last/trials")["data"][0]["id"])
     assert "Judge 0.20" in judged and "shop history only" in text_of(api, "/runs")
-    assert "do not say what changed" in text_of(api, "/history?pack=shop&case=ask")
+    assert "An imported report does not hold" in text_of(api, "/history?pack=shop&case=ask")
     assert "once you upload" in text_of(api, "/packs/shop?tab=cases")

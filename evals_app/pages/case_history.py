@@ -1,0 +1,141 @@
+"""The history of one case, and two of its answers side by side."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+from django.db.models.functions import Substr
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from pydantic import BaseModel, ConfigDict, Field
+
+from evals_app.grading.outcomes import PENDING, Outcome
+from evals_app.models import PackRun, StoredPack, Trial
+from evals_app.pages.changes import changes_address, shown_changes
+from evals_app.runs.changes.between import changes_between, changes_of_pairs
+from evals_app.runs.queries import Page as Rows
+from evals_app.runs.queries import find_trial
+from evals_app.statistics.policy import FORGIVABLE_SKIP
+from evals_app.stored_packs.versions import find_pack
+from evals_app.trends.pack_history import counted_runs, failing_streak, trend_runs, with_earlier_runs
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
+from harnesses_app.pages.base import Page
+from harnesses_app.pages.diffs import side_by_side
+
+HISTORY_RUNS, HISTORY_ROWS = 30, 60
+# How far back the start of a failure is looked for.
+STREAK_RUNS = 100
+# As in the statistics, a trial that was never reached says nothing about its case.
+_NOT_REACHED = Q(outcome=PENDING) | (Q(outcome=Outcome.SKIP) & ~Q(error_code=FORGIVABLE_SKIP))
+
+
+class CaseChoice(BaseModel):
+    model_config = ConfigDict(protected_namespaces=())
+
+    pack: str
+    case: str
+    model: str | None = None
+    cursor: str = Field("0-0", pattern="^[0-9]{1,9}-[0-9]{1,9}$")
+
+
+@dataclass
+class Row:
+    trial: Trial
+    run: PackRun
+    # On a run's first row: the kinds of what changed before it, and the page that shows them.
+    changed: str = ""
+    changes_address: str = ""
+
+
+class History(Page):
+    section = "packs"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        wanted = self.query(CaseChoice)
+        pack = find_pack(self.org_id, wanted.pack)
+        stats = list(pack.stats.filter(case=wanted.case).order_by("-last_at"))
+        return self.show(
+            "trials/history.html",
+            pack=pack,
+            case=wanted.case,
+            stats=[row for row in stats if wanted.model in (None, row.model)],
+            page=_trials(wanted, pack),
+            models=[row.model for row in stats],
+            values=request.GET,
+            ticked=request.GET.getlist("trial"),
+            **_streak(wanted, pack),
+        )
+
+
+def _streak(wanted: CaseChoice, pack: StoredPack) -> Json:
+    runs = list(counted_runs(pack, wanted.model)[:STREAK_RUNS])
+    # A reused answer is no new evidence.
+    streak = failing_streak([run for run in runs if not run.reused], wanted.case)
+    context: Json = {"streak": streak, "runs_searched": STREAK_RUNS if len(runs) == STREAK_RUNS else None}
+    if streak and streak.last_good:
+        found = changes_between(streak.last_good, streak.first, case=wanted.case)
+        context |= {"cause": found, "cause_address": changes_address(pack, found)}
+    return context
+
+
+def _trials(wanted: CaseChoice, pack: StoredPack) -> Rows[Row]:
+    """The cursor counts runs, then trials within them, since one run may repeat a case thousands of times."""
+    skipped_runs, skipped_trials = map(int, wanted.cursor.split("-"))
+    runs = list(counted_runs(pack, wanted.model)[skipped_runs : skipped_runs + HISTORY_RUNS + 1])
+    by_id = {run.pk: run for run in runs[:HISTORY_RUNS]}
+    trials = Trial.objects.filter(pack_run__in=by_id, case=wanted.case).exclude(_NOT_REACHED)
+    trials = trials.order_by("-pack_run__created_at", "repeat").annotate(
+        excerpt=Substr("detail__answer", 1, 200)
+    )
+    rows = [
+        Row(each, by_id[each.pack_run_id])
+        for each in trials[skipped_trials : skipped_trials + HISTORY_ROWS + 1]
+    ]
+    _mark_changes(rows, pack)
+    if len(rows) > HISTORY_ROWS:
+        return Rows(rows[:HISTORY_ROWS], f"{skipped_runs}-{skipped_trials + HISTORY_ROWS}")
+    return Rows(rows, f"{skipped_runs + HISTORY_RUNS}-0" if len(runs) > HISTORY_RUNS else None)
+
+
+def _mark_changes(rows: list[Row], pack: StoredPack) -> None:
+    """Runs that left the case out have no row, so their changes show on the next run that has one."""
+    first_rows = {row.run.pk: row for row in reversed(rows)}
+    oldest_first = [row.run for row in first_rows.values()]
+    for found in changes_of_pairs(with_earlier_runs(oldest_first, trend_runs(pack))):
+        row = first_rows[found.after.pk]
+        row.changed = ", ".join(dict.fromkeys(change.kind.label for change in found.changes))
+        row.changes_address = changes_address(pack, found)
+
+
+class Answers(Page):
+    section = "packs"
+
+    def get(self, request: HttpRequest) -> HttpResponse:
+        if len(chosen := request.GET.getlist("trial")) != 2:
+            return self._back_to_history()
+        trials = sorted(
+            (find_trial(self.org_id, each) for each in chosen), key=lambda t: (t.run.created_at, t.pk)
+        )
+        earlier, later = trials
+        before, after = (trial.detail.answer if hasattr(trial, "detail") else "" for trial in trials)
+        changed = None
+        if earlier.pack_run_id != later.pack_run_id:
+            case = later.case if earlier.case == later.case else None
+            changed = shown_changes(changes_between(earlier.pack_run, later.pack_run, case=case), self.actor)
+        return self.show(
+            "trials/answers.html",
+            sides=list(zip(trials, (before, after), side_by_side(before, after), strict=True)),
+            trial=later,
+            is_same=before == after,
+            changed=changed,
+        )
+
+    def _back_to_history(self) -> HttpResponse:
+        """The history asks for two trials, and keeps those that were ticked."""
+        query = self.request.GET.copy()
+        if "pack" not in query:
+            if "trial" not in query:
+                raise UserError("Open a case's history from its pack, and tick two trials to compare.")
+            trial = find_trial(self.org_id, str(query["trial"]))
+            query["pack"], query["case"] = trial.pack_run.pack.agent_id, trial.case
+        query["wants"] = "two"
+        return HttpResponseRedirect(f"/history?{query.urlencode()}")
