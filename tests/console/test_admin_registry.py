@@ -48,9 +48,8 @@ def test_edits_are_recorded_without_keys(operator, box):
     assert b"The concurrency went from unset to 2. The key was changed." in operator.get(path).content
     operator.post(path.replace("change", "delete"), {"post": "yes"})
     edits = RegistryEdit.objects.order_by("pk")
-    assert [(edit.action, edit.author) for edit in edits] == [
-        (action, "operator") for action in ("added", "changed", "removed")
-    ]
+    assert [edit.action for edit in edits] == ["added", "changed", "removed"]
+    assert {edit.author for edit in edits} == {"operator"}
     assert "sk-" not in str(list(edits.values())) and "gAAAA" not in str(list(edits.values()))
 
 

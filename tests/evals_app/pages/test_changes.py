@@ -79,7 +79,8 @@ def test_a_providers_edit_is_named_and_only_the_operator_sees_its_address(api, f
     moved = model.url.replace("127.0.0.1", "localhost")
     files.scenario()
     api.sync()
-    for address, model.agent in ((model.url, "yes"), (moved, "no")):
+    for address, reply in ((model.url, "yes"), (moved, "no")):
+        model.agent = reply
         files.tackroom("providers", "add", "box", "--base-url", address)
         api.finish(api.run(model="box/small"))
     assert "the address of the provider box changed" in text_of(api, HISTORY)

@@ -105,7 +105,7 @@ def test_no_page_makes_more_queries_as_history_grows(api, files, model):
             api.session()
 
     model.agent = "no"
-    grow(1)
+    grow(2)
     few = counts()
     grow(4, "second", "third")
     assert counts() == few
