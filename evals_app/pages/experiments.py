@@ -54,11 +54,8 @@ class Experiments(RunFormPage):
         )
 
     def _wanted(self) -> ExperimentRequest:
-        given: Json = {
-            name: text
-            for name in ("pack", "max_cost", "max_trials")
-            if (text := self.typed.get(name, "").strip())
-        }
+        pack = self.typed.get("pack", "").strip()
+        given: Json = {"pack": pack} if pack else {}
         given |= {name: lines_of(self.typed.get(name, "")) for name in ("models", "harnesses", "arms")}
         return parse(ExperimentRequest, self.run_fields() | given)
 

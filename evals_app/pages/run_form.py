@@ -12,8 +12,15 @@ from harnesses_app.lib.text import Json
 from harnesses_app.models import Harness
 from harnesses_app.pages.base import Page, lines_of
 
-_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency", "max_trials", "max_cost")
+_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency")
 _SHARES = ("tolerance", "max_cost_increase", "max_latency_increase")
+
+
+def budget_fields(typed: dict[str, str]) -> Json:
+    """The limits on trials and on dollars that were typed. People write $2 as readily as 2."""
+    given = {name: typed.get(name, "").strip() for name in ("max_trials", "max_cost")}
+    given["max_cost"] = given["max_cost"].removeprefix("$") or given["max_cost"]
+    return {name: text for name, text in given.items() if text}
 
 
 class RunFormPage(Page):
@@ -31,6 +38,7 @@ class RunFormPage(Page):
 
     def run_fields(self) -> Json:
         given = {name: text for name in _FIELDS if (text := self.typed.get(name, "").strip())}
+        given |= budget_fields(self.typed)
         return given | {name: lines_of(self.typed.get(name, ""), ",") for name in ("scenarios", "tags")}
 
     def gate_fields(self) -> Json:

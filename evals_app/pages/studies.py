@@ -7,22 +7,24 @@ from django.utils.functional import cached_property
 
 from evals_app.models import Run, Study, TrialDetail
 from evals_app.models.runs import trial_id
+from evals_app.pages.changes import shown_changes
 from evals_app.pages.next_steps import form_like, next_steps
 from evals_app.pages.run_form import RunFormPage
+from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.study_page import StudyPage
 from evals_app.reports.comparisons import case_in_words, fall_of, figures, remarks, sections
 from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
+from evals_app.runs.changes.between import changes_between
 from evals_app.runs.lifecycle import find_run
 from evals_app.runs.queries import Cursor, error_codes
 from evals_app.stored_packs.versions import all_packs
-from evals_app.studies.differences import Differences
 from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, parse_side
 from evals_app.studies.rounds import progress_of
 from evals_app.studies.sequential.progress import evidence_progress
-from evals_app.studies.sides import SIDE_NAMES, sides_of
+from evals_app.studies.sides import SIDE_NAMES, read_packs
 from evals_app.studies.start import (
     admit_comparison,
     estimate_explanation,
@@ -139,7 +141,8 @@ class _Explainable(StudyPage):
         if not found["trials"]:
             return {"obstacle": "No case passes less often in the second run, so there is none to follow."}
         if not found["changes"]:
-            return {"obstacle": "The agent had the same setup in both runs, so there is no change to try."}
+            same = "The runs have the same model, parameters, prompts, capabilities and tasks"
+            return {"obstacle": f"{same}, so there is no change to try."}
         # The first round runs each case on two setups, and the last on three.
         return found | {"confirming": found["trials"] * 3 // 2}
 
@@ -159,6 +162,7 @@ class OneComparison(_Explainable):
         context = progress_context(study) | self.resume_context() | self._explaining()
         context |= {
             "labels": [for_console(study.sides[name]["label"]) for name in SIDE_NAMES],
+            "rules": list(settings_in_words(study.rules)),
             "steps": next_steps(study, can_resume=context["can_resume"]),
             "remedies": self._remedies() if context["can_resume"] else [],
         }
@@ -167,8 +171,8 @@ class OneComparison(_Explainable):
                 "sections": self._sections(result),
                 "figures": figures(result),
                 "remarks": [for_console(remark) for remark in remarks(result)],
+                "differences": self._changes(),
             }
-            context["changes"] = _marked(self._changes())
         return self.show("studies/comparison.html", **context)
 
     def _explaining(self) -> Json:
@@ -221,17 +225,13 @@ class OneComparison(_Explainable):
             for title, cases in groups
         ]
 
-    def _changes(self) -> list[Json]:
-        baseline, candidate = sides_of(self.study)
-        pairs = [
-            (baseline[agent].frozen.snapshot, pack.frozen.snapshot)
+    def _changes(self) -> list[tuple[str, Json]]:
+        """For each pack that both sides have."""
+        baseline, candidate = (read_packs(None, self.study.sides[name]["pack_runs"]) for name in SIDE_NAMES)
+        return [
+            (agent, shown_changes(changes_between(baseline[agent].pack_run, pack.pack_run), self.actor))
             for agent, pack in candidate.items()
             if agent in baseline
-        ]
-        known = (pair for pair in pairs if all(snapshot.check_digests is None for snapshot in pair))
-        return [
-            change.as_json()
-            for change in dict.fromkeys(c for pair in known for c in Differences(*pair).changes)
         ]
 
 

@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.utils.functional import cached_property
 
 from evals_app.models import Run, Study
+from evals_app.pages.run_form import budget_fields
 from evals_app.reports.console_wording import for_console
 from evals_app.statistics.gate import FRESH_TRIALS
 from evals_app.studies.requests import ResumeRequest
@@ -39,7 +40,7 @@ class StudyPage(Page):
         return super().rejected(error, **names)
 
     def typed_limits(self) -> Json:
-        return {name: self.typed.get(name, "").strip() or None for name in ("max_trials", "max_cost")}
+        return budget_fields(self.typed)
 
     def resume_context(self) -> Json:
         """For studies/resume.html."""
