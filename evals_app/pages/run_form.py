@@ -1,7 +1,10 @@
 """The fields that say how to run a pack, which several pages have."""
 
+from django.http import HttpResponse
+
 from evals_app.models import CaseStats
 from evals_app.packs.backend_names import BACKENDS
+from evals_app.reports.console_wording import for_console
 from evals_app.studies.rules import read_named_score_drop
 from harnesses_app.definitions.queries import listed
 from harnesses_app.lib.errors import UserError
@@ -9,11 +12,22 @@ from harnesses_app.lib.text import Json
 from harnesses_app.models import Harness
 from harnesses_app.pages.base import Page, lines_of
 
-_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency", "max_trials", "max_cost")
+_FIELDS = ("model", "harness", "repeat", "backend", "judge_model", "concurrency")
 _SHARES = ("tolerance", "max_cost_increase", "max_latency_increase")
 
 
+def budget_fields(typed: dict[str, str]) -> Json:
+    """The limits on trials and on dollars that were typed. People write $2 as readily as 2."""
+    given = {name: typed.get(name, "").strip() for name in ("max_trials", "max_cost")}
+    given["max_cost"] = given["max_cost"].removeprefix("$") or given["max_cost"]
+    return {name: text for name, text in given.items() if text}
+
+
 class RunFormPage(Page):
+    def rejected(self, error: UserError, **names: str) -> HttpResponse:
+        error.args = (for_console(str(error)),)
+        return super().rejected(error, **names)
+
     def run_choices(self) -> Json:
         used = CaseStats.objects.filter(pack__org=self.org_id).values_list("model", flat=True).distinct()
         return {
@@ -24,6 +38,7 @@ class RunFormPage(Page):
 
     def run_fields(self) -> Json:
         given = {name: text for name in _FIELDS if (text := self.typed.get(name, "").strip())}
+        given |= budget_fields(self.typed)
         return given | {name: lines_of(self.typed.get(name, ""), ",") for name in ("scenarios", "tags")}
 
     def gate_fields(self) -> Json:
