@@ -1,43 +1,40 @@
-from django.db.models import Case, QuerySet, Sum, When
+from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
+from evals_app.pages.stats import ClearingPage
 from evals_app.runs.queries import with_packs
 from evals_app.stored_packs.versions import all_packs
+from evals_app.trends.attention import BY_TROUBLE, Attention, Trouble
+from evals_app.trends.error_causes import ErrorCause
+from evals_app.trends.gone import Gone
 from evals_app.trends.pack_history import latest_runs
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import Json
-from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, Slice, page_at
 
-TROUBLES_SHOWN = 10
+__all__ = ["BY_TROUBLE", "Overview", "pack_rows"]
+
+CASES_SHOWN, CAUSES_SHOWN, GONE_SHOWN = 10, 5, 5
 SPARKLINE_RUNS = 20
-BY_TROUBLE = Case(
-    *(When(trouble=kind, then=rank) for rank, kind in enumerate(CaseStats.Trouble.values)), default=9
-)
-
-
-def case_stats(org_id: str) -> QuerySet[CaseStats]:
-    return (
-        CaseStats.objects.filter(pack__org=org_id)
-        .select_related("pack")
-        .defer("pack__problems", "pack__domain_context")
-    )
 
 
 def pack_rows(page: Slice) -> list[Json]:
-    """Each pack's rolling rate is on the model that it last ran on."""
+    """Each pack's rolling rate is on the model that it last ran on, over the cases that it has."""
     packs: list[StoredPack] = page.rows
     recent = latest_runs(packs, SPARKLINE_RUNS)
-    sums = CaseStats.objects.filter(pack__in=packs).values_list("pack", "model")
-    rolling = {(row[0], row[1]): row[2:] for row in sums.annotate(Sum("rolling_passes"), Sum("rolling_runs"))}
+    counted = CaseStats.objects.filter(pack__in=packs).exclude(removed=CaseStats.Removed.CASE)
+    sums = counted.values_list("pack", "model").annotate(
+        Sum("rolling_passes"), Sum("rolling_runs"), Sum("rolling_errors")
+    )
+    rolling = {(row[0], row[1]): row[2:] for row in sums}
     health = by_agent(packs[0].org_id, [pack.agent_id for pack in packs]) if packs else {}
     rows = []
     for pack in packs:
         latest = recent[pack.pk][-1] if recent[pack.pk] else None
-        passes, runs = rolling.get((pack.pk, latest.model if latest else ""), (0, 0))
+        passes, runs, errors = rolling.get((pack.pk, latest.model if latest else ""), (0, 0, 0))
         rows.append(
             {
                 "pack": pack,
@@ -45,17 +42,17 @@ def pack_rows(page: Slice) -> list[Json]:
                 "points": [point for point in recent[pack.pk] if not point.is_partial],
                 "health": standing(health[pack.agent_id]) if pack.agent_id in health else None,
                 "rate": passes / runs if runs else None,
+                "errors": errors,
             }
         )
     return rows
 
 
-class Overview(Page):
+class Overview(ClearingPage):
     section = "overview"
 
     def get(self, request: HttpRequest) -> HttpResponse:
         page = page_at(all_packs(self.org_id), self.query(Offset).offset)
-        troubled = case_stats(self.org_id).exclude(trouble="").order_by(BY_TROUBLE, "-last_at")
         # Sorted here: asked to sort them, SQLite would walk every run instead of the few that are active.
         active = sorted(
             with_packs(Run.objects.filter(org=self.org_id, status__in=ACTIVE))[:100], key=lambda run: run.pk
@@ -65,8 +62,29 @@ class Overview(Page):
             "overview.html",
             page=page,
             packs=pack_rows(page),
-            troubled=page_at(troubled, 0, TROUBLES_SHOWN),
             active=active,
             waiting=next(filter(None, map(reasons.of, active)), None),
             stuck_schedules=Schedule.objects.filter(org=self.org_id, is_enabled=True).exclude(problem="")[:5],
+            **_needing_attention(Attention(self.org_id)),
         )
+
+
+def _needing_attention(attention: Attention) -> Json:
+    failing = attention.worst_first(attention.present.filter(trouble__in=[Trouble.FAILING, Trouble.FLAKY]))
+    causes, cause_count = attention.errors(CAUSES_SHOWN)
+    gone = [each for each in attention.gone if each.troubled]
+    return {
+        "troubled": attention.standings(failing[:CASES_SHOWN]),
+        "more_cases": len(failing[CASES_SHOWN:]),
+        "causes": [(cause, _model_to_clear(cause, attention)) for cause in causes],
+        "more_causes": cause_count - len(causes),
+        "gone": gone[:GONE_SHOWN],
+        "more_gone": len(gone[GONE_SHOWN:]),
+    }
+
+
+def _model_to_clear(cause: ErrorCause, attention: Attention) -> Gone | None:
+    """The cause's only model, if no trial on it was ever graded."""
+    return next(
+        (each for each in attention.clearable if each.is_latest and cause.models == [each.name]), None
+    )

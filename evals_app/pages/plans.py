@@ -1,7 +1,7 @@
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.planner import plans
-from evals_app.planner.hints import planner_hints, switched_off
+from evals_app.planner.hints import failing_agents, planner_hints, switched_off
 from evals_app.planner.prompt import NoPlan
 from evals_app.preflight.roster import console_roster
 from harnesses_app.definitions.queries import listed
@@ -45,5 +45,9 @@ class OnePlan(Page):
         plan = plans.find_plan(self.org_id, plan_id)
         named = listed(Agent, self.org_id).filter(name__in={step["agent_provider_id"] for step in plan.steps})
         agents = {agent.name: agent for agent in named}
-        steps = [(step, agents.get(step["agent_provider_id"])) for step in plan.steps]
+        failing = failing_agents(self.registry, console_roster(self.org_id))
+        names = [step["agent_provider_id"] for step in plan.steps]
+        steps = [
+            (step, agents.get(name), failing.get(name)) for step, name in zip(plan.steps, names, strict=True)
+        ]
         return self.show("plans/one.html", plan=plan, steps=steps, hints=plan.hints.strip())

@@ -1,6 +1,6 @@
 """What a planner is told about failing agents. Outside planners parse these headings and lines."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from evals_app.preflight.roster import Roster, own_layers
 from evals_app.trials.snapshot import Snapshot
 from harnesses_app.lib.environment import switch, variable
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import counted
 from harnesses_app.models import Agent, Status
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import inherited_model
@@ -41,10 +42,26 @@ def planner_hints(registry: Registry, roster: Roster) -> str:
     """Empty, or text to append to a prompt as it is."""
     if ALL_HINTS in (off := switched_off()):
         return ""
-    retired = Agent.objects.filter(org=registry.org_id).exclude(status=Status.ACTIVE)
-    gone = set(retired.values_list("name", flat=True)) - roster.keys()
+    gone = _retired_agents(registry.org_id, roster)
     health = "" if HEALTH_HINTS in off else _health_hint(registry.org_id, roster, gone)
     return health + ("" if PACK_HINTS in off else _pack_hint(registry, roster, gone))
+
+
+def failing_agents(registry: Registry, roster: Roster) -> dict[str, str]:
+    """What is wrong with each agent that would be hinted at, if hints had no limit and no switch."""
+    gone = _retired_agents(registry.org_id, roster)
+    faults: dict[str, list[str]] = defaultdict(list)
+    for name, tiers in by_agent(registry.org_id).items():
+        if standing(tiers).is_failing:
+            faults[name].append("a health check")
+    for name, cases in Counter(row.pack.agent_id for row in _troubled(registry, roster, gone)).items():
+        faults[name].append(f"{counted(cases, 'case')} of its pack")
+    return {name: " and ".join(found) for name, found in faults.items() if name not in gone}
+
+
+def _retired_agents(org_id: str, roster: Roster) -> set[str]:
+    retired = Agent.objects.filter(org=org_id).exclude(status=Status.ACTIVE)
+    return set(retired.values_list("name", flat=True)) - roster.keys()
 
 
 def _health_hint(org_id: str, roster: Roster, gone: set[str]) -> str:
@@ -79,9 +96,17 @@ def _section(heading: str, advice: str, body: list[str]) -> str:
 
 
 def _first(lines: list[_Line], most: int, roster: Roster) -> list[str]:
-    """In order of key. Agents from some other catalog never crowd out those that can be given work."""
+    """In order of key. Agents take turns, so one with many lines hides no other.
+
+    Agents from some other catalog never crowd out those that can be given work.
+    """
     ordered = sorted(lines, key=lambda line: f"{line.agent_id}::{line.case}")
-    kept = set(sorted(ordered, key=lambda line: line.agent_id not in roster)[:most])
+    turns: Counter[str] = Counter()
+    priorities = {}
+    for line in ordered:
+        priorities[line] = (line.agent_id not in roster, turns[line.agent_id])
+        turns[line.agent_id] += 1
+    kept = set(sorted(ordered, key=priorities.__getitem__)[:most])
     return [line.text for line in ordered if line in kept]
 
 
@@ -89,14 +114,15 @@ def _troubled(registry: Registry, roster: Roster, gone: set[str]) -> Iterator[Ca
     """Only on each agent's own model, and only cases that its pack still has."""
     is_weak = Q(rolling_runs__gte=ENOUGH_RUNS, rolling_runs__gt=2 * F("rolling_passes"))
     rows = CaseStats.objects.filter(is_weak | ~Q(last_outcome=Outcome.PASS), pack__org=registry.org_id)
+    rows = rows.filter(removed="", is_cleared=False)
     by_pack: dict[StoredPack, list[CaseStats]] = defaultdict(list)
     for row in rows.select_related("pack").defer("pack__problems", "pack__domain_context"):
         is_low = row.rolling_runs >= ENOUGH_RUNS and row.rolling_runs > 2 * row.rolling_passes
         if row.window and (is_low or row.window[-1][2] != Outcome.PASS) and row.pack.agent_id not in gone:
             by_pack[row.pack].append(row)
     for pack, found in by_pack.items():
-        counted = pack.pack_runs.filter(run__purpose__in=[Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED])
-        if latest := counted.order_by("-created_at").first():
+        pack_runs = pack.pack_runs.filter(run__purpose__in=[Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED])
+        if latest := pack_runs.order_by("-created_at").first():
             model, cases = _own_model(registry, roster, latest), _cases(pack, latest)
             yield from (row for row in found if row.model == model and row.case in cases)
 

@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, StringConstraints
 
 from evals_app.models import StoredPlan
 from evals_app.packs.fields import ModelName, Name
-from evals_app.planner.hints import planner_hints
+from evals_app.planner.hints import failing_agents, planner_hints
 from evals_app.planner.prompt import NoPlan, Step, ask_for_steps, planner_prompt
 from evals_app.preflight.roster import NO_AGENTS, Member, Roster
 from evals_app.runs.requests import Parameters
@@ -63,9 +63,17 @@ def make_plan(actor: Actor, roster: Roster, request: PlanRequest) -> StoredPlan:
         steps=[step.model_dump() for step in steps],
         hints=hints,
         usage=log.usage.as_json(),
-        warnings=log.warnings,
+        warnings=[*log.warnings, *_warnings_about(steps, failing_agents(registry, roster))],
         created_by=actor.name,
     )
+
+
+def _warnings_about(steps: Sequence[Step], failing: dict[str, str]) -> list[str]:
+    return [
+        f"The agent {quoted(name)} has work in this plan, and was failing {failing[name]} when the plan was made."
+        for name in dict.fromkeys(step.agent_provider_id for step in steps)
+        if name in failing
+    ]
 
 
 def all_plans(org_id: str) -> QuerySet[StoredPlan]:

@@ -13,6 +13,7 @@ from evals_app.statistics.intervals import pack_interval
 from evals_app.statistics.policy import FORGIVABLE_SKIP, forgiven_failures
 from evals_app.statistics.score_means import ScoreMeans
 from evals_app.trends import case_totals
+from evals_app.trends.removals import mark_removed_after
 from evals_app.trials import figures
 from evals_app.trials.results import Result, TrialSummary
 
@@ -63,13 +64,15 @@ def recount(run: Run) -> None:
         run.feeds_stats and run.status == Run.Status.FINISHED and not run.options.get("only_failed")
     )
     run_totals: Counter[str] = Counter()
-    for pack_run in run.pack_runs.defer("snapshot", "sealed_servers"):
+    for pack_run in run.pack_runs.defer("snapshot", "sealed_servers").order_by("pack_id"):
         trials = by_pack_run[pack_run.pk]
         totals = _totals(pack_run, trials, allow_skips=run.options["allow_skips"])
         totals["reused"] = pack_run.trials.reused().count() if run.may_reuse else 0
         is_in_trends = may_be_in_trends and not totals["reused"]
         PackRun.objects.filter(pk=pack_run.pk).update(is_in_trends=is_in_trends, **totals, **_figures(trials))
         run_totals.update(totals)
+        if run.feeds_stats and not run.is_active:
+            mark_removed_after(pack_run, {trial.case for trial in trials})
     for name, total in run_totals.items():
         setattr(run, name, total)
     run.save(update_fields=list(run_totals))

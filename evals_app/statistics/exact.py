@@ -34,7 +34,7 @@ def p_worse(pairs: Iterable[tuple[PassCount, PassCount]]) -> float:
             margins[trials, passes, candidate.trials] += 1
             observed += candidate.passes
     parts = sorted(
-        (_power(_hypergeometric(*margin), count) for margin, count in margins.items()),
+        (_power(hypergeometric(*margin), count) for margin, count in margins.items()),
         key=lambda d: len(d.chances),
     )
     total = reduce(_convolve, parts, _Distribution(0, [1.0]))
@@ -55,14 +55,14 @@ def holm(p_values: Mapping[Key, float], level: float) -> set[Key]:
     return survivors
 
 
-def _hypergeometric(trials: int, passes: int, drawn: int) -> _Distribution:
+def hypergeometric(trials: int, passes: int, drawn: int) -> _Distribution:
     counts = range(max(drawn + passes - trials, 0), min(drawn, passes) + 1)
-    every_draw = _log_comb(trials, drawn)
-    chances = [exp(_log_comb(passes, n) + _log_comb(trials - passes, drawn - n) - every_draw) for n in counts]
+    every_draw = log_comb(trials, drawn)
+    chances = [exp(log_comb(passes, n) + log_comb(trials - passes, drawn - n) - every_draw) for n in counts]
     return _trimmed(counts.start, chances)
 
 
-def _log_comb(n: int, k: int) -> float:
+def log_comb(n: int, k: int) -> float:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 

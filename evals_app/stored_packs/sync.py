@@ -12,6 +12,7 @@ from evals_app.packs.pack import Pack, digest_of
 from evals_app.packs.problems import Problem
 from evals_app.preflight.references import Resolver
 from evals_app.stored_packs.versions import make_current, problems_json, stored_pack
+from evals_app.trends.removals import mark_removed_pack
 from harnesses_app.registry.lookup import Registry
 
 
@@ -60,6 +61,7 @@ def _misfits(library: Library) -> dict[Path, Problem]:
 
 
 def _forget_files(stored: StoredPack) -> None:
+    mark_removed_pack(stored)
     stored.current, stored.problems = None, []
     stored.source = stored.folder = stored.folder_digest = ""
     stored.save() if stored.pack_runs.exists() else stored.delete()

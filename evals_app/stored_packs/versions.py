@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from evals_app.models import PackVersion, StoredPack
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import MAX_SHOWN, Problem
-from evals_app.trends import case_totals
+from evals_app.trends.removals import mark_removed_cases
 from harnesses_app.lib.errors import NotFound, UserError, suggest
 from harnesses_app.lib.text import Json, quoted
 
@@ -62,7 +62,7 @@ def make_current(stored: StoredPack, pack: Pack, source: StoredPack.Source, prob
     if not stored.is_broken:
         stored.name, stored.current = pack.name, store_version(stored.org_id, pack)
         stored.harness_name = pack.harness_name or ""
-        case_totals.retire_other_cases(stored, {case.name for case in pack.cases()})
+        mark_removed_cases(stored, {case.name for case in pack.cases()})
     stored.save()
 
 

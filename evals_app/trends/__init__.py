@@ -1,1 +1,1 @@
-"""What is known over many runs: each case's totals, and each pack's history."""
+"""What is known over many runs: each case's totals, what needs attention, and each pack's history."""

@@ -1,24 +1,22 @@
 """`user_harness_stats`: lifetime totals and a rolling window for each case, kept per model."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from functools import lru_cache
-from itertools import groupby
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from django.db import connection
-
 from evals_app.grading.outcomes import Outcome, original_status
-from evals_app.models import CaseStats, Run, StoredPack
-from evals_app.models.bulk import insert_rows, update_rows
+from evals_app.models import CaseStats, Run
+from evals_app.models.bulk import insert_rows
 from evals_app.models.stats import COUNTER_BY_OUTCOME
+from evals_app.trends.removals import lock_stats
+from evals_app.trends.windows import DERIVED, WINDOW, derived_columns, trimmed
 from evals_app.trials.results import TrialSummary
 from harnesses_app.lib.text import Json
 
-WINDOW = 20
-# After this many equal outcomes in a row, a case is not called flaky.
-SETTLED = 5
-_FIELDS = ("pack", "model", "case", *COUNTER_BY_OUTCOME.values(), "last_outcome", "last_at", "window")
+_FIELDS = (
+    *("pack", "model", "case", *COUNTER_BY_OUTCOME.values()),
+    *("last_outcome", "last_at", "frozen_at", "window", "overflow", "removed", "is_cleared"),
+)
 _KEYS_PER_QUERY = 900
 
 
@@ -43,9 +41,7 @@ def _apply(run: Run, trials: Sequence[TrialSummary], change: int) -> None:
             by_pack_run[trial.pack_run].append(trial)
     packs = run.pack_runs.filter(pk__in=by_pack_run).order_by("pack_id").values_list("pack", "model", "pk")
     for pack, model, pack_run in packs:
-        if connection.features.has_select_for_update:
-            # Another run of this pack may be storing results too.
-            StoredPack.objects.select_for_update(no_key=True).values("pk").get(pk=pack)
+        lock_stats(pack)
         found = by_pack_run[pack_run]
         for start in range(0, len(found), _KEYS_PER_QUERY):
             _update(run, pack, model, found[start : start + _KEYS_PER_QUERY], change)
@@ -63,51 +59,32 @@ def _fresh(run: Run, trials: Sequence[TrialSummary]) -> list[TrialSummary]:
 def _update(run: Run, pack: int, model: str, trials: list[TrialSummary], change: int) -> None:
     stored = CaseStats.objects.filter(pack=pack, model=model, case__in={trial.case for trial in trials})
     rows: dict[str, dict[str, Any]] = {row["case"]: dict(row) for row in stored.values(*_FIELDS)}
+    # A retry or a resume tests the setup that its run froze, so its trials are as old as the run.
+    frozen_at = run.created_at.timestamp()
     for trial in trials:
         at = trial.started_at or run.created_at
         if trial.case not in rows:
             key = {"pack": pack, "model": model, "case": trial.case}
             zeros = dict.fromkeys(COUNTER_BY_OUTCOME.values(), 0)
-            rows[trial.case] = key | zeros | {"window": [], "last_at": at, "last_outcome": trial.outcome}
+            last = {"last_outcome": trial.outcome, "last_at": at, "frozen_at": frozen_at}
+            empty = {"window": [], "overflow": [], "removed": "", "is_cleared": False}
+            rows[trial.case] = key | zeros | last | empty
         row, counter = rows[trial.case], COUNTER_BY_OUTCOME[trial.outcome]
         row[counter] = max(row[counter] + change, 0)
         if change < 0:
             row["window"] = [entry for entry in row["window"] if entry[1] != trial.id]
             continue
-        if at >= row["last_at"]:
-            row["last_outcome"], row["last_at"] = trial.outcome, at
+        if frozen_at > row["frozen_at"]:
+            row["removed"] = ""
+        if (frozen_at, at) >= (row["frozen_at"], row["last_at"]):
+            row.update(last_outcome=trial.outcome, last_at=at, frozen_at=frozen_at, is_cleared=False)
         if trial.outcome != Outcome.SKIP:
-            window = sorted([*row["window"], [at.timestamp(), trial.id, trial.outcome]])
-            row["window"] = window[-WINDOW:]
-    values = ([*(row[name] for name in _FIELDS), *_window_columns(row["window"])] for row in rows.values())
-    names = (*_FIELDS, "rolling_passes", "rolling_runs", "trouble")
-    insert_rows(CaseStats, names, values, replacing=("pack", "model", "case"))
-
-
-def _window_columns(window: list[Any]) -> tuple[int, int, str]:
-    """The values of rolling_passes, rolling_runs and trouble."""
-    letters = "".join([entry[2][0] for entry in window])
-    return letters.count("p"), len(letters) - letters.count("e"), trouble_in(letters)
-
-
-@lru_cache(maxsize=4096)
-def trouble_in(outcomes: str) -> str:
-    """`outcomes` has each trial's first letter, oldest first."""
-    if outcomes.endswith("e"):
-        return CaseStats.Trouble.ERRORING
-    streaks = [len(list(same)) for _, same in groupby(outcomes.replace("e", ""))]
-    if not outcomes.endswith("f"):
-        return CaseStats.Trouble.FLAKY if len(streaks) > 2 and streaks[-1] < SETTLED else ""
-    if len(streaks) > 2 and streaks[-2] < SETTLED and streaks[-1] < SETTLED:
-        return CaseStats.Trouble.FLAKY
-    is_new = len(streaks) > 1 and streaks[-1] <= WINDOW // 2
-    return CaseStats.Trouble.NEWLY_FAILING if is_new else CaseStats.Trouble.FAILING
-
-
-def retire_other_cases(pack: StoredPack, cases: Collection[str]) -> None:
-    """A case that was removed from its pack keeps its numbers, but is no longer anyone's trouble."""
-    troubled = pack.stats.exclude(trouble="").values_list("pk", "case")
-    update_rows(CaseStats, ("trouble",), (("", pk) for pk, case in troubled if case not in cases))
+            row["window"].append([frozen_at, trial.id, trial.outcome])
+    values = []
+    for row in rows.values():
+        row["window"], row["overflow"] = trimmed(row["window"], row["overflow"])
+        values.append([*(row[name] for name in _FIELDS), *derived_columns(row["window"], row["overflow"])])
+    insert_rows(CaseStats, (*_FIELDS, *DERIVED), values, replacing=("pack", "model", "case"))
 
 
 def user_harness_stats(
@@ -130,7 +107,7 @@ def user_harness_stats(
 
 
 def summarise(rows: Sequence[CaseStats]) -> Json:
-    last = max(rows, key=lambda row: row.last_at)
+    last = max(rows, key=lambda row: (row.frozen_at, row.last_at))
     totals = {name: sum(getattr(row, name) for row in rows) for name in COUNTER_BY_OUTCOME.values()}
     window = [outcome for _, _, outcome in sorted(entry for row in rows for entry in row.window)[-WINDOW:]]
     return {

@@ -8,7 +8,8 @@ from evals_app.management import flags
 from evals_app.management.local import roster_at_hand
 from evals_app.packs.discovery import Sources
 from evals_app.planner.hints import planner_hints, switched_off
-from evals_app.trends.case_totals import WINDOW, user_harness_stats
+from evals_app.trends.case_totals import user_harness_stats
+from evals_app.trends.windows import WINDOW
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.management.base import ProductCommand

@@ -9,30 +9,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from evals_app.pages.trials import highlighted
-from evals_app.trends.case_totals import trouble_in
 from tests.evals_app.history.test_history import entry
 from tests.support.api import zipped
 from tests.support.forms import FORM_KEY
-
-
-@pytest.mark.parametrize(
-    ("outcomes", "trouble"),
-    [
-        ("ppp", ""),
-        ("ffppp", ""),
-        ("ppf", "newly_failing"),
-        ("fpppppf", "newly_failing"),
-        ("pfpf", "flaky"),
-        ("pfp", "flaky"),
-        ("pfppppp", ""),
-        ("fff", "failing"),
-        ("p" + "f" * 11, "failing"),
-        ("ppe", "erroring"),
-        ("pepef", "newly_failing"),
-    ],
-)
-def test_what_a_window_of_outcomes_is_called(outcomes, trouble):
-    assert trouble_in(outcomes) == trouble
 
 
 def test_overlapping_spans_are_marked_once_and_stay_text():

@@ -109,3 +109,22 @@ def test_a_group_has_eight_lines_and_agents_of_another_catalog_come_last(project
         "away/ask[v0]",
         *(f"clerk/ask[v{n}]" for n in range(7)),
     ]
+
+
+def test_failing_agents_share_the_lines_and_their_steps_are_marked(project, model, api):
+    project.matrix(10)
+    project.scenario(agent="writer")
+    project.scenario(agent="sound", assertions=[{"type": "contains_any", "values": ["no"]}])
+    model.agent = "no"
+    project.run()
+    assert [line.split()[1] for line in lines(project)[1:]] == [
+        *(f"clerk/ask[v{n}]" for n in range(7)),
+        "writer/ask",
+    ]
+    api.sync()
+    model.script = [plans("sound", "clerk")]
+    plan = api.create("/plans", goal="Sell boots.")
+    (warning,) = plan["warnings"]
+    assert '"clerk"' in warning and "10 cases of its pack" in warning
+    steps = api.client.get(f"/plans/{plan['id']}").context["steps"]
+    assert [fault for _, _, fault in steps] == [None, "10 cases of its pack"]
