@@ -15,6 +15,7 @@ from evals_app.runs.queries import Page as Rows
 from evals_app.runs.queries import find_trial
 from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.stored_packs.versions import find_pack
+from evals_app.trends.attention import Attention
 from evals_app.trends.pack_history import counted_runs, failing_streak, trend_runs, with_earlier_runs
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
@@ -41,7 +42,7 @@ class CaseChoice(BaseModel):
 class Row:
     trial: Trial
     run: PackRun
-    # On a run's first row: the kinds of what changed before it, and the page that shows them.
+    # On a run's last row: what changed before that run, and the page that shows the diffs.
     changed: str = ""
     changes_address: str = ""
 
@@ -53,11 +54,12 @@ class History(Page):
         wanted = self.query(CaseChoice)
         pack = find_pack(self.org_id, wanted.pack)
         stats = list(pack.stats.filter(case=wanted.case).order_by("-last_at"))
+        attention = Attention(self.org_id)
         return self.show(
             "trials/history.html",
             pack=pack,
             case=wanted.case,
-            stats=[row for row in stats if wanted.model in (None, row.model)],
+            standings=[attention.standing(row) for row in stats if wanted.model in (None, row.model)],
             page=_trials(wanted, pack),
             models=[row.model for row in stats],
             values=request.GET,
@@ -98,12 +100,11 @@ def _trials(wanted: CaseChoice, pack: StoredPack) -> Rows[Row]:
 
 def _mark_changes(rows: list[Row], pack: StoredPack) -> None:
     """Runs that left the case out have no row, so their changes show on the next run that has one."""
-    first_rows = {row.run.pk: row for row in reversed(rows)}
-    oldest_first = [row.run for row in first_rows.values()]
+    last_rows = {row.run.pk: row for row in rows}
+    oldest_first = [row.run for row in reversed(last_rows.values())]
     for found in changes_of_pairs(with_earlier_runs(oldest_first, trend_runs(pack))):
-        row = first_rows[found.after.pk]
-        row.changed = ", ".join(dict.fromkeys(change.kind.label for change in found.changes))
-        row.changes_address = changes_address(pack, found)
+        row = last_rows[found.after.pk]
+        row.changed, row.changes_address = found.in_words, changes_address(pack, found)
 
 
 class Answers(Page):

@@ -44,7 +44,10 @@ class Measure:
 
 
 def _cost_of_100(point: PackRun) -> float | None:
-    return None if point.cost_usd is None else 100 * point.cost_usd / point.trial_count
+    # A run in which nothing was graded would seem to be free.
+    if point.cost_usd is None or point.pass_rate is None:
+        return None
+    return 100 * point.cost_usd / point.trial_count
 
 
 PASS_RATE = Measure(
@@ -129,9 +132,13 @@ class _Plot:
 
     def change(self, index: int, found: list[Change]) -> str:
         letters, x = "".join(letters_of(found)), self.x(index)
+        if len(letters) > 2:
+            # More would run into the next mark.
+            letters = f"{letters[0]}+"
+        words = escape("; ".join(change.text for change in found))
         return (
             f'<line class="change" x1="{x}%" x2="{x}%" y2="100%"/>'
-            f'<text x="{x}%" y="-7" text-anchor="middle">{letters}</text>'
+            f'<g><title>{words}</title><text x="{x}%" y="-7" text-anchor="middle">{letters}</text></g>'
         )
 
     def warning(self, index: int) -> str:

@@ -10,16 +10,17 @@ from django.utils.functional import cached_property
 from pydantic import ConfigDict, Field
 
 from evals_app.health.totals import by_agent, standing
-from evals_app.models import PackRun, Schedule, StoredPack
+from evals_app.models import CaseStats, PackRun, Schedule, StoredPack
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack
 from evals_app.pages import charts, scores
 from evals_app.pages.changes import changes_address
-from evals_app.pages.overview import BY_TROUBLE, pack_rows
+from evals_app.pages.overview import pack_rows
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.tags import pack_address
 from evals_app.runs.changes.between import changes_of_pairs
 from evals_app.stored_packs.upload import upload_pack
 from evals_app.stored_packs.versions import all_packs, find_pack
+from evals_app.trends.attention import BY_TROUBLE
 from evals_app.trends.pack_history import cells_of, points_in, trend_runs, with_earlier_runs
 from evals_app.worker import schedules
 from harnesses_app.definitions.queries import existing
@@ -140,10 +141,11 @@ class OnePack(RunFormPage):
         models = {point.model for point in points[-HEAT_RUNS:]}
         stats = self.pack.stats.filter(model__in=models, case__icontains=view.search)
         stats = stats.order_by(BY_TROUBLE, F("rolling_passes") - F("rolling_runs"), "case")
-        cases = list(dict.fromkeys(stats.values_list("case", flat=True)))
+        if rows := list(stats.values_list("case", "removed")):
+            return list(dict.fromkeys(case for case, removed in rows if removed != CaseStats.Removed.CASE))
         # With statistics switched off, the latest run says which cases there are.
         in_latest = points[-1].trials.filter(repeat=1, case__icontains=view.search).order_by("case")
-        return cases or list(in_latest.values_list("case", flat=True))
+        return list(in_latest.values_list("case", flat=True))
 
     def _cases(self, view: View) -> Json:
         content = Pack.model_validate(self.pack.current.content) if self.pack.current else None

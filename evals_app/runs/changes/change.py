@@ -27,10 +27,6 @@ class Kind(StrEnum):
     BACKEND = "backend"
     LIMITS = "limits"
 
-    @property
-    def label(self) -> str:
-        return self.replace("_", " ").replace("mcp", "MCP")
-
 
 @dataclass
 class Change:

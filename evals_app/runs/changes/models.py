@@ -68,7 +68,7 @@ def _pairs(
 def _role_changes(
     kind: Kind, pairs: Sequence[tuple[ModelChoice, ModelChoice]], edits: Sequence[RegistryEdit]
 ) -> Iterator[Change]:
-    role = f"the {kind.label}"
+    role = f"the {kind.replace('_', ' ')}"
     changes = {}
     for before, after in pairs:
         diffs = field_diffs("parameter", before.parameters, after.parameters)

@@ -73,9 +73,14 @@ def _fields(case: Case) -> Json:
         "state": texts.get(scenario.state_key or ""),
         "verbatim setting": scenario.is_verbatim,
     }
-    for name in ("history", "turns", "user", "tools", "mcp_providers", "rubric", "reference", "tags"):
+    for name in ("history", "turns", "user", "tools", "mcp_providers", "reference", "tags"):
         fields[name.replace("_", " ")] = getattr(scenario, name)
     fields = {name: value or None for name, value in fields.items()}
+    if rubric := scenario.rubric:
+        fields |= {"rubric": rubric.text, "minimum score": rubric.min_score, "judge": rubric.model}
+        for criterion in rubric.criteria:
+            fields[f"criterion {criterion.name}"] = criterion.text
+            fields[f"minimum score for {criterion.name}"] = criterion.min_score
     fields |= {f"input {name}": value for name, value in (case.inputs | case.structures).items()}
     fields |= case.settings
     for path, key in case.fixtures:

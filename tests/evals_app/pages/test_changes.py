@@ -133,6 +133,16 @@ def test_one_ticked_trial_leads_back_to_the_history_and_an_empty_reply_is_named(
     assert re.search("reply was empty|gave no answer", text_of(api, f"/trials/{trial}"))
 
 
+def test_a_removed_case_leaves_the_heat_map(api, files):
+    files.scenario("kept")
+    gone = files.scenario("gone")
+    api.sync()
+    api.finish(api.run())
+    gone.unlink()
+    api.sync()
+    assert [case for case, _ in api.client.get("/packs/clerk").context["heat"]] == ["kept"]
+
+
 def test_a_rate_that_leaves_errors_out_is_marked(api, files, model):
     files.matrix(3)
     api.sync()
