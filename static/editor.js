@@ -1,4 +1,4 @@
-// The editor of a harness or an agent. `on` comes from tackroom.js, and `keepDraft` from forms.js.
+// The editor of a harness or an agent. `on` comes from tackroom.js.
 const editor = document.getElementById("editor");
 
 // Enter would press Save. In a field that is no part of the draft, it presses the button beside that field, if any.
@@ -40,5 +40,4 @@ on("htmx:afterSwap", "#preview", () => {
     if (choice.querySelector("[type=checkbox]").checked) continue;
     for (const control of choice.querySelectorAll(".fields [name]")) control.value = settings?.[control.name] ?? "";
   }
-  keepDraft(editor);
 });
