@@ -10,7 +10,8 @@ on("keydown", "[data-aside] :is(input, select)", (control, event) => {
 
 // A test's result is about the draft as it was when the test began.
 function draftNow() {
-  const controls = [...editor.querySelectorAll("fieldset [name]:not(button, [name=note])")];
+  const ignored = "button, [name=note], .choice:not(:has(> .check :checked)) .fields *";
+  const controls = [...editor.querySelectorAll("fieldset [name]")].filter((control) => !control.matches(ignored));
   return JSON.stringify(controls.map((control) => (control.type === "checkbox" ? control.checked : control.value)));
 }
 

@@ -95,7 +95,7 @@ class _Merger:
         return lists if any(lists.values()) else None
 
     def _allowed(self, place: str, versions: Versions) -> Any:
-        """An empty list allows every address, so it is never the sum of two removals, nor a part of a sum."""
+        """An empty list allows every address. Two removals must not add up to that without a word."""
         merged = self.members(place, versions)
         return merged if merged and versions.mine and versions.theirs else self.whole(place, versions)
 

@@ -80,8 +80,7 @@ class DraftPage(DefinitionPage):
     def checked(self, draft: Json) -> Json:
         """Refuses a choice that has been deleted since the form offered it."""
         below = self.harness_below(draft)
-        is_kept = self.kind is Agent and self.row.harness_id == draft[self.below_field]
-        if below and below.status == Status.DELETED and not is_kept:
+        if below and below.status == Status.DELETED:
             raise UserError(
                 f"The harness {below.name} has been deleted. Choose another.", field=self.below_field
             )

@@ -9,6 +9,7 @@ from pydantic import Field
 from harnesses_app.definitions import save
 from harnesses_app.definitions.exchange import diff_revisions, portable, to_yaml
 from harnesses_app.definitions.revisions import find_revision
+from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.models import AgentRevision, CapabilityRevision, HarnessRevision
 from harnesses_app.pages.definitions import DefinitionPage
@@ -60,5 +61,13 @@ class Revisions(DefinitionPage):
 
     def do_restore(self, ref: str) -> HttpResponse:
         number = self.query(RevisionChoice).number or self.row.revision
-        saved = save.restore(self.row, self.actor, number, based_on=self.based_on)
+        try:
+            saved = save.restore(self.row, self.actor, number, based_on=self.based_on)
+        except NotFound as error:
+            if error.field not in ("parent_harness_id", "harness_id"):
+                raise
+            raise UserError(
+                f"Revision {number} stands on a harness that has been deleted, so it cannot be restored. "
+                "Copy what you need from it into the editor."
+            ) from None
         return self.done(restored_message(number, self.row.revision, saved.revision), address_of(saved))
