@@ -43,7 +43,7 @@ def test_editing_a_harness_changes_its_preview_and_never_loses_typing(page, serv
     assert sent["system_prompt"] == shown.replace('name="generic"', 'name="farrier"')
     assert server.get("/harnesses/farrier")["capabilities"][0] == {
         "ref": "compaction",
-        "config": {"budget_percent": 0.5},
+        "config": {"strategy": "auto", "proactive": True, "budget_percent": 0.5},
     }
 
 

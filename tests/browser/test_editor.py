@@ -55,6 +55,32 @@ def test_an_editor_outlives_changes_in_another_tab(page, serve, processes, model
     assert saved["capabilities"] == [{"ref": "web_fetch", "config": {"enable_file_download": True}}]
     assert server.get("/harnesses/shop")["system_prompt"] == "Another."
 
+    # A file needs a path, and a rename that would break a schedule asks first.
+    server.create("/schedules", pack="clerk", cron="@monthly", harness="store")
+    page.get_by_label("Name", exact=True).fill("market")
+    page.get_by_text("and initial files").click()
+    page.get_by_label("Its content").fill("Kept.")
+    press("Save")
+    expect(alert).to_contain_text("no path")
+    page.get_by_label("Initial file", exact=True).fill("/notes.md")
+    press("Save")
+    expect(alert).to_contain_text("would break")
+    press("Rename and save")
+    expect(page.get_by_role("status")).to_contain_text("Saved")
+    assert server.get("/harnesses/market")["initial_files"][0]["content"] == "Kept."
+
+    # The network is cut at Save, and it is renamed before the page is opened again.
+    page.goto(f"{server.url}/harnesses/shop")
+    prompt.fill("Cut off.")
+    address = f"{server.url}/harnesses/{server.get('/harnesses/shop')['id']}"
+    expect(page).to_have_url(address)
+    page.route(address, lambda route: route.abort(), times=1)
+    press("Save")
+    page.wait_for_url("chrome-error://**")
+    server.patch("/harnesses/shop", name="stall")
+    page.goto(address)
+    expect(prompt).to_have_value("Cut off.")
+
     # A custom capability is edited, and then deleted, under an open form.
     text = page.get_by_label("Prompt text")
     server.create("/capabilities", id="tone", system_prompt="a\nb")
