@@ -1,4 +1,11 @@
-from harnesses_app.models.catalog import ProviderTicket, StoredCapability, StoredModel, StoredProvider
+from harnesses_app.models.capability_history import CapabilityRevision
+from harnesses_app.models.catalog import (
+    ProviderTicket,
+    RegistryEdit,
+    StoredCapability,
+    StoredModel,
+    StoredProvider,
+)
 from harnesses_app.models.forms import FormReceipt
 from harnesses_app.models.harnesses import Agent, AgentRevision, Harness, HarnessRevision, Status
 from harnesses_app.models.sessions import Event, Session, SessionTurn, StoredValue, WorkspaceFile
@@ -6,11 +13,13 @@ from harnesses_app.models.sessions import Event, Session, SessionTurn, StoredVal
 __all__ = [
     "Agent",
     "AgentRevision",
+    "CapabilityRevision",
     "Event",
     "FormReceipt",
     "Harness",
     "HarnessRevision",
     "ProviderTicket",
+    "RegistryEdit",
     "Session",
     "SessionTurn",
     "Status",

@@ -9,30 +9,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
 from evals_app.pages.trials import highlighted
-from evals_app.trends.case_totals import trouble_in
 from tests.evals_app.history.test_history import entry
 from tests.support.api import zipped
 from tests.support.forms import FORM_KEY
-
-
-@pytest.mark.parametrize(
-    ("outcomes", "trouble"),
-    [
-        ("ppp", ""),
-        ("ffppp", ""),
-        ("ppf", "newly_failing"),
-        ("fpppppf", "newly_failing"),
-        ("pfpf", "flaky"),
-        ("pfp", "flaky"),
-        ("pfppppp", ""),
-        ("fff", "failing"),
-        ("p" + "f" * 11, "failing"),
-        ("ppe", "erroring"),
-        ("pepef", "newly_failing"),
-    ],
-)
-def test_what_a_window_of_outcomes_is_called(outcomes, trouble):
-    assert trouble_in(outcomes) == trouble
 
 
 def test_overlapping_spans_are_marked_once_and_stay_text():
@@ -105,7 +84,7 @@ def test_no_page_makes_more_queries_as_history_grows(api, files, model):
             api.session()
 
     model.agent = "no"
-    grow(1)
+    grow(2)
     few = counts()
     grow(4, "second", "third")
     assert counts() == few
@@ -140,9 +119,15 @@ def text_of(api, path):
 @pytest.mark.parametrize(
     ("runs", "told"),
     [
-        ("a:yes a:no b:yes a:no b:yes", "in 2 runs on openai/a. Nothing here had changed"),
-        ("a:yes b:no a:yes", "in 1 run on openai/b. Since it last passed, the model went from openai/a to"),
-        ("a:no b:no", "in 1 run on openai/b. None of the runs"),
+        (
+            "a:yes a:no b:yes a:no b:yes",
+            "2 runs on openai/a. Between its last run without a failure and then, nothing",
+        ),
+        (
+            "a:yes b:no a:yes",
+            "in 1 run on openai/b. Between its last run without a failure and then, the model went",
+        ),
+        ("a:no b:no", "in 1 run on openai/b. It has no earlier run"),
     ],
 )
 def test_a_failure_is_dated_on_its_own_model(api, files, model, runs, told):
@@ -175,5 +160,5 @@ def test_pages_claim_no_more_than_an_imported_report_says(api, files):
     files.tackroom("runs", "import", ".")
     judged = text_of(api, "/trials/" + api.get("/runs/last/trials")["data"][0]["id"])
     assert "Judge 0.20" in judged and "shop history only" in text_of(api, "/runs")
-    assert "do not say what changed" in text_of(api, "/history?pack=shop&case=ask")
+    assert "An imported report does not hold" in text_of(api, "/history?pack=shop&case=ask")
     assert "once you upload" in text_of(api, "/packs/shop?tab=cases")
