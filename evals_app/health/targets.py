@@ -1,8 +1,7 @@
 """Choosing the agents to check, and the profile of each. Whatever is wrong with the request is found here."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -86,7 +85,7 @@ class Selection:
     library: Library
     # How many agents matched, but were over `max_agents`.
     left_out: int = 0
-    doubts: Sequence[Problem] = ()
+    doubts: list[Problem] = field(default_factory=list)
 
 
 def select_targets(library: Library, registry: Registry, wanted: Wanted) -> Selection:

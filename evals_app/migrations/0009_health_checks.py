@@ -1,4 +1,5 @@
 from itertools import pairwise
+from typing import Any
 
 import django.db.models.deletion
 from django.db import migrations, models
@@ -6,7 +7,7 @@ from django.db import migrations, models
 import harnesses_app.models.fields
 
 
-def mark_relaxed_passes(apps, schema_editor):
+def mark_relaxed_passes(apps: Any, schema_editor: Any) -> None:
     details = apps.get_model("evals_app", "TrialDetail").objects
     for row in apps.get_model("evals_app", "TierStats").objects.filter(last_outcome="pass"):
         findings = details.filter(trial=row.last_trial_id).values_list("findings", flat=True).first()
@@ -15,7 +16,7 @@ def mark_relaxed_passes(apps, schema_editor):
             row.save(update_fields=["last_relaxed"])
 
 
-def follow_earlier_renames(apps, schema_editor):
+def follow_earlier_renames(apps: Any, schema_editor: Any) -> None:
     """Results go to the agent that had their name when they were made, unless it has been checked since."""
     for agent in (
         apps.get_model("harnesses_app", "Agent").objects.filter(catalog_file="").exclude(status="deleted")

@@ -89,6 +89,11 @@ PAGES = {
         for kind in ("harnesses", "agents")
         for tab in ("check-name", "revisions", "usage")
     },
+    **{
+        f"/{kind}/<ref>/{change}": {"GET": "editor", "POST": "editor"}
+        for kind in ("harnesses", "agents")
+        for change in ("archive", "delete")
+    },
     **{f"/{kind}/<ref>/preview": {"POST": "viewer"} for kind in ("harnesses", "agents")},
     **dict.fromkeys(
         ["/capabilities", "/capabilities/<ref>", "/playground", "/playground/<session_id>"], _EDIT
