@@ -102,6 +102,15 @@ def case_names(content: dict[str, Any]) -> set[str]:
     }
 
 
+def present_cases(current: Any, newest: Any) -> set[str] | None:
+    """None if it is not known: an imported report names only the cases that were run."""
+    if current and (newest is None or current.created_at > newest.created_at):
+        return case_names(current.content)
+    if newest is None or newest.snapshot.get("check_digests") is not None:
+        return None
+    return case_names(newest.version.content) | (case_names(current.content) if current else set())
+
+
 def order_windows(apps: Any, schema_editor: Any) -> None:
     packs, stats, trials = (
         apps.get_model("evals_app", name).objects for name in ("StoredPack", "CaseStats", "Trial")
@@ -110,14 +119,13 @@ def order_windows(apps: Any, schema_editor: Any) -> None:
         counted = pack.pack_runs.filter(run__purpose__in=["ordinary", "scheduled"]).order_by(
             "-created_at", "-pk"
         )
-        versions = [pack.current, *(each.version for each in counted[:1])]
-        present = next((case_names(version.content) for version in versions if version), set())
+        present = present_cases(pack.current, counted.first())
         by_model: dict[str, dict[str, int]] = defaultdict(dict)
         for pk, model, case in stats.filter(pack=pack).values_list("pk", "model", "case"):
             by_model[model][case] = pk
         for model, rows in by_model.items():
             for case, history in read_histories(counted.filter(model=model), trials, list(rows)).items():
-                removed = "" if case in present else "case"
+                removed = "" if present is None or case in present else "case"
                 stats.filter(pk=rows[case]).update(removed=removed, **history.columns())
 
 

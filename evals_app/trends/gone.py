@@ -20,7 +20,7 @@ UNUSED_AFTER = timedelta(days=14)
 _WORDING = {
     "agent": ("agent gone", "The agent {} was archived, deleted or renamed."),
     "pack": ("pack removed", "The pack {} was removed."),
-    "case": ("case removed", "Cases were removed from the pack {}."),
+    "case": ("case removed", "Not every case that was run is still in the pack {}."),
     "ungraded": ("model never worked", "No trial on {} was ever graded. Its name may be mistyped."),
     "unused": ("model not in use", f"Packs have been run without {{}} for over {UNUSED_AFTER.days} days."),
 }

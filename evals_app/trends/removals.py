@@ -48,7 +48,10 @@ def mark_removed_after(pack_run: PackRun, cases_run: Collection[str]) -> None:
     if not pack.stats.exclude(removed=CaseStats.Removed.PACK).exists():
         return
     counted = pack.pack_runs.filter(run__purpose__in=[Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED])
-    newest = counted.order_by("-created_at").only("pack", "version", "is_partial").first() or pack_run
+    newest = counted.order_by("-created_at").only("pack", "version", "snapshot").first() or pack_run
+    if newest.snapshot.get("check_digests") is not None:
+        # It was imported from a report, which names only the cases that were run.
+        return
     if newest.version_id == pack_run.version_id and not pack_run.is_partial:
         mark_removed_cases(pack, cases_run)
     else:

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 import random
 import shutil
 from datetime import timedelta
@@ -156,7 +157,7 @@ def test_an_outage_is_one_row_for_all_packs_and_models_of_its_provider(api, stor
     overview = page(api)
     (row,) = overview.select("#errors li")
     assert "3 cases of clerk, writer, on openai/a, openai/b" in row.text and not row.button
-    assert [each.parent.text for each in overview.select(".left-out")] == ["100%and 5 errors"] * 2
+    assert [each.parent.text.strip() for each in overview.select(".left-out")] == ["100% 5 errors"] * 2
     assert len(page(api, "/stats").select(".left-out")) == 3
 
 
@@ -189,6 +190,17 @@ def test_the_newest_run_says_which_cases_a_pack_without_files_has(api, store):
     store({"ask": "f"})
     store({"ask": "p", "old": "f", "older": "f"}, days_ago=1)
     assert listed(api) == [("ask", "flaky")]
+
+
+def test_an_imported_report_of_some_cases_removes_no_other(project, model, api):
+    project.scenario()
+    project.scenario("other")
+    model.agent = "no"
+    project.run()
+    report = project.run("--scenario", "ask").json
+    project.write("report.json", json.dumps(report | {"run_id": ""}))
+    assert project.tackroom("runs", "import", "report.json").code == 0
+    assert Run.objects.latest("created_at").is_history and len(listed(api)) == 2
 
 
 def test_a_model_that_is_no_longer_run_is_gone(api, store):
