@@ -83,8 +83,10 @@ class Attention:
 
     def worst_first(self, rows: QuerySet[CaseStats]) -> list[int]:
         """The ids of these rows. The newly failing come by strength of evidence, and those that are gone come last."""
+        # With nothing gone this would be a constant, which PostgreSQL reads as a column's number.
+        gone_last = [Case(When(any_of(self.gone), then=1), default=0)] if self.gone else []
         ordered = rows.order_by(
-            Case(When(any_of(self.gone), then=1), default=0),
+            *gone_last,
             BY_TROUBLE,
             "-has_failed_last_run",
             ROLLING_RATE.asc(nulls_last=True),

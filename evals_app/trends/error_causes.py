@@ -1,6 +1,7 @@
 """The errors of each case's newest run, grouped by their cause."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.db.models import Count, Max, QuerySet
 
@@ -42,7 +43,9 @@ class ErrorCause:
 def error_causes(rows: QuerySet[CaseStats], most: int) -> tuple[list[ErrorCause], int]:
     """The newest causes, and how many there are in all."""
     trials = Trial.objects.filter(pk__in=rows.exclude(error_trial=None).values("error_trial"))
-    groups = trials.values_list("error_code", "run", "pack_run__model", "pack_run__pack__agent_id")
+    groups: QuerySet[Trial, Any] = trials.values_list(
+        "error_code", "run", "pack_run__model", "pack_run__pack__agent_id"
+    )
     groups = groups.annotate(cases=Count("pk"), newest=Max("pk"), frozen=Max("pack_run__created_at"))
     causes: dict[tuple[str, str], ErrorCause] = {}
     for code, run_id, model, pack, cases, trial, _ in groups.order_by("-frozen", "-newest"):

@@ -20,7 +20,7 @@ UNUSED_AFTER = timedelta(days=14)
 _WORDING = {
     "agent": ("agent gone", "The agent {} was archived, deleted or renamed."),
     "pack": ("pack removed", "The pack {} was removed."),
-    "case": ("case removed", "Not every case that was run is still in the pack {}."),
+    "case": ("case removed", "The pack {} no longer has some cases."),
     "ungraded": ("model never worked", "No trial on {} was ever graded. Its name may be mistyped."),
     "unused": ("model not in use", f"Packs have been run without {{}} for over {UNUSED_AFTER.days} days."),
 }
@@ -93,7 +93,7 @@ def find_gone(org_id: str) -> list[Gone]:
         graded=Sum(F("passes") + F("failures")),
         newest=Max("frozen_at"),
     )
-    shares = [_Share(*row) for row in totals]
+    shares = [_Share._make(row) for row in totals]
     last_runs: dict[int, float] = defaultdict(float)
     for share in shares:
         last_runs[share.pack] = max(last_runs[share.pack], share.frozen_at)

@@ -28,6 +28,8 @@ from evals_app.stored_packs.versions import make_current, stored_pack
 from evals_app.trials.results import Answer, Claim, Result
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.data_folder import prepare_database
+from harnesses_app.definitions.queries import find
+from harnesses_app.definitions.revisions import record_revision
 from harnesses_app.models import Agent, Harness
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile, Layer
@@ -44,7 +46,7 @@ def fill(trials):
     scenarios = [Scenario(id=f"case{n}", file="", description="Ask.") for n in range(CASES)]
     for name in (f"pack{n}" for n in range(PACKS)):
         pack = Pack(name=name, agent_id=name, scenarios=scenarios)
-        Agent.objects.create(org_id=ORG, name=name, harness=Harness.objects.get(org=ORG, name="base"))
+        record_revision(Agent(org_id=ORG, name=name, harness=find(Harness, ORG, "base")), "benchmark")
         make_current(stored_pack(ORG, pack), pack, StoredPack.Source.UPLOAD, [])
         subject = Subject(pack, AgentProfile(layer=Layer(kind="agent", name=name)))
         plans += [
