@@ -26,15 +26,15 @@ def trend_runs(pack: Any, model: str | None = None) -> QuerySet[PackRun]:
 def counted_runs(pack: StoredPack, model: str | None = None) -> QuerySet[PackRun]:
     """Newest first, all whose trials feed statistics. Unlike trends, that includes runs that did not finish."""
     purposes = (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
-    runs = PackRun.objects.filter(pack=pack).annotate(purpose=Subquery(_own_run("purpose")))
-    runs = runs.filter(purpose__in=purposes).annotate(status=Subquery(_own_run("status")))
+    runs = PackRun.objects.filter(pack=pack).annotate(purpose=_own_run("purpose"))
+    runs = runs.filter(purpose__in=purposes).annotate(status=_own_run("status"))
     runs = runs.filter(model=model) if model else runs
     return runs.defer("snapshot", "sealed_servers").order_by("-created_at")
 
 
-def _own_run(column: str) -> QuerySet[Run, Any]:
+def _own_run(column: str) -> Subquery:
     """With a join, the database may start from the runs, and then has to sort them all."""
-    return Run.objects.filter(pk=OuterRef("run")).values(column)
+    return Subquery(Run.objects.filter(pk=OuterRef("run")).values(column))
 
 
 def points_in(pack: StoredPack, model: str | None, days: int | None) -> tuple[list[PackRun], int]:

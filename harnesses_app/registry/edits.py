@@ -10,6 +10,7 @@ from harnesses_app.core.encryption import unseal
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.models import RegistryEdit, StoredModel, StoredProvider
+from harnesses_app.runtime.providers.table import PROVIDERS
 
 KEY = "key"
 # What each column is called in the history.
@@ -54,6 +55,9 @@ def record_edit(before: Registration | None, after: Registration | None, author:
 
 def _values(row: Registration | None) -> Json:
     values = {name: getattr(row, column, None) for column, name in _FIELD_NAMES.items()}
+    if isinstance(row, StoredProvider) and row.name in PROVIDERS and row.kind == PROVIDERS[row.name].protocol:
+        # Registering a built-in provider does not change the protocol that it had anyway.
+        del values["protocol"]
     return {name: value for name, value in values.items() if value not in (None, "", {})}
 
 

@@ -28,7 +28,9 @@ def as_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, sort_keys=True, default=dict)
 
 
-def field_diffs(kind: str, before: Mapping[str, Any], after: Mapping[str, Any], of: str = "") -> list[Diff]:
+def field_diffs(
+    kind: str, before: Mapping[str, Any], after: Mapping[str, Any], *, of: str = ""
+) -> list[Diff]:
     """A diff for each key whose values differ. `of` names what the fields belong to."""
     diffs = []
     for name in {**before, **after}:

@@ -20,7 +20,7 @@ def pack_changes(before: PackRun, after: PackRun, case: str | None) -> Iterator[
         yield Change(Kind.PACK, "the pack changed", partial(_pack_diffs, before, after))
         return
     old, new = (_cases(_read(each, case)).get(case) for each in (before, after))
-    if diffs := field_diffs("case", _fields(old) if old else {}, _fields(new) if new else {}, case):
+    if diffs := field_diffs("case", _fields(old) if old else {}, _fields(new) if new else {}, of=case):
         yield Change(Kind.PACK, "this case changed in the pack", diffs.copy)
 
 
