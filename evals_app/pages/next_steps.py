@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from evals_app.models import PackRun, Run, Study
+from evals_app.grading.outcomes import Outcome
+from evals_app.models import PackRun, Run, Study, Trial
 from evals_app.runs.study_inputs import is_for_study
 from evals_app.studies.conclusion import NOT_COMPARED, some_names
 from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, PINNED, is_side
@@ -26,6 +27,9 @@ def next_steps(study: Study, *, can_resume: bool) -> list[Step]:
     if study.verdict != "incomplete":
         return []
     steps = [*_for_stored_sides(study), *_for_findings(study, study.result)] if study.result else []
+    if can_resume and not study.is_draft and _may_recur(study):
+        text = "Finishing uses the same setup. If that is at fault, as with a mistyped model, correct it and start again."
+        steps.append(Step(text, "Set up a new comparison", form_like(study)))
     if steps or can_resume:
         return steps
     if study.is_draft:
@@ -33,6 +37,13 @@ def next_steps(study: Study, *, can_resume: bool) -> list[Step]:
             Step("It tested an unsaved draft. Test that again from its editor.", "Harnesses", "/harnesses")
         ]
     return [Step("Going on would not change this result.", "Set up a new comparison", form_like(study))]
+
+
+def _may_recur(study: Study) -> bool:
+    """Whether a trial of its own ended in a way that the frozen setup may be to blame for."""
+    with_skips = study.runs.filter(skipped__gt=0)
+    skips = Trial.objects.filter(run__in=with_skips, outcome=Outcome.SKIP, error_code="judge_off")
+    return study.runs.filter(errors__gt=0).exists() or skips.exists()
 
 
 def _for_stored_sides(study: Study) -> Iterator[Step]:

@@ -20,7 +20,8 @@ _REWORDINGS = [
         (r"as in --baseline model=", "with a baseline such as model="),
         (r"or use `tackroom compare`", "or start a comparison"),
         (r"go on with `tackroom compare --resume \w+`", "go on from the comparison's page"),
-        (r"\brun_[0-9a-f]{25}([0-9a-f]{7})\b(?! \()", r"run \1"),
+        # Not an id that was typed, nor one of the choices for a short id that two runs share.
+        (r'(?<!")\brun_[0-9a-f]{25}([0-9a-f]{7})\b(?! \(started)', r"run \1"),
     )
 ]
 

@@ -85,7 +85,7 @@ def _shares(study: Study, runs: list[Run], trials_left: int | None) -> dict[str,
         return {}
     missing = {run.pk: ungraded(run) for run in runs}
     first_round = missing.keys() - {run_id for ids in study.rounds for run_id in ids}
-    shares = {}
+    shares: dict[str, int] = {}
     for ids in (first_round, *study.rounds):
         wanted = sum(missing[run_id] for run_id in ids)
         shares |= {run_id: trials_left * missing[run_id] // max(wanted, 1) for run_id in ids}
