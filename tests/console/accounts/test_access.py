@@ -66,6 +66,7 @@ ROUTES = {
     "/comparisons/<comparison_id>/report": READ,
     "/comparisons/<comparison_id>/resume": WRITE,
     "/experiments/<experiment_id>/report": READ,
+    "/experiments/<experiment_id>/resume": WRITE,
     **dict.fromkeys(["/published-runs", "/published-runs/<run_id>/trials"], WRITE),
     **dict.fromkeys(["/trials/<trial_id>", "/webhooks/<webhook_id>/deliveries"], READ),
     **dict.fromkeys(["/schedules/<schedule_id>", "/webhooks/<webhook_id>"], ITEM),

@@ -40,7 +40,7 @@ def test_every_way_of_asking_gives_the_same_verdict(two_packs, api, model, reply
     badge = page.partition('role="status">')[2].partition("</h1>")[0]
     assert (outcome.code, api.get(f"/runs/{run_id}")["result"]) == (EXIT_CODES[verdict], verdict)
     assert notice["data"]["result"] == verdict and verdict in badge.lower()
-    assert ("--allow-skips" in page, "--allow-skips" in notice["text"]) == (verdict == "passed",) * 2
+    assert ("Relaxed:" in page, "--allow-skips" in notice["text"]) == (verdict == "passed",) * 2
 
 
 def test_an_imported_report_keeps_its_verdict(two_packs, api):
