@@ -19,5 +19,9 @@ class OperatorSite(AdminSite):
     def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> HttpResponse:
         """Through the console's own page, which limits guesses."""
         if request.user.is_authenticated and not self.has_permission(request):
-            return refusal(request, 403, "The admin is for superusers. See `tackroom users add --superuser`.")
+            return refusal(
+                request,
+                403,
+                "Django admin is only for the server's operators. One of them can make you an operator.",
+            )
         return redirect_to_login(request.GET.get("next", "/admin/"))

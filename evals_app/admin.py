@@ -141,6 +141,11 @@ class WebhookAdmin(SavedThrough):
         """The console's settings page can show the new secret."""
         return False
 
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Deliveries cannot be deleted one by one, but they go with their webhook."""
+        listed, counts, _, protected = super().get_deleted_objects(objs, request)
+        return listed, counts, set(), protected
+
 
 @admin.register(models.Delivery)
 class DeliveryAdmin(ReadOnly):

@@ -8,6 +8,7 @@ from django.core.exceptions import DisallowedHost
 from django.db import DatabaseError, InterfaceError, connection
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.middleware.csrf import CsrfViewMiddleware
+from django.shortcuts import render
 
 from console.accounts.models import Membership, Organisation
 from console.accounts.tokens import find_token
@@ -21,12 +22,19 @@ from harnesses_app.pages.refusals import refusal
 Next = Callable[[HttpRequest], HttpResponse]
 OPEN_PATHS = ("/login", "/logout", "/setup")
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+# organisation.js sets it when a link is followed, to the organisation of the page that the link was on.
+LINK_COOKIE = "tackroom_link_org"
 _FORWARDING = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
 
 
 class Denied(Exception):
     def __init__(self, status: int, message: str) -> None:
         self.status, self.message = status, message
+
+
+class NoOrganisation(Denied):
+    def __init__(self) -> None:
+        super().__init__(403, "You belong to no organisation.")
 
 
 def screen_requests(get_response: Next) -> Next:
@@ -71,18 +79,39 @@ def identify(get_response: Next) -> Next:
             elif request.path not in OPEN_PATHS:
                 vars(request)["actor"] = _team_actor(request)
         except Denied as denial:
-            if denial.status == 401 and not request.path.startswith("/api/"):
-                return _to_login(request)
-            response = refusal(request, denial.status, denial.message)
-            if denial.status == 401:
-                response["WWW-Authenticate"] = "Bearer"
-            return response
+            return _refuse(request, denial)
         except (DatabaseError, InterfaceError):
             logger.exception("A request failed")
             return refusal(request, 503, UNAVAILABLE)
-        return get_response(request)
+        response = get_response(request)
+        if LINK_COOKIE in request.COOKIES and (_opens_a_page(request) or request.method == "POST"):
+            response.delete_cookie(LINK_COOKIE)
+        return response
 
     return middleware
+
+
+def _opens_a_page(request: HttpRequest) -> bool:
+    return (
+        request.method == "GET"
+        and "HX-Request" not in request.headers
+        and not request.path.startswith("/api/")
+    )
+
+
+def _refuse(request: HttpRequest, denial: Denied) -> HttpResponse:
+    if not request.path.startswith("/api/"):
+        if denial.status == 401:
+            return _to_login(request)
+        # A page that updates itself would otherwise go on showing an organisation that its reader has left.
+        if request.method == "GET" and request.headers.get("HX-Request") and not settings.TACKROOM_SOLO:
+            return HttpResponse(headers={"HX-Redirect": "/"})
+        if isinstance(denial, NoOrganisation):
+            return render(request, "accounts/no_organisation.html", status=403)
+    response = refusal(request, denial.status, denial.message)
+    if denial.status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def _to_login(request: HttpRequest) -> HttpResponse:
@@ -119,7 +148,7 @@ def _team_actor(request: HttpRequest) -> Actor:
             raise Denied(401, "The token is not valid. An admin can make one with `tackroom tokens create`.")
         if wanted and wanted != token.org_id:
             raise Denied(403, "The token belongs to another organisation.")
-        return Actor(token.org_id, f"{token.name} (token)", token.role)
+        return Actor(token.org_id, f"{token.name} (token)", token.role, user_id=token.maker_id)
     if not request.user.is_authenticated:
         raise Denied(401, "Log in, or send a token in the Authorization header.")
     # DRF exempts its views from this check, which a cookie needs and a token does not.
@@ -148,10 +177,14 @@ def _member(request: HttpRequest, wanted: str | None) -> Actor:
         roles = dict.fromkeys(
             [*roles, *Organisation.objects.order_by("pk").values_list("pk", flat=True)], "admin"
         )
+    if not roles:
+        raise NoOrganisation
     chosen = request.session.get("org_id")
-    org_id = wanted or (chosen if chosen in roles else next(iter(roles), ""))
+    linked = request.COOKIES.get(LINK_COOKIE, "")
+    if not wanted and _opens_a_page(request) and linked in roles and linked != chosen:
+        # Another tab has switched since the link was shown.
+        chosen = request.session["org_id"] = linked
+    org_id = wanted or (chosen if chosen in roles else next(iter(roles)))
     if org_id not in roles:
-        raise Denied(
-            403, "You are not a member of that organisation." if wanted else "You belong to no organisation."
-        )
-    return Actor(org_id, user.get_username(), roles[org_id], is_operator)
+        raise Denied(403, "You are not a member of that organisation.")
+    return Actor(org_id, user.get_username(), roles[org_id], is_operator, user.pk)

@@ -1,3 +1,4 @@
+from importlib import import_module
 from typing import Any
 
 from django.apps import AppConfig
@@ -9,6 +10,8 @@ class AccountsConfig(AppConfig):
     name = "console.accounts"
 
     def ready(self) -> None:
+        # Importing it connects its signal.
+        import_module("console.accounts.lockouts")
         post_migrate.connect(_create_default_organisation, sender=self)
 
 

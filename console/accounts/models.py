@@ -31,6 +31,37 @@ class Membership(models.Model):
         return f"{self.user} is {self.role} of {self.org}"
 
 
+class FormerMember(models.Model):
+    """Someone who was removed. It lets the organisation's admins add that account again, and no other."""
+
+    org = models.ForeignKey(Organisation, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "user"], name="former_member_once")]
+
+    def __str__(self) -> str:
+        return f"{self.user} was a member of {self.org}"
+
+
+class AccessChange(models.Model):
+    """A change to a user, a member or a token."""
+
+    org = models.ForeignKey(Organisation, models.CASCADE, related_name="+")
+    author = AnyTextField()
+    summary = AnyTextField()
+    at = models.DateTimeField(auto_now_add=True)
+    is_logged = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=models.Q(is_logged=False), name="access_change_to_log")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.author} {self.summary}"
+
+
 class Token(models.Model):
     """Only its digest is stored. A plain SHA-256 is enough for 256 random bits, and survives a change of secret key."""
 
@@ -43,6 +74,12 @@ class Token(models.Model):
     hint = models.CharField(max_length=16, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
     last_used_at = models.DateTimeField(null=True, editable=False)
+    # A user, a token or the command line. It is empty for a token from a release that did not record it.
+    created_by = AnyTextField(blank=True, default="", editable=False)
+    # The account behind `created_by`. Deleting it would hide that the token has outlived its maker.
+    maker = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, editable=False, related_name="tokens"
+    )
 
     def __str__(self) -> str:
         return self.name

@@ -14,9 +14,11 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.views import View
 
+from console.accounts.members import set_role
 from console.accounts.models import OneTimeLink, Role
-from console.accounts.organisations import create_user, set_role
 from console.accounts.tokens import digest_of
+from console.accounts.users import create_user, set_operator
+from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import UserError
 from harnesses_app.pages.base import field_errors, refusal
 
@@ -78,8 +80,10 @@ class FirstAdmin(View):
                     request.POST.get("username", "").replace("\0", "").strip(),
                     request.POST.get("password", ""),
                 )
-                user = create_user(name, password, is_superuser=True)
-                set_role(settings.DEFAULT_ORGANISATION_ID, user, Role.ADMIN)
+                actor = Actor(settings.DEFAULT_ORGANISATION_ID, name)
+                user = create_user(actor, name, password)
+                set_operator(actor, user, is_operator=True)
+                set_role(actor, user, Role.ADMIN)
         except UserError as error:
             return render(
                 request, "accounts/setup.html", {"errors": field_errors(error), "values": request.POST}

@@ -1,4 +1,4 @@
-"""Settings: one's own account, and an organisation's members and tokens."""
+"""Settings: one's own account, and an organisation's tokens."""
 
 from django.conf import settings
 from django.contrib.auth import update_session_auth_hash
@@ -8,9 +8,11 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.functional import SimpleLazyObject
 
-from console.accounts import one_time_links, organisations, tokens
-from console.accounts.api import NewMember, NewToken, RoleChange
-from console.accounts.models import Organisation, Token
+from console.accounts import one_time_links, tokens, users
+from console.accounts.api import NewToken
+from console.accounts.member_pages import Members
+from console.accounts.models import Organisation
+from console.accounts.remaining_access import tokens_with_warnings
 from harnesses_app.core.actor import ROLES
 from harnesses_app.lib.errors import Forbidden, NotFound, UserError
 from harnesses_app.lib.text import Json
@@ -73,7 +75,7 @@ class Account(Page):
             raise Forbidden("Log in to change your password.")
         if not user.check_password(self.request.POST.get("current", "")):
             raise UserError("That is not your current password.", field="current")
-        organisations.set_password(user, self.request.POST.get("password", ""))
+        users.set_password(self.actor, user, self.request.POST.get("password", ""))
         update_session_auth_hash(self.request, user)
         return self.done("Your password is changed.")
 
@@ -86,43 +88,17 @@ class Account(Page):
         )
 
 
-class Members(Page):
-    section = "settings"
-    reading_role = writing_role = "admin"
-
-    def get(self, request: HttpRequest) -> HttpResponse:
-        return self.show(
-            "settings/members.html", tab="members", rows=organisations.members_of(self.org_id), roles=ROLES
-        )
-
-    def do_add(self) -> HttpResponse:
-        given = parse(NewMember, {name: self.typed.get(name) for name in NewMember.model_fields})
-        organisations.add_member(self.org_id, given.username, given.password, given.role)
-        return self.done(f"{given.username} can now log in.")
-
-    def do_role(self) -> HttpResponse:
-        return self._set_role(parse(RoleChange, {"role": self.typed.get("new_role")}).role)
-
-    def do_remove(self) -> HttpResponse:
-        return self._set_role(None)
-
-    def _set_role(self, role: str | None) -> HttpResponse:
-        user = organisations.find_member(self.org_id, self.typed.get("member", "")).user
-        organisations.set_role(self.org_id, user, role)
-        return self.done(f"{user} is now {role or 'no member'}.", "/" if user == self.request.user else "")
-
-
 class Tokens(Page):
     section = "settings"
     reading_role = writing_role = "admin"
 
     def get(self, request: HttpRequest, secret: str = "") -> HttpResponse:
-        rows = Token.objects.filter(org=self.org_id).order_by("pk")
+        rows = tokens_with_warnings(self.org_id)
         return self.show("settings/tokens.html", tab="tokens", rows=rows, roles=ROLES, secret=secret)
 
     def do_create(self) -> HttpResponse:
         given = parse(NewToken, {name: self.typed.get(name) for name in NewToken.model_fields})
-        _, secret = tokens.create_token(self.org_id, given.name, given.role)
+        _, secret = tokens.create_token(self.actor, given.name, given.role)
         self.mark_done(
             f"The token {given.name} was already made, and a token is shown only once. "
             "If you did not copy it, revoke it and make another."
@@ -130,7 +106,10 @@ class Tokens(Page):
         return self.get(self.request, secret)
 
     def do_revoke(self) -> HttpResponse:
-        tokens.revoke_token(self.org_id, self.typed.get("id", ""))
+        try:
+            tokens.revoke_token(self.actor, self.typed.get("id", ""))
+        except NotFound:
+            return self.done("The token was already revoked.")
         return self.done("The token is revoked.")
 
 

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from evals_app.models import Delivery, Webhook
 from evals_app.webhooks import subscriptions
 from evals_app.webhooks.outbox import EVENTS
+from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.pages.base import Page
 
 
@@ -13,7 +14,10 @@ class Webhooks(Page):
     def get(self, request: HttpRequest, secret: str = "") -> HttpResponse:
         latest = Delivery.objects.filter(webhook=OuterRef("pk")).order_by("-pk")[:1]
         rows = subscriptions.all_webhooks(self.org_id).annotate(
-            **{f"last_{name}": Subquery(latest.values(name)) for name in ("status", "problem", "created_at")}
+            **{
+                f"last_{name}": Subquery(latest.values(name))
+                for name in ("status", "problem", "created_at", "attempts")
+            }
         )
         ticked = request.POST.getlist("events") if self._error else list(EVENTS)
         return self.show(
@@ -21,6 +25,8 @@ class Webhooks(Page):
         )
 
     def do_create(self) -> HttpResponse:
+        if not self.request.POST.getlist("events"):
+            raise UserError("Tick at least one thing to tell the webhook about.", field="events")
         fields = {name: self.typed.get(name, "").strip() for name in ("name", "url")}
         _, secret = subscriptions.create_webhook(
             self.actor, fields | {"events": self.request.POST.getlist("events")}
@@ -37,7 +43,7 @@ class Webhooks(Page):
 
     def do_pause(self) -> HttpResponse:
         subscriptions.update_webhook(self._chosen(), {"is_enabled": False})
-        return self.done("The webhook is paused.")
+        return self.done("The webhook is paused. Notices that are already queued wait until you resume it.")
 
     def do_resume(self) -> HttpResponse:
         subscriptions.update_webhook(self._chosen(), {"is_enabled": True})
@@ -48,4 +54,7 @@ class Webhooks(Page):
         return self.done("The webhook is deleted.")
 
     def _chosen(self) -> Webhook:
-        return subscriptions.find_webhook(self.org_id, self.typed.get("id", ""))
+        try:
+            return subscriptions.find_webhook(self.org_id, self.typed.get("id", ""))
+        except NotFound:
+            raise UserError("That webhook was deleted after this page was shown.") from None

@@ -18,6 +18,7 @@ from harnesses_app.lib.validation import parse
 
 MAX_WEBHOOKS = 50
 SECRET_PREFIX = "whsec_"
+TEST_EVENT = "webhook.test"
 
 
 class WebhookFields(Input):
@@ -60,7 +61,7 @@ def update_webhook(webhook: Webhook, changes: Json) -> Webhook:
 
 
 def try_webhook(webhook: Webhook) -> None:
-    queue_notice([webhook], "webhook.test", "This is a test of a Tackroom webhook.", {})
+    queue_notice([webhook], TEST_EVENT, "This is a test of a Tackroom webhook.", {})
 
 
 def _save(webhook: Webhook, fields: WebhookFields, *, is_new_address: bool) -> Webhook:

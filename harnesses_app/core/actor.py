@@ -14,6 +14,8 @@ class Actor:
     role: str = "admin"
     # The command line and superusers. Only they may name what lies on the server.
     is_operator: bool = False
+    # The account behind it: the one that is logged in, or the one that made the token.
+    user_id: int | None = None
 
     def can(self, role: str) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)

@@ -13,6 +13,13 @@ from django.http import HttpRequest
 from django.utils.functional import cached_property
 
 from harnesses_app.core.actor import Actor
+from harnesses_app.core.admin_organisations import (
+    OrganisationsFilter,
+    is_owned,
+    label_with_organisation,
+    name_organisations,
+    path_to_organisation,
+)
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, map_strings
 
@@ -35,12 +42,47 @@ class _Capped(_Paginator):
         return int(rows.order_by().values("pk")[:MOST_COUNTED].count())
 
 
+def actor_in(request: HttpRequest, org_id: str) -> Actor:
+    return Actor(org_id, request.user.get_username(), is_operator=True, user_id=request.user.pk)
+
+
 class BaseAdmin(_Admin):
     paginator, show_full_result_count, show_facets = _Capped, False, admin.ShowFacets.NEVER
     list_per_page = 50
 
     def get_exclude(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
         return [field.name for field in self.opts.fields if field.name.startswith("sealed_")]
+
+    # Every organisation has a `base` and a `generic`, so lists, filters and selects all say whose a row is.
+    def get_list_display(self, request: HttpRequest) -> Any:
+        columns = super().get_list_display(request)
+        if "org" in columns or not path_to_organisation(self.model):
+            return columns
+        return [*columns, "organisation"]
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        listing = super().get_changelist_instance(request)
+        if "organisation" in listing.list_display:
+            name_organisations(self.model, listing.result_list)
+        return listing
+
+    @admin.display(description="org")
+    def organisation(self, row: Model) -> str | None:
+        return vars(row).get("organisation_name")
+
+    def get_list_filter(self, request: HttpRequest) -> Any:
+        owned = [field.name for field in self.opts.fields if is_owned(field.related_model)]
+        return [
+            (each, OrganisationsFilter) if each in owned else each
+            for each in super().get_list_filter(request)
+        ]
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **options: Any) -> Any:
+        field: Any = super().formfield_for_foreignkey(db_field, request, **options)
+        if field and is_owned(db_field.related_model):
+            field.queryset = field.queryset.select_related("org").order_by("org__name", "pk")
+            field.label_from_instance = label_with_organisation
+        return field
 
 
 class ReadOnly(BaseAdmin):
@@ -70,7 +112,7 @@ class SavedThrough(BaseAdmin):
                 return
             given = {name: getattr(value, "pk", value) for name, value in form.cleaned_data.items()}
             given = map_strings(given, lambda text: text.replace("\r\n", "\n"))
-            actor = Actor(given.pop("org", None) or obj.org_id, request.user.get_username(), is_operator=True)
+            actor = actor_in(request, given.pop("org", None) or obj.org_id)
             try:
                 with transaction.atomic():
                     # A copy, because a refused form is shown again under the row's name.

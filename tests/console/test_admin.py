@@ -8,6 +8,9 @@ from django.contrib import admin
 from django.contrib.auth.models import User
 
 from console.accounts.organisations import find_organisation
+from console.accounts.tokens import create_token
+from evals_app.models import StoredPack
+from harnesses_app.core.actor import Actor
 from harnesses_app.models import FormReceipt, StoredModel, StoredProvider
 from harnesses_app.registry.lookup import Registry
 from tests.console.accounts.test_access import member, things, with_token
@@ -129,3 +132,30 @@ def test_a_provider_cannot_be_deleted_while_a_model_needs_it(operator):
     assert operator.post(path, {"post": "yes"}).status_code == 403
     model.delete()
     assert operator.post(path, {"post": "yes"}).status_code == 302
+
+
+def test_a_webhook_is_deleted_with_its_deliveries(operator):
+    api = with_token("admin")
+    webhook = things(api)["webhook_id"]
+    api.expect(202, "POST", f"/webhooks/{webhook}/test")
+    assert operator.post(f"/admin/evals_app/webhook/{webhook}/delete/", {"post": "yes"}).status_code == 302
+    assert api.get("/webhooks")["data"] == []
+
+
+def test_selects_filters_and_lists_name_the_organisation(operator):
+    things(with_token("admin"))
+    with_token("admin", "other").get("/harnesses/base")
+    form = operator.get("/admin/harnesses_app/agent/add/").text
+    assert "base (default)" in form and "base (other)" in form
+    StoredPack.objects.create(org=find_organisation("other"), agent_id="private")
+    assert "private (other)" in operator.get("/admin/evals_app/packrun/").text
+    for listing in ("evals_app/trial", "harnesses_app/harnessrevision"):
+        assert 'class="field-organisation">default<' in operator.get(f"/admin/{listing}/").text
+
+
+def test_deleting_a_membership_says_what_remains_and_lets_the_member_return(operator):
+    ann = member("ann", "admin")
+    create_token(Actor(find_organisation(None).pk, "ann", user_id=ann.pk), "ci", "editor")
+    path = f"/admin/accounts/membership/{ann.memberships.get().pk}/delete/"
+    assert "made by ann: 1 token (ci)" in operator.post(path, {"post": "yes"}, follow=True).text
+    with_token("admin").create("/members", username="ann", role="viewer")

@@ -12,6 +12,7 @@ from console.accounts.tokens import create_token
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
 from evals_app.models import StoredPack, StoredPlan
+from harnesses_app.core.actor import Actor
 from tests.support.api import Api, zipped
 from tests.support.database import made_once
 
@@ -133,7 +134,9 @@ def test_the_table_covers_every_route():
 
 
 def with_token(role, org=None):
-    return Api(Authorization=create_token(find_organisation(org, create=True).pk, role, role)[1])
+    return Api(
+        Authorization=create_token(Actor.operator(find_organisation(org, create=True).pk), role, role)[1]
+    )
 
 
 def member(name, role, org=None):

@@ -5,6 +5,7 @@ from pydantic import TypeAdapter
 from console.accounts.tokens import create_token
 from evals_app.packs.loader import load_pack
 from evals_app.packs.received import ReceivedPack
+from harnesses_app.core.actor import Actor
 from harnesses_app.runtime.workspace import normal_path
 
 PERSIAN = "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645"
@@ -27,7 +28,7 @@ def test_a_name_may_be_written_in_any_script(files, name):
     assert [case.name for case in source.pack.cases()] == [f"{name}[{name}]"]
     assert TypeAdapter(ReceivedPack).validate_json(source.pack.model_dump_json()) == source.pack
     assert normal_path(f"{name}.txt") == f"/{name}.txt"
-    assert create_token(settings.DEFAULT_ORGANISATION_ID, name, "viewer")[0].name == name
+    assert create_token(Actor.operator(settings.DEFAULT_ORGANISATION_ID), name, "viewer")[0].name == name
 
 
 @pytest.mark.parametrize(

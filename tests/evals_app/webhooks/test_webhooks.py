@@ -1,12 +1,16 @@
 import base64
 import hmac
 import os
+import socket
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
 from evals_app.models import Delivery, Webhook
+from evals_app.webhooks.attempts import record_attempts
 from tests.support.model_server import fails
 from tests.support.webhooks import notices
 
@@ -119,3 +123,45 @@ def test_the_next_attempt_waits_as_the_receiver_asks(
     due = dict(Delivery.objects.values_list("pk", "due_at"))
     assert earliest <= due[tried.pk] <= latest
     assert (due[queued.pk] >= earliest, due[unrelated.pk]) == (holds_others, unrelated.due_at)
+
+
+def test_a_paused_webhook_gets_a_test_but_no_retry_until_it_is_resumed(api, receiver):
+    webhook = queue_tests(api, receiver)
+    api.expect(200, "PATCH", webhook, {"is_enabled": False})
+    receiver.status = 500
+    assert len(notices(receiver)) == 1
+    Delivery.objects.update(due_at=PAST)
+    assert notices(receiver) == {}
+    page = api.client.get("/settings/webhooks").text
+    assert "<p>127.0.0.1 answered 500.</p>" in page and "once the webhook is resumed" in page
+    api.expect(200, "PATCH", webhook, {"is_enabled": True})
+    assert len(notices(receiver)) == 1
+
+
+def test_a_webhook_with_no_events_is_refused_in_words(api, receiver):
+    page = api.client.post("/settings/webhooks", {"action": "create", "url": receiver.url}).text
+    assert "Tick at least one" in page and receiver.url in page and not Webhook.objects.exists()
+
+
+def test_a_receiver_that_hangs_holds_up_no_other(api, receiver, monkeypatch):
+    """It stays silent until the other has had a notice recorded, and then one that was queued later."""
+    for name, value in {"AT_ONCE": 3, "AT_ONCE_PER_WEBHOOK": 2, "POLL_S": 0.01, "stopping": Event()}.items():
+        monkeypatch.setattr(f"evals_app.webhooks.delivery.{name}", value)
+    silent = socket.create_server(("127.0.0.1", 0))
+    queue_tests(api, SimpleNamespace(url=f"http://127.0.0.1:{silent.getsockname()[1]}/"), 3)
+    Delivery.objects.update(due_at=PAST)
+    healthy = queue_tests(api, receiver)
+    were_delivered = []
+
+    def record_and_go_on(attempts):
+        record_attempts(attempts)
+        were_delivered.extend(not attempt.problem for attempt in attempts)
+        if len(were_delivered) == 1:
+            api.expect(202, "POST", f"{healthy}/test")
+        else:
+            silent.close()
+
+    monkeypatch.setattr("evals_app.webhooks.delivery.record_attempts", record_and_go_on)
+    with silent:
+        notices(receiver)
+    assert were_delivered[:4] == [True, True, False, False]
