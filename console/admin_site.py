@@ -4,7 +4,7 @@ from django.contrib.admin import AdminSite
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 
-from harnesses_app.pages.base import refusal
+from harnesses_app.pages.refusals import refusal
 
 
 class OperatorSite(AdminSite):

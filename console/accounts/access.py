@@ -179,12 +179,14 @@ def _member(request: HttpRequest, wanted: str | None) -> Actor:
         )
     if not roles:
         raise NoOrganisation
-    chosen = request.session.get("org_id")
+    chosen = request.session.get("org_id", "")
+    if chosen not in roles:
+        chosen = next(iter(roles))
     linked = request.COOKIES.get(LINK_COOKIE, "")
     if not wanted and _opens_a_page(request) and linked in roles and linked != chosen:
         # Another tab has switched since the link was shown.
         chosen = request.session["org_id"] = linked
-    org_id = wanted or (chosen if chosen in roles else next(iter(roles)))
+    org_id = wanted or chosen
     if org_id not in roles:
         raise Denied(403, "You are not a member of that organisation.")
     return Actor(org_id, user.get_username(), roles[org_id], is_operator, user.pk)

@@ -20,7 +20,8 @@ from console.accounts.tokens import digest_of
 from console.accounts.users import create_user, set_operator
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import UserError
-from harnesses_app.pages.base import field_errors, refusal
+from harnesses_app.pages.base import field_errors
+from harnesses_app.pages.refusals import refusal
 
 Purpose = OneTimeLink.Purpose
 LIFETIME = timedelta(hours=24)

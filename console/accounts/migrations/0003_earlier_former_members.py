@@ -1,8 +1,10 @@
+from django.apps.registry import Apps
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def find_former_members(apps, schema_editor):
+def find_former_members(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Earlier releases kept no record of removals. With one organisation, whoever has no role was removed from it."""
     database = schema_editor.connection.alias
     organisations = list(apps.get_model("accounts", "Organisation").objects.using(database)[:2])
