@@ -1,11 +1,12 @@
 """The ASGI application. Served by anything but `tackroom serve` on a loopback address, it is in team mode."""
 
-import json
 import os
+from io import BytesIO
 from typing import Any
 
 from django.conf import settings
 from django.core.asgi import get_asgi_application
+from django.core.handlers.asgi import ASGIRequest
 
 from console.celery_app import connect_to_queue
 from console.dotenv import load_env_file
@@ -26,7 +27,7 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
     declared = dict(scope.get("headers", ())).get(b"content-length", b"")
     size = 0
     if declared.isdigit() and int(declared[:20]) > MAX_BODY_BYTES:
-        return await _refuse(send)
+        return await _refuse(scope, send)
 
     async def limited() -> Any:
         nonlocal size
@@ -34,7 +35,7 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
         size += len(message.get("body", b""))
         if size <= MAX_BODY_BYTES:
             return message
-        await _refuse(send)
+        await _refuse(scope, send)
         return {"type": "http.disconnect"}
 
     try:
@@ -43,16 +44,23 @@ async def application(scope: Any, receive: Any, send: Any) -> None:
         if not is_outage(error):
             raise
         logger.exception("A request's body could not be kept in the temporary folder")
-        return await _answer(send, 503, "unavailable", UNAVAILABLE)
+        return await _answer(scope, send, 503, UNAVAILABLE, UNAVAILABLE)
 
 
-async def _refuse(send: Any) -> None:
-    await _answer(send, 413, "too_large", f"The body is over the limit of {MAX_BODY_BYTES // 2**20} MiB.")
-
-
-async def _answer(send: Any, status: int, code: str, message: str) -> None:
-    error = {"code": code, "message": message, "field": None}
-    await send(
-        {"type": "http.response.start", "status": status, "headers": [(b"content-type", b"application/json")]}
+async def _refuse(scope: Any, send: Any) -> None:
+    limit = f"the limit of {MAX_BODY_BYTES // 2**20} MiB"
+    on_page = (
+        f"What you sent is over {limit}, so nothing was saved. Choose a smaller file, or send less text."
     )
-    await send({"type": "http.response.body", "body": json.dumps({"error": error}).encode()})
+    await _answer(scope, send, 413, f"The body is over {limit}.", on_page)
+
+
+async def _answer(scope: Any, send: Any, status: int, in_api: str, on_page: str) -> None:
+    # It needs the settings, which are chosen after this module's imports.
+    from harnesses_app.pages.refusals import is_for_page, refusal
+
+    request = ASGIRequest(scope, BytesIO())
+    response = refusal(request, status, on_page if is_for_page(request) else in_api)
+    headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
+    await send({"type": "http.response.start", "status": status, "headers": headers})
+    await send({"type": "http.response.body", "body": response.content})

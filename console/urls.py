@@ -1,7 +1,10 @@
 import sys
+from typing import Any
 
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LogoutView
+from django.core.exceptions import TooManyFieldsSent
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 from django.views.generic import RedirectView
@@ -9,13 +12,21 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 
 from console.accounts.login import Login
 from harnesses_app.core.outages import UNAVAILABLE, is_outage
-from harnesses_app.pages.refusals import refusal
+from harnesses_app.pages.refusals import is_for_page, refusal, wrong_method
 
 admin.autodiscover()
 
+
+class Logout(LogoutView):
+    next_page = "login"
+
+    def http_method_not_allowed(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponse:
+        return wrong_method(request, ["POST", "OPTIONS"])
+
+
 urlpatterns = [
     path("login", Login.as_view(), name="login"),
-    path("logout", LogoutView.as_view(next_page="login"), name="logout"),
+    path("logout", Logout.as_view(), name="logout"),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("api/v1/docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
     path("api/v1/", include("harnesses_app.api.urls")),
@@ -30,6 +41,9 @@ urlpatterns = [
 
 
 def handler400(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, TooManyFieldsSent):
+        limit = settings.DATA_UPLOAD_MAX_NUMBER_FIELDS
+        return refusal(request, 400, f"The request has more than the limit of {limit:,} fields.")
     return refusal(request, 400, "The request could not be read.")
 
 
@@ -38,15 +52,19 @@ def handler403(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return refusal(
-        request, 403, "The form has expired, or came from another site. Go back, reload it and try again."
+    message = (
+        "Nothing was done, because the form is from before your latest login, came from another site, or was sent "
+        "without cookies. Open the form again, and send it from there."
     )
+    return refusal(request, 403, message, title="The form has expired")
 
 
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
-    hint = "/api/v1/docs lists the routes." if request.path.startswith("/api/") else ""
-    hint = "No route ends in a slash." if request.path.endswith("/") else hint
-    return refusal(request, 404, f"There is nothing at this address. {hint}".strip())
+    if is_for_page(request):
+        hint = "Try it without the last slash." if request.path.endswith("/") else "Check it for a slip."
+    else:
+        hint = "No route ends in a slash." if request.path.endswith("/") else "/api/v1/docs lists the routes."
+    return refusal(request, 404, f"There is nothing at this address. {hint}")
 
 
 def handler500(request: HttpRequest) -> HttpResponse:

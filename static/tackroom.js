@@ -57,11 +57,58 @@ document.addEventListener("htmx:afterSettle", () => {
   if (wasAtEnd) document.getElementById("end")?.scrollIntoView({ block: "nearest" });
 });
 on("htmx:beforeRequest", "[data-live]", (region, event) => document.hidden && event.preventDefault());
-document.addEventListener("htmx:afterRequest", ({ detail }) => {
-  const wasReplaced = detail.xhr.status === 0 && detail.failed === undefined && !detail.error;
-  if (!wasReplaced) document.getElementById("offline").hidden = detail.successful;
+
+// A request that fails changes nothing on the page. A notice says why, until the same part of the page succeeds.
+let failedPart = null;
+const isPolling = (part) => part.getAttribute("hx-trigger")?.startsWith("every");
+const linkTo = (href, textContent) => Object.assign(document.createElement("a"), { href, textContent });
+
+function showFailure(part, text, link) {
+  const notice = document.getElementById("offline");
+  failedPart = part;
+  // A poll fails many times in the same way, and a screen reader should hear of it once.
+  if (!notice.hidden && notice.firstChild?.data === `${text} `) return;
+  notice.replaceChildren(`${text} `, link ?? "");
+  notice.hidden = false;
+}
+
+function showUpdateFailure(part, reason) {
+  const text = isPolling(part)
+    ? `This page could not be brought up to date. ${reason} It keeps trying.`
+    : `That request failed. ${reason} What you typed is still here.`;
+  showFailure(part, text);
+}
+
+// The server asks for a reload when the login has expired. That would take the page away from someone who is typing.
+on("htmx:beforeOnLoad", "*", (part, event) => {
+  if (!event.detail.xhr.getResponseHeader("HX-Refresh")) return;
+  event.preventDefault();
+  const login = `/login?${new URLSearchParams({ next: location.pathname + location.search })}`;
+  showFailure(part, "You are no longer logged in, so this page is not up to date. What you typed is kept.", linkTo(login, "Log in"));
 });
-document.addEventListener("htmx:sendError", () => (document.getElementById("offline").hidden = false));
+on("htmx:sendError", "*", (part) => showUpdateFailure(part, "The server could not be reached."));
+on("htmx:responseError", "*", (part, { detail: { xhr } }) => {
+  const errorPage = new DOMParser().parseFromString(xhr.responseText, "text/html");
+  const reason = errorPage.getElementById("refusal")?.textContent ?? `The server answered with error ${xhr.status}.`;
+  if (!isPolling(part) || ![403, 404].includes(xhr.status)) return showUpdateFailure(part, reason);
+  part.dataset.hasStopped = "";
+  const step = errorPage.querySelector(".next-steps a");
+  showFailure(part, `This page no longer updates. ${reason}`, step && linkTo(step.getAttribute("href"), step.textContent));
+});
+on("htmx:beforeRequest", "[data-has-stopped]", (part, event) => event.target === part && event.preventDefault());
+document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+  if (!detail.successful || !failedPart || (target !== failedPart && failedPart.isConnected)) return;
+  document.getElementById("offline").hidden = true;
+  failedPart = null;
+});
+
+// A file that the server would refuse is not sent.
+on("change", "[data-max-bytes]", (input) => {
+  const [size, limit] = [input.files[0]?.size ?? 0, input.dataset.maxBytes].map((bytes) => bytes / 2 ** 20);
+  const fault = size >= limit ? `This file is ${size.toFixed(1)} MiB, and the limit is ${limit} MiB. Choose a smaller one.` : "";
+  input.setCustomValidity(fault);
+  Object.assign(document.getElementById(input.getAttribute("aria-describedby")), { textContent: fault, hidden: !fault });
+});
 
 // What does not fit opens at the part that matters: the current page in the navigation, the newest runs in a heat map,
 // the offending text in an answer.

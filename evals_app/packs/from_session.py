@@ -30,7 +30,10 @@ def scenario_from(messages: Sequence[Message], client_tools: Mapping[str, Client
     messages = messages[: answers[-1] + 1] if answers else []
     said = [m.text.strip() for m in messages if m.role == "user" and m.text.strip()]
     if not said:
-        raise UserError("There is no answer to save yet. Send a message, and wait for the reply.")
+        raise UserError(
+            "There is no answer to save yet. Send a message, and wait for the whole reply. "
+            "A reply that was stopped, failed or was empty does not count."
+        )
     if len(said) > MAX_TURNS + 1:
         raise UserError(
             f"A scenario has at most {MAX_TURNS + 1} messages, and this conversation has {len(said)}."

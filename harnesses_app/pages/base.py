@@ -19,14 +19,17 @@ from harnesses_app.core.outages import UNAVAILABLE
 from harnesses_app.lib.errors import Forbidden, NotFound, UserError
 from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json, clip
-from harnesses_app.lib.validation import InvalidFields, parse
+from harnesses_app.lib.validation import parse
+from harnesses_app.pages.form_errors import FormErrors, page_message
 from harnesses_app.pages.receipts import KEY_FIELD, Outcome, Receipt
-from harnesses_app.pages.refusals import refusal
+from harnesses_app.pages.refusals import refusal, wrong_method
 from harnesses_app.registry.lookup import Registry
 
 Query = TypeVar("Query", bound=BaseModel)
 # It tells forms.js which form has acted, so that the text typed into it need not be kept.
 SENT_COOKIE = "tackroom_sent"
+# The fields that hold writing, which an error page gives back if their form is gone. None of them is a secret.
+_WRITING = ("text", "system_prompt", "description", "tools", ".content")
 
 
 class Page(View):
@@ -66,15 +69,24 @@ class Page(View):
                 raise UserError("The form holds a NUL character.")
             return super().dispatch(request, *arguments, **options)
         except UserError as error:
-            return refusal(request, status_of(error), str(error))
+            unsaved = self._writing() if isinstance(error, NotFound) else []
+            return refusal(request, status_of(error), page_message(error), unsaved=unsaved)
         except (OperationalError, InterfaceError):
             logger.exception("A request failed")
             return refusal(request, 503, UNAVAILABLE)
 
+    def http_method_not_allowed(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponse:
+        return wrong_method(request, [name.upper() for name in self.http_method_names if hasattr(self, name)])
+
+    def _writing(self) -> list[str]:
+        return [text for name, text in self.typed.items() if name.endswith(_WRITING) and text.strip()]
+
     def post(self, request: HttpRequest, **names: Any) -> HttpResponse:
         action: Callable[..., HttpResponse] | None = getattr(self, f"do_{self.typed.get('action')}", None)
         if action is None:
-            raise UserError("The form names no action that this page has.")
+            raise UserError(
+                "The form names no action that this page has. Open the form again, and use its buttons."
+            )
         try:
             return self._act_once(lambda: action(**names))
         except UserError as error:
@@ -107,7 +119,7 @@ class Page(View):
         shared: Json = {"section": self.section, "actor": self.actor, "can_edit": self.actor.can("editor")}
         if error := self._error:
             shared |= {
-                "problem": str(error),
+                "problem": page_message(error),
                 "errors": field_errors(error),
                 "failed_action": self.typed.get("action"),
             }
@@ -138,9 +150,8 @@ class Page(View):
         return list(self.registry.models)
 
 
-def field_errors(error: UserError) -> dict[str, str]:
-    causes = error.causes if isinstance(error, InvalidFields) else {error.field or "": str(error)}
-    return {name.partition("[")[0]: cause for name, cause in causes.items()}
+def field_errors(error: UserError) -> FormErrors:
+    return FormErrors(error)
 
 
 def lines_of(text: str, separator: str = "\n") -> list[str]:

@@ -7,13 +7,14 @@ from pydantic import BaseModel, Field
 
 from harnesses_app.definitions.fields import SessionFields
 from harnesses_app.definitions.queries import listed, profile_of
+from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 from harnesses_app.models import Agent, Harness, Session
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
-from harnesses_app.pages.transcript import SHOWN_EVENTS, transcript
-from harnesses_app.sessions.event_log import events_of
+from harnesses_app.pages.transcript import SHOWN_EVENTS, UNFINISHED_REPLY, transcript
+from harnesses_app.sessions.event_log import events_of, unfinished_replies
 from harnesses_app.sessions.lifecycle import create_session, delete_session, find_session, session_layers
 from harnesses_app.sessions.messages import NewMessage, ToolResults
 from harnesses_app.sessions.state import load_workspace
@@ -32,7 +33,14 @@ class Playground(Page):
             Session.objects.filter(org=self.org_id).select_related("harness", "agent").order_by("-created_at")
         )
         sessions = sessions.only(
-            "title", "preview", "message_count", "updated_at", "harness__name", "agent__name"
+            "title",
+            "preview",
+            "message_count",
+            "updated_at",
+            "harness__name",
+            "harness__status",
+            "agent__name",
+            "agent__status",
         )
         return self.show(
             "playground/start.html",
@@ -59,6 +67,14 @@ class Playground(Page):
         return self.done(to=f"/playground/{session.pk}")
 
 
+def session_at(org_id: str, reference: str) -> Session:
+    """The session that an address names. REST's own errors are about ids, which a page does not show."""
+    try:
+        return find_session(org_id, reference)
+    except UserError:
+        raise NotFound("There is no such session. It may have been deleted.") from None
+
+
 class Place(BaseModel):
     after: int | None = Field(None, ge=0, le=10**9)
     before: int | None = Field(None, ge=0, le=10**9)
@@ -70,7 +86,7 @@ class Chat(Page):
 
     @cached_property
     def session(self) -> Session:
-        return find_session(self.org_id, self.kwargs["session_id"])
+        return session_at(self.org_id, self.kwargs["session_id"])
 
     def get(self, request: HttpRequest, session_id: str) -> HttpResponse:
         place = self.query(Place)
@@ -117,6 +133,10 @@ class Chat(Page):
         unsettled = found[-1:] if is_active and found and found[-1].type == "tool.started" else []
         settled = found[: len(found) - len(unsettled)]
         newest = events.exclude(type="input.message").first()
+        unfinished = unfinished_replies(session.pk, settled)
+        for event in settled:
+            if event.sequence in unfinished:
+                event.data[UNFINISHED_REPLY] = unfinished[event.sequence]
         return {
             "items": transcript((event.type, event.data) for event in settled),
             "running": transcript((event.type, event.data) for event in unsettled),

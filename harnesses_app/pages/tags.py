@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.conf import settings
+from django.template.loader import render_to_string
 from django.utils import timezone
 from django.utils.encoding import escape_uri_path
 from django.utils.html import escape, format_html, format_html_join
@@ -16,12 +18,15 @@ from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness
 from harnesses_app.pages import diffs
+from harnesses_app.pages.console_words import capitalised, in_console_words
+from harnesses_app.pages.form_errors import FormErrors
 from harnesses_app.pages.markdown import render_markdown
 from harnesses_app.pages.receipts import KEY_FIELD, ORG_FIELD
 from harnesses_app.runtime.remedies import Place, remedy_for
 
 register = template.Library()
 register.filter("markdown", render_markdown)
+register.filter("console_words", in_console_words)
 register.filter("unified_diff", diffs.unified)
 
 # A sign and a word go with every colour.
@@ -99,9 +104,8 @@ def pretty(value: object) -> str:
 
 @register.filter
 def sentence(message: str) -> SafeString:
-    """A message that was written for the terminal too, with its `commands` set as code."""
-    starts_with_word = re.match("[a-z]+ ", message)
-    escaped = escape(message[0].upper() + message[1:] if starts_with_word else message)
+    """A message that was written for the terminal too, in the console's words and with its `code` set as code."""
+    escaped = escape(capitalised(in_console_words(message)))
     return mark_safe(re.sub("`([^`]+)`", r"<code>\1</code>", escaped))
 
 
@@ -139,6 +143,9 @@ def field(context: template.Context, name: str, label: str, kind: str = "text", 
     value = "" if value is None else str(value)
     if kind == "select" and value and value not in (str(option) for option, _ in options):
         options.append((value, value))
+    errors = context.get("errors") or {}
+    if isinstance(errors, FormErrors):
+        errors.labels[name] = label
     return {
         "id": more.get("prefix", "") + re.sub(r"\W", "-", name) + "-field",
         "name": name,
@@ -146,9 +153,30 @@ def field(context: template.Context, name: str, label: str, kind: str = "text", 
         "kind": kind,
         "value": value,
         "options": [(str(option), shown) for option, shown in options],
-        "error": (context.get("errors") or {}).get(name),
+        "error": errors.get(name),
         **more,
     }
+
+
+@register.simple_block_tag(takes_context=True)
+def under_problem(context: template.Context, content: SafeString) -> SafeString:
+    """A page's content, under the reason why its form was refused. It is drawn first, to learn the fields' labels."""
+    problem, errors = context.get("problem"), context.get("errors")
+    if not problem:
+        return content
+    if isinstance(errors, FormErrors) and errors.is_about_values:
+        problem = errors.summary()
+    return format_html("{}{}", render_to_string("parts/problem.html", {"problem": problem}), content)
+
+
+@register.simple_tag
+def upload_limit() -> int:
+    return settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
+
+
+@register.filter
+def mebibytes(size: int) -> str:
+    return f"{size // 2**20} MiB"
 
 
 @register.filter

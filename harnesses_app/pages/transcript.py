@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from harnesses_app.lib.text import Json, clip, parse_json
 from harnesses_app.runtime.events import message_of
+from harnesses_app.sessions.turns import is_cancellation_message
 
 SHOWN_EVENTS = (
     "input.message",
@@ -14,7 +15,10 @@ SHOWN_EVENTS = (
     "context.compacted",
     "turn.completed",
     "turn.failed",
+    "turn.cancelled",
 )
+# A key that a page adds to the event that ended a turn early: the words that had been streamed by then.
+UNFINISHED_REPLY = "unfinished_reply"
 
 
 def transcript(events: Iterable[tuple[str, Json]]) -> list[Json]:
@@ -30,6 +34,8 @@ def transcript(events: Iterable[tuple[str, Json]]) -> list[Json]:
 
 
 def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
+    if kind == "output.message.completed" and is_cancellation_message(data):
+        return []
     if kind in ("input.message", "output.message.completed"):
         message = message_of(kind, data, None)
         said: Json = {"kind": "user" if kind == "input.message" else "agent", "text": message.text}
@@ -38,7 +44,9 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
             "image_urls": [image.url for image in message.images],
             "is_simulated": data.get("is_simulated"),
         }
-        return [said] if message.text or message.images or said["reasoning"] else []
+        has_content = bool(message.text.strip() or message.images)
+        said["is_empty"] = kind != "input.message" and not has_content and not message.tool_calls
+        return [said] if has_content or said["reasoning"] or said["is_empty"] else []
     if kind == "tool.started":
         call = data["tool_call"]
         arguments = call["arguments"]
@@ -67,7 +75,10 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
             }
         ]
     if kind == "turn.failed":
-        return [{"kind": "failure", "text": data["error"], "code": data.get("error_code")}]
+        failure = {"kind": "failure", "text": data["error"], "code": data.get("error_code")}
+        return [*_unfinished(data, "failed"), failure]
+    if kind == "turn.cancelled":
+        return _unfinished(data, "stopped") or [{"kind": "note", "text": "This turn was stopped."}]
     if kind == "turn.completed":
         cut = (
             [f"The answer was cut off by {data['detail']}."] if data.get("stop_reason") == "truncated" else []
@@ -77,6 +88,11 @@ def _items(kind: str, data: Json, calls: dict[str, Json]) -> list[Json]:
             file for file in files if file["text"] is not None
         ]
     return []
+
+
+def _unfinished(ending: Json, state: str) -> list[Json]:
+    text = ending.get(UNFINISHED_REPLY)
+    return [{"kind": "unfinished", "text": text, "state": state}] if text else []
 
 
 def _readable(result: str) -> object:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.models import Event, Session, SessionTurn
-from harnesses_app.runtime.events import message_of
+from harnesses_app.runtime.events import TURN_ENDS, message_of
 from harnesses_app.runtime.messages import Message
 
 _COUNTERS = (
@@ -98,6 +98,21 @@ def messages(session: Session) -> list[Json]:
 
 def events_of(session_id: str) -> QuerySet[Event]:
     return Event.objects.filter(session=session_id).defer("private").order_by("sequence")
+
+
+def unfinished_replies(session_id: str, events: Iterable[Event]) -> dict[int, str]:
+    """For each of these events that ended a turn in the middle of a reply, by its sequence: the words so far."""
+    endings = [event.sequence for event in events if event.type in ("turn.cancelled", "turn.failed")]
+    if not endings:
+        return {}
+    stored = events_of(session_id)
+    # A delta is unfinished if neither the end of its reply nor the end of another turn came after it.
+    kinds = ("output.message.delta", "reason.completed", *TURN_ENDS)
+    latest = stored.filter(type__in=kinds, sequence__lt=OuterRef("sequence")).reverse().values("sequence")[:1]
+    with_latest = stored.filter(sequence__in=endings).annotate(latest=Subquery(latest))
+    ending_after = dict(with_latest.values_list("latest", "sequence"))
+    deltas = stored.filter(type="output.message.delta", sequence__in=list(filter(None, ending_after)))
+    return {ending_after[delta.sequence]: delta.data["accumulated"] for delta in deltas}
 
 
 def event_json(event: Event) -> Json:

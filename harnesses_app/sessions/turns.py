@@ -91,6 +91,14 @@ def cancel_turns(session_id: str) -> bool:
 _CANCELLED = Message("agent", "This turn was cancelled.")
 
 
+def is_cancellation_message(data: Json) -> bool:
+    """Whether this is the message that stands for a cancelled turn's reply, for REST's clients and in the history.
+
+    An agent could write the same words, but a real reply has facts beside its message.
+    """
+    return data.keys() == {"message"} and data["message"]["content"] == message_json(_CANCELLED)["content"]
+
+
 def enter_history(session: Session, turn: SessionTurn) -> None:
     if not turn.has_started:
         session.events.filter(sequence=turn.sequence).update(position=session.message_count)

@@ -120,7 +120,7 @@ def test_chatting(page, serve, model):
     expect(page.locator("#conversation")).to_contain_text("Again.")
     wait_for(lambda: model.in_flight)
     page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#conversation")).to_contain_text("This turn was cancelled.")
+    expect(page.locator("#conversation")).to_contain_text("This turn was stopped.")
 
 
 def test_the_first_admin_adds_a_viewer_who_can_only_look(page, serve, processes):
