@@ -61,7 +61,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
     if is_for_page(request):
-        hint = "Try it without the last slash." if request.path.endswith("/") else "Check it for a slip."
+        hint = "Try it without the last slash." if request.path.endswith("/") else "Check its spelling."
     else:
         hint = "No route ends in a slash." if request.path.endswith("/") else "/api/v1/docs lists the routes."
     return refusal(request, 404, f"There is nothing at this address. {hint}")

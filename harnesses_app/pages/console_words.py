@@ -6,10 +6,11 @@ shown, which also covers those that an earlier version stored.
 
 import re
 
-# Each phrase that cites a flag or a command, and what a page says in its place.
+# Each phrase that cites a flag, a command or a JSON key, and what a page says in its place.
 PHRASES = {
     "--allow-skips forgave": "the option to allow skips forgave",
     "--harness-max-agents left out": "the limit on agents left out",
+    "add --harness-tier connectivity": "check at another tier: connectivity",
     "--reuse took": "reuse took",
     "--reuse takes no answer": "No answer is reused",
     "was made without --reuse": "reused nothing",
@@ -28,6 +29,7 @@ PHRASES = {
     "start the server with --harness-dir": "have the operator give the server its folder",
     "Store runs with --repeat": "Start runs with Repeats set to",
     "as in --baseline model=NAME": "with a baseline such as model=NAME",
+    "Give `pack`, an agent's id, or a list of them as `packs`": "Choose a pack",
     "See `tackroom users add --superuser`.": "Ask the operator if you need it.",
     "`tackroom runs list` shows their ids.": "It may have been deleted.",
     "Start one with `tackroom run`.": "Start one on the Runs page.",
@@ -45,9 +47,9 @@ _RESUME = re.compile(r"go on with `tackroom compare --resume [^`]*`")
 
 # A message may start with a name, such as openai or support, which must keep its case. These words are not names.
 _OPENING_WORDS = re.compile(
-    "(a|add|an|are|at|can|cannot|catalogs|choose|could|does|each|every|expected|give|has|have|holds|in|is|it|its"
-    "|may|must|needs|no|none|not|nothing|one|only|put|remove|reuse|should|that|the|there|these|this|to|unknown|use"
-    "|was|write|you) "
+    "(a|add|all|an|another|are|at|can|cannot|catalogs|choose|correct|could|does|each|every|expected|give|has|have|holds|in|is|it|its"
+    "|may|more|must|needs|no|none|not|nothing|one|only|put|remove|reuse|should|that|the|there|these|this|to|unknown|use"
+    "|two|was|with|write|you) "
 )
 
 

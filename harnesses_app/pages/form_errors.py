@@ -4,6 +4,7 @@ import re
 
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import SLUG
+from harnesses_app.lib.text import clip
 from harnesses_app.lib.validation import InvalidFields
 from harnesses_app.runtime.layers import TOOL_NAME
 
@@ -81,7 +82,7 @@ class FormErrors(dict[str, str]):
         name, entry = _split(path)
         label = self.labels.get(name) or _LABELS.get(name) or _in_words(name).capitalize()
         place = ", ".join(filter(None, [label, entry]))
-        return f"{place}: {_plain_cause(cause)}" if place else _plain_cause(cause)
+        return f"{place}: {_plain_cause(cause)}" if place else _upper_first(_plain_cause(cause))
 
 
 def page_message(error: UserError) -> str:
@@ -100,8 +101,13 @@ def _split(path: str) -> tuple[str, str]:
     return name, f"{_in_words(inner)} of {entry}" if inner else entry
 
 
+def _upper_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def _in_words(name: str) -> str:
-    return re.sub(r"[_.]+", " ", re.sub(r"_id$|\[\d+\]", "", name)).strip()
+    steps = re.sub(r"_id$|\[\d+\]|\.config(?=\.)", "", name).strip(".").split(".")
+    return ", ".join(steps).replace("_", " ")
 
 
 def _plain_cause(cause: str) -> str:
@@ -109,5 +115,7 @@ def _plain_cause(cause: str) -> str:
         return _PATTERNS.get(pattern[1], "is not written in a way that is accepted") + "."
     for wording, plain in _CAUSES.items():
         if found := re.fullmatch(wording, cause):
-            return found.expand(plain) + "."
-    return cause if cause.endswith("?") else f"{cause}."
+            return (
+                re.sub(r"(?<![.\d])\d{5,}", lambda digits: f"{int(digits[0]):,}", found.expand(plain)) + "."
+            )
+    return clip(cause if cause.endswith("?") else f"{cause}.", 500)

@@ -56,7 +56,7 @@ def refusal(
         "request": request,
         "title": title or _TITLES.get(status, "That did not work"),
         "message": message,
-        "steps": _next_steps(request, status),
+        "steps": _next_steps(request, status, is_form_gone=bool(unsaved)),
         "unsaved": unsaved,
     }
     # Another account may be allowed. A 403 with a title of its own is about something else.
@@ -86,7 +86,7 @@ def wrong_method(request: HttpRequest, allowed: Sequence[str]) -> HttpResponse:
     return response
 
 
-def _next_steps(request: HttpRequest, status: int) -> list[Step]:
+def _next_steps(request: HttpRequest, status: int, *, is_form_gone: bool) -> list[Step]:
     """The most useful comes first."""
     if status == 401:
         return [_log_in(request)]
@@ -95,14 +95,18 @@ def _next_steps(request: HttpRequest, status: int) -> list[Step]:
     if request.method == "POST":
         # A link loads the form afresh, with a valid CSRF token, and forms.js puts the typed text back.
         back = Step("Back to the form", before or here)
-        steps = [the_list, back] if status == 404 else [back, the_list]
+        steps = (
+            [the_list, None if is_form_gone else back, _OVERVIEW]
+            if status == 404
+            else [back, the_list, _OVERVIEW]
+        )
     else:
         again = Step("Try again", here) if status in (409, 500, 503) else None
         earlier = Step("Go back", before) if before and before != here else None
-        steps = [again, the_list, earlier] if status == 404 else [again, earlier, the_list]
-        steps = [step for step in steps if step and (step is again or step.address != here)]
+        steps = [the_list, earlier] if status == 404 else [earlier, the_list]
+        steps = [again, *(step for step in (*steps, _OVERVIEW) if step and step.address != here)]
     by_address: dict[str, Step] = {}
-    for step in (*steps, _OVERVIEW):
+    for step in steps:
         if step and _is_local(step.address):
             by_address.setdefault(step.address, step)
     return list(by_address.values())

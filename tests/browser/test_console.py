@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support import showcase
 from tests.support.model_server import Says, calls, hangs
 from tests.support.waiting import wait_for
+from tests.support.wording import FLAG
 
 
 @pytest.fixture
@@ -177,6 +178,7 @@ def test_every_page_is_accessible_and_fits(page, full, scheme, width):
         found += (
             [(name, "is too wide")] if page.evaluate("document.documentElement.scrollWidth") > width else []
         )
+        found += [(name, flag) for flag in FLAG.findall(page.locator("body").text_content())]
     assert found == []
 
 
