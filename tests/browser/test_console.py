@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from tests.support import showcase
 from tests.support.model_server import Says, calls, hangs
 from tests.support.waiting import wait_for
+from tests.support.wording import FLAG
 
 
 @pytest.fixture
@@ -120,7 +121,7 @@ def test_chatting(page, serve, model):
     expect(page.locator("#conversation")).to_contain_text("Again.")
     wait_for(lambda: model.in_flight)
     page.get_by_role("button", name="Stop").click()
-    expect(page.locator("#conversation")).to_contain_text("This turn was cancelled.")
+    expect(page.locator("#conversation")).to_contain_text("This turn was stopped.")
 
 
 def test_the_first_admin_adds_a_viewer_who_can_only_look(page, serve, processes):
@@ -177,6 +178,7 @@ def test_every_page_is_accessible_and_fits(page, full, scheme, width):
         found += (
             [(name, "is too wide")] if page.evaluate("document.documentElement.scrollWidth") > width else []
         )
+        found += [(name, flag) for flag in FLAG.findall(page.locator("body").text_content())]
     assert found == []
 
 
