@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from django.db import connections
 
+from console.accounts.changes import log_waiting_changes
 from console.celery_app import celery_app, connect_to_queue
 from console.memory import release_free_memory
 from evals_app.studies.rounds import advance_all
@@ -50,7 +51,7 @@ def working() -> Iterator[None]:
             polling(run_worker.look_for_runs, keeps_connection=True),
             polling(sweep_turns),
             polling(Sweeper().sweep_runs),
-            polling(fire_due_schedules, advance_all),
+            polling(fire_due_schedules, advance_all, log_waiting_changes),
             polling(send_due_deliveries, release_free_memory),
         ):
             yield

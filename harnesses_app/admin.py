@@ -12,6 +12,7 @@ from harnesses_app.core.actor import Actor
 from harnesses_app.core.admin_base import AdminForm, ReadOnly, SavedThrough
 from harnesses_app.core.encryption import unseal
 from harnesses_app.definitions import capabilities, save
+from harnesses_app.definitions.capability_history import find_edit
 from harnesses_app.definitions.dependants import Change, broken_by, dependants_of, has_grown, marks_of
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import Json
@@ -109,18 +110,39 @@ class RevisionAdmin(ReadOnly):
     search_fields = ["owner__name", "author", "note"]
 
 
+@admin.register(models.CapabilityRevision)
+class CapabilityRevisionAdmin(RevisionAdmin):
+    search_fields = ["owner__ref", "author", "note"]
+
+
+class _CapabilityForm(AdminForm):
+    based_on = forms.IntegerField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        if self.instance.kind == models.StoredCapability.Kind.CUSTOM:
+            self.initial["based_on"] = find_edit(self.instance).number
+
+
 @admin.register(models.StoredCapability)
 class CapabilityAdmin(SavedThrough):
-    fields = ["org", "ref", "name", "description", "system_prompt"]
+    form = _CapabilityForm
+    fields = ["org", "ref", "name", "description", "system_prompt", "based_on"]
     list_display = ["ref", "name", "kind", "org"]
     list_filter = ["org", "kind"]
     search_fields = ["ref", "name", "description"]
     set_once = ["org", "ref"]
 
     def save_through(self, actor: Actor, row: Any, given: Json) -> Model:
+        based_on = given.pop("based_on")
         if row is None:
             return capabilities.create_custom(actor, {"id": given.pop("ref"), **given})
-        return capabilities.update_custom(row, actor, given)
+        return capabilities.update_custom(row, actor, given, based_on=based_on, note="Edited in the admin")
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Revisions cannot be deleted one by one, but they go with their capability."""
+        listed, counts, forbidden, protected = super().get_deleted_objects(objs, request)
+        return listed, counts, forbidden - {"capability revision"}, protected
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return obj is None or obj.kind == models.StoredCapability.Kind.CUSTOM

@@ -52,9 +52,9 @@ def screen_requests(get_response: Next) -> Next:
                 if settings.TACKROOM_SOLO
                 else "Add it to TACKROOM_ALLOWED_HOSTS."
             )
-            return error_response(400, f"This server does not answer to that host name. {advice}")
+            return refusal(request, 400, f"This server does not answer to that host name. {advice}")
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return error_response(400, "The address holds a NUL character.")
+            return refusal(request, 400, "The address holds a NUL character.")
         response = get_response(request)
         response.setdefault("Content-Security-Policy", settings.CONTENT_SECURITY_POLICY)
         return response

@@ -11,7 +11,7 @@ from evals_app.health.console_targets import freeze_targets, selection_of
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.models import HealthCheck
 from evals_app.packs.pack import digest_of
-from evals_app.preflight.estimate import _cost_from_sizes
+from evals_app.preflight.estimate import trial_cost_from_sizes
 from evals_app.preflight.plan import with_environment
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.activity_log import log_activity
@@ -58,7 +58,7 @@ def propose_check(org_id: str, tier: Tier, agent: str | None) -> Proposal:
     checkup = checkup_of(org_id, tier, targets, left_out.append)
     plans = checkup.plans() if tier in (Tier.SMOKE, Tier.CAPABILITY) else []
     snapshots = [plan.packs[0].snapshot for plan in plans]
-    costs = [_cost_from_sizes(plan, plan.packs[0]) for plan in plans]
+    costs = [trial_cost_from_sizes(plan, plan.packs[0]) for plan in plans]
     judges = [judge.label for snapshot in snapshots for judge in snapshot.judges.values()]
     return Proposal(
         tier,

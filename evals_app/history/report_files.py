@@ -20,6 +20,7 @@ from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
+from evals_app.runs.changes.between import UNKNOWN_HARNESS, UNKNOWN_MODEL
 from evals_app.runs.fresh_evidence import reuse_refusal
 from evals_app.statistics.floor import FloorState
 from evals_app.statistics.policy import FAILURE_RELAXATIONS
@@ -30,8 +31,6 @@ from harnesses_app.lib.text import Json, map_strings, well_formed
 from harnesses_app.lib.validation import parse
 
 MAX_REPORT_BYTES = 256 * MIB
-UNKNOWN_MODEL = "unknown/unknown"
-UNKNOWN_HARNESS = "unknown@0"
 # All that the original says of a wrong answer. Any other text is an exception's.
 _GRADED_FAILURE = "assertion or eval failed"
 

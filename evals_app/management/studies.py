@@ -16,8 +16,9 @@ from evals_app.reports.terminal import Display
 from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.runs.study_inputs import awaited_runs
 from evals_app.studies.rounds import advance, cancel_study, progress_of
-from evals_app.studies.sequential.evidence import Budget, can_resume, has_tolerance
+from evals_app.studies.sequential.evidence import Budget, has_tolerance
 from evals_app.studies.sequential.progress import evidence_progress
+from evals_app.studies.unfinished import can_resume
 from evals_app.trials.results import Result
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.repeated_flags import add_flag_warnings
@@ -35,7 +36,7 @@ class Ending:
     result: Json | None
     summary: str
     signal: int | None
-    # The study's id, if it is a comparison that can be resumed.
+    # The study's id, if it can be resumed.
     resumable_id: str | None = None
 
     def report(self, lines: Sequence[str], options: argparse.Namespace) -> int:
@@ -51,7 +52,8 @@ class Ending:
         if options.json:
             result = self.result or {"verdict": "incomplete", "summary": self.summary, "exit_code": code}
             if self.resumable_id:
-                result = result | {"comparison_id": self.resumable_id, "can_resume": True}
+                kind = self.resumable_id.partition("_")[0]
+                result = result | {f"{kind}_id": self.resumable_id, "can_resume": True}
             say_json(add_flag_warnings(result, options))
         return 128 + self.signal if self.signal else int(code)
 

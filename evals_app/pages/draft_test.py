@@ -15,6 +15,7 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.validation import parse
 from harnesses_app.models import Status
 from harnesses_app.pages.drafts import DraftPage
+from harnesses_app.pages.form_errors import page_message
 
 
 class DraftTest(DraftPage):
@@ -27,7 +28,7 @@ class DraftTest(DraftPage):
             proposal = propose_draft(self.actor, row, draft_layers(self.actor, row, self.draft()), wanted)
             study = start_comparison(self.actor, proposal, Run.WorkedBy.WORKERS, is_draft=True)
         except UserError as error:
-            return self.show("studies/brief.html", fault=str(error))
+            return self.show("studies/brief.html", fault=page_message(error))
         merged_with = row.revision if self.based_on < row.revision else None
         return self.show("definitions/draft_test.html", **progress_context(study), merged_with=merged_with)
 

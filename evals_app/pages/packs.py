@@ -16,6 +16,7 @@ from evals_app.pages import charts, scores
 from evals_app.pages.changes import changes_address
 from evals_app.pages.overview import pack_rows
 from evals_app.pages.run_form import RunFormPage
+from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.tags import pack_address
 from evals_app.runs.changes.between import changes_of_pairs
 from evals_app.stored_packs.upload import upload_pack
@@ -183,4 +184,9 @@ class OnePack(RunFormPage):
             for each in schedules.all_schedules(self.org_id)
             if self.pack.agent_id in each.request["packs"]
         ]
-        return {"schedules": [(each, schedules.in_words(each)) for each in own], **self.run_choices()}
+        return {
+            "schedules": [
+                (each, schedules.in_words(each), list(settings_in_words(each.request))) for each in own
+            ],
+            **self.run_choices(),
+        }

@@ -1,11 +1,11 @@
 """Template tags and filters for packs, runs and trials."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from urllib.parse import quote, urlencode
 
 from django import template
 from django.db.models import QuerySet
-from django.utils.html import format_html, format_html_join
+from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from evals_app.grading.findings import Check
@@ -13,9 +13,9 @@ from evals_app.grading.outcomes import Outcome
 from evals_app.health.tiers import Tier, relaxed_in_words
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
+from evals_app.pages import charts
 from evals_app.reports import score_wording, wording
 from evals_app.stored_packs.versions import all_packs
-from evals_app.trends.pack_history import Change
 from harnesses_app.definitions.dependants import dependants_of
 from harnesses_app.definitions.links import Kind
 from harnesses_app.models import Agent, Harness
@@ -25,6 +25,7 @@ register = template.Library()
 register.filter("dollars", lambda cost: "unknown" if cost is None else wording.dollars(cost))
 register.filter("relaxed_in_words", relaxed_in_words)
 register.filter("rounded_score", score_wording.rounded)
+register.simple_tag(charts.sparkline)
 _MARKS = {
     outcome: f'<i class="{TONE_OF[outcome]}">{TONES[TONE_OF[outcome]][0]}</i>'
     for outcome in (Outcome.PASS, Outcome.FAIL, Outcome.ERROR)
@@ -163,41 +164,7 @@ def strip(row: CaseStats, most: int = 20) -> SafeString:
     )
 
 
-@register.simple_tag
-def sparkline(points: Sequence[PackRun]) -> SafeString | str:
-    rated = [(point, point.pass_rate) for point in points if point.pass_rate is not None]
-    if not rated:
-        return ""
-    places = [
-        (120 - 120 * back / max(len(rated) - 1, 1), 21 - 20 * rate)
-        for back, (_, rate) in enumerate(rated[::-1])
-    ]
-    return format_html(
-        '<svg class="sparkline" role="img" aria-label="Pass rates, oldest first: {}">'
-        '<rect width="120" y="1" height="20" rx="2"/>'
-        '<polyline points="{}"/><circle class="{}" cx="120" cy="{}" r="2.5"/></svg>',
-        ", ".join(f"{rate:.0%}" for _, rate in rated),
-        " ".join(f"{x:.1f},{y:.1f}" for x, y in places),
-        TONE_OF[rated[-1][0].result],
-        f"{places[0][1]:.1f}",
-    )
-
-
 @register.filter
 def harness_address(harness: str) -> str:
     name, _, number = harness.partition("@")
     return f"/harnesses/{quote(name, safe='')}/revisions" + (f"?number={number}" if number.isdigit() else "")
-
-
-@register.simple_tag
-def changes_in_words(changes: Sequence[Change]) -> SafeString:
-    return format_html_join("; ", "{}", ((_in_words(change),) for change in changes))
-
-
-def _in_words(change: Change) -> SafeString:
-    if not change.before:
-        return format_html("the {} changed", change.kind)
-    (name, _, number), after = change.before.partition("@"), change.after
-    if change.kind == "harness" and after.startswith(f"{name}@"):
-        after = format_html('<a href="{}&amp;against={}">{}</a>', harness_address(after), number, after)
-    return format_html("the {} went from {} to {}", change.kind, change.before, after)

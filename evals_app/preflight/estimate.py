@@ -58,7 +58,7 @@ def _of_pack(plan: RunPlan, planned: PlannedPack) -> Json:
         cost_per_trial = measured.cost_usd / measured.trial_count
         basis = "its last run"
     else:
-        cost_per_trial = _cost_from_sizes(plan, planned)
+        cost_per_trial = trial_cost_from_sizes(plan, planned)
         basis = f"one call and {ASSUMED_ANSWER_TOKENS} tokens of answer a trial"
         if planned.snapshot.user_models:
             basis += ", and max_turns of them with a simulated user"
@@ -78,7 +78,7 @@ def _of_pack(plan: RunPlan, planned: PlannedPack) -> Json:
     }
 
 
-def _cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
+def trial_cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
     snapshot, setup = planned.snapshot, merge(planned.snapshot.layers)
     prompt = estimate_tokens(setup.system_prompt(setup.new_workspace())) + sum(
         t.tokens for t in setup.builtin_tools.values()

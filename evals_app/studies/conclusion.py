@@ -21,6 +21,7 @@ from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
 from evals_app.trials import figures
 from evals_app.trials.results import TrialSummary
 from harnesses_app.lib.text import Json, counted
+from harnesses_app.runtime.providers.throttle import NOT_SENT
 
 Sides = tuple[Packs, Packs]
 # Each state of a case, most pressing first, with the list that it is reported under.
@@ -199,14 +200,23 @@ class Conclusion(ABC):
         """Sentences about what the comparison could not find out."""
         gaps = []
         keys = [(agent, case) for agent, pack in self.sides[1].items() for case in pack.by_case]
-        for name, side, fresh in zip(SIDE_NAMES, self.sides, self.rechecks, strict=True):
-            trials = [trial for key in keys for trial in _trials(side, key) + _trials(fresh, key)]
+        by_side = {
+            name: [trial for key in keys for trial in _trials(side, key) + _trials(fresh, key)]
+            for name, side, fresh in zip(SIDE_NAMES, self.sides, self.rechecks, strict=True)
+        }
+        at_fault, held_back = sides_with_errors(by_side), []
+        for name, trials in by_side.items():
             codes = Counter(trial.error_code or "not_run" for trial in trials if trial.outcome not in GRADED)
             if self.study.options["allow_skips"]:
                 del codes[FORGIVABLE_SKIP]
             for code, count in codes.most_common(5):
                 cause = f"because of {LIMITS[code]}" if code in LIMITS else f"({code})"
-                gaps.append(f"{counted(count, 'trial')} of the {name} could not be graded {cause}")
+                subject = f"{counted(count, 'trial')} of the {name}"
+                if name in at_fault.get(code, SIDE_NAMES):
+                    gaps.append(f"{subject} could not be graded {cause}")
+                else:
+                    held_back.append(f"the other side's error {cause} stopped the calls of {subject}")
+        gaps += held_back
         failing = [
             case["name"] for case in self._cases if case["is_blocking"] and case["state"] in NOT_COMPARED
         ]
@@ -275,6 +285,15 @@ class Conclusion(ABC):
             "median_ms": figures.median_ms(graded),
             "cost_per_trial_usd": cost / len(graded) if graded and cost is not None else None,
         }
+
+
+def sides_with_errors(by_side: Mapping[str, list[TrialSummary]]) -> dict[str, list[str]]:
+    """The sides that had each error code themselves. A refused key also stops the other side's calls."""
+    found: dict[str, list[str]] = {}
+    for name, trials in by_side.items():
+        for code in {trial.error_code for trial in trials if NOT_SENT not in trial.reason}:
+            found.setdefault(code, []).append(name)
+    return found
 
 
 def coverage_in_words(compared: int, total: int) -> str:

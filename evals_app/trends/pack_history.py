@@ -69,13 +69,6 @@ def latest_runs(packs: Sequence[StoredPack], count: int) -> dict[int, list[PackR
     return found
 
 
-@dataclass(frozen=True)
-class Change:
-    kind: str
-    before: str = ""
-    after: str = ""
-
-
 def with_earlier_runs(points: Sequence[PackRun], among: QuerySet[PackRun]) -> list[tuple[PackRun, PackRun]]:
     """Each point after the run to compare it with: the last on its model, or else the point before it.
 

@@ -1,11 +1,11 @@
 """Harnesses and agents as YAML, for git and for comparing revisions."""
 
-import difflib
 from typing import Any
 
 import yaml
 
 from harnesses_app.definitions.revisions import find_revision
+from harnesses_app.lib.line_diff import unified_diff
 from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Harness
 
@@ -49,14 +49,12 @@ def diff_revisions(row: Harness | Agent, before: int, after: int) -> Json:
     old, new = (_comparable(row, number) if number else {} for number in (before, after))
     changed = [field for field in old | new if old.get(field) != new.get(field)]
     texts = (to_yaml(side).splitlines() if side else [] for side in (old, new))
-    lines = difflib.unified_diff(
-        next(texts), next(texts), f"{row.name}@{before}", f"{row.name}@{after}", lineterm=""
-    )
+    diff = unified_diff(next(texts), next(texts), f"{row.name}@{before}", f"{row.name}@{after}")
     return {
         "before": before,
         "after": after,
         "changes": [{"field": field, "before": old.get(field), "after": new.get(field)} for field in changed],
-        "diff": "\n".join(lines),
+        "diff": diff,
     }
 
 

@@ -32,7 +32,7 @@ class Receipt:
 
     def __init__(self, request: HttpRequest, actor: Actor) -> None:
         fields = sorted(each for each in request.POST.lists() if each[0] != "csrfmiddlewaretoken")
-        files = [(file.name, file.size) for file in request.FILES.values()]
+        files = [(file.name, file.size) for _, sent in request.FILES.lists() for file in sent]
         sending = json.dumps([actor.org_id, actor.name, request.path, fields, files])
         # Keyed, because the fields may hold a password.
         self._id = salted_hmac("form receipt", sending, algorithm="sha256").hexdigest()

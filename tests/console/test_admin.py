@@ -159,3 +159,14 @@ def test_deleting_a_membership_says_what_remains_and_lets_the_member_return(oper
     path = f"/admin/accounts/membership/{ann.memberships.get().pk}/delete/"
     assert "made by ann: 1 token (ci)" in operator.post(path, {"post": "yes"}, follow=True).text
     with_token("admin").create("/members", username="ann", role="viewer")
+
+
+def test_a_custom_capability_refuses_a_stale_edit_and_can_be_deleted(operator):
+    api = with_token("editor")
+    api.create("/capabilities", id="tone", system_prompt="One.")
+    row = apps.get_model("harnesses_app.StoredCapability").objects.get(ref="tone")
+    path = f"/admin/harnesses_app/storedcapability/{row.pk}"
+    form = form_of(operator, f"{path}/change/")
+    assert operator.post(f"{path}/change/", form | {"system_prompt": "Two."}).status_code == 302
+    assert b"is now at revision 2" in operator.post(f"{path}/change/", form).content
+    assert operator.post(f"{path}/delete/", {"post": "yes"}).status_code == 302

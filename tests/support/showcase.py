@@ -117,6 +117,7 @@ def fill(server, model, runs=6):
         "trial-tools": "/trials/" + server.get(f"{research}/trials")["data"][0]["id"],
         "history": "/history?pack=support&case=returns[helmet]",
         "answers": f"/answers?trial={failing}&trial={passing}",
+        "changes": f"/changes?pack=support&before={first}&after={run.rpartition('/')[2]}",
         "editor": "/harnesses/shop",
         "revisions": "/harnesses/shop/revisions",
         "usage": "/harnesses/base/usage",

@@ -1,6 +1,7 @@
 import argparse
 
 from console.management.flags import add_common_flags, confirm, operator
+from console.management.registry_history import say_history
 from evals_app.management.flags import parameter
 from harnesses_app.definitions.dependants import Change, broken_by, dependants_of, warning_about
 from harnesses_app.lib.repeated_flags import AppendPair
@@ -26,6 +27,7 @@ class Command(ProductCommand):
         for flag in ("--input-price", "--output-price"):
             new.add_argument(flag, metavar="DOLLARS", help="per million tokens")
         add_common_flags(action(list_models, "list"))
+        add_common_flags(action(history)).add_argument("label", metavar="PROVIDER/NAME", nargs="?")
         add_common_flags(action(remove)).add_argument(
             "label", metavar="MODEL", help="its id, or provider/name"
         )
@@ -44,6 +46,11 @@ def list_models(options: argparse.Namespace) -> None:
     rows = list(models.values("id", "label", "context_window", "parameters"))
     cells = [[value or "-" for value in row.values()] for row in rows]
     say_json(rows) if options.json else say_table(("Id", "Model", "Context window", "Parameters"), cells)
+
+
+def history(options: argparse.Namespace) -> None:
+    """List who changed what, newest first."""
+    say_history(options, "model", options.label)
 
 
 def remove(options: argparse.Namespace) -> None:

@@ -1,6 +1,7 @@
 import argparse
 
 from console.management.flags import add_common_flags, confirm, operator, read_secret
+from console.management.registry_history import say_history
 from harnesses_app.definitions.dependants import Change, broken_by, dependants_of, warning_about
 from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
@@ -27,6 +28,7 @@ class Command(ProductCommand):
         )
         new.add_argument("--concurrency", metavar="N", help="trials and turns at once, across all workers")
         add_common_flags(action(list_providers, "list"))
+        add_common_flags(action(history)).add_argument("name", metavar="NAME", nargs="?")
         add_common_flags(action(remove)).add_argument("name", metavar="NAME")
 
 
@@ -42,6 +44,11 @@ def list_providers(options: argparse.Namespace) -> None:
     rows = Registry(operator(options).org_id).describe_providers()
     cells = [(r["name"], r["kind"], r["concurrency"] or "-", "yes" if r["is_ready"] else "no") for r in rows]
     say_json(rows) if options.json else say_table(("Name", "Kind", "Concurrency", "Ready"), cells)
+
+
+def history(options: argparse.Namespace) -> None:
+    """List who changed what, newest first. Keys are never shown."""
+    say_history(options, "provider", options.name)
 
 
 def remove(options: argparse.Namespace) -> None:

@@ -1,5 +1,4 @@
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -27,7 +26,6 @@ from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, ResumeRequest, S
 from evals_app.studies.resume import resume_study
 from evals_app.studies.sequential.progress import evidence_progress
 from evals_app.studies.start import REPEAT_WITH_TOLERANCE, propose, start_comparison
-from evals_app.studies.unfinished import can_resume
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
@@ -142,7 +140,7 @@ def _work(study: Study) -> Ending:
     if progress := evidence_progress(study):
         say_budget(progress)
     note(f"If it is stopped, go on with: tackroom compare --resume {study.pk}")
-    return replace(work_study(study), resumable_id=study.pk if can_resume(study) else None)
+    return work_study(study)
 
 
 def resume_comparison(reference: str, options: argparse.Namespace) -> int:

@@ -1,5 +1,6 @@
 import argparse
 from pathlib import Path
+from urllib.parse import quote
 
 from django.conf import settings
 
@@ -8,8 +9,8 @@ from evals_app.management.api_client import Server
 from evals_app.management.foreground import print_estimate
 from evals_app.management.local import LocalPacks
 from evals_app.management.remote import other_agent_entries, request_from_files
-from evals_app.management.studies import Ending, study_on_server, work_study
-from evals_app.models import Run
+from evals_app.management.studies import Ending, follow_study, study_on_server, work_study
+from evals_app.models import Run, Study
 from evals_app.packs.problems import shown
 from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
@@ -17,14 +18,20 @@ from evals_app.reports.experiments import experiment_lines, experiment_markdown
 from evals_app.runs.provenance import local_provenance
 from evals_app.studies.experiment_start import plan_experiment, start_experiment
 from evals_app.studies.experiments.requests import ARM_SYNTAX, MAX_ARMS, ArmChoice, choose_arms
-from evals_app.studies.requests import DEFAULT_REPEAT
+from evals_app.studies.requests import DEFAULT_REPEAT, ResumeRequest
+from evals_app.studies.resume import resume_study
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import counted
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note
+
+# By their `dest`. All else was fixed when the experiment started.
+_FLAGS_OF_RESUME = {"resume", "max_trials", "max_cost", "server", "json", "markdown", "verbose"}
 
 
 class Command(ProductCommand):
@@ -37,6 +44,13 @@ class Command(ProductCommand):
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         # Its --model and --harness can be repeated, and replace those that other commands have.
         arms = parser.add_argument_group(f"the arms (2 to {MAX_ARMS})", conflict_handler="resolve")
+        earlier_flags = len(parser._actions)
+        parser.add_argument(
+            "--resume",
+            metavar="ID",
+            help="finish an incomplete experiment, by its id or `last`; "
+            "--max-trials or --max-cost says how much more it may use",
+        )
         flags.add_source_flags(parser)
         flags.add_selection_flags(parser)
         flags.add_subject_flags(parser, DEFAULT_REPEAT)
@@ -71,8 +85,18 @@ class Command(ProductCommand):
             help="list every case that the arms disagree on",
         )
         flags.add_server_flag(parser, "run it on a team's workers")
+        self._flags_of_start = [
+            action for action in parser._actions[earlier_flags:] if action.dest not in _FLAGS_OF_RESUME
+        ]
 
     def run(self, options: argparse.Namespace) -> int:
+        if options.resume is not None:
+            for flag in self._flags_of_start:
+                if getattr(options, flag.dest) != flag.default:
+                    raise UserError(
+                        f"--resume goes on with an experiment as it was started, so it takes no {flag.option_strings[0]}."
+                    )
+            return _resume(options)
         run_options = with_environment(
             RunOptions(**{"repeat": DEFAULT_REPEAT} | flags.given_options(options))
         )
@@ -121,7 +145,24 @@ def _on_server(options: argparse.Namespace, run_options: RunOptions, choices: li
     return _deliver(ending, options)
 
 
+def _resume(options: argparse.Namespace) -> int:
+    files.check_writable(files.REPORTS_FOLDER / "experiment.json", options.markdown)
+    request = parse(ResumeRequest, {"max_trials": options.max_trials, "max_cost": options.max_cost})
+    if options.server:
+        server = Server(options.server)
+        resumed = server.post(f"experiments/{quote(options.resume, safe='')}/resume", request.model_dump())
+        return _deliver(follow_study(server, "experiments", resumed), options)
+    prepare_database()
+    org_id, kind = settings.DEFAULT_ORGANISATION_ID, Study.Kind.EXPERIMENT
+    return _deliver(
+        work_study(resume_study(org_id, options.resume, Run.WorkedBy.CLI, request, kind)), options
+    )
+
+
 def _deliver(ending: Ending, options: argparse.Namespace) -> int:
+    if ending.resumable_id:
+        server = f" --server {options.server}" if options.server else ""
+        note(f"To go on: tackroom experiment --resume {ending.resumable_id}{server}")
     if not (result := ending.result):
         return ending.report([], options)
     add_flag_warnings(result, options)

@@ -11,7 +11,13 @@ from evals_app.models import Study
 from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.statistics.tolerance import MOST_RECHECKS, OUTAGE_PAIRS, WORSE_AT, Pause, ToleranceTest
 from evals_app.statistics.tolerance_forecast import trials_to_go
-from evals_app.studies.conclusion import Conclusion, coverage_in_words, p_in_words, some_names
+from evals_app.studies.conclusion import (
+    Conclusion,
+    coverage_in_words,
+    p_in_words,
+    sides_with_errors,
+    some_names,
+)
 from evals_app.studies.sequential.cases import Cases, cases_of
 from evals_app.studies.sequential.counted import CountedTrials, case_states, counted_trials, paired_passes
 from evals_app.studies.sequential.evidence import Evidence
@@ -91,7 +97,16 @@ class SequentialConclusion(Conclusion):
 
     def _causes(self) -> str:
         codes = Counter(code for _, code in self.evidence.ungraded.values())
-        return f" ({', '.join(code for code, _ in codes.most_common(5))})" if codes else ""
+        if not codes:
+            return ""
+        by_side = {
+            name: [trial for pack in side.values() for trial in pack.trials]
+            for name, side in zip(SIDE_NAMES, self.sides, strict=True)
+        }
+        at_fault = sides_with_errors(by_side)
+        names = {name for code in codes for name in at_fault.get(code, SIDE_NAMES)}
+        whose = f", from errors of the {names.pop()}" if len(names) == 1 else ""
+        return f" ({', '.join(code for code, _ in codes.most_common(5))}){whose}"
 
     def _doubts(self) -> list[str]:
         test, doubts = self._test, []

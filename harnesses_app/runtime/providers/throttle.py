@@ -19,6 +19,8 @@ RUN_PATIENCE_S = 300.0
 LONGEST_PROBE_GAP_S = 5.0
 # A request that is refused more often than this, each time right after an answer to another, slows no other down.
 MOST_LONE_REFUSALS = 3
+# It ends the error of a call that was stopped by the failure of another.
+NOT_SENT = "That was the answer to an earlier call, so this one was not sent."
 # Other processes hear of a 429 within this time, so it may be one that they have met themselves.
 NEWS_DELAY_S = 1.0
 RECHECK_S = 0.25
@@ -88,7 +90,7 @@ class Throttle:
         """Send the request when its turn comes, and learn from how it ends. Raises ProviderError."""
         await self._wait_for_turn(log)
         if self.stopped_by:
-            raise ProviderError(self.stopped_by.code, str(self.stopped_by))
+            raise ProviderError(self.stopped_by.code, f"{self.stopped_by} {NOT_SENT}")
         sent = self._pace.send(_now())
         call.last_sent_at = self._last_sent_at = sent.at
         if call.first_sent_at is None:

@@ -103,6 +103,7 @@ PAGES = {
     **dict.fromkeys(["/", "/packs", "/packs/<agent_id>", "/history", "/answers", "/stats"], _EDIT),
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
     "/trials/<trial_id>/images/<key>": _EDIT,
+    "/changes": _EDIT,
     **dict.fromkeys(["/comparisons", "/experiments", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
     "/playground/<session_id>/scenario": _EDIT,
@@ -232,6 +233,7 @@ def test_every_page_for_every_kind_of_caller(db):
         client.force_login(member(role, *(["admin", "other"] if role == "stranger" else [role])))
     stranger, names = callers.pop("stranger"), things(with_token("admin"))
     queries = {"/history": "?pack=private&case=private", "/answers": "?trial=<trial_id>&trial=<trial_id>"}
+    queries["/changes"] = "?pack=private&before=<run_id>&after=<run_id>"
     for route, roles in PAGES.items():
         template = route + queries.get(route, "")
         path = re.sub(r"<(\w+)>", lambda match: names[match[1]], template)

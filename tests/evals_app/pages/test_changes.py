@@ -86,6 +86,7 @@ def test_a_providers_edit_is_named_and_only_the_operator_sees_its_address(api, f
     assert "the address of the provider box changed" in text_of(api, HISTORY)
     path = api.client.get(HISTORY).context["cause_address"]
     assert "(command line)" in text_of(api, path) and "localhost" not in text_of(api, path)
+    assert f'went from "{model.url}" to "{moved}"' in files.tackroom("providers", "history", "box").out
     shown = changes_between(*PackRun.objects.all()).changes
     assert [diffs_of(change) for change in shown] == [[("address", model.url, moved)]]
     explained = files.tackroom("explain", *Run.objects.order_by("created_at"), "--json").json

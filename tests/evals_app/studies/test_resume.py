@@ -143,6 +143,14 @@ def test_a_cancelled_experiment_is_finished(console, model):
     console.expect(409, "POST", f"{path}/resume", {})
 
 
+def test_an_experiment_that_its_budget_stopped_is_finished_by_its_command(project, model):
+    project.matrix(3)
+    stopped = project.tackroom("experiment", "--model", "a", "--model", "b", "--max-trials", 10)
+    assert stopped.code == 3 and "tackroom experiment --resume" in stopped.err
+    assert project.tackroom("experiment", "--resume", "last", "--model", "c").code == 2
+    assert project.tackroom("experiment", "--resume", "last").code == 0 and len(model.requests) == 18
+
+
 def test_explain_asks_first_and_is_not_paid_for_twice(console, model):
     model.agent = on_new(v0="no")
     path = work(start(console))

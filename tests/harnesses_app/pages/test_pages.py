@@ -99,7 +99,7 @@ def test_saving_an_untouched_form_changes_nothing_and_an_edit_only_its_field(api
     ("mistake", "complaint"),
     [
         ({"tools": "[{"}, "not valid JSON"),
-        ({"use.compaction": "on", "compaction.config.budget_percent": "lots"}, "budget_percent"),
+        ({"use.compaction": "on", "compaction.config.budget_percent": "lots"}, "percent: must be a number"),
         ({"default_model_id": "nobody/x"}, "no provider named"),
         ({"network_access.allowed": "a b"}, "must be a host"),
     ],

@@ -36,7 +36,7 @@ def follow_earlier_renames(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0001_initial"),
-        ("evals_app", "0008_reuse"),
+        ("evals_app", "0010_order_windows_by_setup"),
         ("harnesses_app", "0001_initial"),
     ]
 
