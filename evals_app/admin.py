@@ -90,6 +90,13 @@ class TierStatsAdmin(ReadOnly):
     search_fields = ["agent_id", "last_reason"]
 
 
+@admin.register(models.HealthCheck)
+class HealthCheckAdmin(ReadOnly):
+    list_display = ["id", "tier", "status", "created_by", "created_at", "org"]
+    list_filter = ["org", "tier", "status"]
+    search_fields = ["id", "created_by"]
+
+
 @admin.register(models.StoredPlan)
 class PlanAdmin(ReadOnly):
     list_display = ["id", "model", "created_by", "created_at", "org"]

@@ -53,7 +53,7 @@ class History(Page):
     def get(self, request: HttpRequest) -> HttpResponse:
         wanted = self.query(CaseChoice)
         pack = find_pack(self.org_id, wanted.pack)
-        stats = list(pack.stats.filter(case=wanted.case).order_by("-last_at"))
+        stats = list(pack.stats.filter(case=wanted.case).order_by("-frozen_at"))
         attention = Attention(self.org_id)
         return self.show(
             "trials/history.html",

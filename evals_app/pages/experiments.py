@@ -8,7 +8,6 @@ from evals_app.models.runs import trial_id
 from evals_app.pages.arm_plot import arm_tone, plot_arms
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.study_page import StudyPage
-from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ExperimentFormat, experiment_download
 from evals_app.reports.estimates import estimate_lines
 from evals_app.reports.experiments import footnote, remarks, score_names, standings
@@ -24,6 +23,7 @@ from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import lines_of
+from harnesses_app.pages.console_words import in_console_words
 from harnesses_app.pages.paging import Offset, page_at
 from harnesses_app.runtime.remedies import Place
 
@@ -50,7 +50,7 @@ class Experiments(RunFormPage):
     def do_estimate(self) -> HttpResponse:
         estimate = admit_experiment(self.actor, self._wanted()).estimate()
         return self._list(
-            self.typed, estimate=[*estimate_lines(estimate), *map(for_console, estimate["warnings"])]
+            self.typed, estimate=[*estimate_lines(estimate), *map(in_console_words, estimate["warnings"])]
         )
 
     def _wanted(self) -> ExperimentRequest:
@@ -111,7 +111,7 @@ class OneExperiment(StudyPage):
         return {
             "arms": arms,
             "scores": scores,
-            "remarks": [for_console(remark) for remark in remarks(result, Place.CONSOLE)],
+            "remarks": [in_console_words(remark) for remark in remarks(result, Place.CONSOLE)],
             "footnote": footnote(result),
             "plot": plot_arms(result["arms"]),
             "disagreements": sum(bool(case["spread"]) for case in result["cases"]),

@@ -17,6 +17,7 @@ from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.models import Agent, Status
 from harnesses_app.pages.base import Page
+from harnesses_app.pages.form_errors import page_message
 from harnesses_app.pages.paging import Offset, page_at
 
 _PURPOSES = {
@@ -90,7 +91,7 @@ class Health(Page):
         try:
             proposal = propose_check(self.org_id, view.tier, view.agent)
         except UserError as error:
-            return {"problem": str(error)}
+            return {"problem": page_message(error)}
         calls = {
             "models": Counter(proposal.models).most_common(),
             "judges": Counter(proposal.judges).most_common(),

@@ -7,15 +7,13 @@ from evals_app.models.runs import ACTIVE
 from evals_app.pages.stats import ClearingPage
 from evals_app.runs.queries import with_packs
 from evals_app.stored_packs.versions import all_packs
-from evals_app.trends.attention import BY_TROUBLE, Attention, Trouble
+from evals_app.trends.attention import Attention, Trouble
 from evals_app.trends.error_causes import ErrorCause
 from evals_app.trends.gone import Gone
 from evals_app.trends.pack_history import latest_runs
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import Json
 from harnesses_app.pages.paging import Offset, Slice, page_at
-
-__all__ = ["BY_TROUBLE", "Overview", "pack_rows"]
 
 CASES_SHOWN, CAUSES_SHOWN, GONE_SHOWN = 10, 5, 5
 SPARKLINE_RUNS = 20

@@ -1,10 +1,7 @@
 """The fields that say how to run a pack, which several pages have."""
 
-from django.http import HttpResponse
-
 from evals_app.models import CaseStats
 from evals_app.packs.backend_names import BACKENDS
-from evals_app.reports.console_wording import for_console
 from evals_app.studies.rules import read_named_score_drop
 from harnesses_app.definitions.queries import listed
 from harnesses_app.lib.errors import UserError
@@ -24,12 +21,12 @@ def budget_fields(typed: dict[str, str]) -> Json:
 
 
 class RunFormPage(Page):
-    def rejected(self, error: UserError, **names: str) -> HttpResponse:
-        error.args = (for_console(str(error)),)
-        return super().rejected(error, **names)
-
     def run_choices(self) -> Json:
-        used = CaseStats.objects.filter(pack__org=self.org_id).values_list("model", flat=True).distinct()
+        used = (
+            CaseStats.objects.filter(pack__org=self.org_id, is_cleared=False)
+            .values_list("model", flat=True)
+            .distinct()
+        )
         return {
             "models": sorted({*self.model_choices(), *used}),
             "harnesses": list(listed(Harness, self.org_id).values_list("name", flat=True)),

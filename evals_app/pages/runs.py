@@ -9,7 +9,6 @@ from evals_app.models import PackRun, Run
 from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.pages import scores
 from evals_app.pages.run_form import RunFormPage
-from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.reports.floors import floor_in_words, floor_json
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
@@ -25,6 +24,7 @@ from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
+from harnesses_app.pages.console_words import in_console_words
 
 ROWS = 50
 
@@ -116,7 +116,7 @@ class OneRun(Page):
             can_retry=is_unfinished and not (run.is_history or run.is_health_check or is_for_study(run)),
             can_finish_study=bool(is_unfinished and run.study and can_resume(run.study)),
             ungraded=run.trial_count - run.passed - run.failed,
-            warnings=[for_console(warning) for warning in run.warnings],
+            warnings=[in_console_words(warning) for warning in run.warnings],
             pin_warning=partial_baseline_warning(run) if self.typed.get("action") == "pin" else None,
             is_pinned=any(each.pack.baseline_id == each.pk for each in pack_runs.values()),
             has_baseline=any(each.pack.baseline_id for each in pack_runs.values()),
@@ -131,10 +131,10 @@ class OneRun(Page):
     def do_pin(self, run_id: str) -> HttpResponse:
         if not self.typed.get("is_confirmed") and partial_baseline_warning(self.run):
             return self.get(self.request, run_id)
-        return self.done(capfirst(for_console(pin_run(self.run))))
+        return self.done(capfirst(in_console_words(pin_run(self.run))))
 
     def do_unpin(self, run_id: str) -> HttpResponse:
-        return self.done(capfirst(for_console(unpin_run(self.run))))
+        return self.done(capfirst(in_console_words(unpin_run(self.run))))
 
     def do_retry(self, run_id: str) -> HttpResponse:
         if (study := self.run.study) and is_for_study(self.run):

@@ -13,7 +13,6 @@ from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.study_page import StudyPage
 from evals_app.reports.comparisons import case_in_words, fall_of, figures, remarks, sections
-from evals_app.reports.console_wording import for_console
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.changes.between import changes_between
@@ -36,6 +35,7 @@ from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
+from harnesses_app.pages.console_words import in_console_words
 from harnesses_app.pages.diffs import side_by_side
 from harnesses_app.runtime.remedies import Place, remedy_for
 
@@ -72,7 +72,7 @@ class Comparisons(RunFormPage):
             "studies/list.html",
             page=page,
             rows=[
-                (study, [for_console(study.sides[name]["label"]) for name in SIDE_NAMES])
+                (study, [in_console_words(study.sides[name]["label"]) for name in SIDE_NAMES])
                 for study in page.rows
             ],
             packs=packs,
@@ -134,7 +134,7 @@ class _Explainable(StudyPage):
         try:
             found = estimate_explanation(self._new_explanation({}))
         except UserError as error:
-            return {"obstacle": for_console(str(error))}
+            return {"obstacle": in_console_words(str(error))}
         runs = Run.objects.filter(pk__in=[self.study.baseline_run_id, self.study.candidate_run_id])
         if runs.filter(worked_by=Run.WorkedBy.NOBODY).exists():
             return {"obstacle": "A published or imported run cannot be run again, so no change can be tried."}
@@ -161,7 +161,7 @@ class OneComparison(_Explainable):
             return self.show("studies/brief.html", **progress_context(study))
         context = progress_context(study) | self.resume_context() | self._explaining()
         context |= {
-            "labels": [for_console(study.sides[name]["label"]) for name in SIDE_NAMES],
+            "labels": [in_console_words(study.sides[name]["label"]) for name in SIDE_NAMES],
             "rules": list(settings_in_words(study.rules)),
             "steps": next_steps(study, can_resume=context["can_resume"]),
             "remedies": self._remedies() if context["can_resume"] else [],
@@ -170,7 +170,7 @@ class OneComparison(_Explainable):
             context |= {
                 "sections": self._sections(result),
                 "figures": figures(result),
-                "remarks": [for_console(remark) for remark in remarks(result)],
+                "remarks": [in_console_words(remark) for remark in remarks(result)],
                 "differences": self._changes(),
             }
         return self.show("studies/comparison.html", **context)

@@ -5,14 +5,12 @@ from django.utils.functional import cached_property
 
 from evals_app.models import Run, Study
 from evals_app.pages.run_form import budget_fields
-from evals_app.reports.console_wording import for_console
 from evals_app.statistics.gate import FRESH_TRIALS
 from evals_app.studies.requests import ResumeRequest
 from evals_app.studies.resume import resume_study
 from evals_app.studies.rounds import cancel_study, find_study
 from evals_app.studies.sequential.evidence import has_tolerance
 from evals_app.studies.unfinished import can_resume, remainder_of
-from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
@@ -34,10 +32,6 @@ class StudyPage(Page):
         request = parse(ResumeRequest, self.typed_limits())
         resume_study(self.org_id, self.study.pk, Run.WorkedBy.WORKERS, request, self.kind)
         return self.done(to=self.request.path)
-
-    def rejected(self, error: UserError, **names: str) -> HttpResponse:
-        error.args = (for_console(str(error)),)
-        return super().rejected(error, **names)
 
     def typed_limits(self) -> Json:
         return budget_fields(self.typed)

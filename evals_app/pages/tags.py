@@ -1,6 +1,6 @@
 """Template tags and filters for packs, runs and trials."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote, urlencode
 
 from django import template

@@ -31,7 +31,7 @@ PHRASES = {
     "as in --baseline model=NAME": "with a baseline such as model=NAME",
     "Give `pack`, an agent's id, or a list of them as `packs`": "Choose a pack",
     "See `tackroom users add --superuser`.": "Ask the operator if you need it.",
-    "`tackroom runs list` shows their ids.": "It may have been deleted.",
+    "`tackroom runs list` shows their ids.": "Each run's page has its id in the heading.",
     "Start one with `tackroom run`.": "Start one on the Runs page.",
     "Get new answers with `tackroom run`.": "Start a new run to get new answers.",
     "Pin one with `tackroom runs pin RUN`, or on its page.": "Pin one on its page.",
@@ -44,17 +44,20 @@ PHRASES = {
 }
 _PHRASE = re.compile("|".join(map(re.escape, PHRASES)))
 _RESUME = re.compile(r"go on with `tackroom compare --resume [^`]*`")
+# Pages show the end of a run's id. An id that was typed, or that is one of several with the same end, stays whole.
+_RUN_ID = re.compile(r'(?<!["/])\brun_[0-9a-f]{25}([0-9a-f]{7})\b(?! \(started)')
 
 # A message may start with a name, such as openai or support, which must keep its case. These words are not names.
 _OPENING_WORDS = re.compile(
     "(a|add|all|an|another|are|at|can|cannot|catalogs|choose|correct|could|does|each|every|expected|give|has|have|holds|in|is|it|its"
-    "|may|more|must|needs|no|none|not|nothing|one|only|put|remove|reuse|should|that|the|there|these|this|to|unknown|use"
+    "|may|more|must|needs|no|none|not|nothing|one|only|put|remove|reuse|run|should|that|the|there|these|this|to|unknown|use"
     "|two|was|with|write|you) "
 )
 
 
 def in_console_words(message: str) -> str:
     message = _RESUME.sub("go on from the comparison's page", message)
+    message = _RUN_ID.sub(r"run \1", message)
     return _PHRASE.sub(lambda found: PHRASES[found[0]], message)
 
 

@@ -20,6 +20,7 @@ from harnesses_app.models import Agent, Harness, Status, StoredCapability
 from harnesses_app.pages.config_forms import config_values
 from harnesses_app.pages.definitions import DefinitionPage
 from harnesses_app.pages.editor_form import read_form
+from harnesses_app.pages.form_errors import page_message
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.merge import merge
 
@@ -105,7 +106,7 @@ class DraftPage(DefinitionPage):
                 layers += layers_at(find(Agent, self.org_id, on_top, "agent"))
             preview = describe(merge(layers), stored_mcp_servers(self.org_id, mcp_ids(layers)))
         except UserError as error:
-            return {"preview_problem": str(error)}
+            return {"preview_problem": page_message(error)}
         return {"preview": preview, "default_model": "" if preview["model"] else self._default_model(layers)}
 
     def _default_model(self, layers: list[Layer]) -> str:

@@ -21,6 +21,7 @@ from harnesses_app.pages.config_forms import controls
 from harnesses_app.pages.conflicts import conflict_notice, shown_revision
 from harnesses_app.pages.drafts import DraftPage
 from harnesses_app.pages.editor_form import file_rows, form_values, ticked_refs
+from harnesses_app.pages.form_errors import page_message
 from harnesses_app.pages.tags import address as address_of
 
 
@@ -184,7 +185,7 @@ class LivePreview(DraftPage):
         try:
             context = self.preview(self.merged_draft()[0] if has_draft else None)
         except UserError as error:
-            context = {"preview_problem": str(error)}
+            context = {"preview_problem": page_message(error)}
         if has_draft:
             context["inherited_json"] = json.dumps(self.inherited_values(self.typed))
         newer = find_revision(self.row) if self.based_on < self.row.revision else None

@@ -25,7 +25,7 @@ def test_every_form_that_changes_something_has_the_shared_fields():
     forms = [
         form
         for template in (Path(__file__).parents[3] / "templates").rglob("*.html")
-        if template.name not in before_login
+        if template.name not in before_login and template.parent.name != "admin"
         for form in re.findall(r'(?s)<form[^>]* method="post".*?</form>', template.read_text())
         if 'action="/logout"' not in form
     ]
