@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -26,7 +27,7 @@ def page(processes):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.route(lambda url: not url.startswith("http://127.0.0.1:"), guard)
+        page.route(re.compile(r"^(?!http://127\.0\.0\.1:)"), guard)
         page.on(
             "console",
             lambda message: message.type == "error" and faults.append(f"{page.url}: {message.text}"),

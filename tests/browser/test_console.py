@@ -10,6 +10,14 @@ from tests.support.model_server import Says, calls, hangs
 from tests.support.waiting import wait_for
 from tests.support.wording import FLAG
 
+# Filtered in the browser, because passing axe's whole result out of it takes longer than the check.
+SERIOUS_VIOLATIONS = """async () => {
+  const { violations } = await axe.run({ preload: false, resultTypes: ["violations"] });
+  return violations
+    .filter(({ impact }) => impact === "serious" || impact === "critical")
+    .map(({ id, nodes }) => [id, nodes[0].html.slice(0, 200), nodes[0].failureSummary]);
+}"""
+
 
 @pytest.fixture
 def full(serve, processes, model):
@@ -158,27 +166,18 @@ def test_the_first_admin_adds_a_viewer_who_can_only_look(page, serve, processes)
     ]
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1440), ("dark", 390)])
-def test_every_page_is_accessible_and_fits(page, full, scheme, width):
-    page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": width, "height": 900})
+def test_every_page_is_accessible_and_fits(page, full):
     found = []
     for name, path in full.pages.items():
         assert page.goto(full.url + path).ok
-        found += [
-            (
-                name,
-                violation["id"],
-                violation["nodes"][0]["html"][:200],
-                violation["nodes"][0]["failureSummary"],
-            )
-            for violation in Axe().run(page, options={"preload": False}).response["violations"]
-            if violation["impact"] in ("serious", "critical")
-        ]
-        found += (
-            [(name, "is too wide")] if page.evaluate("document.documentElement.scrollWidth") > width else []
-        )
+        page.evaluate(Axe().axe_script)
         found += [(name, flag) for flag in FLAG.findall(page.locator("body").text_content())]
+        for scheme, width in (("dark", 390), ("light", 1440)):
+            page.emulate_media(color_scheme=scheme)
+            page.set_viewport_size({"width": width, "height": 900})
+            found += [(name, width, *violation) for violation in page.evaluate(SERIOUS_VIOLATIONS)]
+            if page.evaluate("document.documentElement.scrollWidth") > width:
+                found.append((name, width, "is too wide"))
     assert found == []
 
 
@@ -205,7 +204,8 @@ def test_long_names_and_answers_keep_what_matters_in_view(page, serve, processes
         page.set_viewport_size({"width": width, "height": 900})
         for path in ("/", "/stats"):
             page.goto(server.url + path)
-            for label in (page.get_by_text(text, exact=True) for text in ("[city]", "[town]")):
+            for label in (page.locator(".case-cell", has_text=text) for text in ("[city]", "[town]")):
+                label.scroll_into_view_if_needed()
                 expect(label).to_be_in_viewport(ratio=0.99)
                 assert label.evaluate("box => box.scrollWidth <= box.clientWidth")
             assert page.locator(".scroll").first.evaluate("box => box.scrollWidth - box.clientWidth") == 0

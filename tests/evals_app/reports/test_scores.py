@@ -121,6 +121,7 @@ def test_many_scores_are_cut_short_and_cost_no_more_queries(project, api, import
         return len(captured)
 
     checks = [check("regex", True, score_name=f"s{number:02}") for number in range(30)]
+    imported(scored_entry("first", checks=checks[:1], timestamp="2025-02-01T10:00:00+00:00"))
     small = imported(scored_entry("only", checks=checks[:1]))
     few = queries(small), queries("/packs/tutor")
     later = {"checks": checks, "timestamp": "2025-03-02T10:00:00+00:00"}

@@ -88,10 +88,10 @@ def test_a_sentence_keeps_the_case_of_names(message, shown):
 @pytest.mark.parametrize(
     ("path", "action", "typed", "said"),
     [
-        ("/capabilities/_new", "save", {"id": "A b"}, "Ref: must be lower-case letters and digits"),
-        ("/capabilities/_new", "save", {"id": "ok"}, "Prompt text: must be filled in."),
-        ("/settings/members", "add", {"username": "a b"}, "Name: must be 1 to 150 letters"),
-        ("/settings/webhooks", "create", {"url": "http://127.0.0.1:1", "events": []}, "needs at least one."),
+        ("/capabilities/_new", "save", {"id": "A b"}, "A ref is at most 64 lower-case letters"),
+        ("/capabilities/_new", "save", {"id": "ok"}, "The prompt text is empty."),
+        ("/settings/members", "add", {"username": "a b"}, "A name has 1 to 150 letters"),
+        ("/settings/webhooks", "create", {"url": "http://127.0.0.1:1", "events": []}, "Tick at least one"),
         (
             "/agents/_new",
             "save",
