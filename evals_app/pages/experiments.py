@@ -25,6 +25,7 @@ from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import lines_of
 from harnesses_app.pages.console_words import in_console_words
 from harnesses_app.pages.paging import Offset, page_at
+from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.runtime.remedies import Place
 
 CASES_A_PAGE = 20
@@ -68,7 +69,7 @@ class Experiments(RunFormPage):
             values=values,
             estimate=estimate,
             models=choices["models"],
-            models_help=_one_a_line(choices["models"] or ["openai/gpt-4o-mini"]),
+            models_help=_one_a_line(choices["models"] or [EXAMPLE_MODEL]),
             harnesses_help=_one_a_line(choices["harnesses"] or ["base"]),
         )
 

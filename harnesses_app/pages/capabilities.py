@@ -115,7 +115,7 @@ class OneCapability(Page):
             error = UserError(REF_RULE, field="id")
         elif error.field == "system_prompt" and not self._fields["system_prompt"].strip():
             error = UserError(
-                "The prompt text is empty. Write what the model should be told.", field=error.field
+                "The prompt text is empty. Write what to tell the model.", field=error.field
             )
         return super().rejected(error, **names)
 
