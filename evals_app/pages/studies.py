@@ -12,7 +12,14 @@ from evals_app.pages.next_steps import form_like, next_steps
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.study_page import StudyPage
-from evals_app.reports.comparisons import case_in_words, fall_of, figures, remarks, sections
+from evals_app.reports.comparisons import (
+    case_in_words,
+    fall_of,
+    figures,
+    is_worse_on_passes,
+    remarks,
+    sections,
+)
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.changes.between import changes_between
@@ -178,13 +185,14 @@ class OneComparison(_Explainable):
     def _explaining(self) -> Json:
         result, explanation = self.study.result, self.explanation
         is_answered = bool(explanation and _answers(explanation))
-        has_fallen = result and result["can_explain"] and (result["verdict"] == "worse" or result["suspect"])
+        has_fallen = result and result["can_explain"] and (is_worse_on_passes(result) or result["suspect"])
         can_explain = bool(has_fallen and not is_answered and self.actor.can("editor"))
         is_asked = "explain" in self.request.GET or self.typed.get("action") == "explain"
         return {
             "explanation": explanation,
             "is_answered": is_answered,
             "can_explain": can_explain,
+            "figures_lead": result and result["verdict"] == "worse" and not is_worse_on_passes(result),
             "estimate": self.estimate() if can_explain and is_asked else None,
         }
 

@@ -54,8 +54,11 @@ def failing_agents(registry: Registry, roster: Roster) -> dict[str, str]:
     for name, tiers in by_agent(registry.org_id).items():
         if standing(tiers).is_failing:
             faults[name].append("a health check")
-    for name, cases in Counter(row.pack.agent_id for row in _troubled(registry, roster, gone)).items():
-        faults[name].append(f"{counted(cases, 'case')} of its pack")
+    troubled = list(_troubled(registry, roster, gone))
+    errors = Counter(row.pack.agent_id for row in troubled if row.window[-1][2] == Outcome.ERROR)
+    for name, cases in Counter(row.pack.agent_id for row in troubled).items():
+        aside = f" ({errors[name]:,} with an error)" if errors[name] else ""
+        faults[name].append(f"{counted(cases, 'case')} of its pack{aside}")
     return {name: " and ".join(found) for name, found in faults.items() if name not in gone}
 
 

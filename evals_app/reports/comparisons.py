@@ -8,7 +8,8 @@ from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
 from evals_app.reports.measures import Row, measure_row, measure_rows
 from evals_app.reports.wording import dollars, rate_in_words
-from evals_app.statistics.gate import Pair
+from evals_app.statistics.exact import is_significant
+from evals_app.statistics.gate import LEVEL, Pair
 from evals_app.statistics.intervals import PassCount
 from evals_app.studies.conclusion import LISTS, as_sentence, coverage_in_words, p_in_words
 from evals_app.studies.sides import SIDE_NAMES
@@ -74,8 +75,18 @@ def _pooled(*tallies: Json | None) -> PassCount:
     return PassCount(*(sum(tally[name] for tally in tallies if tally) for name in ("passes", "trials")))
 
 
+def is_worse_on_passes(result: Json) -> bool:
+    """Whether it is worse for a reason that `explain` can look into, and not only for a limit on a score, cost or time."""
+    if result["verdict"] != "worse":
+        return False
+    has_exceeded_limit = any(measure["is_blocking"] for measure in result.get("measures", ()))
+    return not has_exceeded_limit or bool(result["regressed"]) or is_significant(result["p_worse"], LEVEL)
+
+
 def case_in_words(case: Json) -> str:
     def tally(side: Json | None) -> str:
+        if side and not side["trials"] and side["ungraded"]:
+            return f"{side['ungraded']} not graded"
         ungraded = f" ({side['ungraded']} not graded)" if side and side["ungraded"] else ""
         return f"{side['passes']}/{side['trials']}{ungraded}" if side else ""
 

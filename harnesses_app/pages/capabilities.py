@@ -114,9 +114,7 @@ class OneCapability(Page):
         if isinstance(error, InvalidFields) and "id" in error.causes:
             error = UserError(REF_RULE, field="id")
         elif error.field == "system_prompt" and not self._fields["system_prompt"].strip():
-            error = UserError(
-                "The prompt text is empty. Write what to tell the model.", field=error.field
-            )
+            error = UserError("The prompt text is empty. Write what to tell the model.", field=error.field)
         return super().rejected(error, **names)
 
     @property

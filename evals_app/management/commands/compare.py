@@ -18,7 +18,12 @@ from evals_app.models import Run, Study
 from evals_app.packs.problems import shown
 from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
-from evals_app.reports.comparisons import comparison_junit, comparison_lines, comparison_markdown
+from evals_app.reports.comparisons import (
+    comparison_junit,
+    comparison_lines,
+    comparison_markdown,
+    is_worse_on_passes,
+)
 from evals_app.reports.document import build_report
 from evals_app.runs.lifecycle import is_short_id
 from evals_app.runs.provenance import local_provenance
@@ -201,7 +206,7 @@ def _deliver(ending: Ending, options: argparse.Namespace) -> int:
         if path:
             files.write_text_report(path, write(result))
     lines = comparison_lines(result, verbose=options.verbose)
-    if result["verdict"] == "worse" and result["can_explain"]:
+    if is_worse_on_passes(result) and result["can_explain"]:
         lines.append(
             f"To find the cause: tackroom explain {result['baseline_run_id']} {result['candidate_run_id']}{server}"
         )

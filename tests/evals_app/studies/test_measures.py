@@ -58,6 +58,9 @@ def test_a_fallen_score_leads_the_headline_and_blocks_under_a_limit(project, mod
         'worse: the score "judge" fell from 0.95 to 0.72, beyond the limit of 0.1.' in blocked.json["summary"]
     )
     assert red_tests() == [("verdict", "failure"), ("score judge", "failure")]
+    # No case fails, so `explain` would have nothing to look for.
+    blocked_by_run = compare(project, baseline["run_id"], *flags)
+    assert blocked_by_run.code == 1 and "tackroom explain" not in blocked_by_run.err
     assert "| Score `judge` | 0.95 | 0.72 | -0.23" in Path("m.md").read_text()
     assert compare(project, baseline["run_id"], *flags, "--max-score-drop", "judge=0.3").code == 0
 
