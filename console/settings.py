@@ -136,7 +136,13 @@ TEMPLATES = [
         "DIRS": [_ASSETS / "templates", _LIBRARIES["drf_spectacular"] / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "harnesses_app.pages.tags", "evals_app.pages.tags"],
+            "builtins": [
+                "django.templatetags.static",
+                "harnesses_app.pages.tags",
+                "evals_app.pages.tags",
+                "evals_app.pages.label_tags",
+                "evals_app.pages.standing_tags",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -67,6 +67,20 @@ class TrialAdmin(ReadOnly):
     search_fields = ["case", "run__id__exact"]
 
 
+@admin.register(models.Label)
+class LabelAdmin(ReadOnly):
+    list_display = ["__str__", "criterion", "note", "created_at", "undone_at"]
+    list_filter = ["org", "verdict"]
+    search_fields = ["created_by", "note", "criterion"]
+
+
+@admin.register(models.ReviewDraw)
+class ReviewDrawAdmin(ReadOnly):
+    list_display = ["__str__", "run_id"]
+    list_select_related = ["trial"]
+    search_fields = ["run__id"]
+
+
 @admin.register(models.TrialDetail)
 class TrialDetailAdmin(ReadOnly):
     list_filter = ["trial__outcome"]

@@ -125,6 +125,13 @@ class Judgement:
         return self.score is not None and self.score < (self.min_score or 0)
 
     @property
+    def has_passed(self) -> bool | None:
+        """The judge's own verdict, whatever the checks found. None unless it scored everything that it was asked."""
+        if self.score is None:
+            return None
+        return not any(each.is_too_low for each in (self, *(self.criteria or {}).values()))
+
+    @property
     def by_name(self) -> dict[str, "Judgement"]:
         """The reply to each call that the judge got, by the name of its score."""
         return self.criteria or {JUDGE_SCORE: self}

@@ -10,11 +10,12 @@ from evals_app.models import Run
 from evals_app.packs.pack import digest_of
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.runs.create import create_run
+from evals_app.runs.frozen import read_frozen_pack
 from evals_app.runs.lifecycle import settle
 from evals_app.runs.results import CLAIM_FIELDS, read_summaries
 from evals_app.runs.store import lock_run, record
 from evals_app.trends import case_totals
-from evals_app.trials.results import Claim
+from evals_app.trials.results import Claim, Result
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.lib.text import quoted
@@ -87,6 +88,7 @@ def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
         elif earlier.outcome != PENDING:
             continue
         results.append(trial.result(claim))
+    _add_keys(run, results)
     case_totals.withdraw(run, replaced)
     record(run, results)
     if results:
@@ -94,6 +96,16 @@ def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
         settle(run)
     run.refresh_from_db()
     return run
+
+
+def _add_keys(run: Run, results: Sequence[Result]) -> None:
+    """Worked out from the run's packs, so that a label follows an answer between published runs and others."""
+    pack_runs = run.pack_runs.filter(pk__in={result.claim.pack_run for result in results})
+    packs = {each.pk: read_frozen_pack(each, run.options) for each in pack_runs.select_related("version")}
+    for result in results:
+        frozen = packs[result.claim.pack_run]
+        case = frozen.case(result.claim.case)
+        result.answer.task_digest, result.judge_key = frozen.task_digest(case), frozen.judge_key(case)
 
 
 def _is_whole_and_was_cancelled(run: Run) -> bool:

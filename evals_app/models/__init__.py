@@ -1,5 +1,7 @@
+from evals_app.models import pack_files, rubric_drafts
 from evals_app.models.automation import Delivery, Schedule, Webhook
 from evals_app.models.health import HealthCheck, TierStats
+from evals_app.models.labels import Label, ReviewDraw
 from evals_app.models.packs import PackVersion, StoredPack
 from evals_app.models.plans import StoredPlan
 from evals_app.models.runs import Lease, PackRun, ProviderNotice, Run, Trial, TrialDetail, Worker
@@ -10,10 +12,12 @@ __all__ = [
     "CaseStats",
     "Delivery",
     "HealthCheck",
+    "Label",
     "Lease",
     "PackRun",
     "PackVersion",
     "ProviderNotice",
+    "ReviewDraw",
     "Run",
     "Schedule",
     "StoredPack",
@@ -25,4 +29,6 @@ __all__ = [
     "TrialDetail",
     "Webhook",
     "Worker",
+    "pack_files",
+    "rubric_drafts",
 ]

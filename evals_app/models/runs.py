@@ -303,13 +303,29 @@ class Trial(models.Model):
     # The id of the run that paid for its answer or for one of its verdicts, if that is another run.
     reused_from = models.CharField(max_length=48, blank=True, db_default="")
 
+    # `trials/search_columns.py` works out these four.
+    # Labels hang on this. It is blank if there is no answer.
+    answer_key = models.CharField(max_length=32, blank=True, db_default="", editable=False)
+    # The rubric with its judge, and that judge's own verdict. Both are empty unless it scored every criterion.
+    judge_key = models.CharField(max_length=32, blank=True, db_default="", editable=False)
+    judge_passed = models.BooleanField(null=True, blank=True)
+    # The names of the checks and criteria that it failed, with a line break before and after each.
+    failed_checks = AnyTextField(blank=True, db_default="")
+
     objects = TrialQuerySet.as_manager()
 
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["pack_run", "case", "repeat"], name="one_trial_per_repeat")
         ]
-        indexes = [models.Index(fields=["run", "outcome", "id"])]
+        indexes = [
+            models.Index(fields=["run", "outcome", "id"]),
+            models.Index(
+                fields=["judge_key", "answer_key"],
+                condition=Q(judge_passed__isnull=False),
+                name="judged_answers",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.case} #{self.repeat}"

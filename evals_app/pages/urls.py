@@ -1,16 +1,22 @@
 from django.urls import path
 
 from evals_app.pages import (
+    agreement,
     case_history,
     changes,
     draft_test,
     experiments,
     health,
+    new_cases,
     overview,
+    pack_files,
     packs,
     plans,
+    review,
+    rubric_draft,
     runs,
     save_scenario,
+    scenario_editor,
     stats,
     studies,
     trials,
@@ -45,4 +51,10 @@ urlpatterns = [
     path("plans", plans.Plans.as_view()),
     path("plans/<str:plan_id>", plans.OnePlan.as_view()),
     path("settings/webhooks", webhooks.Webhooks.as_view()),
+    *review.urlpatterns,
+    *agreement.urlpatterns,
+    *rubric_draft.urlpatterns,
+    *scenario_editor.urlpatterns,
+    *new_cases.urlpatterns,
+    *pack_files.urlpatterns,
 ]

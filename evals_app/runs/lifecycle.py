@@ -17,6 +17,7 @@ from evals_app.runs.store import lock_run, lock_run_if_free, record, recount
 from evals_app.runs.study_inputs import is_growing, store_input_of_own_study
 from evals_app.trends import case_totals
 from evals_app.trials.results import Claim, Result
+from evals_app.trials.search_columns import SearchColumns
 from evals_app.webhooks.outbox import announce_run
 from harnesses_app.core.activity_log import log_activity
 from harnesses_app.lib.errors import Conflict, NotFound, UserError
@@ -297,4 +298,5 @@ def _requeue_errors_and_skips(run: Run) -> None:
         cost_usd=0,
         judge_cost_usd=0,
         user_cost_usd=0,
+        **SearchColumns()._asdict(),
     )

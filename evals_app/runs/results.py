@@ -11,6 +11,7 @@ from evals_app.grading.findings import Findings, Judgement
 from evals_app.models import PackRun, Trial, TrialDetail
 from evals_app.models.bulk import insert_rows, update_rows
 from evals_app.trials.results import Answer, Claim, Result, TrialSummary
+from evals_app.trials.search_columns import SearchColumns, search_columns
 
 CLAIM_FIELDS = ("pk", "pack_run", "position", "case", "repeat")
 _ENDING_FIELDS = ("outcome", "error_code", "reason", "started_at", "duration_ms")
@@ -28,8 +29,8 @@ def write_trials(results: Iterable[Result]) -> list[TrialSummary]:
         summary, usage = result.summary, result.findings.usage
         tokens = usage.all_input_tokens + usage.output_tokens
         summaries.append(summary)
-        rows.append((*read_columns(summary), tokens, None, summary.id))
-    update_rows(Trial, (*names, "tokens", "lease"), rows)
+        rows.append((*read_columns(summary), *search_columns(result), tokens, None, summary.id))
+    update_rows(Trial, (*names, *SearchColumns._fields, "tokens", "lease"), rows)
     return summaries
 
 
@@ -75,6 +76,7 @@ def read_result(trial: Trial) -> Result:
         error_code=trial.error_code,
         reason=trial.reason,
         duration_ms=trial.duration_ms,
+        judge_key=trial.judge_key,
     )
     if hasattr(trial, "detail"):
         result.answer, result.findings = read_answer(trial.detail), read_findings(trial.detail)

@@ -9,7 +9,7 @@ from evals_app.grading.grader import NamedAssertions
 from evals_app.packs.pack import Case, Pack, Task
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.stand_ins import text_keys
-from evals_app.trials.step import Step
+from evals_app.trials.step import Step, task_digest
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.layers import CapabilityUse, Layer
 from harnesses_app.runtime.mcp_servers import MCP_PREFIX, McpServer
@@ -31,6 +31,7 @@ class FrozenPack:
     def __post_init__(self) -> None:
         self._assertions_by_scenario: dict[str, NamedAssertions] = {}
         self._digests: dict[tuple[str, str | None], str] = {}
+        self._judge_keys: dict[str, str] = {}
         self._latest_setup: tuple[tuple[str, ...], Setup] | None = None
 
     @cached_property
@@ -56,6 +57,15 @@ class FrozenPack:
     def _graded_alike(self) -> set[str]:
         """The ids of the scenarios whose cases all have one checks digest."""
         return {scenario.id for scenario in self.pack.scenarios if self.snapshot.grades_alike(scenario)}
+
+    def judge_key(self, case: Case) -> str:
+        scenario = case.scenario
+        if scenario.id not in self._judge_keys:
+            self._judge_keys[scenario.id] = self.snapshot.judge_key(scenario)
+        return self._judge_keys[scenario.id]
+
+    def task_digest(self, case: Case) -> str:
+        return task_digest(case.task(), self.agent_inputs(case))
 
     def backend(self, case: Case) -> str:
         return self.snapshot.backend(self.options, case.settings)

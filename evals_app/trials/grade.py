@@ -45,5 +45,6 @@ async def grade(attempt: Attempt, pool: ClientPool, *, judges_failures: bool) ->
             findings.judgement = JUDGE_OFF
             findings.relaxed.append("judge_off")
         elif can_be_judged(answer):
+            attempt.result.judge_key = attempt.frozen.judge_key(attempt.case)
             judge_errors = await judge_trial(attempt, pool, rubric)
     decide(attempt.result, attempt.case, judge_errors)

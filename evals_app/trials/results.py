@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from evals_app.grading.findings import JUDGE_SCORE, Findings, Judgement, user_usage_json
 from evals_app.grading.outcomes import PENDING, Outcome
+from evals_app.trials.answer_keys import answer_key, work_digest
 from harnesses_app.lib.secrets import Masker
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.providers.base import Stop
@@ -35,6 +36,17 @@ class Answer:
     user_usage: Usage = NO_USAGE
     # The id of the run that asked the agent, if `--reuse` took the answer from it.
     reused_from: str = ""
+    # Of its tool calls and earlier replies, as it was stored. It stands in for the events once they are pruned.
+    work_digest: str = ""
+
+    @property
+    def key(self) -> str:
+        """Equal for the same answer to the same task, in any run."""
+        return answer_key(self.task_digest, self.text, self._work)
+
+    @property
+    def _work(self) -> str:
+        return work_digest(self.events) if self.events else self.work_digest
 
     def facts(self) -> Json:
         """The fields that are stored with the findings. The text and the events have columns of their own."""
@@ -50,6 +62,8 @@ class Answer:
         } | user_usage_json(self.user_usage)
         if self.reused_from:
             facts["reused_from"] = self.reused_from
+        if work := self._work:
+            facts["work_digest"] = work
         return facts
 
     @classmethod
@@ -128,6 +142,8 @@ class Result:
     duration_ms: int = 0
     # The trial failed, but its case and its pack can still reach their minimum pass rates.
     is_tolerable: bool = False
+    # Identifies the rubric and the judge, if the judge was asked. See `Snapshot.judge_key`.
+    judge_key: str = ""
 
     @property
     def summary(self) -> TrialSummary:

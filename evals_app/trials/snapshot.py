@@ -85,6 +85,21 @@ class Snapshot(Frozen):
     def judge(self, rubric: Rubric) -> ModelChoice:
         return self.judges[rubric.model or ""]
 
+    def judge_key(self, scenario: Scenario) -> str:
+        """Identifies a rubric, before inputs fill it, together with its judge. Blank if the scenario has none.
+
+        How well a judge agrees with people is counted by this key. Trials store it, so a change needs a migration.
+        """
+        rubric = scenario.rubric
+        judge = self.judges.get(rubric.model or "") if rubric else None
+        if rubric is None or judge is None:
+            return ""
+        asked = [(call.name, call.text, float(call.min_score)) for call in rubric.calls]
+        parameters = sorted(judge.parameters.items())
+        return digest_of(
+            to_json([asked, rubric.min_mean, judge.label, parameters, self.domain_context]).decode()
+        )
+
     def user_model(self, case: Case) -> ModelChoice | None:
         user = case.scenario.user
         return self.user_models.get(user.model or "") if user else None
