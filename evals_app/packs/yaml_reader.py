@@ -19,11 +19,11 @@ from harnesses_app.lib.text import quoted
 
 Location = tuple[str | int, ...]
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _STANDARD_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|map|seq)")
 _CUT_BY_COMMENT = re.compile(r"[ \t]+(#[^\s#].*)")
-_CURLY_QUOTED = re.compile("[\u2018\u201c\u201e].*[\u2019\u201d\u201c]", re.DOTALL)
+CURLY_QUOTED = re.compile("[\u2018\u201c\u201e].*[\u2019\u201d\u201c]", re.DOTALL)
 _ODD_INDENT = re.compile("^[ -]*(\\w+:)?[\u00a0\u2000-\u200b\u202f\u3000]")
 _HINTS = {
     "unknown escape": "Put patterns in single quotes, where a backslash is plain text.",
@@ -112,6 +112,17 @@ def parse_yaml(text: str, path: Path, problems: Problems) -> Document | None:
     return None
 
 
+def scalar_value(event: Any) -> str | None:
+    text: str = event.value
+    if _is_marked_as_text(event):
+        return text
+    return None if text in NULLS else Plain(text)
+
+
+def _is_marked_as_text(event: Any) -> bool:
+    return bool(event.style) or (event.tag or "").endswith("str")
+
+
 def _explain(error: yaml.MarkedYAMLError, text: str) -> tuple[int, str]:
     """Turn a YAML syntax error into a line number and a message that says how to fix it."""
     lines = text.split("\n")
@@ -162,7 +173,7 @@ class _Builder:
 
     def build(self) -> Any:
         event: Any
-        for event in yaml.parse(self._text, _LOADER):
+        for event in yaml.parse(self._text, LOADER):
             line = event.start_mark.line + 1
             if getattr(event, "tag", None) and not _STANDARD_TAG.fullmatch(event.tag):
                 raise _Refused(
@@ -184,7 +195,7 @@ class _Builder:
 
     def _scalar(self, event: Any, line: int) -> str | None:
         text: str = event.value
-        if event.style or (event.tag or "").endswith("str"):
+        if _is_marked_as_text(event):
             return text
         if self._lines and event.end_mark.line < len(self._lines):
             cut = _CUT_BY_COMMENT.match(self._lines[event.end_mark.line], event.end_mark.column)
@@ -193,10 +204,10 @@ class _Builder:
                     f"{quoted(cut[1], 30)} is read as a comment. If it is text, put the value in quotes."
                 )
                 self._problems.warning(self._path, event.end_mark.line + 1, message)
-        if not text.isascii() and _CURLY_QUOTED.fullmatch(text):
+        if not text.isascii() and CURLY_QUOTED.fullmatch(text):
             message = f"the curly quotes around {text[:40]} would be read as text. Use straight quotes."
             self._problems.error(self._path, line, message)
-        return None if text in _NULLS else Plain(text)
+        return scalar_value(event)
 
     def _start(self, event: Any, line: int) -> None:
         value: Any = Mapping() if isinstance(event, yaml.MappingStartEvent) else Sequence()
