@@ -9,12 +9,12 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 from pydantic import ConfigDict, Field
 
-from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, PackRun, Schedule, StoredPack
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack
 from evals_app.pages import charts, scores
 from evals_app.pages.changes import changes_address
 from evals_app.pages.overview import pack_rows
+from evals_app.pages.pack_frame import frame_context
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.tags import pack_address
@@ -24,10 +24,8 @@ from evals_app.stored_packs.versions import all_packs, find_pack
 from evals_app.trends.attention import BY_TROUBLE
 from evals_app.trends.pack_history import cells_of, points_in, trend_runs, with_earlier_runs
 from evals_app.worker import schedules
-from harnesses_app.definitions.queries import existing
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, clip
-from harnesses_app.models import Agent
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
 
@@ -72,13 +70,8 @@ class OnePack(RunFormPage):
 
     def get(self, request: HttpRequest, agent_id: str) -> HttpResponse:
         view = self.query(View)
-        agent = existing(Agent, self.org_id).filter(name=agent_id).first()
         tab = {"trends": self._trends, "cases": self._cases, "schedules": self._schedules}[view.tab]
-        checks = by_agent(self.org_id, [agent_id]).get(agent_id)
-        health = checks and standing(checks)
-        return self.show(
-            f"packs/{view.tab}.html", pack=self.pack, agent=agent, health=health, tab=view.tab, **tab(view)
-        )
+        return self.show(f"packs/{view.tab}.html", **frame_context(self.pack, view.tab), **tab(view))
 
     def do_schedule(self, agent_id: str) -> HttpResponse:
         when = {name: self.typed.get(name, "").strip() or None for name in ("cron", "timezone")}
