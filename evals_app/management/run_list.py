@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db.models import Prefetch
 
 from evals_app.models import PackRun, Run
+from evals_app.models.runs import UNLISTED
 from evals_app.reports.wording import dollars
 from evals_app.runs.lifecycle import sweep_all
 from evals_app.runs.results import read_summaries
@@ -35,7 +36,7 @@ def list_runs(options: argparse.Namespace) -> None:
     packs = Prefetch("pack_runs", PackRun.objects.select_related("pack").defer("snapshot"))
     runs = (
         Run.objects.filter(org=settings.DEFAULT_ORGANISATION_ID)
-        .exclude(purpose=Run.Purpose.EXPLAIN)
+        .exclude(purpose__in=UNLISTED)
         .order_by("-created_at")
         .prefetch_related(packs)
     )

@@ -72,6 +72,8 @@ class Run(Owned, Totals):
         EXPLAIN = "explain"
         EXPERIMENT = "experiment"
         HEALTH = "health"
+        # A draft rubric on labelled answers. It is reached only through its RubricDraft.
+        RUBRIC = "rubric"
 
     class WorkedBy(models.TextChoices):
         CLI = "cli"
@@ -136,6 +138,15 @@ class Run(Owned, Totals):
         return self.purpose == Run.Purpose.HEALTH
 
     @property
+    def is_rubric_try(self) -> bool:
+        return self.purpose == Run.Purpose.RUBRIC
+
+    @property
+    def only_grades(self) -> bool:
+        """Whether all its answers come from another run, so that it never calls the agent."""
+        return self.purpose in (Run.Purpose.REGRADE, Run.Purpose.RUBRIC)
+
+    @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
 
@@ -145,6 +156,8 @@ class Run(Owned, Totals):
 
 
 ACTIVE = (Run.Status.QUEUED, Run.Status.RUNNING)
+# Such runs come by the dozen, and are of interest only on the page that started them.
+UNLISTED = (Run.Purpose.EXPLAIN, Run.Purpose.RUBRIC)
 
 
 class PackRun(Totals):

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from evals_app.pages.regrade import Regrade
+
+urlpatterns = [path("runs/<str:run_id>/regrade", Regrade.as_view())]

@@ -22,7 +22,7 @@ from evals_app.preflight.selection import Subject
 from evals_app.runs.other_agents import OtherAgents
 from evals_app.runs.requests import RunFields, RunRequest, Submission, mcp_digest
 from evals_app.stored_packs.versions import all_packs, find_pack, runnable_content
-from evals_app.trials.snapshot import RunOptions
+from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.fields import CapabilityRef
 from harnesses_app.definitions.queries import find_active, listed, profile_of
@@ -35,7 +35,9 @@ from harnesses_app.runtime.layers import AgentProfile
 from harnesses_app.runtime.providers.choice import ModelChoice
 
 
-class _GuardedRegistry(Registry):
+class GuardedRegistry(Registry):
+    """It refuses a model that the caller may not use."""
+
     def __init__(self, actor: Actor) -> None:
         super().__init__(actor.org_id)
         self._actor = actor
@@ -53,13 +55,24 @@ class _GuardedRegistry(Registry):
             self.label_for(self._actor, choice.label, "model")
         return super().complete(choice)
 
+    def trust_models_of(self, stored: StoredPack, pack: Pack) -> None:
+        if stored.source == StoredPack.Source.FILES:
+            self.trusted.update(scenario.rubric.model for scenario in pack.scenarios if scenario.rubric)
+            for scenario in pack.scenarios:
+                self.trusted.update(embedding_models_of(scenario))
+
+    def trust_models_run(self, snapshot: Snapshot) -> None:
+        """A run that was made here has been admitted with these, or was started by the operator."""
+        choices = [snapshot.model, *snapshot.judges.values(), *snapshot.embedding_models.values()]
+        self.trusted.update(choice.label for choice in choices)
+
 
 class Admission:
     """The packs and agents of one request, once each has been found and the caller may run it."""
 
     def __init__(self, actor: Actor, request: RunFields) -> None:
         self._actor, self._request = actor, request
-        self.registry = _GuardedRegistry(actor)
+        self.registry = GuardedRegistry(actor)
         self._submissions = request.submissions if isinstance(request, RunRequest) else []
         self._other_entries: list[AgentEntry] = request.agents if isinstance(request, OtherAgents) else []
         # The agents whose submitted pack or entry differs from the team's current one.
@@ -86,7 +99,7 @@ class Admission:
 
     def _stored(self, stored: StoredPack) -> Subject:
         pack = runnable_content(stored)
-        self._trust_models(stored, pack)
+        self.registry.trust_models_of(stored, pack)
         return _subject(pack, self._teams_agent(pack.agent_id), stored.domain_context)
 
     def _submitted(self, submission: Submission) -> Subject:
@@ -95,7 +108,7 @@ class Admission:
         stored = all_packs(self._actor.org_id).filter(agent_id=pack.agent_id).exclude(current=None).first()
         is_edited = bool(stored and stored.current and stored.current.digest != pack.digest)
         if stored and stored.current:
-            self._trust_models(stored, Pack.model_validate(stored.current.content))
+            self.registry.trust_models_of(stored, Pack.model_validate(stored.current.content))
         if submission.agent is None:
             agent = self._teams_agent(pack.agent_id)
         else:
@@ -151,14 +164,6 @@ class Admission:
         new = [use for use in agent.layer.capabilities if use not in known]
         checked_uses(self._actor, [CapabilityRef(ref=use.ref, config=use.config) for use in new])
         return agent
-
-    def _trust_models(self, stored: StoredPack, pack: Pack) -> None:
-        if stored.source == StoredPack.Source.FILES:
-            self.registry.trusted.update(
-                scenario.rubric.model for scenario in pack.scenarios if scenario.rubric
-            )
-            for scenario in pack.scenarios:
-                self.registry.trusted.update(embedding_models_of(scenario))
 
 
 def _subject(pack: Pack, agent: AgentProfile, domain_context: str) -> Subject:

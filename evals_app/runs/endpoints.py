@@ -63,7 +63,7 @@ def _digest(choice: ModelChoice, providers: Mapping[str, Provider], texts: objec
 
 def record_endpoints(run: Run, packs: Mapping[int, FrozenPack], providers: Mapping[str, Provider]) -> None:
     """Call this before working the run. `packs` is keyed by the ids of its pack runs."""
-    digests_of = _judge_digests if run.purpose == Run.Purpose.REGRADE else endpoint_digests
+    digests_of = _judge_digests if run.only_grades else endpoint_digests
     present = {pk: digests_of(frozen.snapshot, providers) for pk, frozen in packs.items()}
     stored = run.pack_runs.values_list("pk", "endpoints")
     if all(present[pk].items() <= (endpoints or {}).items() for pk, endpoints in stored):

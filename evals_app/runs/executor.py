@@ -116,7 +116,7 @@ class _Executor:
                 packs,
                 self._pool,
                 may_start=self._may_start,
-                is_regrade=run.purpose == Run.Purpose.REGRADE,
+                is_regrade=run.only_grades,
                 judges_failures=not run.is_health_check,
             )
             self._runners |= dict.fromkeys(packs, runner)

@@ -46,8 +46,11 @@ def is_short_id(text: str) -> bool:
 
 
 def find_run(org_id: str, reference: str, *, as_baseline: bool = False) -> Run:
-    """The run with this id or short id, or the newest run if `reference` is `last`."""
-    runs = Run.objects.filter(org=org_id).order_by("-created_at")
+    """The run with this id or short id, or the newest run if `reference` is `last`.
+
+    The try of a draft rubric is never found, so it cannot be reviewed, compared, pinned, reused or published.
+    """
+    runs = Run.objects.filter(org=org_id).exclude(purpose=Run.Purpose.RUBRIC).order_by("-created_at")
     if is_short_id(reference):
         runs = runs.filter(pk__endswith=reference)
         _refuse_ambiguous(reference, runs)

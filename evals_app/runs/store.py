@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from django.db.models import F
 
 from evals_app.grading.outcomes import Outcome
-from evals_app.models import PackRun, Run
+from evals_app.models import PackRun, Run, Trial
 from evals_app.models.runs import TOTAL_BY_OUTCOME
 from evals_app.runs.results import read_summaries, write_details, write_reuse, write_trials
 from evals_app.statistics.intervals import pack_interval
@@ -34,6 +34,9 @@ def record(run: Run, results: Sequence[Result]) -> None:
         return
     summaries = write_trials(results)
     write_details((result.claim.trial, result.answer, result.findings) for result in results)
+    if run.is_rubric_try:
+        # Without these keys, no label finds the trials, and they count in no judge's standing.
+        Trial.objects.filter(pk__in=[each.id for each in summaries]).update(answer_key="", judge_key="")
     if run.may_reuse:
         write_reuse(results)
     changes = _increments(results)

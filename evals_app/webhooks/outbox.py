@@ -54,8 +54,8 @@ def announce_run(run: Run, comparison: Json | None = None) -> None:
     # A scheduled run's notice waits for the verdict against its baseline.
     if run.study and run.study.is_active:
         return
-    # Imported history is old news, and a study's runs say nothing of how a pack stands.
-    if run.is_history or run.is_health_check or run.purpose in _STUDY_PURPOSES:
+    # Imported history is old news, and the runs of a study or a draft rubric say nothing of how a pack stands.
+    if run.is_history or run.is_health_check or run.is_rubric_try or run.purpose in _STUDY_PURPOSES:
         return
     finished, failing = listeners(run.org_id, "run.finished"), listeners(run.org_id, "pack.failing")
     if not (finished or failing):
