@@ -53,6 +53,7 @@ def trial_records(run: Run) -> Iterator[Json]:
             "answer": result.answer.text,
             "stop": result.answer.stop,
             "events": result.answer.events,
+            "work_digest": result.answer.work_digest,
             **result.findings.as_json(),
         }
 

@@ -10,7 +10,7 @@ from evals_app.models import Run
 from evals_app.packs.pack import digest_of
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.runs.create import create_run
-from evals_app.runs.frozen import read_frozen_pack
+from evals_app.runs.frozen import shared_frozen_pack
 from evals_app.runs.lifecycle import settle
 from evals_app.runs.results import CLAIM_FIELDS, read_summaries
 from evals_app.runs.store import lock_run, record
@@ -101,7 +101,8 @@ def receive_trials(run_id: str, trials: Sequence[TrialRecord]) -> Run:
 def _add_keys(run: Run, results: Sequence[Result]) -> None:
     """Worked out from the run's packs, so that a label follows an answer between published runs and others."""
     pack_runs = run.pack_runs.filter(pk__in={result.claim.pack_run for result in results})
-    packs = {each.pk: read_frozen_pack(each, run.options) for each in pack_runs.select_related("version")}
+    pack_runs = pack_runs.select_related("version").defer("version__content")
+    packs = {each.pk: shared_frozen_pack(each) for each in pack_runs}
     for result in results:
         frozen = packs[result.claim.pack_run]
         case = frozen.case(result.claim.case)

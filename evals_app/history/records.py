@@ -70,6 +70,8 @@ class TrialRecord(Record):
     ] = []
     reused_from: RunId | None = None
     events: list[EventRecord] = []
+    # Stands in for the events of a pruned run, so that its answers keep their labels.
+    work_digest: str = Field("", pattern="^([0-9a-f]{32})?$")
 
     @model_validator(mode="after")
     def _says_where_from(self) -> Self:
@@ -83,6 +85,7 @@ class TrialRecord(Record):
         usage, judge_usage = Usage(**vars(self.usage)), Usage(**vars(self.judge_usage))
         events = [event.model_dump() for event in self.events]
         answer = Answer(self.answer, self.stop, duration_ms=self.duration_ms, usage=usage, events=events)
+        answer.work_digest = self.work_digest
         findings = Findings(self.checks, self.eval, usage, judge_usage, self.warnings, list(self.relaxed))
         findings.user_usage = answer.user_usage = Usage(**vars(self.user_usage))
         findings.reused_from = self.reused_from or ""

@@ -28,6 +28,10 @@ class Migration(migrations.Migration):
                 ("created_by", harnesses_app.models.fields.AnyTextField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("undone_at", models.DateTimeField(blank=True, null=True)),
+                ("undone_by", harnesses_app.models.fields.AnyTextField(blank=True, default="")),
+                ("case", models.CharField(blank=True, default="", max_length=512)),
+                ("task", harnesses_app.models.fields.AnyTextField(blank=True, default="")),
+                ("answer", harnesses_app.models.fields.AnyTextField(blank=True, default="")),
             ],
         ),
         migrations.CreateModel(
@@ -37,6 +41,22 @@ class Migration(migrations.Migration):
                     "id",
                     models.BigAutoField(
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("answer_key", models.CharField(editable=False, max_length=32)),
+                ("criterion", models.CharField(blank=True, default="", max_length=64)),
+                ("reviewer", models.CharField(blank=True, default="", editable=False, max_length=32)),
+                ("held_until", models.DateTimeField(blank=True, null=True)),
+                ("is_skipped", models.BooleanField(default=False)),
+                ("ended_at", models.DateTimeField(blank=True, null=True)),
+                (
+                    "label",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="evals_app.label",
                     ),
                 ),
             ],
@@ -69,8 +89,8 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="reviewdraw",
             name="trial",
-            field=models.OneToOneField(
-                on_delete=django.db.models.deletion.CASCADE, related_name="review_draw", to="evals_app.trial"
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE, related_name="review_draws", to="evals_app.trial"
             ),
         ),
         migrations.AddIndex(
@@ -78,5 +98,9 @@ class Migration(migrations.Migration):
             index=models.Index(
                 fields=["org", "answer_key", "criterion"], name="evals_app_l_org_id_858a74_idx"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="reviewdraw",
+            index=models.Index(fields=["run", "criterion", "answer_key"], name="drawn_answers"),
         ),
     ]

@@ -37,6 +37,11 @@ class Label(Owned):
     created_by = AnyTextField()
     created_at = models.DateTimeField(default=timezone.now)
     undone_at = models.DateTimeField(null=True, blank=True)
+    undone_by = AnyTextField(blank=True, default="")
+    # Copies of what was labelled, which outlast the trial's own. Long texts are cut.
+    case = models.CharField(max_length=512, blank=True, default="")
+    task = AnyTextField(blank=True, default="")
+    answer = AnyTextField(blank=True, default="")
 
     objects = LabelQuerySet.as_manager()
 
@@ -46,12 +51,30 @@ class Label(Owned):
     def __str__(self) -> str:
         return f"{self.verdict} by {self.created_by}"
 
+    @property
+    def public_id(self) -> str:
+        return f"label_{self.pk:032x}"
+
 
 class ReviewDraw(models.Model):
-    """A trial that the review queue drew at random. Only labels on these measure the judge."""
+    """An answer that review drew at random and showed to someone."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="review_draws")
-    trial = models.OneToOneField(Trial, models.CASCADE, related_name="review_draw")
+    trial = models.ForeignKey(Trial, models.CASCADE, related_name="review_draws")
+    # The trial's key when it was drawn. A retry may since have given the trial another answer.
+    answer_key = models.CharField(max_length=32, editable=False)
+    criterion = models.CharField(max_length=64, blank=True, default="")
+    # A digest that tells one browser or script from another. It is blank for a script that gave no name.
+    reviewer = models.CharField(max_length=32, blank=True, default="", editable=False)
+    # Until then, nobody else is given this answer.
+    held_until = models.DateTimeField(null=True, blank=True)
+    is_skipped = models.BooleanField(default=False)
+    # When the reviewer labelled or skipped it on the review page, and the label. Undo goes back through these.
+    ended_at = models.DateTimeField(null=True, blank=True)
+    label = models.ForeignKey(Label, models.SET_NULL, null=True, blank=True, related_name="+")
+
+    class Meta:
+        indexes = [models.Index(fields=["run", "criterion", "answer_key"], name="drawn_answers")]
 
     def __str__(self) -> str:
         return str(self.trial)

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from evals_app.pages.trial_labels import TrialLabels
+
+urlpatterns = [path("trials/<str:trial_id>/labels", TrialLabels.as_view())]

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.grader import NamedAssertions
-from evals_app.packs.pack import Case, Pack, Task
+from evals_app.packs.pack import Case, Pack, Task, digest_of
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.stand_ins import text_keys
 from evals_app.trials.step import Step, task_digest
@@ -64,7 +64,15 @@ class FrozenPack:
             self._judge_keys[scenario.id] = self.snapshot.judge_key(scenario)
         return self._judge_keys[scenario.id]
 
+    @property
+    def is_imported(self) -> bool:
+        """Whether the run was read from a report, which has the names of its cases and little else."""
+        return self.snapshot.check_digests is not None
+
     def task_digest(self, case: Case) -> str:
+        if self.is_imported:
+            # A report holds no tasks, so all its cases would seem to have the same one.
+            return digest_of(f"imported\0{self.pack.agent_id}\0{case.name}")
         return task_digest(case.task(), self.agent_inputs(case))
 
     def backend(self, case: Case) -> str:
