@@ -70,8 +70,9 @@ class GuardedRegistry(Registry):
 class Admission:
     """The packs and agents of one request, once each has been found and the caller may run it."""
 
-    def __init__(self, actor: Actor, request: RunFields) -> None:
-        self._actor, self._request = actor, request
+    def __init__(self, actor: Actor, request: RunFields, unsaved: Pack | None = None) -> None:
+        """`unsaved` runs in place of its agent's stored pack. It must have passed the checks of an edit."""
+        self._actor, self._request, self._unsaved = actor, request, unsaved
         self.registry = GuardedRegistry(actor)
         self._submissions = request.submissions if isinstance(request, RunRequest) else []
         self._other_entries: list[AgentEntry] = request.agents if isinstance(request, OtherAgents) else []
@@ -98,8 +99,13 @@ class Admission:
         return plan
 
     def _stored(self, stored: StoredPack) -> Subject:
-        pack = runnable_content(stored)
-        self.registry.trust_models_of(stored, pack)
+        if self._unsaved is None:
+            pack = runnable_content(stored)
+            self.registry.trust_models_of(stored, pack)
+        else:
+            pack = self._unsaved
+            if stored.current:
+                self.registry.trust_models_of(stored, Pack.model_validate(stored.current.content))
         return _subject(pack, self._teams_agent(pack.agent_id), stored.domain_context)
 
     def _submitted(self, submission: Submission) -> Subject:
