@@ -8,6 +8,7 @@ from django.urls import path
 from pydantic import Field
 from rest_framework.response import Response
 
+from evals_app.agreement.standing_lookups import result_with_standing
 from evals_app.api import shapes
 from evals_app.api.runs import RunView
 from evals_app.models import Run, Study
@@ -60,6 +61,7 @@ def _detail(study: Study) -> Json:
         trials_done=done,
         trial_count=total,
         can_resume=can_resume(study),
+        result=result_with_standing(study),
         arms=study.result["arms"] if study.result else [arm for arm, _ in arms_with_runs(study)],
     )
 

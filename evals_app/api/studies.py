@@ -4,6 +4,7 @@ from django.http import HttpResponse
 from django.urls import URLPattern, path
 from rest_framework.response import Response
 
+from evals_app.agreement.standing_lookups import result_with_standing
 from evals_app.api import shapes
 from evals_app.api.evidence_shapes import ComparisonDetail
 from evals_app.api.runs import RunView
@@ -37,9 +38,11 @@ _PAGE = shapes.cursor_page_of(shapes.StudyOut)
 def _detail(study: Study) -> Json:
     done, total = progress_of(study)
     waiting = WaitingReasons(study.org_id).of(study)
-    return (study.result or {}) | present(
+    result = result_with_standing(study)
+    return (result or {}) | present(
         _shape_of(study.kind),
         study,
+        result=result,
         waiting_reason=waiting,
         trials_done=done,
         trial_count=total,

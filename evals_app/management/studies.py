@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from evals_app.agreement.standing_lookups import result_with_standing
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import interruptible
 from evals_app.management.remote import follow
@@ -113,7 +114,10 @@ def work_study(study: Study) -> Ending:
                 advance(study.pk)
             study.refresh_from_db()
     return Ending(
-        study.result, study.summary, signals[0] if signals else None, study.pk if can_resume(study) else None
+        result_with_standing(study),
+        study.summary,
+        signals[0] if signals else None,
+        study.pk if can_resume(study) else None,
     )
 
 

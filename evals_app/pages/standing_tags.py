@@ -1,18 +1,94 @@
+"""Template tags that show a judge's standing. Each is inline, and empty if nothing was judged."""
+
+from collections.abc import Iterable, Iterator
+
 from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from evals_app.agreement.standing import Standing, Standings
+from evals_app.agreement.standing_lookups import JudgeInRun, pack_runs_of, recent_snapshots
+from evals_app.models import PackRun, Run, StoredPack, Study, Trial
+from evals_app.packs.pack import Scenario
 
 register = template.Library()
+# What a tag takes: any number of pack runs, runs and lists of them. A name that the template lacks gives "".
+Shown = PackRun | Run | Iterable["Shown"] | None
 
 
-@register.simple_tag
-def trial_standing(trial: object) -> str:
+def standings_in(context: template.Context) -> Standings:
+    """All the tags of a page share one reading of the labels."""
+    kept = vars(context["request"])
+    standings: Standings = kept.setdefault("standings", Standings(kept["actor"].org_id))
+    return standings
+
+
+@register.simple_tag(takes_context=True)
+def judge_standing(context: template.Context, *shown: Shown, label: str = "Judge:") -> str:
+    """One standing for all the pack runs that are given. It links to the agreement of the last that was judged."""
+    standings, pack_runs = standings_in(context), list(_pack_runs_in(shown))
+    standing = standings.of_pack_runs(pack_runs)
+    if standing is None:
+        return ""
+    last = next(each for each in reversed(pack_runs) if standings.of_pack_runs([each]))
+    return _html(standing, last.run_id, label)
+
+
+@register.simple_tag(takes_context=True)
+def prepare_standings(context: template.Context, *shown: Shown) -> str:
+    """Put this before a loop that uses `judge_standing`, so that its rows make no queries of their own."""
+    standings_in(context).prepare(_pack_runs_in(shown))
     return ""
 
 
-@register.simple_tag
-def judge_standing(*pack_runs: object) -> str:
-    return ""
+@register.simple_tag(takes_context=True)
+def trial_standing(context: template.Context, trial: Trial, label: str = "Judge:") -> str:
+    standing = standings_in(context).of_trial(trial)
+    return _html(standing, trial.run_id, label) if standing else ""
 
 
-@register.simple_tag
-def pack_standing(pack: object, scenario: object) -> str:
-    return ""
+@register.simple_tag(takes_context=True)
+def study_standing(context: template.Context, study: Study, label: str = "Judge:") -> str:
+    return judge_standing(context, pack_runs_of(study), label=label)
+
+
+@register.simple_tag(takes_context=True)
+def case_standing(context: template.Context, judge: JudgeInRun | None, label: str = "Judge:") -> str:
+    """For a row of statistics, whose judge `latest_judges` gives."""
+    return _html(standings_in(context).of_keys([judge.judge_key]), judge.run_id, label) if judge else ""
+
+
+@register.simple_tag(takes_context=True)
+def pack_standing(context: template.Context, pack: StoredPack, scenario: Scenario) -> str:
+    """For the scenario's rubric as it is now, with the judge that the pack last used, which it names."""
+    if scenario.rubric is None:
+        return ""
+    standings, snapshots = standings_in(context), vars(context["request"]).setdefault("judged_snapshots", {})
+    if pack.pk not in snapshots:
+        snapshots[pack.pk] = recent_snapshots(pack)
+    for snapshot, run_id in snapshots[pack.pk]:
+        if key := snapshot.judge_key(scenario):
+            label = f"Judge, {snapshot.judge(scenario.rubric).label}:"
+            return _html(standings.of_keys([key]), standings.latest_run_labelled([key]) or run_id, label)
+    return _html(Standing(rubrics=1, unchecked_rubrics=1), None, "Judge:")
+
+
+def _pack_runs_in(shown: Iterable[Shown]) -> Iterator[PackRun]:
+    for each in shown:
+        if isinstance(each, PackRun):
+            yield each
+        elif isinstance(each, Run):
+            yield from each.pack_runs.all()
+        elif each:
+            yield from _pack_runs_in(each)
+
+
+def _html(standing: Standing, run_id: str | None, label: str) -> SafeString:
+    words = format_html("{}", standing)
+    if run_id:
+        words = format_html('<a href="/runs/{}/agreement" title="Is the judge right?">{}</a>', run_id, words)
+    if standing.is_lenient:
+        words = format_html('<span class="badge warn" aria-hidden="true"><i>~</i></span> {}', words)
+    if label:
+        words = format_html('<span class="muted">{}</span> {}', label, words)
+    return format_html('<span class="standing">{}</span>', words)

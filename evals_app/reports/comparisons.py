@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 from evals_app.reports.junit import as_xml
 from evals_app.reports.markdown import MAX_TABLE_CHARACTERS, code
 from evals_app.reports.measures import Row, measure_row, measure_rows
+from evals_app.reports.score_wording import study_standing
 from evals_app.reports.wording import dollars, rate_in_words
 from evals_app.statistics.exact import is_significant
 from evals_app.statistics.gate import LEVEL, Pair
@@ -157,6 +158,7 @@ def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
     lines += [
         "",
         *(_row_in_words(row) for row in figures(result)),
+        *study_standing(result),
     ]
     return lines + [
         f"{name.title()}: {side_in_words(result[name])}, {result[f'{name}_run_id']}"
@@ -166,7 +168,7 @@ def comparison_lines(result: Json, *, verbose: bool = False) -> list[str]:
 
 def comparison_markdown(result: Json) -> str:
     lines = [f"## Tackroom: {result['verdict'].replace('_', ' ')}", "", f"**{plain(result['summary'])}**", ""]
-    lines += [f"- {plain(remark)}" for remark in remarks(result)]
+    lines += [f"- {plain(remark)}" for remark in (*remarks(result), *study_standing(result))]
     for title, cases in sections(result):
         rows = [
             f"| {code(c['name'])} | {case_in_words(c)} | {code(clip(c['reason'] or '', 200))} |"

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
+from evals_app.agreement.standing import Standings
 from evals_app.grading.findings import REUSED_ANSWER, REUSED_VERDICT, user_usage_json
 from evals_app.grading.outcomes import PENDING, Outcome, original_status
 from evals_app.models import PackRun, Run
@@ -53,6 +54,11 @@ class PackReporter:
     @property
     def agent_id(self) -> str:
         return self._frozen.pack.agent_id
+
+    @property
+    def has_judge(self) -> bool:
+        # An imported run has its judge's verdicts, but no judge in its snapshot.
+        return bool(self._frozen.snapshot.judges) or self.pack_run.mean_score is not None
 
     def brief_entry(self, result: Result) -> Json:
         """The part of `entry` that says how a trial ended, without its grades."""
@@ -213,10 +219,12 @@ def build_report(
 ) -> Json:
     """The whole report. Each entry of `results` is passed through `keep`, which may turn it into a smaller form."""
     results, summaries, cases, totals = [], [], [], _Totals()
+    standings = Standings(run.org_id)
     for reporter in (reporters or pack_reporters(run)).values():
         part = _pack_part(reporter, totals, keep)
         results += part.entries
-        summaries.append(part.summary)
+        standing = standings.json_of([reporter.pack_run]) if reporter.has_judge else None
+        summaries.append(part.summary | {"judge_standing": standing})
         cases += part.cases
     outcomes, relaxed = totals.outcomes, totals.relaxed
     if run.options["allow_skips"] and outcomes[Outcome.SKIP] < len(results):

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from evals_app.agreement.standing_lookups import result_with_standing
 from evals_app.models import Run, Study
 from evals_app.reports.comparisons import comparison_junit, comparison_markdown
 from evals_app.reports.document import build_report, report_json
@@ -36,17 +37,19 @@ def report_download(run: Run, wanted: ReportFormat) -> HttpResponse:
 
 
 def comparison_download(study: Study, wanted: ReportFormat) -> HttpResponse:
-    if study.result is None:
+    result = result_with_standing(study)
+    if result is None:
         raise Conflict(f"The comparison is {study.status}, so it has no report.")
     writer = {"junit": comparison_junit, "markdown": comparison_markdown}.get(wanted.format)
-    return _download(study.pk, writer(study.result) if writer else to_json(study.result), wanted)
+    return _download(study.pk, writer(result) if writer else to_json(result), wanted)
 
 
 def experiment_download(study: Study, wanted: ExperimentFormat) -> HttpResponse:
-    if study.result is None:
+    result = result_with_standing(study)
+    if result is None:
         raise Conflict(f"The experiment is {study.status}, so it has no report.")
     write = experiment_markdown if wanted.format == "markdown" else to_json
-    return _download(study.pk, write(study.result), wanted)
+    return _download(study.pk, write(result), wanted)
 
 
 def _download(name: str, content: str | bytes, wanted: ReportFormat | ExperimentFormat) -> HttpResponse:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from evals_app.reports.comparisons import plain
 from evals_app.reports.markdown import code
 from evals_app.reports.prices import price
-from evals_app.reports.score_wording import rounded
+from evals_app.reports.score_wording import rounded, study_standing
 from evals_app.reports.wording import dollars
 from evals_app.trials.figures import total_cost
 from harnesses_app.lib.text import Json, clip, counted, duration_in_words, percent_in_words
@@ -93,7 +93,8 @@ def _disagreements_title(listed: int, count: int) -> str:
 
 
 def experiment_lines(result: Json, *, verbose: bool = False) -> list[str]:
-    lines = ["", *_aligned(_table(result, _one_line)), footnote(result), "", *remarks(result)]
+    lines = ["", *_aligned(_table(result, _one_line)), footnote(result), *study_standing(result)]
+    lines += ["", *remarks(result)]
     rows, count = _disagreements(result, _one_line, None if verbose else MOST_CASES_LISTED)
     if count:
         lines += ["", f"{_disagreements_title(len(rows) - 1, count)}:", *_aligned(rows)]
@@ -112,7 +113,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 def experiment_markdown(result: Json) -> str:
     lines = ["## Tackroom: experiment", "", f"**{plain(result['summary'])}**", ""]
     lines += [*_markdown_table(_table(result, code)), "", plain(footnote(result)), ""]
-    lines += [f"- {plain(remark)}" for remark in remarks(result)]
+    lines += [f"- {plain(remark)}" for remark in (*remarks(result), *study_standing(result))]
     rows, count = _disagreements(result, lambda name: code(clip(name, 200)), MOST_CASES_LISTED)
     if count:
         lines += ["", f"### {_disagreements_title(len(rows) - 1, count)}", "", *_markdown_table(rows)]

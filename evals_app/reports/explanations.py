@@ -1,6 +1,7 @@
 """An explanation, as lines of text."""
 
 from evals_app.reports.comparisons import remarks
+from evals_app.reports.score_wording import study_standing
 from evals_app.studies.conclusion import p_in_words
 from evals_app.studies.explain import in_words
 from harnesses_app.lib.text import Json, clip, counted
@@ -52,4 +53,5 @@ def explanation_lines(result: Json) -> list[str]:
         *_other_change_lines(result.get("other_changes", [])),
         "",
         f"{counted(result['trials'], 'trial')} were run to find out.",
+        *study_standing(result),
     ]

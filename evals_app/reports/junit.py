@@ -45,6 +45,8 @@ def _pack_facts(pack: Json) -> list[tuple[str, str]]:
     for name, mean in pack.get("scores", {}).items():
         facts.append((f"score.{name}", f"{mean:g}"))
         facts.append((f"score_trials.{name}", str(pack["score_trials"][name])))
+    if pack.get("judge_standing"):
+        facts.append(("judge_standing", pack["judge_standing"]["text"]))
     return facts
 
 

@@ -5,7 +5,7 @@ import re
 from evals_app.grading.findings import JUDGE_SCORE
 from evals_app.grading.outcomes import WORST_FIRST, Outcome
 from evals_app.reports.floors import floors_in_words
-from evals_app.reports.score_wording import mean_scores, scores_in_words
+from evals_app.reports.score_wording import judge_standings, mean_scores, scores_in_words
 from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
@@ -32,6 +32,7 @@ def markdown(report: Json) -> str:
     lines += [re.sub("^( *)", r"\1- ", line) for line in pass_rates(report, code)]
     lines += [f"- {line}" for line in floors_in_words(report, code)]
     lines += _within_limit([f"- {line}" for line in mean_scores(report, code)])
+    lines += [f"- {line}" for line in judge_standings(report, code)]
     lines += [f"- {line}" for line in spending(report)]
     lines += [f"- **Relaxed:** {relaxation['detail']}" for relaxation in report["relaxations"]]
     lines += [f"- {line}" for line in selection(report)]

@@ -42,6 +42,21 @@ def mean_scores(report: Json, name: Callable[[str], str] = str) -> list[str]:
     return lines
 
 
+def judge_standings(report: Json, name: Callable[[str], str] = str) -> list[str]:
+    """A line for each pack that was judged."""
+    judged = [pack for pack in report["packs"] if pack.get("judge_standing")]
+    return [
+        f"Judge of {name(pack['agent_provider_id'])}: {pack['judge_standing']['text']}"
+        for pack in judged[:MOST_PACKS]
+    ]
+
+
+def study_standing(result: Json) -> list[str]:
+    """A line for a comparison, explanation or experiment that was judged."""
+    standing = result.get("judge_standing")
+    return [f"Judge: {standing['text']}"] if standing else []
+
+
 def _listed(parts: list[str]) -> str:
     shown = parts[:MOST_SCORES_IN_A_LINE]
     if len(parts) > len(shown):

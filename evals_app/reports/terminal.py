@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self, TextIO
 from evals_app.grading.findings import Check, Judgement
 from evals_app.grading.outcomes import Outcome
 from evals_app.reports.floors import floors_in_words
-from evals_app.reports.score_wording import mean_scores, scores_in_words
+from evals_app.reports.score_wording import judge_standings, mean_scores, scores_in_words
 from evals_app.reports.wording import (
     VERDICTS,
     pass_rates,
@@ -178,6 +178,7 @@ class Display:
                 *floors_in_words(report),
                 *pass_rates(report),
                 *mean_scores(report),
+                *judge_standings(report),
                 *spending(report),
                 *_next_steps(report, self._server),
             ],

@@ -1,0 +1,48 @@
+"""Which judge stands behind a scenario, a case's statistics or a study."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evals_app.agreement.standing import Standings
+from evals_app.models import CaseStats, PackRun, StoredPack, Study, Trial
+from evals_app.trials.snapshot import Snapshot
+from harnesses_app.lib.text import Json
+
+# A run of only some scenarios may lack the judge of another.
+RECENT_RUNS = 5
+
+
+class JudgeInRun(NamedTuple):
+    judge_key: str
+    run_id: str
+
+
+def recent_snapshots(pack: StoredPack) -> list[tuple[Snapshot, str]]:
+    """Newest first, those of the pack's judged runs, each with its run's id and the pack's current context."""
+    rows = pack.pack_runs.exclude(mean_score=None).order_by("-created_at").values_list("snapshot", "run")
+    current = {"domain_context": pack.domain_context}
+    return [(Snapshot.model_validate(snapshot | current), run_id) for snapshot, run_id in rows[:RECENT_RUNS]]
+
+
+def latest_judges(rows: Iterable[CaseStats]) -> dict[int, JudgeInRun]:
+    """By each row's id, the judge of its newest judged trial. Rows that have none are left out."""
+    windows = {row.pk: [trial for _, trial, _ in row.window] for row in rows}
+    ids = [trial for trials in windows.values() for trial in trials]
+    judged = Trial.objects.filter(pk__in=ids, judge_passed__in=[True, False])
+    judges = {pk: JudgeInRun(key, run_id) for pk, key, run_id in judged.values_list("pk", "judge_key", "run")}
+    # A window is oldest first, so the newest trial is the one that stays.
+    return {pk: judges[trial] for pk, trials in windows.items() for trial in trials if trial in judges}
+
+
+def pack_runs_of(study: Study) -> list[PackRun]:
+    ids = [pk for side in study.sides.values() for pk in side["pack_runs"]]
+    return list(PackRun.objects.filter(pk__in=ids).defer("snapshot", "sealed_servers", "min_pass_rates"))
+
+
+def result_with_standing(study: Study) -> Json | None:
+    """The study's result, with `judge_standing` if it was judged. That is not stored, since labels change it."""
+    if study.result is None:
+        return None
+    result: Json = study.result
+    standing = Standings(study.org_id).json_of(pack_runs_of(study))
+    return result | {"judge_standing": standing} if standing else result
