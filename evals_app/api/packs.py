@@ -1,19 +1,23 @@
 from typing import IO, Any
 
 from django.core.files.uploadedfile import UploadedFile
+from django.db.models import Q
 from django.urls import path
 from pydantic import BaseModel, ConfigDict, Field
 from rest_framework.parsers import BaseParser, MultiPartParser
 
 from evals_app.api import shapes
-from evals_app.models import StoredPack
+from evals_app.models import PackRun, StoredPack
 from evals_app.packs.pack import Pack
+from evals_app.stored_packs.edits import create_pack
 from evals_app.stored_packs.upload import upload_pack
 from evals_app.stored_packs.versions import all_packs, find_pack
 from evals_app.trends.case_totals import user_harness_stats
 from harnesses_app.api.base import Paging, View, endpoint, page, page_of, present
+from harnesses_app.definitions.fields import Input
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.lib.validation import parse
 
 _BINARY = {"type": "string", "format": "binary"}
 _ZIP = {
@@ -47,6 +51,17 @@ class Naming(BaseModel):
     )
 
 
+class NewPack(Input):
+    agent_id: str = Field(min_length=1, max_length=255, description="The agent that the pack checks.")
+
+
+def _json(sent: bytes) -> Any:
+    try:
+        return parse_json(sent.decode())
+    except ValueError as error:
+        raise UserError(f"The body is not valid JSON: {error}.") from None
+
+
 class Packs(View):
     parser_classes = [MultiPartParser, RawParser]
 
@@ -57,10 +72,12 @@ class Packs(View):
             self.request, all_packs(self.org_id).filter(agent_id__icontains=query.search), query, pack_json
         )
 
-    @endpoint(body=_ZIP, query=Naming, returns=shapes.PackOut, status=201)
+    @endpoint(body=_ZIP | {"application/json": NewPack}, query=Naming, returns=shapes.PackOut, status=201)
     def post(self, query: Naming) -> Json:
-        """Upload a pack as a zip, which becomes its current version."""
+        """Upload a pack as a zip, which becomes its current version. Or send JSON, to create one with no scenario."""
         sent: Any = self.request.data
+        if isinstance(sent, bytes) and sent.lstrip().startswith(b"{"):
+            return pack_json(create_pack(self.actor, parse(NewPack, _json(sent)).agent_id))
         if isinstance(sent, bytes):
             return pack_json(upload_pack(self.actor, sent, query.name))
         files = [value for value in sent.values() if isinstance(value, UploadedFile)]
@@ -83,7 +100,12 @@ class Versions(View):
     @endpoint(query=Paging, returns=page_of(shapes.VersionOut))
     def get(self, agent_id: str, query: Paging) -> Json:
         """Each distinct content that the pack has had, newest first."""
-        rows = find_pack(self.org_id, agent_id).versions.defer("content").order_by("-pk")
+        stored = find_pack(self.org_id, agent_id)
+        # A try of a draft rubric runs a version that the pack itself has never had.
+        tries = PackRun.objects.filter(pack=stored, run__purpose="rubric").values("version")
+        runs = PackRun.objects.filter(pack=stored).exclude(run__purpose="rubric").values("version")
+        is_only_tried = Q(pk__in=tries) & ~Q(pk__in=runs) & ~Q(pk=stored.current_id or 0)
+        rows = stored.versions.exclude(is_only_tried).defer("content").order_by("-pk")
         return page(
             self.request, rows, query, lambda row: present(shapes.VersionOut, row, version=row.digest)
         )

@@ -10,6 +10,7 @@ class StoredPack(Owned):
     class Source(models.TextChoices):
         FILES = "files"
         UPLOAD = "upload"
+        CONSOLE = "console"
 
     agent_id = models.CharField(max_length=255)
     name = AnyTextField()
@@ -22,6 +23,7 @@ class StoredPack(Owned):
     baseline = models.ForeignKey("PackRun", models.SET_NULL, null=True, blank=True, related_name="+")
     # The harness that the current version names, if it names one.
     harness_name = models.CharField(max_length=200, blank=True, default="")
+    # Where the pack came from. An edit in the console leaves this as it is.
     source = models.CharField(max_length=16, choices=Source, blank=True, default="")
     # Each is {file, line, message, is_error}.
     problems = DocumentField(default=list, blank=True)
@@ -29,6 +31,8 @@ class StoredPack(Owned):
     # The server's folder for it, and what that last held. An upload stands until the files change.
     folder = AnyTextField(blank=True, default="")
     folder_digest = models.CharField(max_length=32, blank=True, default="", editable=False)
+    # Whether it has edits from the console that the server's folder lacks. A change there is then merged in.
+    has_edits = models.BooleanField(default=False, db_default=False, editable=False)
 
     class Meta:
         verbose_name = "pack"
@@ -42,6 +46,11 @@ class StoredPack(Owned):
     @property
     def is_broken(self) -> bool:
         return any(problem["is_error"] for problem in self.problems)
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether the console has its files, but they hold no scenario."""
+        return bool(self.source) and self.current_id is None and not self.is_broken
 
     @property
     def can_run(self) -> bool:

@@ -10,12 +10,11 @@ from io import BytesIO
 from pathlib import Path
 from unicodedata import normalize
 
-from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_PACK_BYTES, MIB
+from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_FOLDER_DEPTH, MAX_PACK_BYTES, MIB
 from evals_app.packs.loader import MANIFEST
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
 
-MAX_DEPTH = 32
 _IGNORED_FOLDERS = {"__MACOSX", ".git"}
 _IS_ENCRYPTED, _NAME_IS_UTF8 = 0x1, 0x800
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
@@ -85,8 +84,8 @@ def _parts(entry: zipfile.ZipInfo) -> list[str]:
         raise UserError(
             f"{quoted(name)} uses an unusual compression method. Zip it again with the default one."
         )
-    if len(parts) > MAX_DEPTH:
-        raise UserError(f"{quoted(name)} is deeper than the limit of {MAX_DEPTH} folders.")
+    if len(parts) > MAX_FOLDER_DEPTH:
+        raise UserError(f"{quoted(name)} is deeper than the limit of {MAX_FOLDER_DEPTH} folders.")
     return parts
 
 

@@ -24,6 +24,16 @@ def written_code_tools(data: Any) -> Iterator[Location]:
             yield "tools", index, "entrypoint"
 
 
+def tool_locations(data: Any) -> dict[str, Location]:
+    """The location of each tool that has an entry point, by the tool's name."""
+    return {str(data["tools"][where[1]].get("name")).strip(): where[:2] for where in written_code_tools(data)}
+
+
+def code_name(fields: Json) -> str:
+    """The function or command of a check, alike in its written and its stored form."""
+    return str(fields.get("entrypoint") or fields.get("run")).strip()
+
+
 def written_assertions(data: Any, types: tuple[str, ...]) -> Iterator[tuple[Location, Json]]:
     """Each assertion of these types, wherever the scenario has it, with its location."""
     yield from _written_under((), data, types)

@@ -9,7 +9,13 @@ from pathlib import Path
 from evals_app.grading.code_checks import VALUE_NAMES, FrozenCode, values_named
 from evals_app.grading.user_code.sources import file_keys
 from evals_app.packs.attachments import Attachments
-from evals_app.packs.code_checks import stored_code_checks, written_code_checks, written_code_tools
+from evals_app.packs.code_checks import (
+    code_name,
+    stored_code_checks,
+    tool_locations,
+    written_code_checks,
+    written_code_tools,
+)
 from evals_app.packs.code_files import SCRIPT_SUFFIXES, CodeFiles, is_left_out
 from evals_app.packs.files import read_bytes
 from evals_app.packs.limits import MAX_PACK_BYTES
@@ -38,15 +44,18 @@ def freeze_code(
     texts: dict[str, str],
     *,
     is_upload: bool,
-) -> set[Path]:
-    """Store the code of these scenarios' checks and tools in the pack, and return the files that it was read from."""
+) -> tuple[set[Path], set[str]]:
+    """Store the code of these scenarios' checks and tools in the pack.
+
+    Return the files that it was read from, and the keys of the sources that have errors.
+    """
     freezer = _Freezer(folder, attachments, texts)
     for document, scenario in scenarios:
         if is_upload:
             _refuse_upload(document)
         else:
             freezer.freeze(document, scenario)
-    return freezer.paths
+    return freezer.paths, freezer.unsound
 
 
 class _Freezer:
@@ -60,16 +69,17 @@ class _Freezer:
         self._frozen_tools: dict[str, list[Json]] = {}
         # Every file that was read.
         self.paths: set[Path] = set()
+        self.unsound: set[str] = set()
 
     def freeze(self, document: Document, scenario: Scenario) -> None:
         locations: dict[str, Location] = {}
         for where, item in written_code_checks(document.data):
-            locations.setdefault(_code_name(item), where)
+            locations.setdefault(code_name(item), where)
         # A state that could not be read has been reported already.
         has_state = document.data.get("state") is not None
         for fields in stored_code_checks(scenario):
-            key = str([_code_name(fields), fields.get("include"), fields.get("reads"), has_state])
-            where = locations.get(_code_name(fields), ("assertions",))
+            key = str([code_name(fields), fields.get("include"), fields.get("reads"), has_state])
+            where = locations.get(code_name(fields), ("assertions",))
             if key not in self._frozen:
                 self._frozen[key] = self._freeze_check(document, where, fields, has_state=has_state)
             fields["frozen"] = self._frozen[key]
@@ -85,10 +95,7 @@ class _Freezer:
     def _freeze_tools(self, document: Document, tools: list[tuple[StandIn, Json]]) -> list[Json]:
         """A scenario's tools share one set of files, so that one interpreter can hold the state for them all."""
         files = CodeFiles(self._roots, document, ("tools",), self._attachments)
-        places = {
-            str(document.data["tools"][where[1]].get("name")).strip(): where[:2]
-            for where in written_code_tools(document.data)
-        }
+        places, errors_before = tool_locations(document.data), len(document.problems.errors)
         frozen = []
         for tool, code in tools:
             where = places.get(tool.name, ("tools",))
@@ -101,14 +108,14 @@ class _Freezer:
                 for fault in signature_faults(*definition, tool.parameters):
                     document.error((*where, "parameters"), fault)
             frozen.append(found)
-        self.paths.update(files.paths.values())
-        source = files.store(self._texts)
+        source = self._store(files, document, errors_before)
         # A step is sent these texts, so one tool lists them for all.
         frozen[0]["text_keys"] = [source, *file_keys(source, self._texts)]
         return [found | {"source": source} for found in frozen]
 
     def _freeze_check(self, document: Document, where: Location, fields: Json, *, has_state: bool) -> Json:
         files = CodeFiles(self._roots, document, where, self._attachments)
+        errors_before = len(document.problems.errors)
         for written in fields.get("include", ()):
             _add_included(files, document, (*where, "include"), written)
         if fields["type"] == "command":
@@ -121,8 +128,15 @@ class _Freezer:
             )
             if definition:
                 found["reads"] = _values_read(*definition, document, has_state=has_state)
+        source = self._store(files, document, errors_before)
+        return FrozenCode(source=source, **found).model_dump(exclude_defaults=True)
+
+    def _store(self, files: CodeFiles, document: Document, errors_before: int) -> str:
         self.paths.update(files.paths.values())
-        return FrozenCode(source=files.store(self._texts), **found).model_dump(exclude_defaults=True)
+        source = files.store(self._texts)
+        if len(document.problems.errors) > errors_before:
+            self.unsound.add(source)
+        return source
 
     def _add_function(
         self, files: CodeFiles, document: Document, where: Location, entrypoint: str
@@ -147,11 +161,6 @@ class _Freezer:
         if tree and (node := _find_function(tree, function, path, document, where)):
             return found, (node, path)
         return found, None
-
-
-def _code_name(fields: Json) -> str:
-    """The function or command of a check, alike in its written and its stored form."""
-    return str(fields.get("entrypoint") or fields.get("run")).strip()
 
 
 def _find_function(

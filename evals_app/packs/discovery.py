@@ -44,6 +44,8 @@ class Library:
     agent_errors: dict[str, list[Problem]] = field(default_factory=dict)
     mcp_servers: dict[str, McpServer] = field(default_factory=dict)
     domain_context: str = ""
+    # For each agent that has two packs, the error that the later pack has for it.
+    shared_agents: dict[str, Problem] = field(default_factory=dict)
     problems: Problems = field(default_factory=Problems)
 
 
@@ -55,7 +57,7 @@ def discover(sources: Sources, *, may_be_empty: bool = False, with_packs: bool =
     if with_packs:
         for root in roots:
             library.packs += [load_pack(folder) for folder in pack_folders(root, library.problems)]
-    _refuse_shared_agents(library.packs)
+    _refuse_shared_agents(library)
     _read_catalogs(library, sources, roots)
     library.domain_context = _domain_context(example, library.problems)
     if not (library.packs or library.problems.errors or may_be_empty):
@@ -149,13 +151,15 @@ def pack_folders(root: Path, problems: Problems) -> list[Path]:
     return folders
 
 
-def _refuse_shared_agents(packs: list[PackSource]) -> None:
+def _refuse_shared_agents(library: Library) -> None:
     first: dict[str, PackSource] = {}
-    for source in packs:
+    for source in library.packs:
         other = first.setdefault(source.pack.agent_id, source)
         if other is not source:
             message = f'the agent "{source.pack.agent_id}" already has a pack, in {shown(other.folder)}. Merge them.'
-            source.manifest.error(("agent_provider_id",), message)
+            problem = Problem(*source.manifest.place(("agent_provider_id",)), message, is_error=True)
+            source.problems.extend([problem])
+            library.shared_agents[source.pack.agent_id] = problem
 
 
 def _read_catalogs(library: Library, sources: Sources, roots: list[Path]) -> None:

@@ -28,12 +28,14 @@ from evals_app.packs.rubrics import check_judge_texts, read_rubric_files
 from evals_app.packs.scenarios import read_scenario
 from evals_app.packs.shared_checks import add_shared_checks, warn_about_unused_judge_settings
 from evals_app.packs.special_inputs import check_misplaced_keys, check_naming_keys, check_special_inputs
+from evals_app.packs.stored_copy import StoredCopy
 from evals_app.packs.structures import check_structures, structure_uses
 from evals_app.packs.validation import validate
 from evals_app.packs.written import MATRIX, placeholders_of, written_matrix
 from evals_app.packs.yaml_reader import Document, Location, read_yaml
 
 MANIFEST = "harness.yaml"
+NO_SCENARIOS = "the pack has no scenarios. Add a .yaml file to scenarios/ beside this file."
 _NOT_INPUTS = {"matrix", "matrix_file", "label", "assertions"}
 
 
@@ -51,6 +53,12 @@ class PackSource:
     documents: dict[str, Document] = field(default_factory=dict)
     # Its code, and the files outside its folder that its scenarios name.
     named_files: set[Path] = field(default_factory=set)
+    # The file or folder that each name in its scenarios led to, and every file that they read.
+    attached: dict[str, Path] = field(default_factory=dict)
+    read_files: set[Path] = field(default_factory=set)
+    code_files: set[Path] = field(default_factory=set)
+    # The keys, in the pack's texts, of the code that has errors.
+    unsound_code: set[str] = field(default_factory=set)
 
     def warn_about_unused_topic(self, agent_prompt: str) -> None:
         if "{topic}" in agent_prompt:
@@ -82,25 +90,38 @@ def _topic_locations(scenario: Scenario) -> Iterator[Location]:
             yield (*MATRIX, index, "topic")
 
 
-def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
+def load_pack(folder: Path, confined_to: Path | None = None, copy: StoredCopy | None = None) -> PackSource:
     """Read and check the pack in a folder. Mistakes are collected in the result, not raised.
 
-    With `confined_to`, no fixture or rubric outside that folder is read.
+    With `confined_to`, no fixture or rubric outside that folder is read. With `copy`, the folder holds files
+    that the console stores. Its attachments and code then come from the copy alone, and it may have no scenario.
     """
     problems = Problems()
     manifest = read_yaml(folder / MANIFEST, problems) or Document(folder / MANIFEST, None, problems)
     defaults = manifest.data.get("defaults") if isinstance(manifest.data, dict) else None
-    attachments = Attachments(folder, confined_to)
+    attachments = Attachments(folder, confined_to, copy)
     texts: dict[str, str] = {}
     placeholders = placeholders_of(defaults)
-    scenarios, documents = _read_scenarios(manifest, attachments, texts, placeholders)
+    scenario_files = _scenario_files(folder, problems)
+    if not (scenario_files or copy):
+        problems.error(folder / MANIFEST, 1, NO_SCENARIOS)
+    scenarios, documents = _read_scenarios(scenario_files, manifest, attachments, texts, placeholders)
     warn_about_unused_judge_settings(manifest, list(documents.values()))
     code_files: set[Path] = set()
-    if with_code := [(documents[each.id], each) for each in scenarios if has_code(each)]:
-        # Imported here, so that packs without code do not pay for it.
+    unsound_code: set[str] = set()
+    with_code = [(documents[each.id], each) for each in scenarios if has_code(each)]
+    # These are imported here, so that packs without code do not pay for them.
+    if copy:
+        from evals_app.packs.allowed_code import refuse_new_shared_checks, reuse_code
+
+        reuse_code(with_code, copy.code, texts)
+        refuse_new_shared_checks(manifest, copy.code)
+    elif with_code:
         from evals_app.packs.code_freezing import freeze_code
 
-        code_files = freeze_code(folder, with_code, attachments, texts, is_upload=confined_to is not None)
+        code_files, unsound_code = freeze_code(
+            folder, with_code, attachments, texts, is_upload=confined_to is not None
+        )
     for document in documents.values():
         placeholders |= placeholders_of(document.data)
     data = {} if manifest.data is None else manifest.data
@@ -125,18 +146,33 @@ def load_pack(folder: Path, confined_to: Path | None = None) -> PackSource:
     )
     _check_cases(pack, manifest, documents, defaults)
     check_misplaced_keys(manifest, ("defaults",), defaults, placeholders)
-    return PackSource(folder, pack, manifest, problems, documents, code_files | attachments.outside_files)
+    return PackSource(
+        folder,
+        pack,
+        manifest,
+        problems,
+        documents,
+        named_files=code_files | attachments.outside_files,
+        attached=attachments.named,
+        read_files={folder / MANIFEST, *scenario_files, *attachments.counted},
+        code_files=code_files,
+        unsound_code=unsound_code,
+    )
 
 
 def _read_scenarios(
-    manifest: Document, attachments: Attachments, texts: dict[str, str], placeholders: set[str]
+    paths: list[Path],
+    manifest: Document,
+    attachments: Attachments,
+    texts: dict[str, str],
+    placeholders: set[str],
 ) -> tuple[list[Scenario], dict[str, Document]]:
-    folder, problems = manifest.path.parent, manifest.problems
+    problems = manifest.problems
     defaults = texts_of(manifest.data.get("defaults") if isinstance(manifest.data, dict) else None)
     scenarios: list[Scenario] = []
     documents: dict[str, Document] = {}
     cases = 0
-    for path in _scenario_files(folder, problems):
+    for path in paths:
         document = read_yaml(path, problems)
         if document is None:
             continue
@@ -180,12 +216,6 @@ def _scenario_files(folder: Path, problems: Problems) -> list[Path]:
             problems.warning(
                 entry, None, "this file does not run. If it is a scenario, move it into scenarios/."
             )
-    if not files:
-        problems.error(
-            folder / MANIFEST,
-            1,
-            "the pack has no scenarios. Add a .yaml file to scenarios/ beside this file.",
-        )
     return files
 
 

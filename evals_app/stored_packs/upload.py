@@ -8,18 +8,23 @@ from unicodedata import normalize
 from django.db import transaction
 
 from evals_app.models import StoredPack
+from evals_app.models.pack_files import PackRevision
 from evals_app.packs.archives import unpack_pack
 from evals_app.packs.discovery import Library
+from evals_app.packs.file_paths import CATALOG_FOLDERS
+from evals_app.packs.folder_contents import folder_contents
 from evals_app.packs.loader import load_pack
-from evals_app.packs.problems import InvalidFiles, Problem
 from evals_app.preflight.references import Resolver
-from evals_app.stored_packs.versions import find_pack, make_current, problems_json, stored_pack
+from evals_app.stored_packs.current import close_settled_conflicts, make_files_current
+from evals_app.stored_packs.edit_checks import invalid_files
+from evals_app.stored_packs.revisions import Contents, Tree, add_revision
+from evals_app.stored_packs.versions import find_pack, lock_pack, problems_json, stored_pack
 from harnesses_app.core.actor import Actor
 from harnesses_app.registry.lookup import Registry
 
 
 def upload_pack(actor: Actor, content: bytes, file_name: str = "") -> StoredPack:
-    """It becomes the current version. A pack with errors is refused, and changes nothing.
+    """It becomes a revision, and the current version. A pack with errors is refused, and changes nothing.
 
     `file_name` stands for the folder's name when the manifest lies at the top of the archive.
     """
@@ -30,15 +35,20 @@ def upload_pack(actor: Actor, content: bytes, file_name: str = "") -> StoredPack
         top = Path(scratch).resolve() / stem
         source = load_pack(unpack_pack(content, top), confined_to=top)
         Resolver(Library(), Registry(actor.org_id)).check_pack(source)
-        for catalog in (path for name in ("agent_providers", "mcp_providers") for path in top.rglob(name)):
+        for catalog in (path for name in CATALOG_FOLDERS for path in top.rglob(name)):
             source.problems.warning(
                 catalog, None, "catalogs in an upload are not read. The console's own are used."
             )
         problems = problems_json(source.problems.all, source.folder, top)
-    if source.problems.errors:
-        raise InvalidFiles(
-            [Problem(Path(p["file"]), p["line"], p["message"], p["is_error"]) for p in problems]
-        )
+        if source.problems.errors:
+            raise invalid_files(problems)
+        found = folder_contents(source, is_upload=True)
+    tree = Tree(source.folder.name, found.files, found.outside)
     with transaction.atomic():
-        make_current(stored_pack(actor.org_id, source.pack), source.pack, StoredPack.Source.UPLOAD, problems)
+        stored = stored_pack(actor.org_id, source.pack)
+        lock_pack(stored)
+        contents = Contents(stored, found.contents)
+        add_revision(stored, tree, contents, PackRevision.Source.UPLOAD, actor.name, "Uploaded a zip")
+        close_settled_conflicts(stored, tree)
+        make_files_current(stored, source.pack, StoredPack.Source.UPLOAD, problems)
     return find_pack(actor.org_id, source.pack.agent_id)

@@ -37,6 +37,8 @@ def runnable_content(stored: StoredPack) -> Pack:
     if errors := [problem for problem in stored.problems if problem["is_error"]]:
         where = ":".join(str(part) for part in (errors[0]["file"], errors[0]["line"]) if part)
         raise UserError(f"The pack {stored} is broken. {where}: {errors[0]['message']}", field="pack")
+    if stored.is_empty:
+        raise UserError(f"The pack {stored} has no scenarios yet. Add one, then run it.", field="pack")
     if stored.current is None:
         advice = "Upload it, or start the server with --harness-dir."
         raise UserError(f"The console has only the history of the pack {stored}. {advice}", field="pack")
@@ -49,6 +51,14 @@ def stored_pack(org_id: str, pack: Pack, *, is_for_health: bool = False) -> Stor
     )[0]
 
 
+def lock_pack(stored: StoredPack) -> None:
+    """Changes to one pack take turns. Call this in a transaction: it waits, then reads the row again."""
+    try:
+        stored.refresh_from_db(from_queryset=StoredPack.objects.select_for_update(no_key=True))
+    except StoredPack.DoesNotExist:
+        raise NotFound(f"The pack {stored} has just been removed.") from None
+
+
 def store_version(org_id: str, pack: Pack, *, is_for_health: bool = False) -> PackVersion:
     content = {"content": pack.model_dump, "case_count": sum(len(s.variants) or 1 for s in pack.scenarios)}
     versions = PackVersion.objects.defer("content")
@@ -56,17 +66,18 @@ def store_version(org_id: str, pack: Pack, *, is_for_health: bool = False) -> Pa
     return versions.get_or_create(pack=stored, digest=pack.digest, defaults=content)[0]
 
 
-def make_current(stored: StoredPack, pack: Pack, source: StoredPack.Source, problems: list[Json]) -> None:
-    """With errors among the problems, only they are kept."""
+def make_current(stored: StoredPack, pack: Pack, source: str, problems: list[Json]) -> None:
+    """With errors among the problems, only they are kept. A pack with no scenario has no version to run."""
     stored.source, stored.problems = source, problems
     if not stored.is_broken:
-        stored.name, stored.current = pack.name, store_version(stored.org_id, pack)
+        stored.name = pack.name
+        stored.current = store_version(stored.org_id, pack) if pack.scenarios else None
         stored.harness_name = pack.harness_name or ""
         mark_removed_cases(stored, {case.name for case in pack.cases()})
     stored.save()
 
 
-def problems_json(problems: Iterable[Problem], *homes: Path) -> list[Json]:
+def problems_json(problems: Iterable[Problem], *homes: Path, limit: int | None = MAX_SHOWN) -> list[Json]:
     """Errors first, with paths from the first of `homes` that holds them."""
 
     def short(path: Path) -> str:
@@ -75,5 +86,5 @@ def problems_json(problems: Iterable[Problem], *homes: Path) -> list[Json]:
                 return path.relative_to(home).as_posix()
         return path.name
 
-    ordered = sorted(problems, key=lambda problem: not problem.is_error)[:MAX_SHOWN]
+    ordered = sorted(problems, key=lambda problem: not problem.is_error)[:limit]
     return [vars(problem) | {"file": short(problem.file)} for problem in ordered]

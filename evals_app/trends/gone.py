@@ -135,7 +135,7 @@ def _packs_without_agent(org_id: str, shares: list[_Share], last_runs: dict[int,
         for share in shares
         if share.agent_id not in active
         and (
-            share.source == StoredPack.Source.UPLOAD
+            share.source in (StoredPack.Source.UPLOAD, StoredPack.Source.CONSOLE)
             or retired_at.get(share.agent_id, 0) > last_runs[share.pack]
         )
     }

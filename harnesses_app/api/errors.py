@@ -46,7 +46,7 @@ def error_response(status: int, message: str, field: str | None = None) -> JsonR
 
 
 def status_of(error: UserError) -> int:
-    return _STATUSES.get(type(error), 400)
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
 def handle_exception(error: Exception, context: Any) -> HttpResponse | None:

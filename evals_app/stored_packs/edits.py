@@ -1,0 +1,251 @@
+"""Changing a pack's files in the console. Every change is checked by the loader, and becomes a revision."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+import yaml
+from django.db import transaction
+
+from evals_app.models import StoredPack
+from evals_app.models.pack_files import PackConflict, PackFolder, PackRevision
+from evals_app.packs.file_merge import Unmergeable, merge_file
+from evals_app.packs.limits import MAX_NOTE
+from evals_app.packs.loader import MANIFEST
+from evals_app.packs.pack import Pack
+from evals_app.stored_packs.current import close_settled_conflicts, forget_files, make_files_current
+from evals_app.stored_packs.edit_checks import Changes, CheckedEdit, check_tree, stored_path, with_changes
+from evals_app.stored_packs.files import find_revision, latest_revision, require_revision
+from evals_app.stored_packs.loading import allowance_of
+from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision
+from evals_app.stored_packs.versions import find_pack, lock_pack, stored_pack
+from harnesses_app.core.actor import Actor
+from harnesses_app.definitions.queries import find_active
+from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, UserError
+from harnesses_app.lib.text import quoted
+from harnesses_app.models import Agent
+
+__all__ = [
+    "Changes",
+    "CheckedEdit",
+    "EditConflict",
+    "OpenConflict",
+    "check_edit",
+    "create_pack",
+    "open_conflicts",
+    "resolve_conflict",
+    "restore_revision",
+    "save_edit",
+]
+# How many of a file's edits are remembered, so that one which comes back through the folder is recognised.
+_REMEMBERED_EDITS = 200
+
+
+class EditConflict(Conflict):
+    """Someone else has changed the same lines since the edit began. None stands for no file."""
+
+    def __init__(self, path: str, base: bytes | None, mine: bytes | None, theirs: bytes | None) -> None:
+        self.path, self.base, self.mine, self.theirs = path, base, mine, theirs
+        verb = "deleted" if theirs is None else "added" if base is None else "changed"
+        super().__init__(
+            f"Someone else has {verb} {path} since you began, and the two changes cannot be merged. "
+            "Nothing was saved."
+        )
+
+
+@dataclass(frozen=True)
+class OpenConflict:
+    """`mine` is the console's file and `theirs` is the folder's. None stands for no file."""
+
+    path: str
+    # A `PackConflict.Reason`, and a sentence that says it.
+    reason: str
+    message: str
+    base: bytes | None
+    mine: bytes | None
+    theirs: bytes | None
+    created_at: datetime
+
+
+def check_edit(actor: Actor, stored: StoredPack, changes: Changes) -> CheckedEdit:
+    """What the pack would be after the changes, and what would be wrong with it. Nothing is stored."""
+    _require_own(actor, stored)
+    before, contents = Tree.of(require_revision(stored)), Contents(stored)
+    return check_tree(stored, before, with_changes(before, changes, contents), contents, is_quick=True)
+
+
+@transaction.atomic
+def save_edit(
+    actor: Actor,
+    stored: StoredPack,
+    changes: Changes,
+    *,
+    based_on: int | None,
+    note: str = "",
+    source: str = PackRevision.Source.CONSOLE,
+) -> PackRevision:
+    """Save the changes, merged with whatever was saved after the revision `based_on`.
+
+    If that changes nothing, the latest revision is returned. Raises EditConflict or InvalidFiles.
+    """
+    lock_for_edit(actor, stored)
+    latest, contents = require_revision(stored), Contents(stored)
+    before = Tree.of(latest)
+    if based_on is not None and based_on != latest.number:
+        changes = _merged(changes, Tree.of(find_revision(stored, based_on)), before, contents)
+    after = with_changes(before, changes, contents)
+    return latest if after == before else _save(actor, stored, before, after, contents, note, source=source)
+
+
+@transaction.atomic
+def create_pack(actor: Actor, agent_id: str) -> StoredPack:
+    """A pack with only its manifest. One of which the console has only the history gets files again."""
+    _require_editor(actor)
+    agent_id = find_active(Agent, actor.org_id, agent_id, "agent_id").name
+    name = re.sub(r"[^\w.-]+", "_", agent_id)[:60].strip("._") or "pack"
+    stored = stored_pack(actor.org_id, Pack(name=name, agent_id=agent_id))
+    lock_pack(stored)
+    if stored.source:
+        raise Conflict(
+            f"The agent {quoted(agent_id)} has a pack already. Add scenarios to that.", field="agent_id"
+        )
+    contents, empty = Contents(stored), Tree(name, {})
+    manifest = yaml.safe_dump({"agent_provider_id": agent_id}, allow_unicode=True, width=1000).encode()
+    _save(
+        actor,
+        stored,
+        empty,
+        with_changes(empty, {MANIFEST: manifest}, contents),
+        contents,
+        "Created the pack",
+    )
+    return find_pack(actor.org_id, agent_id)
+
+
+@transaction.atomic
+def restore_revision(
+    actor: Actor, stored: StoredPack, number: int, based_on: int | None = None
+) -> PackRevision:
+    """Save an earlier revision's files as a new one. The operator's code stays as it is now."""
+    lock_for_edit(actor, stored)
+    wanted, contents = Tree.of(find_revision(stored, number)), Contents(stored)
+    latest = latest_revision(stored)
+    if latest and based_on not in (None, latest.number):
+        raise Conflict(
+            f"Revision {latest.number} was saved by {latest.created_by} since you looked, and restoring would undo it. "
+            "Look at it, then restore again."
+        )
+    before = Tree.of(latest) if latest else Tree(wanted.folder_name, {})
+    code = allowance_of(stored).code
+    after = wanted.with_files({path: None for path in wanted.files if code.covers(path)} | dict(code.files))
+    if latest and after == before:
+        return latest
+    return _save(actor, stored, before, after, contents, f"Restored revision {number}", known=after.files)
+
+
+def open_conflicts(stored: StoredPack) -> list[OpenConflict]:
+    rows = list(stored.conflicts.order_by("path"))
+    latest = newest_revision(stored) if rows else None
+    if latest is None:
+        return []
+    contents = Contents(stored)
+    sides = [(row.base_etag, latest.files.get(row.path), row.their_etag) for row in rows]
+    contents.fetch(etag for etags in sides for etag in etags if etag)
+    conflicts = []
+    for row, etags in zip(rows, sides, strict=True):
+        base, mine, theirs = map(contents.get_if_any, etags)
+        conflicts.append(OpenConflict(row.path, row.reason, row.message, base, mine, theirs, row.created_at))
+    return conflicts
+
+
+@transaction.atomic
+def resolve_conflict(actor: Actor, stored: StoredPack, path: str, content: bytes | None) -> PackRevision:
+    """Close a conflict with the file as it should be, or with None to have no file.
+
+    If the whole folder is gone, the path is the manifest's. None then removes the pack, and keeps its revisions.
+    """
+    lock_for_edit(actor, stored)
+    conflict = stored.conflicts.filter(path=path).first()
+    if conflict is None:
+        raise NotFound(f"{quoted(path)} has no open conflict. Someone may just have resolved it.")
+    latest, contents = require_revision(stored), Contents(stored)
+    if conflict.reason == PackConflict.Reason.FOLDER_GONE:
+        if content is None:
+            forget_files(stored)
+            return latest
+        stored.source, stored.folder = StoredPack.Source.CONSOLE, ""
+    conflict.delete()
+    before = Tree.of(latest)
+    after = with_changes(before, {path: content}, contents)
+    theirs = {path: conflict.their_etag}
+    return _save(actor, stored, before, after, contents, f"Resolved the conflict in {path}", known=theirs)
+
+
+def lock_for_edit(actor: Actor, stored: StoredPack) -> None:
+    """Call this in a transaction. Until that ends, nothing else can change the pack."""
+    _require_own(actor, stored)
+    _require_editor(actor)
+    lock_pack(stored)
+
+
+def _require_own(actor: Actor, stored: StoredPack) -> None:
+    if str(stored.org_id) != str(actor.org_id):
+        raise NotFound("There is no such pack.")
+
+
+def _require_editor(actor: Actor) -> None:
+    if not actor.can("editor"):
+        raise Forbidden(f"This needs the editor role, and you have the {actor.role} role.")
+
+
+def _merged(changes: Changes, base: Tree, latest: Tree, contents: Contents) -> Changes:
+    merged = {}
+    for written, mine in changes.items():
+        path = stored_path(written, latest)
+        if base.files.get(path) == latest.files.get(path):
+            merged[path] = mine
+            continue
+        original, theirs = (contents.get_if_any(tree.files.get(path)) for tree in (base, latest))
+        try:
+            merged[path] = merge_file(original, mine, theirs)
+        except Unmergeable:
+            raise EditConflict(path, original, mine, theirs) from None
+    return merged
+
+
+def _save(
+    actor: Actor,
+    stored: StoredPack,
+    before: Tree,
+    after: Tree,
+    contents: Contents,
+    note: str,
+    *,
+    known: dict[str, str] | None = None,
+    source: str = PackRevision.Source.CONSOLE,
+) -> PackRevision:
+    if len(note) > MAX_NOTE:
+        raise UserError(f"The note is over the limit of {MAX_NOTE:,} characters. Shorten it.", field="note")
+    checked = check_tree(stored, before, after, contents, known=known)
+    checked.raise_if_refused()
+    changed = before.changes_to(after.files)
+    note = note.strip() or _summary(before, changed)
+    revision = add_revision(stored, after, contents, source, actor.name, note)
+    folder = PackFolder.objects.get_or_create(pack=stored)[0]
+    for path, etag in changed.items():
+        earlier = folder.edited.get(path, [before.files.get(path)])
+        folder.edited[path] = [*earlier, etag][-_REMEMBERED_EDITS:]
+    folder.save(update_fields=["edited"])
+    close_settled_conflicts(stored, after)
+    stored.has_edits = after.files != folder.files or stored.conflicts.exists()
+    make_files_current(stored, checked.pack, stored.source or StoredPack.Source.CONSOLE, checked.problems)
+    return revision
+
+
+def _summary(before: Tree, changed: dict[str, str | None]) -> str:
+    if len(changed) != 1:
+        return f"Changed {len(changed):,} files"
+    ((path, etag),) = changed.items()
+    if etag is None:
+        return f"Deleted {path}"
+    return f"Edited {path}" if path in before.files else f"Added {path}"

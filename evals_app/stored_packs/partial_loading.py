@@ -1,0 +1,64 @@
+"""Checking an edit to a large pack while it is typed, by reading only the scenario files that it changes."""
+
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+from evals_app.models import PackVersion, StoredPack
+from evals_app.packs.allowance import Allowance
+from evals_app.packs.file_paths import is_scenario_path
+from evals_app.packs.limits import MAX_CASES
+from evals_app.packs.loader import MANIFEST
+from evals_app.packs.pack import Pack, Scenario
+from evals_app.stored_packs.loading import Loaded, load_tree
+from evals_app.stored_packs.revisions import Contents, Tree
+
+# A pack with fewer cases is read whole in a moment.
+MANY_CASES = 50
+
+
+def load_changed_scenarios(
+    stored: StoredPack, before: Tree, after: Tree, contents: Contents, allowance: Allowance
+) -> Loaded | None:
+    """The current version, with the changed scenarios in it. None if only reading the whole pack would do."""
+    changed = before.changes_to(after.files)
+    for path in changed:
+        is_new_attachment = path not in before.files and "/" in path and not path.startswith("scenarios/")
+        if not (is_scenario_path(path) or is_new_attachment):
+            return None
+    if stored.is_broken or stored.current is None or stored.current.case_count < MANY_CASES:
+        return None
+    current = _parsed(stored.current.pk, stored.current.digest)
+    kept = [scenario for scenario in current.scenarios if _path(scenario) not in changed]
+    # A scenario that has the id of a changed one is read too, so that the loader reports the two.
+    paths = [path for path, etag in changed.items() if etag and is_scenario_path(path)]
+    part = load_tree(stored, after, contents, allowance, only=paths)
+    rivals = [_path(each) for each in kept if any(_may_clash(each, new) for new in part.pack.scenarios)]
+    if rivals:
+        paths += rivals
+        kept = [scenario for scenario in kept if _path(scenario) not in rivals]
+        part = load_tree(stored, after, contents, allowance, only=paths)
+    scenarios = sorted(
+        [*kept, *part.pack.scenarios], key=lambda each: (PurePosixPath(each.file).suffix, each.file)
+    )
+    if sum(len(scenario.variants) or 1 for scenario in scenarios) > MAX_CASES:
+        return None
+    pack = current.model_copy(update={"scenarios": scenarios, "texts": current.texts | part.pack.texts})
+    # The manifest's warnings depend on all the scenarios, so those of the last save stand.
+    problems = [each for each in part.problems if each["is_error"] or each["file"] != MANIFEST]
+    problems += [each for each in stored.problems if each["file"] not in changed and each not in problems]
+    return Loaded(pack, problems, part.attached)
+
+
+def _path(scenario: Scenario) -> str:
+    return f"scenarios/{scenario.file}"
+
+
+def _may_clash(one: Scenario, other: Scenario) -> bool:
+    """Whether the two could have a case with one name. A case is named `id` or `id[label]`."""
+    return one.id.partition("[")[0] == other.id.partition("[")[0]
+
+
+@lru_cache(maxsize=4)
+def _parsed(version_id: int, digest: str) -> Pack:
+    """The digest is part of the key, since a restored database may give an id to another version."""
+    return Pack.model_validate(PackVersion.objects.get(pk=version_id).content)
