@@ -115,9 +115,12 @@ on("change", "[data-max-bytes]", (input) => {
 const here = document.querySelector(".side nav [aria-current]");
 if (here) here.parentElement.scrollLeft = here.offsetLeft - innerWidth / 3;
 for (const map of document.querySelectorAll(".from-end")) map.scrollLeft = map.scrollWidth;
+let shownMark = null;
 function showFirstMark() {
   const mark = document.querySelector("#answer mark");
-  const box = mark?.parentElement;
+  // An update of another part of the page must not scroll an answer that is being read.
+  const box = mark !== shownMark && mark?.parentElement;
+  shownMark = mark;
   if (box) box.scrollTop += mark.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 2;
 }
 showFirstMark();

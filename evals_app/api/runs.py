@@ -19,13 +19,13 @@ from evals_app.runs.queries import (
     Page,
     RunFilter,
     TrialFilter,
+    current_result,
     find_trial,
     list_runs,
     list_trials,
     with_packs,
 )
 from evals_app.runs.requests import NewRunRequest
-from evals_app.runs.results import read_result
 from evals_app.runs.start import start_run
 from evals_app.worker.waiting import WaitingReasons
 from harnesses_app.api.base import View, endpoint, present, url_with
@@ -138,7 +138,7 @@ class OneTrial(View):
     def get(self, trial_id: str) -> Json:
         """A trial, with its answer, checks and transcript."""
         trial = find_trial(self.org_id, trial_id)
-        result, has_run = read_result(trial), hasattr(trial, "detail")
+        result, has_run = current_result(trial), hasattr(trial, "detail")
         return trial_json(trial, trial.pack_run.pack.agent_id) | {
             "model": trial.pack_run.model,
             "answer": result.answer.text if has_run else None,

@@ -99,6 +99,7 @@ class RunOut(_Totals):
     packs: list[PackRunOut]
     options: Json
     warnings: list[str]
+    regrade_of_id: str | None = Field(description="The run whose answers it graded again.")
     schedule_id: str | None
     git_commit: str | None
     git_branch: str | None

@@ -1,32 +1,38 @@
 from collections.abc import Iterable, Iterator
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.functional import cached_property
 from django.utils.text import capfirst
 
-from evals_app.grading.outcomes import WORST_FIRST
-from evals_app.models import PackRun, Run
-from evals_app.models.runs import TOTAL_BY_OUTCOME
+from evals_app.models import PackRun, Run, Trial
 from evals_app.pages import scores
 from evals_app.pages.run_form import RunFormPage
+from evals_app.pages.trial_list import TrialList
+from evals_app.pages.trials import refresh_seconds, trial_context
 from evals_app.reports.downloads import ReportFormat, report_download
 from evals_app.reports.floors import floor_in_words, floor_json
 from evals_app.runs.lifecycle import cancel_run, find_run, reopen_run
-from evals_app.runs.queries import RunFilter, TrialFilter, error_codes, list_runs, list_trials, with_packs
+from evals_app.runs.queries import RunFilter, error_codes, find_trial, list_runs, with_packs
 from evals_app.runs.requests import RunRequest
 from evals_app.runs.start import start_run
 from evals_app.runs.study_inputs import is_for_study
+from evals_app.runs.trial_search import TrialSearch
 from evals_app.statistics.floor import FloorState
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.baselines import partial_baseline_warning, pin_run, unpin_run
 from evals_app.studies.unfinished import can_resume
 from evals_app.worker.waiting import WaitingReasons
-from harnesses_app.lib.text import counted
+from harnesses_app.lib.errors import NotFound, UserError
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.lib.validation import parse
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.console_words import in_console_words
+from harnesses_app.pages.form_errors import page_message
+from harnesses_app.pages.paging import Offset
 
 ROWS = 50
+REGRADES_NAMED = 3
+FOLDED_FILTERS = ("pack", "case", "label", "tag", "score", "score_below", "score_above", "input", "value")
 
 
 class Runs(Page):
@@ -41,7 +47,7 @@ class Runs(Page):
             values=request.GET,
             packs=list(all_packs(self.org_id).values_list("agent_id", flat=True)),
             statuses=Run.Status.values,
-            purposes=Run.Purpose.values,
+            purposes=[purpose for purpose in Run.Purpose.values if purpose != Run.Purpose.RUBRIC],
         )
 
 
@@ -77,18 +83,11 @@ class OneRun(Page):
     def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
         run = with_packs(Run.objects.all()).get(pk=self.run.pk)
         pack_runs = {pack_run.pk: pack_run for pack_run in run.pack_runs.all()}
-        page = list_trials(run, self.query(TrialFilter, order="worst", limit=ROWS))
+        search = TrialSearch(run, pack_runs.values())
         # Failures come first, so advice about errors waits for their filter instead of pushing the rows down.
         shows_remedies = not run.failed or request.GET.get("outcome") in ("error", "skip")
-        counts = {outcome.value: getattr(run, TOTAL_BY_OUTCOME[outcome]) for outcome in WORST_FIRST}
         # A pack's means and forgiven failures are worked out when the run stops.
         stopped = [] if run.is_active else list(pack_runs.values())
-        names = sorted(scores.names_in(trial.named_scores for trial in page.rows))
-        columns = names[: scores.MOST_COLUMNS]
-        rows = [
-            (trial, pack_runs[trial.pack_run_id].pack, [trial.named_scores.get(name) for name in columns])
-            for trial in page.rows
-        ]
         means = [(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores]
         # A single mean stands among the run's facts, since a card of its own would push the trials down.
         has_one_mean = len(pack_runs) == 1 and sum(len(tiles.shown) for _, tiles in means) == 1
@@ -97,16 +96,14 @@ class OneRun(Page):
             "runs/one.html",
             run=run,
             pack_runs=list(pack_runs.values()),
-            page=page,
-            trials=rows,
-            score_columns=columns,
-            score_count=len(names),
+            every=refresh_seconds(run),
+            has_judge=search.has_judge,
+            regrades=list(run.regrades.order_by("-created_at").values_list("pk", flat=True)[:REGRADES_NAMED]),
             means=[] if has_one_mean else means,
             only_mean=means[0][1].shown[0] if has_one_mean else None,
             reused=run.trials.reused().count() if run.may_reuse and run.is_active else run.reused,
             floors=list(_floor_notices(stopped)),
             error_codes=error_codes(run) if shows_remedies and not run.is_history else [],
-            counts=counts | {"pending": run.trial_count - run.done},
             waiting=WaitingReasons(self.org_id).of(run),
             is_loading=run.is_active
             and not run.done
@@ -122,7 +119,28 @@ class OneRun(Page):
             has_baseline=any(each.pack.baseline_id for each in pack_runs.values()),
             values=request.GET,
             packs=[pack_run.pack.agent_id for pack_run in pack_runs.values()],
+            **self._list_context(search),
         )
+
+    def _list_context(self, search: TrialSearch) -> Json:
+        query, opened = self.request.GET, self._opened_trial()
+        context: Json = {"has_more_filters": any(query.get(name) for name in FOLDED_FILTERS)}
+        try:
+            trials = TrialList(search, query, opened)
+        except UserError as error:
+            # The form stays, to be put right. No rows are shown, since they would pass for the filter's result.
+            context |= {"filter_problem": page_message(error)}
+            return context | TrialList(search, QueryDict()).filters_context()
+        offset = self.query(Offset).offset if query.get("offset") else None
+        context |= {"filters": trials.filters} | trials.filters_context() | trials.rows_context(offset)
+        return context | (trial_context(opened, trials, self.request) if opened else {})
+
+    def _opened_trial(self) -> Trial | None:
+        trial_id = self.request.GET.get("trial")
+        trial = find_trial(self.org_id, trial_id) if trial_id else None
+        if trial and trial.run_id != self.run.pk:
+            raise NotFound("That trial is not one of this run's.")
+        return trial
 
     def do_cancel(self, run_id: str) -> HttpResponse:
         cancel_run(self.run.pk)

@@ -1,31 +1,28 @@
 """Comparisons and explanations."""
 
 from django.db.models import Q
-from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
-from evals_app.models import Run, Study, TrialDetail
-from evals_app.models.runs import trial_id
+from evals_app.models import PackRun, Run, Study
 from evals_app.pages.changes import shown_changes
+from evals_app.pages.comparison_cases import case_groups
 from evals_app.pages.next_steps import form_like, next_steps
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.study_page import StudyPage
 from evals_app.reports.comparisons import (
-    case_in_words,
-    fall_of,
     figures,
     is_worse_on_passes,
     remarks,
-    sections,
 )
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.changes.between import changes_between
 from evals_app.runs.lifecycle import find_run
-from evals_app.runs.queries import Cursor, error_codes
+from evals_app.runs.queries import Cursor, error_codes, with_packs
 from evals_app.stored_packs.versions import all_packs
+from evals_app.studies.conclusion import Sides
 from evals_app.studies.queries import list_studies
 from evals_app.studies.requests import PINNED, ComparisonRequest, ExplanationRequest, parse_side
 from evals_app.studies.rounds import progress_of
@@ -46,8 +43,7 @@ from harnesses_app.pages.console_words import in_console_words
 from harnesses_app.pages.diffs import side_by_side
 from harnesses_app.runtime.remedies import Place, remedy_for
 
-ANSWERS_SHOWN, CASES_SHOWN, CHANGES_SHOWN = 10, 100, 50
-ANSWER_CHARACTERS = 4000
+CHANGES_SHOWN = 50
 EXPLANATIONS_READ, RUNS_READ = 20, 4
 
 
@@ -60,6 +56,14 @@ def progress_context(study: Study) -> Json:
         "evidence": evidence_progress(study),
         "waiting": WaitingReasons(study.org_id).of(study),
     }
+
+
+def _pack_runs_of(study: Study) -> list[PackRun]:
+    """Of its two runs, once it has a result."""
+    if not study.result:
+        return []
+    runs = with_packs(Run.objects.filter(pk__in=[study.baseline_run_id, study.candidate_run_id]))
+    return [pack_run for run in runs for pack_run in run.pack_runs.all()]
 
 
 def _marked(changes: list[Json]) -> list[Json]:
@@ -160,6 +164,11 @@ def _answers(explanation: Study) -> bool:
 
 
 class OneComparison(_Explainable):
+    @cached_property
+    def sides(self) -> Sides:
+        baseline, candidate = (read_packs(None, self.study.sides[name]["pack_runs"]) for name in SIDE_NAMES)
+        return baseline, candidate
+
     def get(self, request: HttpRequest, comparison_id: str) -> HttpResponse:
         study = self.study
         if "format" in request.GET:
@@ -170,12 +179,13 @@ class OneComparison(_Explainable):
         context |= {
             "labels": [in_console_words(study.sides[name]["label"]) for name in SIDE_NAMES],
             "rules": list(settings_in_words(study.rules)),
+            "pack_runs": _pack_runs_of(study),
             "steps": next_steps(study, can_resume=context["can_resume"]),
             "remedies": self._remedies() if context["can_resume"] else [],
         }
         if result := study.result:
             context |= {
-                "sections": self._sections(result),
+                "sections": case_groups(result, self.sides),
                 "figures": figures(result),
                 "remarks": [in_console_words(remark) for remark in remarks(result)],
                 "differences": self._changes(),
@@ -203,39 +213,9 @@ class OneComparison(_Explainable):
         found = (remedy_for(code, Place.CONSOLE) for code in codes)
         return list(dict.fromkeys(filter(None, found)))
 
-    def _sections(self, result: Json) -> list[Json]:
-        groups = sections(result)
-        is_worse = result["verdict"] == "worse"
-        moved = [
-            case
-            for _, cases in groups
-            for case in cases
-            if case["is_blocking"] or case["state"] == "fixed" or (is_worse and fall_of(case) > 0)
-        ][:ANSWERS_SHOWN]
-        ids = [case[f"{side}_trial_id"] for case in moved for side in ("baseline", "candidate")]
-        details = TrialDetail.objects.filter(
-            pk__in=[int(each.removeprefix("trial_"), 16) for each in ids if each]
-        )
-        texts = {
-            trial_id(pk): text
-            for pk, text in details.values_list("pk", Substr("answer", 1, ANSWER_CHARACTERS))
-        }
-        for case in moved:
-            case["answers"] = side_by_side(
-                *(texts.get(case[f"{side}_trial_id"], "") for side in ("baseline", "candidate"))
-            )
-        return [
-            {
-                "title": title,
-                "count": len(cases),
-                "cases": [case | {"words": case_in_words(case)} for case in cases[:CASES_SHOWN]],
-            }
-            for title, cases in groups
-        ]
-
     def _changes(self) -> list[tuple[str, Json]]:
         """For each pack that both sides have."""
-        baseline, candidate = (read_packs(None, self.study.sides[name]["pack_runs"]) for name in SIDE_NAMES)
+        baseline, candidate = self.sides
         return [
             (agent, shown_changes(changes_between(baseline[agent].pack_run, pack.pack_run), self.actor))
             for agent, pack in candidate.items()
@@ -247,7 +227,7 @@ class OneExplanation(_Explainable):
     kind = Study.Kind.EXPLANATION
 
     def get(self, request: HttpRequest, explanation_id: str) -> HttpResponse:
-        context = progress_context(self.study)
+        context = progress_context(self.study) | {"pack_runs": _pack_runs_of(self.study)}
         if result := self.study.result:
             context["causes"] = [
                 (_marked(group), evidence_in_words(group[0])) for group in cause_groups(result)

@@ -11,7 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from evals_app.grading.outcomes import PENDING, WORST_FIRST, Outcome
 from evals_app.models import PackRun, Run, Trial
+from evals_app.models.runs import UNLISTED
 from evals_app.packs.fields import Moment
+from evals_app.runs.lifecycle import STOP_REASONS
+from evals_app.runs.results import read_result
+from evals_app.runs.trial_search import TrialCriteria, TrialSearch
+from evals_app.trials.results import Result
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.ids import is_id
 
@@ -57,15 +62,15 @@ class RunFilter(Cursor):
     until: Moment | None = None
 
 
-class TrialFilter(Cursor):
-    outcome: Literal["pass", "fail", "error", "skip", "pending"] | None = None
-    pack: str | None = Field(None, description="An agent's id.")
-    case: str | None = None
-    search: str | None = Field(None, max_length=200, description="In the case's name and the reason.")
+class TrialFilter(TrialCriteria, Cursor):
     order: Literal["planned", "worst"] = "planned"
 
 
 def with_packs(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.prefetch_related(Prefetch("pack_runs", _light_pack_runs()))
+
+
+def _light_pack_runs() -> QuerySet[PackRun]:
     heavy = (
         "snapshot",
         "min_pass_rates",
@@ -74,9 +79,7 @@ def with_packs(runs: QuerySet[Run]) -> QuerySet[Run]:
         "pack__problems",
         "pack__domain_context",
     )
-    return runs.prefetch_related(
-        Prefetch("pack_runs", PackRun.objects.select_related("pack", "version").defer(*heavy))
-    )
+    return PackRun.objects.select_related("pack", "version").defer(*heavy)
 
 
 def list_runs(org_id: str, wanted: RunFilter) -> Page[Run]:
@@ -88,7 +91,7 @@ def list_runs(org_id: str, wanted: RunFilter) -> Page[Run]:
         **_given(wanted, commit="git_commit__startswith", since="created_at__gte", until="created_at__lt")
     )
     # An explanation makes dozens, which are of interest only from its own page.
-    runs = runs if wanted.purpose else runs.exclude(purpose=Run.Purpose.EXPLAIN)
+    runs = runs if wanted.purpose else runs.exclude(purpose__in=UNLISTED)
     if of_pack := _given(wanted, pack="pack__agent_id", model="model"):
         runs = runs.filter(Exists(PackRun.objects.filter(run=OuterRef("pk"), **of_pack)))
     if wanted.cursor:
@@ -102,11 +105,13 @@ def list_runs(org_id: str, wanted: RunFilter) -> Page[Run]:
     )
 
 
+def trial_search(run: Run) -> TrialSearch:
+    return TrialSearch(run, _light_pack_runs().filter(run=run))
+
+
 def list_trials(run: Run, wanted: TrialFilter) -> Page[Trial]:
     """Each outcome is read from the index in order, so a page of a huge run costs what any other does."""
-    trials = run.trials.filter(**_given(wanted, pack="pack_run__pack__agent_id", case="case"))
-    if wanted.search:
-        trials = trials.filter(Q(case__icontains=wanted.search) | Q(reason__icontains=wanted.search))
+    trials = trial_search(run).matching(wanted)
     is_worst_first = wanted.order == "worst"
     rank, after = map(int, wanted.parts("([0-4])-([0-9]{1,18})")) if wanted.cursor else (0, 0)
     found: list[tuple[int, int, Trial]] = []
@@ -133,9 +138,18 @@ def error_codes(run: Run) -> list[str]:
 def find_trial(org_id: str, trial_id: str) -> Trial:
     number = int(trial_id.removeprefix("trial_"), 16) if is_id(trial_id, "trial") else 0
     trials = Trial.objects.filter(run__org=org_id).select_related("run", "pack_run__pack", "detail")
+    trials = trials.exclude(run__purpose=Run.Purpose.RUBRIC)
     if 0 < number < 2**63 and (trial := trials.filter(pk=number).first()):
         return trial
     raise NotFound("There is no such trial.")
+
+
+def current_result(trial: Trial) -> Result:
+    """As `read_result`. A trial that was to be graded again and has not been keeps its answer, but no grades."""
+    result = read_result(trial)
+    if trial.outcome == PENDING or trial.error_code in STOP_REASONS:
+        result.findings.checks, result.findings.judgement = [], None
+    return result
 
 
 def _given(wanted: BaseModel, **lookups: str) -> dict[str, object]:

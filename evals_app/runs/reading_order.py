@@ -1,0 +1,87 @@
+"""The order in which a person reads a run: the worst cases first, each with all its repeats."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from django.db.models import Count, QuerySet
+
+from evals_app.grading.outcomes import PENDING, WORST_FIRST
+from evals_app.models import Trial
+from evals_app.models.runs import TOTAL_BY_OUTCOME
+from evals_app.runs.sized_cache import SizedCache
+from evals_app.runs.trial_search import TrialCriteria, TrialSearch, failures_by_check
+
+Found = TypeVar("Found")
+_RANKS: dict[str, int] = {outcome: rank for rank, outcome in enumerate((*WORST_FIRST, PENDING))}
+# Ordering and counting read every trial of a run. From this size on, a process keeps its latest results.
+LARGE_RUN = 5000
+_kept = SizedCache[Any](capacity=600_000)
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How many trials each choice of an outcome or a check would show."""
+
+    outcomes: dict[str, int]
+    checks: Counter[str]
+
+
+def reading_order(search: TrialSearch, wanted: TrialCriteria, including: Trial | None = None) -> list[int]:
+    """The ids of the matching trials. Do not change the list.
+
+    `including` is in it even if it does not match, so that a reader who has just labelled it can go on from it.
+    """
+    trials = search.matching(wanted)
+    if including and not trials.filter(pk=including.pk).exists():
+        return _in_order([*_sort_columns(trials), *_sort_columns(Trial.objects.filter(pk=including.pk))])
+    return _remembered("order", search, wanted, lambda: _in_order(_sort_columns(trials)))
+
+
+def _sort_columns(trials: QuerySet[Trial]) -> list[tuple[int, int, str, int]]:
+    return list(trials.values_list("pack_run", "position", "outcome", "pk"))
+
+
+def _in_order(rows: list[tuple[int, int, str, int]]) -> list[int]:
+    ranked = sorted((pack_run, position, _RANKS[outcome], pk) for pack_run, position, outcome, pk in rows)
+    ids_by_worst_rank: list[list[int]] = [[] for _ in _RANKS]
+    case, worst_rank = None, 0
+    for pack_run, position, rank, pk in ranked:
+        if case != (pack_run, position):
+            case, worst_rank = (pack_run, position), rank
+        ids_by_worst_rank[worst_rank].append(pk)
+    return [pk for ids in ids_by_worst_rank for pk in ids]
+
+
+def count_choices(search: TrialSearch, wanted: TrialCriteria) -> Counts:
+    """Under all the filters but `outcome` and `check`, since choosing one of those replaces both."""
+    others = wanted.without("outcome", "check")
+
+    def count() -> Counts:
+        run, trials = search.run, search.matching(others)
+        if others.given:
+            found = dict(trials.values_list("outcome").annotate(Count("pk")))
+        else:
+            found = {outcome: getattr(run, total) for outcome, total in TOTAL_BY_OUTCOME.items()}
+            found[PENDING] = run.trial_count - run.done
+        outcomes = {str(outcome) or "pending": found.get(outcome, 0) for outcome in _RANKS}
+        return Counts(outcomes, failures_by_check(trials))
+
+    return _remembered("counts", search, others, count)
+
+
+def _remembered(
+    kind: str, search: TrialSearch, wanted: TrialCriteria, work_out: Callable[[], Found]
+) -> Found:
+    run = search.run
+    # A label can change at any time, and so can the trials of a run that is not over or is being published.
+    if run.trial_count < LARGE_RUN or run.is_active or run.done < run.trial_count or wanted.label:
+        return work_out()
+    state = (run.finished_at, run.passed, run.failed, run.errors)
+    key = (kind, run.pk, *search.pack_runs, state, *wanted.given.items())
+    found: Found | None = _kept.get(key)
+    if found is None:
+        found = work_out()
+        _kept.put(key, found, len(found) + LARGE_RUN if isinstance(found, list) else LARGE_RUN)
+    return found
