@@ -5,7 +5,9 @@ from html import unescape
 from urllib.parse import urlencode
 
 import pytest
+from django.utils import timezone
 
+from console.accounts.models import Organisation
 from evals_app.history.prune import prune_run
 from evals_app.models import Label, Run, Trial
 from evals_app.pages import trial_list
@@ -29,6 +31,12 @@ def link(html, name):
     return found and unescape(found[1])
 
 
+def label(case, verdict, **fields):
+    trial = Trial.objects.get(case=case)
+    fields = {"org_id": trial.run.org_id, "created_by": "model-labelled"} | fields
+    Label.objects.create(answer_key=trial.answer_key, verdict=verdict, **fields)
+
+
 @pytest.fixture
 def judged(api, files, model):
     """Oslo fails a check, Lima fails a criterion, and `greet` has no judge."""
@@ -48,11 +56,12 @@ def judged(api, files, model):
 
 
 def test_the_page_and_rest_find_the_same_trials(api, judged):
-    trials = {trial.case: trial for trial in Trial.objects.all()}
-    for case, verdicts in {"ask[Lima]": "fail pass", "ask[Oslo]": "fail", "ask[Paris]": "pass"}.items():
-        for verdict in verdicts.split():
-            api.create(f"/trials/{trials[case].public_id}/labels", verdict=verdict)
-    Label.objects.filter(answer_key=trials["ask[Paris]"].answer_key).update(criterion="tone")
+    label("ask[Lima]", "fail")
+    label("ask[Lima]", "pass")
+    label("ask[Oslo]", "fail")
+    label("ask[Paris]", "pass", criterion="tone")
+    label("ask[Paris]", "fail", undone_at=timezone.now())
+    label("greet", "fail", org_id=Organisation.objects.create(name="other").pk)
     for query, wanted in {
         "check=Tone": "ask[Oslo]",
         "check=tone": "ask[Lima]",
@@ -158,7 +167,7 @@ def test_repeats_sit_together_and_next_crosses_pages(api, files, model, monkeypa
 
 def test_next_goes_on_from_a_trial_that_its_label_took_out_of_the_filter(api, judged):
     oslo, lima = (Trial.objects.get(case=f"ask[{city}]").public_id for city in ("Oslo", "Lima"))
-    api.create(f"/trials/{oslo}/labels", verdict="fail")
+    label("ask[Oslo]", "fail")
     html = api.client.get(f"{judged}?label=unlabelled&trial={oslo}").text
     assert link(html, "next-trial") == f"?trial={lima}&label=unlabelled"
 
