@@ -6,6 +6,8 @@ chose to give counts only once chance has picked its trial, and so does each rep
 """
 
 import hashlib
+from functools import lru_cache
+from typing import TypeVar
 
 from django.db.models import Exists, F, Max, Min, OuterRef, Q, QuerySet
 from django.db.models.expressions import Combinable
@@ -19,6 +21,8 @@ GROUPS = (True, False, None)
 # A square of any smaller number fits in the databases' integers.
 _PRIME = 2**31 - 1
 
+Place = TypeVar("Place", int, Combinable)
+
 
 def reviewable_trials(run: Run, criterion: str = "") -> QuerySet[Trial]:
     trials = run.trials.exclude(answer_key="")
@@ -26,15 +30,23 @@ def reviewable_trials(run: Run, criterion: str = "") -> QuerySet[Trial]:
 
 
 def place_in_order(run: Run, trial_id: str = "pk") -> Combinable:
-    """A trial's place in the run's random order, worked out by the database from the field that holds its id.
+    """A trial's place in the run's random order, worked out by the database from the field that holds its id."""
+    field: Combinable = F(trial_id)
+    return place_of(run.pk, field)
 
-    Stored draws rely on this order, so any change to it would empty the samples of old runs.
-    """
-    seed = hashlib.sha256(run.pk.encode()).digest()
-    factor, first, second = (int.from_bytes(seed[at : at + 4]) % (_PRIME - 1) + 1 for at in (0, 4, 8))
-    spread = (F(trial_id) % _PRIME * factor + first) % _PRIME
+
+def place_of(run_id: str, trial_id: Place) -> Place:
+    """Stored draws rely on this order, so any change to it would empty the samples of old runs."""
+    factor, first, second = _seeds(run_id)
+    spread = (trial_id % _PRIME * factor + first) % _PRIME
     # Without the square, trials that follow each other would be evenly spaced in the order.
     return (spread * spread + second) % _PRIME
+
+
+@lru_cache(maxsize=256)
+def _seeds(run_id: str) -> tuple[int, ...]:
+    digest = hashlib.sha256(run_id.encode()).digest()
+    return tuple(int.from_bytes(digest[at : at + 4]) % (_PRIME - 1) + 1 for at in (0, 4, 8))
 
 
 def never_drawn(run: Run, criterion: str) -> QuerySet[Trial]:

@@ -9,10 +9,10 @@ from evals_app.labels.importing import MAX_FILE_BYTES, LabelTable, import_labels
 from evals_app.models import Run
 from evals_app.packs.files import read_bytes
 from evals_app.packs.problems import Problems, shown
-from evals_app.reports.files import check_writable
 from evals_app.runs.lifecycle import find_run
 from evals_app.runs.queries import find_trial
 from harnesses_app.core.actor import Actor
+from harnesses_app.core.data_folder import write_whole
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import note, say
@@ -58,9 +58,12 @@ def export(options: argparse.Namespace) -> None:
     path = Path(str(written)).expanduser()
     if path.suffix.lower() in (".xlsx", ".xlsm", ".tsv", ".json"):
         raise UserError(f"Labels are written as CSV, so give a name such as {path.with_suffix('.csv')}.")
-    check_writable(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(file_content(labels_csv(run, options.criterion)))
+    content = file_content(labels_csv(run, options.criterion))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, content)
+    except OSError as error:
+        raise UserError(f"{shown(path)} cannot be written: {error.strerror}. Give another file.") from None
     say(f"Wrote the answers of {run.pk} to {shown(path)}.")
 
 
@@ -99,6 +102,5 @@ def _run_of(table: LabelTable) -> Run:
             settings.DEFAULT_ORGANISATION_ID, table.rows[0].cells.get("trial_id", "").strip()
         ).run
     except NotFound:
-        raise UserError(
-            f"The file's first row names no stored trial. Say which run it is for: `tackroom labels import last {shown(table.path)}`."
-        ) from None
+        advice = "Say which run it is for, as in `tackroom labels import last FILE`."
+        raise UserError(f"The file's first row names no stored trial. {advice}") from None
