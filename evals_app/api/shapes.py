@@ -29,7 +29,9 @@ class PackOut(Shape):
     id: str = Field(description="The agent's id.")
     agent_id: str
     name: str
-    source: Literal["files", "upload"] | None = Field(description="Null when only its history is here.")
+    source: Literal["files", "upload", "console"] | None = Field(
+        description="Null when only its history is here."
+    )
     version: str | None = Field(description="The digest of the current content.")
     case_count: int | None
     can_run: bool

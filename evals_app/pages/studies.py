@@ -4,7 +4,7 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 
-from evals_app.models import PackRun, Run, Study
+from evals_app.models import Run, Study
 from evals_app.pages.changes import shown_changes
 from evals_app.pages.comparison_cases import case_groups
 from evals_app.pages.next_steps import form_like, next_steps
@@ -20,7 +20,7 @@ from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.changes.between import changes_between
 from evals_app.runs.lifecycle import find_run
-from evals_app.runs.queries import Cursor, error_codes, with_packs
+from evals_app.runs.queries import Cursor, error_codes
 from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.conclusion import Sides
 from evals_app.studies.queries import list_studies
@@ -56,14 +56,6 @@ def progress_context(study: Study) -> Json:
         "evidence": evidence_progress(study),
         "waiting": WaitingReasons(study.org_id).of(study),
     }
-
-
-def _pack_runs_of(study: Study) -> list[PackRun]:
-    """Of its two runs, once it has a result."""
-    if not study.result:
-        return []
-    runs = with_packs(Run.objects.filter(pk__in=[study.baseline_run_id, study.candidate_run_id]))
-    return [pack_run for run in runs for pack_run in run.pack_runs.all()]
 
 
 def _marked(changes: list[Json]) -> list[Json]:
@@ -179,7 +171,6 @@ class OneComparison(_Explainable):
         context |= {
             "labels": [in_console_words(study.sides[name]["label"]) for name in SIDE_NAMES],
             "rules": list(settings_in_words(study.rules)),
-            "pack_runs": _pack_runs_of(study),
             "steps": next_steps(study, can_resume=context["can_resume"]),
             "remedies": self._remedies() if context["can_resume"] else [],
         }
@@ -227,7 +218,7 @@ class OneExplanation(_Explainable):
     kind = Study.Kind.EXPLANATION
 
     def get(self, request: HttpRequest, explanation_id: str) -> HttpResponse:
-        context = progress_context(self.study) | {"pack_runs": _pack_runs_of(self.study)}
+        context = progress_context(self.study)
         if result := self.study.result:
             context["causes"] = [
                 (_marked(group), evidence_in_words(group[0])) for group in cause_groups(result)

@@ -14,7 +14,6 @@ from evals_app.health.tiers import Tier, relaxed_in_words
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, TierStats
 from evals_app.models.runs import TOTAL_BY_OUTCOME, trial_id
 from evals_app.pages import charts
-from evals_app.pages.standing_tags import judge_standing
 from evals_app.reports import score_wording, wording
 from evals_app.stored_packs.versions import all_packs
 from harnesses_app.definitions.dependants import dependants_of
@@ -169,12 +168,6 @@ def strip(row: CaseStats, most: int = 20) -> SafeString:
 def harness_address(harness: str) -> str:
     name, _, number = harness.partition("@")
     return f"/harnesses/{quote(name, safe='')}/revisions" + (f"?number={number}" if number.isdigit() else "")
-
-
-@register.simple_tag
-def standing_of_run(pack_runs: Iterable[PackRun]) -> str:
-    """A template cannot spread a list over a tag's arguments."""
-    return judge_standing(*pack_runs)
 
 
 @register.filter
