@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from evals_app.agreement.standing import Standings
-from evals_app.models import CaseStats, PackRun, StoredPack, Study, Trial
+from evals_app.agreement.standing_labels import judge_identity
+from evals_app.models import CaseStats, PackRun, Run, StoredPack, Study, Trial
 from evals_app.trials.snapshot import Snapshot
 from harnesses_app.lib.text import Json
 
@@ -13,13 +14,14 @@ RECENT_RUNS = 5
 
 
 class JudgeInRun(NamedTuple):
-    judge_key: str
+    identity: str
     run_id: str
 
 
 def recent_snapshots(pack: StoredPack) -> list[tuple[Snapshot, str]]:
     """Newest first, those of the pack's judged runs, each with its run's id and the pack's current context."""
-    rows = pack.pack_runs.exclude(mean_score=None).order_by("-created_at").values_list("snapshot", "run")
+    judged = pack.pack_runs.exclude(mean_score=None).exclude(run__purpose=Run.Purpose.RUBRIC)
+    rows = judged.order_by("-created_at").values_list("snapshot", "run")
     current = {"domain_context": pack.domain_context}
     return [(Snapshot.model_validate(snapshot | current), run_id) for snapshot, run_id in rows[:RECENT_RUNS]]
 
@@ -28,8 +30,11 @@ def latest_judges(rows: Iterable[CaseStats]) -> dict[int, JudgeInRun]:
     """By each row's id, the judge of its newest judged trial. Rows that have none are left out."""
     windows = {row.pk: [trial for _, trial, _ in row.window] for row in rows}
     ids = [trial for trials in windows.values() for trial in trials]
-    judged = Trial.objects.filter(pk__in=ids, judge_passed__in=[True, False])
-    judges = {pk: JudgeInRun(key, run_id) for pk, key, run_id in judged.values_list("pk", "judge_key", "run")}
+    judged = Trial.objects.filter(pk__in=ids, judge_passed__isnull=False)
+    judges = {
+        pk: JudgeInRun(judge_identity(judge_key, pack_run), run_id)
+        for pk, judge_key, pack_run, run_id in judged.values_list("pk", "judge_key", "pack_run", "run")
+    }
     # A window is oldest first, so the newest trial is the one that stays.
     return {pk: judges[trial] for pk, trials in windows.items() for trial in trials if trial in judges}
 

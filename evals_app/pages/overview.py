@@ -1,6 +1,7 @@
 from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 
+from evals_app.agreement.standing_lookups import latest_judges
 from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
@@ -51,10 +52,9 @@ class Overview(ClearingPage):
 
     def get(self, request: HttpRequest) -> HttpResponse:
         page = page_at(all_packs(self.org_id), self.query(Offset).offset)
+        going = Run.objects.filter(org=self.org_id, status__in=ACTIVE).exclude(purpose=Run.Purpose.RUBRIC)
         # Sorted here: asked to sort them, SQLite would walk every run instead of the few that are active.
-        active = sorted(
-            with_packs(Run.objects.filter(org=self.org_id, status__in=ACTIVE))[:100], key=lambda run: run.pk
-        )[:10]
+        active = sorted(with_packs(going)[:100], key=lambda run: run.pk)[:10]
         reasons = WaitingReasons(self.org_id)
         return self.show(
             "overview.html",
@@ -71,8 +71,10 @@ def _needing_attention(attention: Attention) -> Json:
     failing = attention.worst_first(attention.present.filter(trouble__in=[Trouble.FAILING, Trouble.FLAKY]))
     causes, cause_count = attention.errors(CAUSES_SHOWN)
     gone = [each for each in attention.gone if each.troubled]
+    troubled = attention.standings(failing[:CASES_SHOWN])
     return {
-        "troubled": attention.standings(failing[:CASES_SHOWN]),
+        "troubled": troubled,
+        "judged_cases": latest_judges(each.row for each in troubled),
         "more_cases": len(failing[CASES_SHOWN:]),
         "causes": [(cause, _model_to_clear(cause, attention)) for cause in causes],
         "more_causes": cause_count - len(causes),

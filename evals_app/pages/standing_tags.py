@@ -8,8 +8,9 @@ from django.utils.safestring import SafeString
 
 from evals_app.agreement.standing import Standing, Standings
 from evals_app.agreement.standing_lookups import JudgeInRun, pack_runs_of, recent_snapshots
-from evals_app.models import PackRun, Run, StoredPack, Study, Trial
+from evals_app.models import CaseStats, PackRun, Run, StoredPack, Study, Trial
 from evals_app.packs.pack import Scenario
+from harnesses_app.lib.text import Json
 
 register = template.Library()
 # What a tag takes: any number of pack runs, runs and lists of them. A name that the template lacks gives "".
@@ -35,10 +36,14 @@ def judge_standing(context: template.Context, *shown: Shown, label: str = "Judge
 
 
 @register.simple_tag(takes_context=True)
-def prepare_standings(context: template.Context, *shown: Shown) -> str:
-    """Put this before a loop that uses `judge_standing`, so that its rows make no queries of their own."""
-    standings_in(context).prepare(_pack_runs_in(shown))
-    return ""
+def any_judged(context: template.Context, *shown: Shown) -> bool:
+    """Use it before a loop that has `judge_standing` in it. The rows then make no queries of their own."""
+    return standings_in(context).of_pack_runs(list(_pack_runs_in(shown))) is not None
+
+
+@register.filter
+def latest_runs(pack_rows: Iterable[Json]) -> list[PackRun | None]:
+    return [row["latest"] for row in pack_rows]
 
 
 @register.simple_tag(takes_context=True)
@@ -53,9 +58,10 @@ def study_standing(context: template.Context, study: Study, label: str = "Judge:
 
 
 @register.simple_tag(takes_context=True)
-def case_standing(context: template.Context, judge: JudgeInRun | None, label: str = "Judge:") -> str:
-    """For a row of statistics, whose judge `latest_judges` gives."""
-    return _html(standings_in(context).of_keys([judge.judge_key]), judge.run_id, label) if judge else ""
+def case_standing(context: template.Context, row: CaseStats, label: str = "Judge:") -> str:
+    """For a row of statistics. The page gives `judged_cases`, from `latest_judges`."""
+    judge: JudgeInRun | None = context["judged_cases"].get(row.pk)
+    return _html(standings_in(context).of_judges([judge.identity]), judge.run_id, label) if judge else ""
 
 
 @register.simple_tag(takes_context=True)
@@ -69,7 +75,7 @@ def pack_standing(context: template.Context, pack: StoredPack, scenario: Scenari
     for snapshot, run_id in snapshots[pack.pk]:
         if key := snapshot.judge_key(scenario):
             label = f"Judge, {snapshot.judge(scenario.rubric).label}:"
-            return _html(standings.of_keys([key]), standings.latest_run_labelled([key]) or run_id, label)
+            return _html(standings.of_judges([key]), standings.labels.latest_run([key]) or run_id, label)
     return _html(Standing(rubrics=1, unchecked_rubrics=1), None, "Judge:")
 
 

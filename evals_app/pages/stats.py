@@ -1,7 +1,6 @@
 """The rolling `user_harness_stats`, as a page and as CSV."""
 
 import csv
-import re
 from typing import Literal
 
 from django.db.models import Expression, F, FloatField, OrderBy
@@ -9,11 +8,13 @@ from django.db.models.functions import Cast, NullIf
 from django.http import HttpRequest, HttpResponse
 from pydantic import ConfigDict
 
+from evals_app.agreement.standing_lookups import latest_judges
 from evals_app.stored_packs.versions import all_packs
 from evals_app.trends.attention import ANY_TROUBLE, CLEARED, GONE, ROLLING_RATE, Attention, Trouble
 from evals_app.trends.case_totals import summarise
 from evals_app.trends.gone import clear_gone
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.spreadsheet_cells import as_text_cell
 from harnesses_app.lib.text import counted
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.paging import Offset, page_at
@@ -94,10 +95,12 @@ class Stats(ClearingPage):
         ]
         page = page_at(ids, wanted.offset)
         offered = attention.rows_in(CLEARED if wanted.state == CLEARED else None)
+        listed = attention.standings(page.rows)
         return self.show(
             "stats.html",
             page=page,
-            rows=[(each, summarise([each.row])) for each in attention.standings(page.rows)],
+            rows=[(each, summarise([each.row])) for each in listed],
+            judged_cases=latest_judges(each.row for each in listed),
             headings=headings,
             values=request.GET,
             packs=list(all_packs(self.org_id).values_list("agent_id", flat=True)),
@@ -133,13 +136,8 @@ def _csv(attention: Attention, ids: list[int]) -> HttpResponse:
     for start in range(0, len(ids), _CSV_BATCH):
         for row, state, _, _ in attention.standings(ids[start : start + _CSV_BATCH]):
             stats = summarise([row])
-            names = map(_inert, (row.pack.agent_id, row.case, row.model))
+            names = map(as_text_cell, (row.pack.agent_id, row.case, row.model))
             writer.writerow(
                 (*names, state, *(stats[name] for name in _CSV), row.last_outcome, stats["last_ts"])
             )
     return response
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. Some split a line at semicolons, even within quotes."""
-    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[-=+@\uff1d\uff0b\uff0d\uff20])", r"\1'", cell)

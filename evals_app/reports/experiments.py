@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from evals_app.reports.columns import aligned, one_line
 from evals_app.reports.comparisons import plain
 from evals_app.reports.markdown import code
 from evals_app.reports.prices import price
@@ -93,21 +94,12 @@ def _disagreements_title(listed: int, count: int) -> str:
 
 
 def experiment_lines(result: Json, *, verbose: bool = False) -> list[str]:
-    lines = ["", *_aligned(_table(result, _one_line)), footnote(result), *study_standing(result)]
+    lines = ["", *aligned(_table(result, one_line)), footnote(result), *study_standing(result)]
     lines += ["", *remarks(result)]
-    rows, count = _disagreements(result, _one_line, None if verbose else MOST_CASES_LISTED)
+    rows, count = _disagreements(result, one_line, None if verbose else MOST_CASES_LISTED)
     if count:
-        lines += ["", f"{_disagreements_title(len(rows) - 1, count)}:", *_aligned(rows)]
+        lines += ["", f"{_disagreements_title(len(rows) - 1, count)}:", *aligned(rows)]
     return [*lines, "", *(f"{arm['arm']}: {arm['run_id']}" for arm in result["arms"])]
-
-
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def experiment_markdown(result: Json) -> str:

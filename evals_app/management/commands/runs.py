@@ -5,6 +5,7 @@ from urllib.parse import quote
 from django.conf import settings
 
 from evals_app.management import flags
+from evals_app.management.agreement import add_agreement_action
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import check_report_paths, work_and_report, write_other_formats
 from evals_app.management.history import add_history_actions
@@ -62,6 +63,7 @@ class Command(ProductCommand):
         for function in (pin, unpin):
             (action := add(function)).add_argument("run", metavar="RUN", help="a run's id, or `last`")
             flags.add_server_flag(action, "one of a team's runs")
+        add_agreement_action(add)
         add_history_actions(add)
 
 
