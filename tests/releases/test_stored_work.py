@@ -1,5 +1,8 @@
 """Commands go on from what a release stored. Each test changes only what no other reads."""
 
+import csv
+import io
+
 import pytest
 
 from tests.releases import replies
@@ -117,3 +120,18 @@ def test_an_agents_health_settings_still_take_effect(stored):
     assert checked.code == 0, checked
     (request,) = stored.model.requests
     assert "Write about a refund." in request.last and "One line." in request.last
+
+
+def test_a_label_on_an_old_answer_follows_it_into_a_new_run(stored):
+    def exported(run_id):
+        rows = csv.DictReader(io.StringIO(stored.command(f"labels export {run_id}").text))
+        return {(row["case"], row["repeat"]): row for row in rows}
+
+    old_run = stored.facts["runs"]["finished"]
+    old = exported(old_run)
+    lines = [f"{row['trial_id']},fail,model-labelled" for row in old.values()]
+    (stored.folder / "labels.csv").write_text("\n".join(["trial_id,verdict,note", *lines]))
+    assert stored.command(f"labels import {old_run} labels.csv").code == 0
+    new = exported(stored.command("run --harness-agent clerk --harness-json").json["run_id"])
+    assert new and all(row["answer_key"] == old[name]["answer_key"] for name, row in new.items())
+    assert {row["verdict"] for row in new.values()} == {"fail"}
