@@ -11,7 +11,9 @@ from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case
 from evals_app.packs.tables import Row
 from harnesses_app.lib.errors import UserError, plain_form
+from harnesses_app.lib.spreadsheet_cells import as_text_cell, from_text_cell
 from harnesses_app.lib.text import clip, quoted
+from harnesses_app.management.terminal import escape_controls
 
 _CHANGED = "this row's answer is not the one that the run has. Export the run again, and label its answer."
 # A spreadsheet may save a short answer such as 3.50, 1/2 or true in a form of its own.
@@ -111,7 +113,10 @@ def _plain(text: str) -> str:
 
 
 def _is_same_answer(written: str, answer: str, *, has_key: bool) -> bool:
-    if _plain(written) in (_plain(answer), _plain(clip(answer, MAX_CELL))):
+    # An export cuts a long answer. One to stdout also escapes control characters, after the cell's opening quote.
+    cut = clip(answer, MAX_CELL)
+    printed = from_text_cell(escape_controls(f'"{as_text_cell(cut)}')[1:])
+    if _plain(written) in map(_plain, (answer, cut, printed)):
         return True
     if not has_key or max(len(written), len(answer)) > _REFORMATTED_UP_TO:
         return False

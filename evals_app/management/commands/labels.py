@@ -1,5 +1,4 @@
 import argparse
-import sys
 from pathlib import Path
 
 from django.conf import settings
@@ -47,13 +46,7 @@ def export(options: argparse.Namespace) -> None:
     run = _find(_either("run", options.run, options.named_run) or "last")
     written = _either("file", options.file, options.out)
     if written in (None, "-"):
-        text = labels_csv(run, options.criterion)
-        # Control characters are escaped for a terminal, but a file must get the answers as they are.
-        if sys.stdout.isatty():
-            say(text.removesuffix("\n"))
-        else:
-            sys.stdout.buffer.write(text.encode(errors="replace"))
-            sys.stdout.flush()
+        say(labels_csv(run, options.criterion).removesuffix("\n"))
         return
     path = Path(str(written)).expanduser()
     if path.suffix.lower() in (".xlsx", ".xlsm", ".tsv", ".json"):

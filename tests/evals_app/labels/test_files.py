@@ -145,6 +145,23 @@ def test_inputs_keep_apart_from_the_files_own_columns_and_a_reformatted_figure_i
     assert imported(project, [row | {"answer": "3.5", "verdict": "pass"}]).out == "Imported 1 label.\n"
 
 
+@pytest.mark.parametrize(
+    "answer", ["::yes\x1b[2J\r\n- a\r- b\n::c", "=yes " + "long " * 7000], ids=["odd", "long"]
+)
+def test_an_awkward_answer_is_still_recognised(project, model, answer):
+    project.scenario()
+    model.agent = answer
+    project.run()
+    (row,) = exported(project)
+    assert "\x1b" not in row["answer"] and len(row["answer"]) < 32_767
+    assert imported(project, [row | {"verdict": "pass"}]).out == "Imported 1 label.\n"
+    project.tackroom("labels", "export", "last", "whole.csv")
+    assert (
+        project.tackroom("labels", "import", "whole.csv").out
+        == "Imported 0 labels. 1 row said nothing new.\n"
+    )
+
+
 def test_files_that_hold_no_labels_or_too_many_are_refused(project, model, monkeypatch):
     judged_run(project, model, 1)
     monkeypatch.setattr(importing, "MAX_ROWS", 1)
