@@ -30,13 +30,13 @@ def history(api, trial):
 
 def test_a_change_of_mind_is_a_new_label_and_no_label_changes_an_outcome(api, project, model):
     run = judged_run(project, model, 1)
-    trial, before = run.trials.get(), api.get(f"/runs/{run.pk}/report")
+    trial, before = run.trials.get(), api.get(f"/runs/{run.pk}/report")["results"]
     first = api.create(address(trial), verdict="pass", note=None, criterion=None)
     second = api.create(address(trial), verdict="fail", note=" Too curt. ")
     assert (second["note"], second["created_by"], second["answer"]) == ("Too curt.", "local user", "yes 0")
     assert api.create(address(trial), verdict="fail", note="Too curt.") == second != first
     assert history(api, trial) == [("fail", "in_force"), ("pass", "replaced")]
-    assert api.get(f"/runs/{run.pk}/report") == before
+    assert api.get(f"/runs/{run.pk}/report")["results"] == before
     assert api.expect(200, "POST", f"/labels/{second['id']}/undo")["undone_by"] == "local user"
     assert history(api, trial) == [("fail", "undone"), ("pass", "in_force")]
 

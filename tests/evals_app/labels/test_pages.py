@@ -16,7 +16,7 @@ def text_of(response, selector="main"):
 
 def press(client, path, action, **more):
     address, fields = read_form(client, path, action)
-    return client.post(address, fields | more, follow=True)
+    return client.post(address, fields | {"action": action} | more, follow=True)
 
 
 def shown(client, path):
