@@ -1,7 +1,7 @@
 from django.urls import path
 from rest_framework.response import Response
 
-from evals_app.api import shapes
+from evals_app.api import rubric_drafts, shapes
 from evals_app.api.runs import RunView
 from evals_app.runs.lifecycle import find_run
 from evals_app.runs.regrade_changes import regrade_changes
@@ -23,4 +23,4 @@ class Regrade(RunView):
         return self.answer(run, 201, **{} if is_new else {"Idempotent-Replayed": "true"})
 
 
-urlpatterns = [path("runs/<str:run_id>/regrade", Regrade.as_view())]
+urlpatterns = [path("runs/<str:run_id>/regrade", Regrade.as_view()), *rubric_drafts.urlpatterns]

@@ -1,0 +1,1 @@
+"""Drafts of a rubric: trying one on labelled answers, and saving it to the pack."""

@@ -1,0 +1,83 @@
+"""The answers of a run that people have labelled, each once, with what the run's judge said of it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from evals_app.models import Label
+from evals_app.models.runs import trial_id
+from evals_app.packs.pack import Case, Rubric
+from evals_app.rubric_drafts.run_rubrics import RunRubric
+from evals_app.trials.results import stored_scores
+
+# In place of a criterion's name, for a label or a verdict on the answer as a whole.
+OVERALL = ""
+VERDICT_COLUMNS = ("judge_passed", "scores", "score")
+
+
+class GivenLabel(NamedTuple):
+    passed: bool
+    note: str
+    created_by: str
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledAnswer:
+    key: str
+    trial: int
+    case: Case
+    # Both are keyed by criterion.
+    labels: dict[str, GivenLabel]
+    verdicts: dict[str, bool]
+    first_labelled_at: datetime
+
+    @property
+    def trial_id(self) -> str:
+        return trial_id(self.trial)
+
+
+def verdicts_of(
+    rubric: Rubric, judge_passed: bool | None, scores: dict[str, float] | None, score: float | None
+) -> dict[str, bool]:
+    """From a trial's `VERDICT_COLUMNS`. A judge that did not score everything has given no verdict."""
+    if judge_passed is None:
+        return {}
+    named = stored_scores(scores, score)
+    verdicts = {call.name: named[call.name] >= call.min_score for call in rubric.calls if call.name in named}
+    return verdicts | {OVERALL: judge_passed}
+
+
+def labelled_answers(rubrics: Sequence[RunRubric]) -> list[list[LabelledAnswer]]:
+    """For each of these rubrics of one pack run, in the order of their trials."""
+    pack_run, frozen = rubrics[0].pack_run, rubrics[0].frozen
+    in_use = Label.objects.filter(org=pack_run.run.org_id, undone_at=None)
+    labels: dict[str, dict[str, GivenLabel]] = defaultdict(dict)
+    first_labelled_at: dict[str, datetime] = {}
+    rows = in_use.filter(answer_key__in=pack_run.trials.values("answer_key")).values_list(
+        "pk", "answer_key", "criterion", "verdict", "note", "created_by", "created_at", "trial"
+    )
+    labelled_on = set()
+    for _, key, criterion, verdict, note, created_by, created_at, trial in sorted(rows):
+        labelled_on.add(trial)
+        labels[key][criterion] = GivenLabel(verdict == Label.Verdict.PASS, note, created_by)
+        first_labelled_at.setdefault(key, created_at)
+    found: list[dict[str, LabelledAnswer]] = [{} for _ in rubrics]
+    places: Mapping[str, int] = {
+        name: at for at, rubric in enumerate(rubrics) for name in rubric.scenario_ids
+    }
+    trials = pack_run.trials.filter(answer_key__in=in_use.values("answer_key"))
+    for pk, key, position, *columns in sorted(
+        trials.values_list("pk", "answer_key", "position", *VERDICT_COLUMNS)
+    ):
+        case = frozen.cases[position]
+        place = places.get(case.scenario.id)
+        if place is None or key not in labels:
+            continue
+        # Of the repeats that gave one answer, the one that was labelled stands for all, or else the first with a verdict.
+        earlier = found[place].get(key)
+        if earlier is None or not earlier.verdicts or pk in labelled_on:
+            verdicts = verdicts_of(rubrics[place].rubric, *columns)
+            found[place][key] = LabelledAnswer(key, pk, case, labels[key], verdicts, first_labelled_at[key])
+    return [list(answers.values()) for answers in found]
