@@ -10,6 +10,7 @@ const keptControls = (form) => [...form.querySelectorAll("[name]")].filter((each
 const hasText = (form) => form.querySelector("textarea, input:is([type=text], [type=number], [type=url], :not([type]))");
 const isBox = (control) => control.type === "checkbox";
 const valueOf = (control) => (isBox(control) && !control.checked ? null : control.value);
+const fieldsOf = (form) => keptControls(form).map((control) => [control.name, valueOf(control)]);
 
 function draftName(form) {
   const address = new URL(form.getAttribute("action") ?? "", location);
@@ -19,9 +20,8 @@ function draftName(form) {
 
 function keepDraft(form, sentAs = null) {
   if (!document.body.dataset.user || !hasText(form)) return;
-  const fields = keptControls(form).map((control) => [control.name, valueOf(control)]);
   try {
-    sessionStorage.setItem(draftName(form), JSON.stringify({ fields, sentAs }));
+    sessionStorage.setItem(draftName(form), JSON.stringify({ fields: fieldsOf(form), sentAs }));
   } catch {
     // The text is too large for the storage. An older draft must not come back in its place.
     sessionStorage.removeItem(draftName(form));
@@ -64,11 +64,14 @@ function restoreDraft(form) {
   if (!draft || form.querySelector("fieldset[disabled]")) return;
   // The server has refused this form, and has filled it in again itself, perhaps merged with a newer revision.
   if (draft.sentAs && "isAnswer" in document.body.dataset) return keepDraft(form);
-  const copy = form.cloneNode(true);
-  if (!fill(copy, draft.fields)) return sessionStorage.removeItem(draftName(form));
-  fill(form, draft.fields);
+  // A form whose fields come and go is handed its draft, and has to put it back itself.
+  const restoresItself = "restoresItself" in form.dataset;
+  const isDifferent = restoresItself ? JSON.stringify(draft.fields) !== JSON.stringify(fieldsOf(form)) : fill(form.cloneNode(true), draft.fields);
+  if (!isDifferent) return sessionStorage.removeItem(draftName(form));
   form.dataset.isRestored = "";
   document.getElementById("restored").hidden = "draftIsPlain" in form.dataset;
+  if (restoresItself) return form.dispatchEvent(new CustomEvent("draft-found", { bubbles: true, detail: draft.fields }));
+  fill(form, draft.fields);
   form.dispatchEvent(new Event("input", { bubbles: true }));
 }
 

@@ -9,24 +9,28 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
 from pydantic import ConfigDict, Field
 
+from evals_app.authoring.scenario_files import delete_scenario
 from evals_app.models import CaseStats, PackRun, Schedule, StoredPack
-from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack
 from evals_app.pages import charts, scores
 from evals_app.pages.changes import changes_address
 from evals_app.pages.overview import pack_rows
+from evals_app.pages.pack_cases import cases_context
 from evals_app.pages.pack_frame import frame_context
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.tags import pack_address
 from evals_app.runs.changes.between import changes_of_pairs
+from evals_app.stored_packs.edits import EditConflict
+from evals_app.stored_packs.files import require_revision
 from evals_app.stored_packs.upload import upload_pack
 from evals_app.stored_packs.versions import all_packs, find_pack
 from evals_app.trends.attention import BY_TROUBLE
 from evals_app.trends.pack_history import cells_of, points_in, trend_runs, with_earlier_runs
 from evals_app.worker import schedules
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, clip
+from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
+from harnesses_app.pages.conflicts import shown_revision
 from harnesses_app.pages.paging import Offset, page_at
 
 HEAT_RUNS, HEAT_CASES = 30, 30
@@ -53,6 +57,8 @@ class View(Offset):
 
     tab: Literal["trends", "cases", "schedules"] = "trends"
     model: str | None = None
+    # The scenario that was just saved, which the list of cases shows first.
+    saved: str = ""
     days: int | None = Field(None, ge=1, le=3650)
 
 
@@ -70,8 +76,23 @@ class OnePack(RunFormPage):
 
     def get(self, request: HttpRequest, agent_id: str) -> HttpResponse:
         view = self.query(View)
+        if "tab" not in request.GET and self.pack.is_empty and not self.pack.pack_runs.exists():
+            view.tab = "cases"
         tab = {"trends": self._trends, "cases": self._cases, "schedules": self._schedules}[view.tab]
         return self.show(f"packs/{view.tab}.html", **frame_context(self.pack, view.tab), **tab(view))
+
+    def do_delete_scenario(self, agent_id: str) -> HttpResponse:
+        path = self.typed.get("file", "")
+        based_on = shown_revision(self.typed, require_revision(self.pack).number)
+        try:
+            delete_scenario(self.actor, self.pack, path, based_on)
+        except EditConflict:
+            advice = "Look at it again, and delete it if you still want to."
+            raise UserError(
+                f"{path} was not deleted, because someone has just changed it. {advice}"
+            ) from None
+        message = f"{path} is deleted. Its past results stay, and the Revisions tab can bring it back."
+        return self.done(message, f"{pack_address(self.pack)}?tab=cases")
 
     def do_schedule(self, agent_id: str) -> HttpResponse:
         when = {name: self.typed.get(name, "").strip() or None for name in ("cron", "timezone")}
@@ -142,34 +163,7 @@ class OnePack(RunFormPage):
         return list(in_latest.values_list("case", flat=True))
 
     def _cases(self, view: View) -> Json:
-        content = Pack.model_validate(self.pack.current.content) if self.pack.current else None
-        found = [
-            each for each in (content.scenarios if content else ()) if view.search.lower() in each.id.lower()
-        ]
-        page, texts = page_at(found, view.offset, 25), content.texts if content else {}
-        defaults = content.inputs if content else {}
-        scenarios = [
-            {
-                "scenario": scenario,
-                "checks": [
-                    (each["type"], {k: v for k, v in each.items() if k not in ("type", "frozen")})
-                    for each in scenario.assertions
-                ],
-                "expected": (defaults | scenario.inputs).get("expected_output") or scenario.expected_output,
-                "has_own_checks": any(variant.assertions for variant in scenario.variants),
-                "tools": [tool.model_dump(exclude_defaults=True) for tool in scenario.tools],
-                "fixtures": [
-                    (path, None if key.startswith(IMAGE_KEY_PREFIX) else clip(texts[key], 20_000))
-                    for path, key in scenario.fixtures
-                ],
-                "state": clip(texts.get(scenario.state_key or "", ""), 20_000),
-                "variants": [
-                    (f"{scenario.id}[{variant.label}]", variant) for variant in scenario.variants[:100]
-                ],
-            }
-            for scenario in page.rows
-        ]
-        return {"page": page, "scenarios": scenarios, "values": self.request.GET}
+        return cases_context(self.pack, view.search, view.offset, view.saved) | {"values": self.request.GET}
 
     def _schedules(self, view: View) -> Json:
         own = [

@@ -32,11 +32,11 @@ def review(source: PackSource, subject: Subject, registry: Registry | None) -> N
         if scenario.rubric and scenario.rubric.can_fail:
             continue
         cases = source.pack.cases_of(scenario)[:CASES_TRIED]
-        if warning := asyncio.run(_first_weakness(cases)):
+        if warning := asyncio.run(first_weakness(cases)):
             document.warning(("assertions",), warning)
 
 
-async def _first_weakness(cases: list[Case]) -> str | None:
+async def first_weakness(cases: list[Case]) -> str | None:
     for case in cases:
         if case.has_assertions and (warning := await _weakness(case)):
             return warning

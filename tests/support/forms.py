@@ -9,7 +9,11 @@ def read_form(client, path, action):
     """The address and the fields of the page's first form that has this action."""
     page = BeautifulSoup(client.get(path).content, "html.parser")
     form = page.find(attrs={"name": "action", "value": action}).find_parent("form")
-    fields = {"action": action}
+    return form.get("action", path), {"action": action} | fields_of(form)
+
+
+def fields_of(form):
+    fields = {}
     for control in form.select("input[name], textarea[name], select[name]"):
         if control.name == "textarea":
             fields[control["name"]] = control.text.removeprefix("\n")
@@ -19,4 +23,4 @@ def read_form(client, path, action):
             fields[control["name"]] = control.get("value", "")
         elif control.has_attr("checked"):
             fields[control["name"]] = control.get("value", "on")
-    return form.get("action", path), fields
+    return fields
