@@ -27,16 +27,15 @@ class Disagreement:
 
 def find_disagreements(samples: Iterable[Sample]) -> list[Disagreement]:
     """Chosen labels are among them. The bad answers that the judge passed come first."""
-    found: dict[tuple[str, str], Disagreement] = {}
+    found: dict[tuple[str, str, str], Disagreement] = {}
     for sample in samples:
         judged, criterion = sample.judged, sample.criterion
         in_sample = {trial.pk for _, trial in sample.trials}
         for trial in judged.labelled(criterion):
             verdict = bool(judged.verdict(trial.grade, criterion))
             if verdict != judged.labels[criterion][trial.answer_key].has_passed:
-                each = found.setdefault(
-                    (trial.answer_key, criterion), Disagreement(trial, criterion, verdict)
-                )
+                key = (trial.answer_key, trial.grade.judge_key, criterion)
+                each = found.setdefault(key, Disagreement(trial, criterion, verdict))
                 each.trials += 1
                 each.is_in_sample |= trial.pk in in_sample
     return sorted(found.values(), key=lambda each: (not each.judge_passed, each.trial.pk, each.criterion))

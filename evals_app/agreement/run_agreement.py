@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from evals_app.agreement.disagreements import disagreements_json, find_disagreements
 from evals_app.agreement.figures import criterion_names, figures, pack_figures, rubric_figures
 from evals_app.agreement.judged_run import JudgedRun
-from evals_app.agreement.notes import notes_on, summary_of
+from evals_app.agreement.notes import notes_on, summary_of, warnings_on
 from evals_app.agreement.samples import Basis, Sample, best_sample, own_sample
 from evals_app.agreement.standing import Standings
 from evals_app.grading.outcomes import PENDING, Outcome
@@ -46,7 +46,11 @@ def run_agreement(run: Run, listing: Listing, standings: Standings | None = None
         "disagreement_count": len(disagreements),
         "disagreements": disagreements_json(judged, shown),
     }
-    return document | {"summary": summary_of(document, run), "notes": notes_on(document)}
+    return document | {
+        "summary": summary_of(document, run),
+        "warnings": warnings_on(document),
+        "notes": notes_on(document),
+    }
 
 
 def _origin(sample: Sample) -> Json:

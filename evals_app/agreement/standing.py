@@ -32,7 +32,7 @@ class Standing:
 
     @property
     def is_lenient(self) -> bool:
-        return self.passed_bad >= MIN_MISSES_NAMED and 2 * self.passed_bad > self.bad
+        return self.passed_bad >= MIN_MISSES_NAMED and 3 * self.passed_bad >= self.bad
 
     @property
     def headline(self) -> str:

@@ -90,6 +90,7 @@ class DisagreementOut(Shape):
 class AgreementOut(SampledFigures):
     run_id: str
     summary: str
+    warnings: list[str]
     notes: list[str]
     left_out: TrialsLeftOut = Field(description="The trials that are in neither pass rate.")
     failed_anyway: int = Field(description="The trials that are fails in both, whatever the judge says.")

@@ -43,7 +43,7 @@ def agreement(options: argparse.Namespace) -> None:
         return say_json(document)
     for line in agreement_lines(document):
         say(line)
-    if document["labels_needed"]:
+    if document["labels_needed"] and not document["left_out"]["unfinished"]:
         address = f"{options.server or ''}/runs/{document['drawn_in']}/review"
         say()
         say(

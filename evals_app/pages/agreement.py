@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
+from evals_app.agreement.notes import fault_of
 from evals_app.agreement.run_agreement import Listing, run_agreement
 from evals_app.agreement.standing import Standings
 from evals_app.reports.agreement import MOST_ROWS, breakdowns, kappa_in_words
@@ -33,7 +34,7 @@ class Agreement(Page):
             "agreement/one.html",
             run=run,
             found=found,
-            tone=_tone(found),
+            has_fault=bool(fault_of(found)),
             kappa_words=kappa_in_words(found["kappa"]),
             labels_wanted=found["labelled"] + found["labels_needed"],
             bars=_bars(found),
@@ -43,13 +44,6 @@ class Agreement(Page):
             labelled_run=None if labelled_run == run.pk else labelled_run,
             can_mend=not (run.is_history or run.is_health_check),
         )
-
-
-def _tone(found: Json) -> str:
-    if found["interval"] is None:
-        return "plain"
-    low, high = found["interval"]
-    return "busy" if low <= found["judge_pass_rate"] <= high else "warn"
 
 
 def _bars(found: Json) -> Json | None:

@@ -38,7 +38,7 @@ def breakdowns(document: Json) -> Iterator[tuple[str, list[tuple[str, Json]]]]:
 
 
 def agreement_lines(document: Json) -> list[str]:
-    lines = [document["summary"]]
+    lines = [document["summary"], *(f"Warning: {warning}" for warning in document["warnings"])]
     if document["agreement"] is not None:
         lines += ["", *aligned(_figures(document))]
     if standing := document["judge_standing"]:

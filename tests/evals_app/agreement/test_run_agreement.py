@@ -104,6 +104,7 @@ def test_chosen_labels_are_listed_and_count_only_once_every_trial_has_one(api, p
     label_all(run, lambda number: number > 1)
     found = agreement(api, run)
     assert (found["basis"], found["labelled"], found["chosen"], found["agreement"]) == ("all", 5, 0, 0.4)
+    assert found["summary"].startswith("The judge is too lenient. With the judge, 80% of the trials pass.")
     assert found["interval"] == [0.6, 0.6] and found["false_pass_rate"] == 1
     assert [each["case"] for each in found["disagreements"]] == ["ask[v0]", "ask[v1]", "ask[v4]"]
     assert [each["case"] for each in agreement(api, run, "?offset=1&limit=1")["disagreements"]] == ["ask[v1]"]
@@ -125,7 +126,7 @@ def test_failed_checks_stay_fails_and_what_was_not_judged_is_named(api, project,
     assert (found["judged"], found["failed_anyway"], found["agreement"]) == (5, 3, 0.6)
     assert (found["judge_pass_rate"], found["corrected_pass_rate"]) == approx((2 / 6, 3 / 6))
     assert [each["can_pass"] for each in found["disagreements"]] == [False, True]
-    assert "Neither pass rate counts 1 error or 1 unjudged trial." in found["notes"]
+    assert "Left out of the pass rates: 1 error and 1 unjudged trial." in found["notes"]
 
 
 def test_a_judge_that_cannot_fail_is_said_to_be_so(api, project):
