@@ -35,6 +35,7 @@ class PackOut(Shape):
     version: str | None = Field(description="The digest of the current content.")
     case_count: int | None
     can_run: bool
+    has_edits: bool = Field(description="It has edits from the console that the server's folder lacks.")
     baseline_run_id: str | None = Field(description="The pinned run.")
     problems: list[ProblemOut]
     created_at: datetime

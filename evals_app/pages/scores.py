@@ -8,7 +8,7 @@ from evals_app.models import PackRun
 from evals_app.reports.score_wording import coverage
 
 MOST_TILES = 12
-MOST_COLUMNS = 4
+MOST_IN_ROW = 4
 MOST_CHARTS = 8
 
 

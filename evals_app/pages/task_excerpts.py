@@ -1,5 +1,6 @@
 """A case's task in a line or two, chosen so that it differs from those of the cases around it."""
 
+import re
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -9,8 +10,11 @@ from evals_app.runs.case_index import CaseIndex
 from harnesses_app.lib.text import clip
 
 TASK_CHARACTERS = 200
-# What two cases share is cut down to about these many characters: at its start, and before they differ.
-OPENING_CHARACTERS, LEAD_IN_CHARACTERS = 20, 20
+# Of a long opening that two cases share, at most this much is kept before the place where they differ.
+LEAD_IN_CHARACTERS = 30
+# An input counts as shown if the excerpt holds this much of it.
+TELLING_CHARACTERS = 20
+_SENTENCE_END = re.compile(r"[.?!] ")
 MOST_INPUTS, INPUT_CHARACTERS = 3, 80
 
 
@@ -37,7 +41,7 @@ def task_excerpt(index: CaseIndex, position: int) -> TaskExcerpt:
     details = []
     for name in names:
         value = _one_line(case.inputs.get(name, ""))
-        if value[:OPENING_CHARACTERS] not in text and name not in ("description", "description_append"):
+        if value[:TELLING_CHARACTERS] not in text and name not in ("description", "description_append"):
             others = [_one_line(each.inputs.get(name, "")) for each in siblings]
             details.append((name, clip(_telling_part(value, others), INPUT_CHARACTERS)))
     details = details[:MOST_INPUTS]
@@ -59,8 +63,10 @@ def _telling_part(text: str, others: list[str]) -> str:
     """The text's start, but without most of a long opening that one of the others has too."""
     openings = [commonprefix([text, other]) for other in others if other != text]  # noqa: RUF071
     shared = max(map(len, openings), default=0)
-    if shared > OPENING_CHARACTERS + 2 * LEAD_IN_CHARACTERS:
-        opening = text[:OPENING_CHARACTERS].rsplit(" ", 1)[0]
-        lead_in = text[shared - LEAD_IN_CHARACTERS : shared].split(" ", 1)[-1]
-        text = f"{opening} … {lead_in}{text[shared:]}"
+    if shared > LEAD_IN_CHARACTERS:
+        # It starts at a sentence if one is near, and else at a word.
+        lead_in = text[shared - LEAD_IN_CHARACTERS : shared]
+        sentences = _SENTENCE_END.split(lead_in)
+        kept = sentences[-1] if len(sentences) > 1 else lead_in.split(" ", 1)[-1]
+        text = f"… {kept}{text[shared:]}"
     return clip(text, TASK_CHARACTERS)

@@ -44,7 +44,7 @@ class Row:
     trial: Trial
     answer: str
     reason: str
-    scores: list[float | None]
+    scores: list[tuple[str, float]]
     label: Label | None
 
     @property
@@ -69,6 +69,10 @@ class CaseRows:
     @property
     def passes(self) -> int:
         return self.outcomes[Outcome.PASS]
+
+    @property
+    def graded(self) -> int:
+        return self.passes + self.outcomes[Outcome.FAIL]
 
 
 class TrialList:
@@ -113,15 +117,15 @@ class TrialList:
         found = Trial.objects.only(*_ROW_FIELDS).annotate(excerpt=excerpt).in_bulk(page.rows)
         trials = [found[pk] for pk in page.rows if pk in found]
         names = sorted(scores.names_in(trial.named_scores for trial in trials))
-        # The score that the rows are filtered by is always among the columns.
-        columns = sorted(names, key=lambda name: name != self.wanted.score)[: scores.MOST_COLUMNS]
+        # The score that the rows are filtered by is always shown.
+        shown = sorted(names, key=lambda name: name != self.wanted.score)[: scores.MOST_IN_ROW]
         labels = labels_by_answer(self.search.run.org_id, [trial.answer_key for trial in trials])
         rows = [
             Row(
                 trial,
                 clip(trial.excerpt or "", ANSWER_CHARACTERS).strip(),
                 clip(trial.reason, REASON_CHARACTERS),
-                [trial.named_scores.get(name) for name in columns],
+                [(name, trial.named_scores[name]) for name in shown if name in trial.named_scores],
                 labels.get(trial.answer_key),
             )
             for trial in trials
@@ -129,7 +133,7 @@ class TrialList:
         return {
             "page": page,
             "cases": self._by_case(rows),
-            "score_columns": columns,
+            "shown_scores": shown,
             "score_count": len(names),
         }
 

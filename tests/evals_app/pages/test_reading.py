@@ -82,7 +82,7 @@ def test_the_page_and_rest_find_the_same_trials(api, judged):
         over_rest = sorted(trial["case"] for trial in api.get(f"{judged}/trials?{query}")["data"])
         on_page = sorted(row.removesuffix("#1") for row in rows_of(api, f"{judged}?{query}"))
         assert over_rest == on_page == wanted.split(), query
-    assert "labelled pass, unlike the judge" in text_of(api, judged)
+    assert "labelled pass judged fail" in text_of(api, judged)
 
 
 def test_a_filter_that_names_nothing_is_refused_and_shows_no_rows(api, judged):
@@ -104,7 +104,7 @@ def test_a_filter_that_names_nothing_is_refused_and_shows_no_rows(api, judged):
 def test_rows_show_the_task_the_answer_and_the_reason_even_once_pruned(api, judged):
     prune_run(Run.objects.get())
     shown = unescape(text_of(api, judged))
-    assert "Is Oslo a capital? no <b>way</b>Tone (contains_any): wanted" in shown
+    assert "Is Oslo a capital? no <b>way</b> Tone (contains_any): wanted" in shown
     assert "Failed on Tone 1 tone 1" in shown and "<b>way" not in api.client.get(judged).text
     assert "Failed on tone 1 " in text_of(api, f"{judged}?input=city&value=Lima")
     trial = Trial.objects.get(case="ask[Oslo]").public_id
@@ -134,8 +134,7 @@ def test_rows_of_one_matrix_differ_however_much_they_share(api, files):
     api.sync()
     tasks = [each.task for each in api.client.get(api.run()).context["cases"]]
     for city, early, late in zip(CITIES, tasks[:3], tasks[3:], strict=True):
-        assert early.text.startswith("Answer the") and early.text.endswith(f"What of {city}?")
-        assert len(early.text) < 80 and ("then", f"And {city}?") in late.details
+        assert early.text == f"… What of {city}?" and ("then", f"And {city}?") in late.details
 
 
 @pytest.mark.parametrize("large_run", [1, 5000], ids=["remembered", "worked out"])
@@ -148,6 +147,7 @@ def test_repeats_sit_together_and_next_crosses_pages(api, files, model, monkeypa
     api.finish(run := api.run(repeat=2, concurrency=1))
     order = ["ask[v2]#2", "ask[v2]#1", "ask[v1]#1", "ask[v1]#2", "ask[v0]#1", "ask[v0]#2"]
     assert [row for offset in (0, 2, 4) for row in rows_of(api, f"{run}?offset={offset}")] == order
+    assert "ask[v2] #2 1 of 2 passed" in text_of(api, run)
     assert rows_of(api, f"{run}?outcome=pass") == ["ask[v0]#1", "ask[v0]#2"]
     first = Trial.objects.get(outcome="fail").public_id
     for start, prefix in ((f"?trial={first}", run), (f"/trials/{first}", "")):
