@@ -13,7 +13,9 @@
     const before = byId("pane").dataset.trial;
     const oldPane = byId("pane");
     const parts = { target: "#pane", select: "#pane", selectOOB: `#live,${LIST}`, swap: "outerHTML settle:0ms" };
-    const request = htmx.ajax("get", address, { source: "#loader", push: address, ...parts }).catch(() => {});
+    // While the run goes on, its summary is drawn again too, because that is what asks for updates of this address.
+    const headers = "live" in byId("live").dataset ? {} : { "X-List-Only": "yes" };
+    const request = htmx.ajax("get", address, { source: "#loader", push: address, headers, ...parts }).catch(() => {});
     loading = request;
     await request;
     if (loading !== request) return;
@@ -63,11 +65,11 @@
     else if (!event.repeat) waitingKeys.push(event.key);
   });
 
-  // A label that was given in the pane shows in the list too.
+  // A label that was given in the pane shows in the list and in the judge's standing too.
   document.addEventListener("htmx:afterRequest", ({ detail }) => {
     if (!isOpen() || loading || !detail.successful || detail.requestConfig.verb === "get") return;
     const address = location.pathname + location.search;
-    htmx.ajax("get", address, { source: "#loader", swap: "none", selectOOB: `#steps,${LIST}` }).catch(() => {});
+    htmx.ajax("get", address, { source: "#loader", swap: "none", selectOOB: `#live,#steps,${LIST}` }).catch(() => {});
   });
 
   if (isOpen()) showPlace();

@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Iterator
 
 from django.http import HttpRequest, HttpResponse, QueryDict
+from django.utils.cache import patch_vary_headers
 from django.utils.functional import cached_property
 from django.utils.text import capfirst
 
@@ -32,6 +33,8 @@ from harnesses_app.pages.paging import Offset
 
 ROWS = 50
 REGRADES_NAMED = 3
+# reading.js sends it when it opens a trial and the top of the page can stay as it is.
+LIST_ONLY_HEADER = "X-List-Only"
 FOLDED_FILTERS = ("pack", "case", "label", "tag", "score", "score_below", "score_above", "input", "value")
 
 
@@ -82,45 +85,56 @@ class OneRun(Page):
 
     def get(self, request: HttpRequest, run_id: str) -> HttpResponse:
         run = with_packs(Run.objects.all()).get(pk=self.run.pk)
-        pack_runs = {pack_run.pk: pack_run for pack_run in run.pack_runs.all()}
-        search = TrialSearch(run, pack_runs.values())
+        pack_runs = list(run.pack_runs.all())
+        search = TrialSearch(run, pack_runs)
+        context = self._list_context(search) | {
+            "run": run,
+            "has_judge": search.has_judge,
+            "values": request.GET,
+            "packs": [pack_run.pack.agent_id for pack_run in pack_runs],
+        }
+        if LIST_ONLY_HEADER not in request.headers:
+            context |= self._summary_context(run, pack_runs)
+        response = self.show("runs/one.html", **context)
+        patch_vary_headers(response, [LIST_ONLY_HEADER])
+        return response
+
+    def _summary_context(self, run: Run, pack_runs: list[PackRun]) -> Json:
+        """For runs/summary.html."""
         # Failures come first, so advice about errors waits for their filter instead of pushing the rows down.
-        shows_remedies = not run.failed or request.GET.get("outcome") in ("error", "skip")
+        shows_remedies = not run.failed or self.request.GET.get("outcome") in ("error", "skip")
         # A pack's means and forgiven failures are worked out when the run stops.
-        stopped = [] if run.is_active else list(pack_runs.values())
+        stopped = [] if run.is_active else pack_runs
         means = [(each.pack, scores.mean_tiles(each)) for each in stopped if each.scores]
         # A single mean stands among the run's facts, since a card of its own would push the trials down.
         has_one_mean = len(pack_runs) == 1 and sum(len(tiles.shown) for _, tiles in means) == 1
         is_unfinished = not run.is_active and run.passed + run.failed < run.trial_count
-        return self.show(
-            "runs/one.html",
-            run=run,
-            pack_runs=list(pack_runs.values()),
-            every=refresh_seconds(run),
-            has_judge=search.has_judge,
-            regrades=list(run.regrades.order_by("-created_at").values_list("pk", flat=True)[:REGRADES_NAMED]),
-            means=[] if has_one_mean else means,
-            only_mean=means[0][1].shown[0] if has_one_mean else None,
-            reused=run.trials.reused().count() if run.may_reuse and run.is_active else run.reused,
-            floors=list(_floor_notices(stopped)),
-            error_codes=error_codes(run) if shows_remedies and not run.is_history else [],
-            waiting=WaitingReasons(self.org_id).of(run),
-            is_loading=run.is_active
+        return {
+            "has_summary": True,
+            "pack_runs": pack_runs,
+            "every": refresh_seconds(run),
+            "regrades": list(
+                run.regrades.order_by("-created_at").values_list("pk", flat=True)[:REGRADES_NAMED]
+            ),
+            "means": [] if has_one_mean else means,
+            "only_mean": means[0][1].shown[0] if has_one_mean else None,
+            "reused": run.trials.reused().count() if run.may_reuse and run.is_active else run.reused,
+            "floors": list(_floor_notices(stopped)),
+            "error_codes": error_codes(run) if shows_remedies and not run.is_history else [],
+            "waiting": WaitingReasons(self.org_id).of(run),
+            "is_loading": run.is_active
             and not run.done
-            and any(p.model.startswith("local/") for p in pack_runs.values()),
-            is_unfinished=is_unfinished,
-            is_for_study=is_for_study(run),
-            can_retry=is_unfinished and not (run.is_history or run.is_health_check or is_for_study(run)),
-            can_finish_study=bool(is_unfinished and run.study and can_resume(run.study)),
-            ungraded=run.trial_count - run.passed - run.failed,
-            warnings=[in_console_words(warning) for warning in run.warnings],
-            pin_warning=partial_baseline_warning(run) if self.typed.get("action") == "pin" else None,
-            is_pinned=any(each.pack.baseline_id == each.pk for each in pack_runs.values()),
-            has_baseline=any(each.pack.baseline_id for each in pack_runs.values()),
-            values=request.GET,
-            packs=[pack_run.pack.agent_id for pack_run in pack_runs.values()],
-            **self._list_context(search),
-        )
+            and any(p.model.startswith("local/") for p in pack_runs),
+            "is_unfinished": is_unfinished,
+            "is_for_study": is_for_study(run),
+            "can_retry": is_unfinished and not (run.is_history or run.is_health_check or is_for_study(run)),
+            "can_finish_study": bool(is_unfinished and run.study and can_resume(run.study)),
+            "ungraded": run.trial_count - run.passed - run.failed,
+            "warnings": [in_console_words(warning) for warning in run.warnings],
+            "pin_warning": partial_baseline_warning(run) if self.typed.get("action") == "pin" else None,
+            "is_pinned": any(each.pack.baseline_id == each.pk for each in pack_runs),
+            "has_baseline": any(each.pack.baseline_id for each in pack_runs),
+        }
 
     def _list_context(self, search: TrialSearch) -> Json:
         query, opened = self.request.GET, self._opened_trial()

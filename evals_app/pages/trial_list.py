@@ -89,10 +89,7 @@ class TrialList:
 
     @cached_property
     def _place(self) -> int:
-        # A comparison that ends drops the trials that it no longer needs, and may have just dropped this one.
-        if self.opened and self.opened.pk in self.order:
-            return self.order.index(self.opened.pk)
-        return 0
+        return self.order.index(self.opened.pk) if self.opened else 0
 
     @property
     def _offset_of_opened(self) -> int:

@@ -33,10 +33,11 @@ def reading_order(search: TrialSearch, wanted: TrialCriteria, including: Trial |
 
     `including` is in it even if it does not match, so that a reader who has just labelled it can go on from it.
     """
-    trials = search.matching(wanted)
-    if including and not trials.filter(pk=including.pk).exists():
-        return _in_order([*_sort_columns(trials), *_sort_columns(Trial.objects.filter(pk=including.pk))])
-    return _remembered("order", search, wanted, lambda: _in_order(_sort_columns(trials)))
+    order = _remembered("order", search, wanted, lambda: _in_order(_sort_columns(search.matching(wanted))))
+    if including is None or including.pk in order:
+        return order
+    own_row = (including.pack_run_id, including.position, including.outcome, including.pk)
+    return _in_order([*_sort_columns(search.matching(wanted).exclude(pk=including.pk)), own_row])
 
 
 def _sort_columns(trials: QuerySet[Trial]) -> list[tuple[int, int, str, int]]:
