@@ -52,6 +52,9 @@ class Server:
             self._headers["Authorization"] = f"Bearer {token}"
 
     def get(self, path: str) -> Any:
+        return self._parsed(self.download(path))
+
+    def download(self, path: str) -> bytes:
         return self._patiently(urllib.request.Request(f"{self.url}/api/v1/{path}", headers=self._headers))
 
     def post(self, path: str, body: object, key: str = "") -> Any:
@@ -64,9 +67,19 @@ class Server:
             raise UserError(
                 f"That is {len(content) >> 20} MiB to send, over the server's limit of {MAX_BODY_BYTES >> 20}."
             )
-        return self._patiently(urllib.request.Request(f"{self.url}/api/v1/{path}", content, headers))
+        request = urllib.request.Request(f"{self.url}/api/v1/{path}", content, headers)
+        return self._parsed(self._patiently(request))
 
-    def _patiently(self, request: urllib.request.Request) -> Any:
+    def not_tackroom(self) -> UserError:
+        return UserError(f"{self.url} does not answer as a Tackroom server does. Check --server.")
+
+    def _parsed(self, answer: bytes) -> Any:
+        try:
+            return from_json(answer)
+        except ValueError:
+            raise self.not_tackroom() from None
+
+    def _patiently(self, request: urllib.request.Request) -> bytes:
         lost_at = None
         while True:
             try:
@@ -80,10 +93,11 @@ class Server:
                     lost_at = time.monotonic()
             time.sleep(1)
 
-    def _send(self, request: urllib.request.Request) -> Any:
+    def _send(self, request: urllib.request.Request) -> bytes:
         try:
             with self._opener.open(request, timeout=ANSWER_S) as response:
-                return from_json(response.read())
+                answer: bytes = response.read()
+                return answer
         except urllib.error.HTTPError as refusal:
             raise self._refused(refusal) from None
         except (OSError, http.client.HTTPException) as error:
@@ -91,9 +105,7 @@ class Server:
                 f"{self.url} could not be reached: {getattr(error, 'reason', error)}."
             ) from None
         except ValueError:
-            raise UserError(
-                f"{self.url} does not answer as a Tackroom server does. Check --server."
-            ) from None
+            raise self.not_tackroom() from None
 
     def _refused(self, refusal: urllib.error.HTTPError) -> Exception:
         if refusal.code >= 500 or refusal.code == 429:

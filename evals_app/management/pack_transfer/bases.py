@@ -1,0 +1,40 @@
+"""Finding a file's base: the last content that the folder and the console had in common.
+
+Each function returns the base's ETag, or None if there is no base. Where the evidence points two ways there is none,
+which makes a difference between the two sides a conflict.
+"""
+
+from evals_app.management.pack_transfer.history import Step
+
+
+def base_from_record(
+    recorded: str | None, revision: int, steps: list[Step], current: str | None, committed: list[str]
+) -> str | None:
+    """The base that the dotfile records, unless git has since moved the folder and not the dotfile."""
+    earlier = {step.etag for step in steps if step.number <= revision}
+    # Another clone, or CI, has pushed this content, and it has reached this folder through git.
+    for step in reversed(steps):
+        if step.etag and step.etag not in earlier and step.etag in (current, *committed):
+            return step.etag
+    # A pulled edit was never committed, and a checkout has put the older file back. That is no change to push.
+    is_pulled_edit = any(step.etag == recorded and not step.is_from_folder for step in steps)
+    is_checked_out = current in committed[:1] and current in earlier
+    if recorded and is_pulled_edit and recorded not in committed and is_checked_out:
+        return current
+    return recorded
+
+
+def base_from_history(steps: list[Step], current: str | None, committed: list[str]) -> str | None:
+    """The base of a file in a folder that has no dotfile."""
+    in_console = [step.etag for step in reversed(steps) if step.etag]
+    in_folder = [etag for etag in (current, *committed) if etag]
+    shared = set(in_console) & set(in_folder)
+    if shared:
+        newest = {next(etag for etag in side if etag in shared) for side in (in_console, in_folder)}
+        # They disagree if one side went back to an older content, and nothing says which.
+        return newest.pop() if len(newest) == 1 else None
+    # If folders have only ever brought the content that the file began with, the folder's is an edit of that.
+    brought = {step.etag for step in steps if step.is_from_folder}
+    if current and steps and brought == {steps[0].etag}:
+        return steps[0].etag
+    return None
