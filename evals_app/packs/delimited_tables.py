@@ -3,20 +3,18 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from evals_app.packs.limits import MAX_COLUMNS, MAX_TEXT_BYTES
 from evals_app.packs.markdown_tables import is_rule
-from evals_app.packs.tables import BadTable, Record, Row, Warn, find_header, is_blank, named_rows, names_in
+from evals_app.packs.tables import BadTable, FindHeader, Record, Row, Warn, is_blank, named_rows, names_in
 from harnesses_app.lib.text import quoted
 
 _DELIMITERS = ",;\t|"
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
 
 
-def delimited_rows(
-    text: str, is_expected: Callable[[str], bool], warn: Warn, *, is_tsv: bool = False
-) -> Iterator[Row]:
+def delimited_rows(text: str, find_header: FindHeader, warn: Warn, *, is_tsv: bool = False) -> Iterator[Row]:
     """Read the rows of a CSV or TSV table, whichever delimiter it uses.
 
     With `is_tsv`, a header of one column is taken to be from a table with tabs.
@@ -25,7 +23,7 @@ def delimited_rows(
     delimiters = sorted(_DELIMITERS, key=lambda delimiter: delimiter != "\t") if is_tsv else list(_DELIMITERS)
     if named := _NAMED_DELIMITER.match(text):
         delimiters, text = [named[1]], "\n" + text[named.end() :]
-    headers = {each: find_header(_records(text, each), is_expected) for each in delimiters}
+    headers = {each: find_header(_records(text, each)) for each in delimiters}
     delimiter = max(headers, key=lambda each: (headers[each].expected, len(headers[each].cells)))
     header = headers[delimiter]
     if len(header.cells) > MAX_COLUMNS:

@@ -1,76 +1,81 @@
 """Writing a recorded conversation as a scenario that starts at its last user message."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from evals_app.packs.from_session import as_yaml, recorded_cases
+from evals_app.packs.from_session import image_fixtures, judged_against, recorded_cases
 from evals_app.packs.limits import MAX_HISTORY_MESSAGES, MAX_STAND_INS, MAX_YAML_BYTES, MIB
-from evals_app.packs.placeholders import PLACEHOLDER
+from evals_app.packs.new_scenarios import BRACE, Literals, NewFiles, NewScenario
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.tool_schema import StandInEntry
 from evals_app.packs.trace_files import RecordedConversation, read_trace_file
 from evals_app.packs.yaml_reader import parse_yaml
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, clip, counted, map_strings, quoted
+from harnesses_app.lib.text import Json, clip, counted, quoted
 from harnesses_app.runtime.chat_format import chat_message
 from harnesses_app.runtime.messages import Message
 
 PERSONAL_DATA = (
     "Traces hold personal data. Read the scenario, and remove what must not be shared or committed."
 )
-# The input that stands for "{" where recorded text would be taken for a placeholder.
-_BRACE = "open_brace"
 _COMMENTS = {
+    "": PERSONAL_DATA,
     "history": "What was said before the last user message.",
     "description": "The last user message. It is sent with nothing added.",
-    "inputs": f'Keeps recorded braces as text: {{{_BRACE}}} is sent as "{{".',
+    "inputs": f'Keeps recorded braces as text: {{{BRACE}}} is sent as "{{".',
     "tools": "Stand-ins that replay the recorded results. Remove them if the agent brings its own tools.",
     "assertions": "TODO: replace this with what a good answer must do. Until then, every trial is an error.",
 }
 
 
-@dataclass(frozen=True, slots=True)
-class ImportedScenario:
-    text: str
-    # What was left out or guessed.
-    notes: list[str]
-
-
-def import_trace(path: Path, trace_id: str | None = None) -> ImportedScenario:
+def import_trace(path: Path, trace_id: str | None = None) -> NewScenario:
     """Raises UserError."""
-    recorded = read_trace_file(path, trace_id)
+    return scenario_from_record(read_trace_file(path, trace_id), shown(path))
+
+
+def scenario_from_record(
+    recorded: RecordedConversation, name: str, files: NewFiles | None = None, *, is_answer_right: bool = False
+) -> NewScenario:
+    """Messages call the record by `name`. Without `files`, the scenario has no images. Raises UserError."""
     notes = list(recorded.notes)
     messages = _sendable(recorded.messages, notes)
     last = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
     if last is None or not messages[last].text.strip():
-        raise UserError(f"{shown(path)}: the conversation has no last user message with text. Add one.")
+        raise UserError(f"{name}: the conversation has no last user message with text. Add one.")
     history = [message for message in messages[:last] if not _is_empty(message)]
     if len(history) > MAX_HISTORY_MESSAGES:
         raise UserError(
-            f"{shown(path)}: the history is over the limit of {MAX_HISTORY_MESSAGES:,} messages. Remove the oldest."
+            f"{name}: the history is over the limit of {MAX_HISTORY_MESSAGES:,} messages. Remove the oldest."
+        )
+    fixtures = image_fixtures(messages[last], files)
+    if images := sum(len(message.images) for message in recorded.messages) - len(fixtures):
+        notes.append(
+            f'left out {counted(images, "image or file", "images or files")}. Add what is needed to "fixtures".'
         )
     # The first case that fits decides, so this turn's results go before the history's.
     results = [m for m in (*recorded.results, *messages[last:], *reversed(history)) if m.answers]
-    tools = _stand_ins(recorded, results, notes)
-    templates = [messages[last].text, [tool["cases"] for tool in tools]]
-    description, cases = escaped = map_strings(templates, _with_literal_braces)
-    scenario = {
+    literal = Literals()
+    fields: Json = {
         "history": [_without_nulls(chat_message(message)) for message in history],
-        "description": description,
+        "description": literal(messages[last].text),
         "verbatim": True,
-        "inputs": {_BRACE: "{"} if escaped != templates else None,
-        "tools": [tool | {"cases": own} for tool, own in zip(tools, cases, strict=True)],
-        "assertions": [{"type": "todo"}],
+        "fixtures": fixtures,
+        "inputs": literal.inputs,
+        "tools": [tool | {"cases": literal(tool["cases"])} for tool in _stand_ins(recorded, results, notes)],
     }
-    text = f"# {PERSONAL_DATA}\n"
-    for key, value in scenario.items():
-        if value:
-            text += (f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else "") + as_yaml({key: value})
-    _check_size(text, path)
-    return ImportedScenario(text, notes)
+    answer = recorded.last_answer.strip()
+    if is_answer_right and answer:
+        fields["optional_eval"] = judged_against(literal(answer))
+    else:
+        fields["assertions"] = [{"type": "todo"}]
+    if is_answer_right and not answer:
+        notes.append("the conversation does not end with an answer, so there is none to compare with.")
+    scenario = NewScenario(fields, notes, _COMMENTS)
+    _check_size(scenario.text, name)
+    return scenario
 
 
 def _is_empty(message: Message) -> bool:
@@ -79,11 +84,6 @@ def _is_empty(message: Message) -> bool:
 
 def _without_nulls(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def _with_literal_braces(text: str) -> str:
-    """Braces around a quotation mark, as in JSON, are never a placeholder and can stay as they are."""
-    return PLACEHOLDER.sub(lambda match: match[0] if '"' in match[1] else f"{{{_BRACE}}}{match[1]}}}", text)
 
 
 def _sendable(recorded: list[Message], notes: list[str]) -> list[Message]:
@@ -109,10 +109,6 @@ def _sendable(recorded: list[Message], notes: list[str]) -> list[Message]:
     if system := sum(message.role == "system" for message in recorded):
         notes.append(
             f"left out {counted(system, 'system message')}, since the agent's own prompt is what is tested."
-        )
-    if images := sum(len(message.images) for message in recorded):
-        notes.append(
-            f'left out {counted(images, "image or file", "images or files")}. Add what is needed to "fixtures".'
         )
     if unpaired := unpaired + len(results):
         notes.append(
@@ -199,12 +195,12 @@ def _is_valid(tool: Json) -> bool:
     return True
 
 
-def _check_size(text: str, path: Path) -> None:
+def _check_size(text: str, name: str) -> None:
     problems = Problems()
     if len(text.encode()) > MAX_YAML_BYTES:
         fault = f"it is over the limit of {MAX_YAML_BYTES // MIB} MiB."
-    elif parse_yaml(text, path, problems) is None:
+    elif parse_yaml(text, Path(name), problems) is None:
         fault = problems.errors[0].message
     else:
         return
-    raise UserError(f"{shown(path)}: its scenario could not be read: {fault} Shorten the recorded messages.")
+    raise UserError(f"{name}: its scenario could not be read: {fault} Shorten the recorded messages.")

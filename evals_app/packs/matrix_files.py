@@ -1,32 +1,24 @@
 """`inputs.matrix_file`: a table's rows, added to the scenario's matrix as if they had been written there."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from evals_app.packs import schema
 from evals_app.packs.attachments import Attachments
 from evals_app.packs.code_checks import names_code
-from evals_app.packs.delimited_tables import delimited_rows
-from evals_app.packs.files import read_bytes, read_text
-from evals_app.packs.json_tables import json_rows
-from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_VARIANTS
-from evals_app.packs.markdown_tables import without_fence
+from evals_app.packs.files import read_bytes
+from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.problems import Problems
-from evals_app.packs.tables import BadTable, Row
+from evals_app.packs.table_files import OTHER_WORKBOOKS, is_workbook, table_rows
+from evals_app.packs.tables import BadTable, Header, Record, Row, find_header
 from evals_app.packs.written import MATRIX, placeholders_of
 from evals_app.packs.yaml_reader import Document, Location, parse_yaml
 from harnesses_app.lib.errors import plain_form
 
 _WHERE = ("inputs", "matrix_file")
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_JSON_START = re.compile(r'\s*(\{"|\[\s*\{\s*")')
-_WORKBOOKS = (".xlsx", ".xlsm")
-_OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods", ".numbers")
 _OWN_KEYS = frozenset(schema.Variant.model_fields)
 
 
@@ -46,23 +38,23 @@ class _WithTable(Document):
 
 def with_matrix_file(document: Document, attachments: Attachments, pack_placeholders: set[str]) -> Document:
     """Add the rows of the scenario's `matrix_file`, if it names one, to its matrix."""
-    named = _table_name(document)
+    named = table_name(document)
     if not named:
         return document
     inputs = document.data["inputs"]
     path = attachments.locate(document, _WHERE, named)
     if path is None or not attachments.count(document, _WHERE, path):
         return document
-    if path.suffix.lower() in _OTHER_WORKBOOKS:
+    if path.suffix.lower() in OTHER_WORKBOOKS:
         advice = "Save it as .xlsx or as CSV UTF-8, and name that file."
         document.error(_WHERE, f'"{named}" is a kind of workbook that cannot be read. {advice}')
         return document
-    if path.suffix.lower() in _WORKBOOKS and path.name.startswith("~$"):
+    if is_workbook(path.name) and path.name.startswith("~$"):
         advice = 'Name the workbook itself, which has no "~$".'
         document.error(_WHERE, f'"{named}" is the lock file that Excel keeps for an open workbook. {advice}')
         return document
     used = placeholders_of(document.data) | pack_placeholders
-    rows = _read_rows(path, _Columns(used), document.problems, has_code=names_code(document.data))
+    rows = _read_rows(path, Columns(used), document.problems, has_code=names_code(document.data))
     if not rows or not isinstance(inputs.get("matrix") or [], list):
         return document
     matrix = inputs["matrix"] = inputs.get("matrix") or []
@@ -73,16 +65,16 @@ def with_matrix_file(document: Document, attachments: Attachments, pack_placehol
 
 def is_table_refused(document: Document) -> bool:
     """Whether the scenario names a table whose rows could not be added, for a reason that was reported."""
-    return bool(_table_name(document)) and not isinstance(document, _WithTable)
+    return bool(table_name(document)) and not isinstance(document, _WithTable)
 
 
-def _table_name(document: Document) -> str:
+def table_name(document: Document) -> str:
     inputs = document.data.get("inputs") if isinstance(document.data, dict) else None
     named = inputs.get("matrix_file") if isinstance(inputs, dict) else None
     return named.strip() if isinstance(named, str) else ""
 
 
-class _Columns:
+class Columns:
     """Matches a table's headings to input names, so that the column "Order ID" fills {order_id}."""
 
     def __init__(self, placeholders: Iterable[str]) -> None:
@@ -92,11 +84,8 @@ class _Columns:
     def is_expected(self, heading: str) -> bool:
         return plain_form(heading) in self._by_plain_form
 
-    def starts_table(self, line: str) -> bool:
-        """Whether a line starts a JSON table, or is a header with any delimiter."""
-        if line.lstrip().startswith(("{", "[{")) or line.strip() == "[":
-            return True
-        return any(map(self.is_expected, re.split(r'[,;\t|"]', line)))
+    def find_header(self, records: Iterable[Record]) -> Header:
+        return find_header(records, self.is_expected)
 
     def input_name(self, heading: str) -> str:
         if heading in self._exact:
@@ -112,40 +101,14 @@ class _Columns:
         return Row(row.line, cells)
 
 
-def _workbook_rows(path: Path, columns: _Columns, problems: Problems) -> Iterator[Row] | None:
-    # openpyxl is slow to import, and most packs have no workbook.
-    from evals_app.packs.workbooks.rows import workbook_rows
-
+def _read_rows(path: Path, columns: Columns, problems: Problems, *, has_code: bool) -> list[Row]:
     content = read_bytes(path, MAX_TEXT_BYTES, problems)
     if content is None:
-        return None
-    return workbook_rows(content, columns.is_expected, partial(problems.warning, path))
-
-
-def _text_rows(path: Path, columns: _Columns, problems: Problems) -> Iterator[Row] | None:
-    text = read_text(path, MAX_TEXT_BYTES, problems)
-    if text is None:
-        return None
-    warn, suffix = partial(problems.warning, path), path.suffix.lower()
-    text = without_fence(text, columns.starts_table, warn)
-    if suffix in _JSON_SUFFIXES or _JSON_START.match(text):
-        return json_rows(text)
-    return delimited_rows(text, columns.is_expected, warn, is_tsv=suffix == ".tsv")
-
-
-def _read_rows(path: Path, columns: _Columns, problems: Problems, *, has_code: bool) -> list[Row]:
-    read = _workbook_rows if path.suffix.lower() in _WORKBOOKS else _text_rows
-    found = read(path, columns, problems)
-    if found is None:
         return []
     try:
-        rows = [columns.renamed(row) for row in islice(found, MAX_VARIANTS + 1)]
-        if len(rows) > MAX_VARIANTS:
-            raise BadTable(rows[-1].line, f"the table is over the limit of {MAX_VARIANTS:,} rows. Split it.")
-        if not rows:
-            raise BadTable(
-                1, "the table has no rows of data. Add one for each case, below the names of the inputs."
-            )
+        rows = list(
+            map(columns.renamed, table_rows(path.name, content, columns, partial(problems.warning, path)))
+        )
         # A code check can read a column that no placeholder names.
         if not has_code and not any(map(columns.is_expected, (name for row in rows for name in row.cells))):
             raise BadTable(

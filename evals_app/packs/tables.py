@@ -39,8 +39,11 @@ class Row:
 class Header:
     line: int
     cells: list[str]
-    # How many of the cells are names that the caller expects.
+    # How well it fits what the caller expects. Of several delimiters or sheets, the best fit is taken.
     expected: int
+
+
+FindHeader = Callable[[Iterable[Record]], Header]
 
 
 def is_blank(cells: Iterable[str]) -> bool:
@@ -63,6 +66,27 @@ def find_header(records: Iterable[Record], is_expected: Callable[[str], bool]) -
             return Header(line, cells, expected)
     line, cells = first_records[0] if first_records else (1, [])
     return Header(line, cells, expected=0)
+
+
+def guess_header(records: Iterable[Record], is_usual: Callable[[str], bool]) -> Header:
+    """Find the header of a table whose columns may have any names. Only a narrower title may stand above it."""
+    first_records = list(islice(records, _ROWS_SEARCHED_FOR_HEADER))
+    if not first_records:
+        return Header(1, [], expected=0)
+    widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in first_records]
+    usual_names = [
+        sum(is_usual(cell.strip(' "')) for cell in cells[:MAX_COLUMNS]) for _, cells in first_records
+    ]
+    # The first row that is more than half as wide as most are.
+    common_width = sorted(widths)[len(widths) // 2]
+    index = next(index for index, width in enumerate(widths) if 2 * width > common_width)
+    named = next((index for index, count in enumerate(usual_names) if count), None)
+    if named is not None and (named < index or max(widths[:named], default=0) < widths[named]):
+        index = named
+    line, cells = first_records[index]
+    # With the right delimiter, the rows have as many cells as the header.
+    alike = sum(len(others) == len(cells) > 1 for _, others in first_records)
+    return Header(line, cells, usual_names[index] * _ROWS_SEARCHED_FOR_HEADER + alike)
 
 
 def named_rows(records: Iterable[Record], header_line: int, warn: Warn, *, unit: str) -> Iterator[Row]:

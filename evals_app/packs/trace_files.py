@@ -1,4 +1,4 @@
-"""Reading a recorded conversation from a file of OTLP JSON or of chat messages."""
+"""Reading a recorded conversation from OTLP JSON, chat messages or plain text."""
 
 import json
 import re
@@ -9,13 +9,14 @@ from typing import Any
 
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
+from evals_app.packs.plain_chats import read_plain_chat
 from evals_app.packs.problems import Problems, shown
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, parse_reply_json, quoted
 from harnesses_app.runtime.chat_format import ChatFormatError, read_chat
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.traces.otlp import is_otlp, read_otlp
-from harnesses_app.runtime.traces.span_messages import input_messages, offered_tools
+from harnesses_app.runtime.traces.span_messages import input_messages, offered_tools, output_messages
 from harnesses_app.runtime.traces.spans import Span
 from harnesses_app.runtime.traces.steps import kind_of, steps_of
 from harnesses_app.runtime.traces.work import IncompleteTrace, work_of
@@ -23,7 +24,12 @@ from harnesses_app.runtime.traces.work import IncompleteTrace, work_of
 MAX_TRACE_BYTES = 64 * MIB
 _VALUE_START = re.compile(r"\S")
 _ITEM_START = re.compile(r"[^\s,\]]")
-_FORMATS = "Give OTLP JSON, or a list of messages in OpenAI's chat format."
+_JSON_START = re.compile(r'\s*(\{|\[\s*[]{"])')
+_FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
+_FORMATS = (
+    "Give OTLP JSON, a list of messages in OpenAI's chat format, "
+    'or text with "User:" and "Assistant:" before the messages.'
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +41,22 @@ class RecordedConversation:
     results: list[Message] = field(default_factory=list)
     # What the person should know about how it was read.
     notes: list[str] = field(default_factory=list)
+    # What the model answered to all the messages. Only a span records that apart from them.
+    replies: list[Message] = field(default_factory=list)
+
+    @property
+    def last_answer(self) -> str:
+        """The agent's answer to the last user message, if the record ends with one."""
+        ending = (self.replies or self.messages)[-1:]
+        return "".join(each.text for each in ending if each.role == "agent" and not each.tool_calls)
+
+
+class UnchosenTrace(UserError):
+    """No trace fits, or several do. `choices` are ids, each with the trace's last user message."""
+
+    def __init__(self, message: str, choices: list[tuple[str, str]]) -> None:
+        super().__init__(message)
+        self.choices = choices
 
 
 def read_trace_file(path: Path, trace_id: str | None = None) -> RecordedConversation:
@@ -42,6 +64,19 @@ def read_trace_file(path: Path, trace_id: str | None = None) -> RecordedConversa
     name, problems = shown(path), Problems()
     text = read_text(path, MAX_TRACE_BYTES, problems) or ""
     problems.check()
+    recorded = read_record(text, name, trace_id)
+    recorded.notes.extend(problem.message for problem in problems.all)
+    return recorded
+
+
+def read_record(text: str, name: str, trace_id: str | None = None) -> RecordedConversation:
+    """Messages call the text by `name`. Raises UserError."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
+    notes: list[str] = []
+    if not _JSON_START.match(text) and (messages := read_plain_chat(text, notes)):
+        _refuse_trace_id(trace_id, name)
+        return RecordedConversation(messages, [], notes=notes)
     values = list(_json_values(text, name, _VALUE_START))
     if not values:
         raise UserError(f"{name}: the file is empty. {_FORMATS}")
@@ -49,13 +84,14 @@ def read_trace_file(path: Path, trace_id: str | None = None) -> RecordedConversa
         # The list is read again item by item, so that each has its own line.
         values = list(_json_values(text.replace("[", " ", 1), name, _ITEM_START))
     if any(is_otlp(value) for _, value in values):
-        recorded = _from_spans(_chosen_trace(_traces(values, name), trace_id, name), name)
-    elif trace_id:
+        return _from_spans(_chosen_trace(_traces(values, name), trace_id, name), name)
+    _refuse_trace_id(trace_id, name)
+    return _from_messages(values, name)
+
+
+def _refuse_trace_id(trace_id: str | None, name: str) -> None:
+    if trace_id:
         raise UserError(f"{name}: the file has no spans for --trace to choose from. Leave that flag out.")
-    else:
-        recorded = _from_messages(values, name)
-    recorded.notes.extend(problem.message for problem in problems.all)
-    return recorded
 
 
 def _json_values(text: str, name: str, value_start: re.Pattern[str]) -> Iterator[tuple[int, Any]]:
@@ -118,12 +154,14 @@ def _chosen_trace(traces: dict[str, list[Span]], wanted: str | None, name: str) 
     fault = f"{len(matches):,} traces fit" if matches else "no trace with a model call has that id"
     lines = [f"{name}: {fault}. Choose one with --trace ID:"]
     listed = matches or list(traces)
+    choices = []
     for key in listed[:20]:
         inputs = [input_messages(span) or [] for span in traces[key] if kind_of(span) == "model"]
-        lines.append(f"  {key}  {quoted(_last_said(max(inputs, key=len)), 60)}")
+        choices.append((key, quoted(_last_said(max(inputs, key=len)), 60)))
+    lines += [f"  {key}  {said}" for key, said in choices]
     if len(listed) > 20:
         lines.append(f"  and {len(listed) - 20:,} more")
-    raise UserError("\n".join(lines))
+    raise UnchosenTrace("\n".join(lines), choices)
 
 
 def _last_said(messages: list[Message]) -> str:
@@ -157,7 +195,7 @@ def _from_spans(spans: list[Span], name: str) -> RecordedConversation:
         work = None
         notes.append("some spans lack their content, so tool results may be missing.")
     results = [message for message in work.messages if message.answers] if work else []
-    return RecordedConversation(messages, offered_tools(span), results, notes)
+    return RecordedConversation(messages, offered_tools(span), results, notes, output_messages(span) or [])
 
 
 def _is_inside_tool(span: Span, spans: list[Span]) -> bool:

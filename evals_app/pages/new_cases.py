@@ -1,3 +1,73 @@
-from django.urls import URLPattern
+"""Making a case of a playground chat, a trial or a pasted conversation."""
 
-urlpatterns: list[URLPattern] = []
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.urls import path
+from django.utils.functional import cached_property
+
+from evals_app.authoring.conversations import CaseSource, Chat, Paste, PastTrial
+from evals_app.authoring.new_cases import draft_case, pack_choices, save_case
+from evals_app.pages.spreadsheets import Spreadsheet
+from evals_app.runs.queries import find_trial
+from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
+from harnesses_app.pages.base import Page
+from harnesses_app.pages.playground import session_at
+
+TODO_ADVICE = 'Replace its "todo" check with what a good answer must do. Until then, every trial is an error.'
+
+
+class NewCase(Page):
+    section = "packs"
+
+    @cached_property
+    def source(self) -> Chat | PastTrial | Paste:
+        query, last_answer = self.request.GET, self.typed.get("last_answer")
+        if "trial" in query:
+            return PastTrial(find_trial(self.org_id, query["trial"]))
+        if session_id := self.kwargs.get("session_id") or query.get("session"):
+            return Chat(session_at(self.org_id, session_id), is_answer_right=last_answer != "wrong")
+        return Paste(
+            self.typed.get("text", ""), self.typed.get("trace", ""), is_answer_right=last_answer == "right"
+        )
+
+    @property
+    def agent_id(self) -> str:
+        """The agent whose pack gets the case."""
+        return self.typed.get("pack", self.request.GET.get("pack") or self.source.agent_id)
+
+    def get(self, request: HttpRequest, **names: str) -> HttpResponse:
+        source, packs = self.source, pack_choices(self.org_id)
+        context: Json = {"packs": packs, "agent_id": self.agent_id, "values": dict(self.typed)}
+        if isinstance(source, Paste):
+            context["traces"] = [(key, f"{key[:8]} {said}") for key, said in source.trace_choices]
+            if source.text.strip():
+                context |= self._preview(source)
+            return self.show("new_cases/paste.html", **context)
+        context |= self._preview(source)
+        if isinstance(source, PastTrial):
+            return self.show("new_cases/trial.html", section="runs", trial=source.trial, **context)
+        return self.show("playground/scenario.html", section="playground", session=source.session, **context)
+
+    def do_preview(self, **names: str) -> HttpResponse:
+        return self.get(self.request)
+
+    def do_save(self, **names: str) -> HttpResponse:
+        draft = save_case(self.actor, self.agent_id, self.source, self.typed.get("name", ""))
+        address = "/scenario?" + urlencode({"pack": self.agent_id, "file": draft.path})
+        response = self.done(f"The case is saved as {draft.name}.", address)
+        for note in [*draft.notes, *([TODO_ADVICE] if draft.has_todo else [])]:
+            messages.warning(self.request, note)
+        return response
+
+    def _preview(self, source: CaseSource) -> Json:
+        try:
+            draft = draft_case(self.org_id, self.agent_id, source, self.typed.get("name", ""))
+        except UserError as error:
+            return {"obstacle": str(error)}
+        return {"draft": draft, "text": draft.text, "todo_advice": draft.has_todo and TODO_ADVICE}
+
+
+urlpatterns = [path("new-case", NewCase.as_view()), path("spreadsheet", Spreadsheet.as_view())]

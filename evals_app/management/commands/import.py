@@ -15,7 +15,10 @@ class Command(ProductCommand):
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         action = actions(parser)(trace)
         action.add_argument(
-            "file", type=Path, metavar="FILE", help="OTLP JSON, or messages in OpenAI's chat format"
+            "file",
+            type=Path,
+            metavar="FILE",
+            help="OTLP JSON, messages in OpenAI's chat format, or text with User: and Assistant: lines",
         )
         action.add_argument(
             "--trace", metavar="ID", help="the trace's id or its start, if the file has several"

@@ -1,45 +1,53 @@
 """The rows of the one sheet of a workbook that holds the table."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from evals_app.packs.limits import MAX_COLUMNS, MAX_VARIANTS, MAX_WORKBOOK_CELLS, MAX_WORKBOOK_CHARACTERS
-from evals_app.packs.tables import BadTable, Header, Record, Row, Warn, find_header, is_blank, named_rows
+from evals_app.packs.tables import BadTable, FindHeader, Header, Record, Row, Warn, is_blank, named_rows
 from evals_app.packs.workbooks.archive import over_limit
 from evals_app.packs.workbooks.sheets import Sheet, read_sheets
 from harnesses_app.lib.text import counted, quoted
 
 
-def workbook_rows(content: bytes, is_expected: Callable[[str], bool], warn: Warn) -> Iterator[Row]:
+def workbook_rows(content: bytes, find_header: FindHeader, warn: Warn) -> Iterator[Row]:
     """Read the table of an .xlsx file. The line of each row is its number in the sheet."""
-    sheets = [sheet for sheet in read_sheets(content) if sheet.rows and not sheet.name.startswith("_")]
+    sheets = filled_sheets(content)
     if not sheets:
         return
-    sheet, header = _table_sheet(sheets, is_expected)
+    sheet, *rivals = best_sheets(sheets, find_header)
+    if rivals and find_header(_records(sheet)).expected:
+        advice = "Put all the cases on one sheet, or start the other sheet's name with _."
+        names = f"{quoted(sheet.name)} and {quoted(rivals[0].name)}"
+        raise BadTable(None, f"the sheets {names} could both be the table. {advice}")
     for other in sheets:
         if other is not sheet:
             message = (
                 f"the sheet {quoted(other.name)} is left out, because only {quoted(sheet.name)} is read."
             )
             warn(None, f"{message} Move any cases there, or start the other sheet's name with _.")
+    yield from sheet_rows(sheet, find_header, warn)
+
+
+def filled_sheets(content: bytes) -> list[Sheet]:
+    return [sheet for sheet in read_sheets(content) if sheet.rows and not sheet.name.startswith("_")]
+
+
+def sheet_rows(sheet: Sheet, find_header: FindHeader, warn: Warn) -> Iterator[Row]:
+    header = find_header(_records(sheet))
     _check_cells(sheet, header)
     _fill_merged_cells(sheet, header)
     _warn_about_hidden_cells(sheet, header, warn)
     yield from named_rows(_records(sheet), header.line, warn, unit="row")
 
 
-def _table_sheet(sheets: list[Sheet], is_expected: Callable[[str], bool]) -> tuple[Sheet, Header]:
-    """Choose the visible sheet whose header has the most expected names."""
-    found = [(sheet, find_header(_records(sheet), is_expected)) for sheet in sheets if not sheet.is_hidden]
+def best_sheets(sheets: list[Sheet], find_header: FindHeader) -> list[Sheet]:
+    """The visible sheets whose headers fit best."""
+    found = [(sheet, find_header(_records(sheet))) for sheet in sheets if not sheet.is_hidden]
     if not found:
         raise BadTable(None, f"only hidden sheets have cells, such as {quoted(sheets[0].name)}. Unhide one.")
     most = max(header.expected for _, header in found)
-    best = [(sheet, header) for sheet, header in found if header.expected == most]
-    if most and len(best) > 1:
-        first, second = (quoted(sheet.name) for sheet, _ in best[:2])
-        advice = "Put all the cases on one sheet, or start the other sheet's name with _."
-        raise BadTable(None, f"the sheets {first} and {second} could both be the table. {advice}")
-    return best[0]
+    return [sheet for sheet, header in found if header.expected == most]
 
 
 def _records(sheet: Sheet) -> Iterator[Record]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from evals_app.packs.delimited_tables import delimited_rows
 from evals_app.packs.json_tables import json_rows
 from evals_app.packs.loader import load_pack
+from evals_app.packs.matrix_files import Columns
 from evals_app.packs.tables import BadTable
 
 CLEAN = 'label,order_id,note\na,007,"caf\u00e9, no"\nb,1.10,"two\nlines"\n'
@@ -103,7 +104,7 @@ def test_what_a_writer_saves_is_read_back(rows, delimiter):
     expected = [{"x": x, "y": y} for x, y in rows]
     warnings = []
     found = delimited_rows(
-        written.getvalue(), {"x", "y"}.__contains__, lambda line, said: warnings.append(said)
+        written.getvalue(), Columns("xy").find_header, lambda line, said: warnings.append(said)
     )
     assert [row.cells for row in found] == expected
     assert all("are read as one row" in warning for warning in warnings)
@@ -115,7 +116,10 @@ def test_what_a_writer_saves_is_read_back(rows, delimiter):
 @given(st.text(st.sampled_from('x,;"\n{}:[sep=\t '), max_size=30))
 def test_any_text_is_read_or_refused(text):
     try:
-        assert all(row.line >= 1 for row in delimited_rows(text, "x".__eq__, lambda line, message: None))
+        assert all(
+            row.line >= 1
+            for row in delimited_rows(text, Columns("x").find_header, lambda line, message: None)
+        )
     except BadTable as refusal:
         assert 1 <= refusal.line <= text.count("\n") + 1
 

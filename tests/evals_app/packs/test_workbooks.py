@@ -4,6 +4,7 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
+from evals_app.packs.matrix_files import Columns
 from evals_app.packs.workbooks.rows import workbook_rows
 from tests.evals_app.packs.test_tables import CLEAN, load
 from tests.support.workbooks import by_openpyxl, by_xlsxwriter, replaced, zipped
@@ -51,7 +52,10 @@ SHOWN = [
 
 
 def notes(content):
-    return [row.cells["note"] for row in workbook_rows(content, "note".__eq__, lambda line, message: None)]
+    return [
+        row.cells["note"]
+        for row in workbook_rows(content, Columns(["note"]).find_header, lambda line, message: None)
+    ]
 
 
 def read(files, content):

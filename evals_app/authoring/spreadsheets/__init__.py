@@ -1,0 +1,1 @@
+"""Cases from a spreadsheet: uploading a table, showing it and replacing it."""
