@@ -129,7 +129,11 @@ class PackFile(View):
     def put(self, agent_id: str, path: str) -> Response:
         """Add or replace a file, as a new revision. If-Match and If-None-Match: * are honoured."""
         stored, path = self._find(agent_id, path)
-        given = parse(PackFileFields, self.body)
+        # What GET gave can be sent back whole.
+        read_only = PackFileOut.model_fields.keys() - PackFileFields.model_fields.keys()
+        given = parse(
+            PackFileFields, {key: value for key, value in self.body.items() if key not in read_only}
+        )
         content = decode_content(given.content, given.encoding)
         with transaction.atomic():
             before, path = self._lock(stored, path)

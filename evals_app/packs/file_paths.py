@@ -4,11 +4,13 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
+from evals_app.packs.code_files import SCRIPT_SUFFIXES
 from evals_app.packs.files import YAML_SUFFIXES
 from evals_app.packs.limits import MAX_FILE_NAME_BYTES, MAX_FOLDER_DEPTH, MAX_PATH_BYTES
 from harnesses_app.lib.names import is_printable
 
 CATALOG_FOLDERS = ("agent_providers", "mcp_providers")
+_PROGRAM_SUFFIXES = (*map(str.lower, SCRIPT_SUFFIXES), ".pth", ".so", ".pyd", ".node")
 _CLUTTER = re.compile(
     r"\..*|~\$.*|.*~|.*\.pyc|__pycache__|__MACOSX|node_modules|harness_runs|Thumbs\.db|desktop\.ini",
     re.IGNORECASE,
@@ -20,9 +22,17 @@ def is_clutter(name: str) -> bool:
     return bool(_CLUTTER.fullmatch(name))
 
 
+def folder_name_for(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name)[:60].strip("._") or "pack"
+
+
 def is_scenario_path(path: str) -> bool:
     folder, _, name = path.rpartition("/")
     return folder == "scenarios" and name.endswith(YAML_SUFFIXES) and not name.startswith(("_", "."))
+
+
+def is_program_path(path: str) -> bool:
+    return path.lower().endswith(_PROGRAM_SUFFIXES)
 
 
 def path_fault(path: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,22 +35,30 @@ class FolderContents:
     # Those of `files` that the pack's code runs or reads.
     code_files: dict[str, str] = field(default_factory=dict)
     size: int = 0
+    too_large: list[str] = field(default_factory=list)
 
     def keep(self, path: Path, names: dict[str, str], name: str) -> None:
         """Add a file to `names`, unless it cannot be read. The loader reports that, if the pack needs it."""
         with suppress(OSError):
-            if path.is_file() and path.stat().st_size <= MAX_TEXT_BYTES:
+            if path.stat().st_size > MAX_TEXT_BYTES:
+                self.too_large.append(name)
+            elif path.is_file():
                 content = path.read_bytes()
                 etag = names[well_formed(name)] = etag_of(content)
                 self.contents[etag] = content
                 self.size += len(content)
 
 
-def folder_contents(source: PackSource, *, is_upload: bool = False) -> FolderContents:
-    """All that the pack reads, and those of the folder's other files that are neither secret nor clutter."""
+def folder_contents(
+    source: PackSource, *, is_upload: bool = False, also: Iterable[str] = ()
+) -> FolderContents:
+    """All that the pack reads, and those of the folder's other files that are neither secret nor clutter.
+
+    The paths in `also` are kept as if the pack read them.
+    """
     found, folder = FolderContents(), source.folder.resolve()
     _keep_attached(found, source, folder)
-    for path in sorted(source.read_files):
+    for path in sorted({*source.read_files, *(source.folder / name for name in also)}):
         for home in (source.folder, folder):
             if path.is_relative_to(home) and (name := path.relative_to(home).as_posix()) not in found.files:
                 found.keep(path, found.files, name)

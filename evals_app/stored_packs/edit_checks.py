@@ -7,8 +7,7 @@ from unicodedata import normalize
 
 from evals_app.models import StoredPack
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.code_files import SCRIPT_SUFFIXES
-from evals_app.packs.file_paths import clashes, path_fault
+from evals_app.packs.file_paths import clashes, is_program_path, path_fault
 from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_PACK_BYTES, MAX_PATH_BYTES, MAX_TEXT_BYTES, MIB
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack
@@ -21,7 +20,6 @@ from harnesses_app.lib.text import Json, clip, quoted
 
 # The new content of each path. None deletes the file.
 Changes = Mapping[str, bytes | None]
-_PROGRAM_SUFFIXES = (*SCRIPT_SUFFIXES, ".pth", ".so", ".pyd", ".node")
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,12 @@ def check_tree(
     *,
     is_quick: bool = False,
     known: Mapping[str, str] | None = None,
+    may_break: bool = False,
 ) -> CheckedEdit:
-    """`is_quick` lets a large pack's other scenarios go unread. `known` are files that the pack has had before."""
+    """`is_quick` lets a large pack's other scenarios go unread. `known` are files that the pack has had before.
+
+    With `may_break`, the loader's errors do not refuse the edit, and leave the pack broken.
+    """
     allowance, changed = allowance_of(stored), before.changes_to(after.files)
     written = {path: etag for path, etag in changed.items() if not etag or (known or {}).get(path) != etag}
     new_paths = [path for path in changed if path not in before.files]
@@ -75,7 +77,7 @@ def check_tree(
     faults = [*_new_programs(written, loaded)]
     if not is_quick:
         faults += _size_faults(before, after, contents)
-    refusals = loaded.errors
+    refusals = [] if may_break else loaded.errors
     if refusals and stored.is_broken:
         refusals = _new_errors(load_tree(stored, before, contents, allowance), loaded, changed)
     refusals = faults + refusals
@@ -129,7 +131,7 @@ def _size_faults(before: Tree, after: Tree, contents: Contents) -> Iterator[Json
 def _new_programs(changed: Mapping[str, str | None], loaded: Loaded) -> Iterator[Json]:
     """The server would never run one. In a checkout, though, the operator's code could import it."""
     for path, etag in changed.items():
-        if not etag or not path.lower().endswith(tuple(suffix.lower() for suffix in _PROGRAM_SUFFIXES)):
+        if not etag or not is_program_path(path):
             continue
         is_for_the_agent = path.startswith("fixtures/") or ("/" in path and path in loaded.attached)
         if not is_for_the_agent:

@@ -1,25 +1,25 @@
 """Changing a pack's files in the console. Every change is checked by the loader, and becomes a revision."""
 
-import re
 from dataclasses import dataclass
 from datetime import datetime
 
-import yaml
 from django.db import transaction
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackConflict, PackFolder, PackRevision
 from evals_app.packs.file_merge import Unmergeable, merge_file
+from evals_app.packs.file_paths import folder_name_for
 from evals_app.packs.limits import MAX_NOTE
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack
 from evals_app.stored_packs.current import close_settled_conflicts, forget_files, make_files_current
 from evals_app.stored_packs.edit_checks import Changes, CheckedEdit, check_tree, stored_path, with_changes
-from evals_app.stored_packs.files import find_revision, latest_revision, require_revision
-from evals_app.stored_packs.loading import allowance_of
+from evals_app.stored_packs.files import etag_of, find_revision, latest_revision, require_revision
+from evals_app.stored_packs.loading import CODE_FILE, allowance_of
 from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision
 from evals_app.stored_packs.versions import find_pack, lock_pack, stored_pack
 from harnesses_app.core.actor import Actor
+from harnesses_app.definitions.exchange import to_yaml
 from harnesses_app.definitions.queries import find_active
 from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, UserError
 from harnesses_app.lib.text import quoted
@@ -102,7 +102,7 @@ def create_pack(actor: Actor, agent_id: str) -> StoredPack:
     """A pack with only its manifest. One of which the console has only the history gets files again."""
     _require_editor(actor)
     agent_id = find_active(Agent, actor.org_id, agent_id, "agent_id").name
-    name = re.sub(r"[^\w.-]+", "_", agent_id)[:60].strip("._") or "pack"
+    name = folder_name_for(agent_id)
     stored = stored_pack(actor.org_id, Pack(name=name, agent_id=agent_id))
     lock_pack(stored)
     if stored.source:
@@ -110,7 +110,7 @@ def create_pack(actor: Actor, agent_id: str) -> StoredPack:
             f"The agent {quoted(agent_id)} has a pack already. Add scenarios to that.", field="agent_id"
         )
     contents, empty = Contents(stored), Tree(name, {})
-    manifest = yaml.safe_dump({"agent_provider_id": agent_id}, allow_unicode=True, width=1000).encode()
+    manifest = to_yaml({"agent_provider_id": agent_id}).encode()
     _save(
         actor,
         stored,
@@ -174,11 +174,26 @@ def resolve_conflict(actor: Actor, stored: StoredPack, path: str, content: bytes
             forget_files(stored)
             return latest
         stored.source, stored.folder = StoredPack.Source.CONSOLE, ""
+    is_code = conflict.reason == PackConflict.Reason.CODE
+    etag = "" if content is None else etag_of(content)
+    if is_code and etag != conflict.their_etag:
+        raise UserError(f"{path}: {CODE_FILE} Take the server's file.")
     conflict.delete()
     before = Tree.of(latest)
     after = with_changes(before, {path: content}, contents)
+    # Either side can always be taken. Two files that need each other could otherwise never be resolved.
+    is_a_side = etag in (conflict.their_etag, before.files.get(path, ""))
     theirs = {path: conflict.their_etag}
-    return _save(actor, stored, before, after, contents, f"Resolved the conflict in {path}", known=theirs)
+    return _save(
+        actor,
+        stored,
+        before,
+        after,
+        contents,
+        f"Resolved the conflict in {path}",
+        known=theirs,
+        may_break=is_a_side,
+    )
 
 
 def lock_for_edit(actor: Actor, stored: StoredPack) -> None:
@@ -222,11 +237,12 @@ def _save(
     note: str,
     *,
     known: dict[str, str] | None = None,
+    may_break: bool = False,
     source: str = PackRevision.Source.CONSOLE,
 ) -> PackRevision:
     if len(note) > MAX_NOTE:
         raise UserError(f"The note is over the limit of {MAX_NOTE:,} characters. Shorten it.", field="note")
-    checked = check_tree(stored, before, after, contents, known=known)
+    checked = check_tree(stored, before, after, contents, known=known, may_break=may_break)
     checked.raise_if_refused()
     changed = before.changes_to(after.files)
     note = note.strip() or _summary(before, changed)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackFolder, PackRevision
 from evals_app.packs.stored_copy import etag_of
+from evals_app.stored_packs.earlier_uploads import rebuild_upload
 from evals_app.stored_packs.loading import CODE_FILE, allowance_of
 from evals_app.stored_packs.revisions import Contents, Files, newest_revision
 from harnesses_app.lib.errors import NotFound
@@ -28,7 +29,10 @@ def latest_revision(stored: StoredPack) -> PackRevision | None:
     """None if the console has no files for the pack. `why_no_files` then says what to do."""
     if not stored.source:
         return None
-    return newest_revision(stored)
+    newest = newest_revision(stored)
+    if newest is None and stored.source == StoredPack.Source.UPLOAD:
+        return rebuild_upload(stored)
+    return newest
 
 
 def why_no_files(stored: StoredPack) -> str:

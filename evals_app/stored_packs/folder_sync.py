@@ -13,6 +13,7 @@ from evals_app.packs.loader import MANIFEST, PackSource
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problem
 from evals_app.stored_packs.current import forget_files, make_files_current
+from evals_app.stored_packs.files import folder_files
 from evals_app.stored_packs.folder_merge import FolderMerge
 from evals_app.stored_packs.loading import load_tree, models_of
 from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision
@@ -44,9 +45,10 @@ class _Reading:
 
 def sync_folder(org_id: str, source: PackSource, other_problems: list[Problem], context: str) -> None:
     """`other_problems` are those of the pack that do not lie in its own files."""
-    reading, pack = _read(source, other_problems), source.pack
-    digest = digest_of(to_json([pack.digest, reading.problems, context, str(source.folder)]).decode())
+    pack = source.pack
     stored = stored_pack(org_id, pack)
+    reading = _read(stored, source, other_problems)
+    digest = digest_of(to_json([pack.digest, reading.problems, context, str(source.folder)]).decode())
     if (
         stored.folder_digest == digest
         and PackFolder.objects.filter(pack=stored, digest=reading.digest).exists()
@@ -59,7 +61,7 @@ def sync_folder(org_id: str, source: PackSource, other_problems: list[Problem], 
     contents = Contents(stored, reading.found.contents)
     contents.save(reading.found.contents)
     allowance = _allowance(reading, folder)
-    theirs = Tree(source.folder.name, reading.found.files).with_files(allowance.code.files)
+    theirs = Tree(source.folder.name, reading.found.files)
     folder.digest, folder.problems = reading.digest, reading.lasting
     folder.allowance = allowance.model_dump(exclude_defaults=True)
     folder.save()
@@ -95,15 +97,17 @@ def folder_is_gone(stored: StoredPack) -> None:
         make_files_current(stored, loaded.pack, stored.source, loaded.problems)
 
 
-def _read(source: PackSource, other_problems: list[Problem]) -> _Reading:
-    found, homes = folder_contents(source), (source.folder, source.folder.parent.parent)
+def _read(stored: StoredPack, source: PackSource, other_problems: list[Problem]) -> _Reading:
+    errors, homes = source.problems.errors, (source.folder, source.folder.parent.parent)
+    # A broken scenario hides which files it reads. They must not seem to have been deleted.
+    earlier_files = folder_files(stored) if errors else None
+    found = folder_contents(source, also=earlier_files or ())
     allowance = Allowance(
         code=code_of(source.pack, found.code_files, source.unsound_code),
         outside=found.outside,
         models=sorted({name for scenario in source.pack.scenarios for name in models_of(scenario)}),
     )
     # A file that could not be kept is missing from an edited copy, and so would be its error.
-    errors = source.problems.errors
     kept = {source.folder / path for path in found.files} if errors else set()
     kept |= {parent for path in kept for parent in path.parents}
     lasting = [*other_problems, *(error for error in errors if error.file not in kept)]
@@ -118,17 +122,11 @@ def _allowance(reading: _Reading, folder: PackFolder) -> Allowance:
         return now
     before = Allowance.model_validate(folder.allowance)
     code = now.code
-    if all(_etag_on_disk(reading.source, path) == etag for path, etag in before.code.files.items()):
+    if all(reading.found.files.get(path) == etag for path, etag in before.code.files.items()):
         code = before.code | now.code
     return Allowance(
         code=code, outside=before.outside | now.outside, models=sorted({*before.models, *now.models})
     )
-
-
-def _etag_on_disk(source: PackSource, path: str) -> str | None:
-    etags: dict[str, str] = {}
-    FolderContents().keep(source.folder / path, etags, path)
-    return etags.get(path)
 
 
 def _take_folder(stored: StoredPack, theirs: Tree, contents: Contents, reading: _Reading) -> None:

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from evals_app.models import PackVersion, StoredPack
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.file_paths import is_scenario_path
+from evals_app.packs.file_paths import is_program_path, is_scenario_path
 from evals_app.packs.limits import MAX_CASES
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack, Scenario
@@ -23,7 +23,8 @@ def load_changed_scenarios(
     changed = before.changes_to(after.files)
     for path in changed:
         is_new_attachment = path not in before.files and "/" in path and not path.startswith("scenarios/")
-        if not (is_scenario_path(path) or is_new_attachment):
+        # Whether a script may be added depends on the workspaces of all the scenarios.
+        if not (is_scenario_path(path) or is_new_attachment) or is_program_path(path):
             return None
     if stored.is_broken or stored.current is None or stored.current.case_count < MANY_CASES:
         return None
