@@ -4,12 +4,14 @@ const byId = (id) => document.getElementById(id);
 const slotOf = (name) => [...scenario.querySelectorAll("[data-slot]")].find((slot) => slot.dataset.slot === name);
 const askForProblems = () => htmx.trigger("#problems", "case-edited");
 
+// A try's result, or the reason why it could not start, is about the case as it was then.
+let hasEditedSinceTry = false;
 function markEdited() {
   askForProblems();
   hasEditedSinceTry = true;
-  byId("tried-earlier").hidden = !scenario.querySelector(".tried:not([data-run=''])");
+  scenario.querySelector(".tried[data-run='']")?.remove();
+  byId("tried-earlier").hidden = !scenario.querySelector(".tried");
 }
-let hasEditedSinceTry = false;
 on("input", "#case-fields", (fields, { target }) => target.closest(".adder") || markEdited());
 on("input", "#source", () => numberLines());
 on("htmx:beforeRequest", "#try", () => {

@@ -22,6 +22,7 @@ _FORM_WORDS = {
     r'Add "reference" beside "criteria"\.': "Fill in the reference answer.",
     r'a criterion needs "rubric", "rubric_file" or "preset"\. ': "",
     r"^\w+: (?=[a-z])": "",
+    r"twice in this matrix\. .*": "twice. Give each variant its own.",
     r"\ban assertion\b": "a check",
 }
 # The loader reports these at the first line, which belongs to whichever key comes first.

@@ -37,11 +37,14 @@ LABELS = {
 }
 # The settings that a check shows at once although it does not need them.
 _USUAL_SETTINGS = ("min", "max", "tool", "arguments", "note")
-_LONG_TEXTS = ("description", "rubric", "reference", "say", "description_append")
+_LONG_TEXTS = ("description", "rubric", "reference", "say", "expected_output", "description_append")
 # Where the schema's description is written for someone who edits the file.
 _HELP: dict[Location, str] = {
     ("description",): "What the user says to the agent.",
     ("id",): "Results are kept under it. Leave it blank to have one made from the task.",
+    (
+        "expected_output",
+    ): "The kind of answer that is wanted. The agent sees this too, so keep the right answer out of it.",
     ("tags",): "With commas between them. A run can be limited to some tags.",
     (*OPTIONAL_EVAL, "rubric"): "In plain words, what a good answer does and what makes one bad.",
     (
@@ -81,7 +84,9 @@ class ScenarioForm:
         self.text, self.data = text, read_mapping(text)
         self.controls: dict[Location, Control] = {}
         self.parts: dict[Location, Part] = {}
-        self.task = self._settings(schema.ScenarioFile, (), ["description", "id", "tags"])
+        # The agent is shown the expected output. It is kept out of the way, so that nobody writes the answer there.
+        expected = ["expected_output"] if "expected_output" in self.data else []
+        self.task = self._settings(schema.ScenarioFile, (), ["description", *expected, "id", "tags"])
         self.checks = self._checks(("assertions",))
         self.judge = self._judge()
         self.criteria = None if self.judge.raw else self._criteria()
@@ -95,6 +100,7 @@ class ScenarioForm:
         self.others = self._settings(schema.ScenarioFile, ())
         if not self.inputs.raw:
             self.others += self._settings(schema.ScenarioInputs, ("inputs",), self._other_input_keys())
+        self.others.sort(key=lambda control: not control.text)
         known = schema.ScenarioFile.model_fields
         self.keys_not_shown = [key for key in self.data if key not in known]
         if len(self.controls) > MAX_CONTROLS:
@@ -192,7 +198,9 @@ class ScenarioForm:
         if not part.raw:
             self._fill_rubric(part, schema.OptionalEval, ["rubric", "reference", "min_score"])
         if self.suggests_pass_mark:
-            self.controls[*OPTIONAL_EVAL, "min_score"].text = SUGGESTED_PASS_MARK
+            pass_mark = self.controls[*OPTIONAL_EVAL, "min_score"]
+            pass_mark.text = SUGGESTED_PASS_MARK
+            pass_mark.help = "From 0 to 1. Once there is a rubric, a lower score fails the case."
         return part
 
     def _criteria(self) -> Part:

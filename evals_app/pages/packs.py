@@ -76,7 +76,7 @@ class OnePack(RunFormPage):
 
     def get(self, request: HttpRequest, agent_id: str) -> HttpResponse:
         view = self.query(View)
-        if "tab" not in request.GET and self.pack.is_empty and not self.pack.pack_runs.exists():
+        if "tab" not in request.GET and self.pack.is_empty:
             view.tab = "cases"
         tab = {"trends": self._trends, "cases": self._cases, "schedules": self._schedules}[view.tab]
         return self.show(f"packs/{view.tab}.html", **frame_context(self.pack, view.tab), **tab(view))

@@ -35,8 +35,6 @@ from harnesses_app.pages.base import Page
 from harnesses_app.pages.conflicts import shown_revision
 from harnesses_app.pages.form_errors import page_message
 
-__all__ = ["show_editor", "urlpatterns"]
-
 _ATTACHED = "attached "
 
 
@@ -63,6 +61,8 @@ class ScenarioEditor(Page):
         file = self.query(Address).file
         if file and not scenario_files.is_scenario_path(file):
             raise NotFound(f"{quoted(file)} is not the path of a scenario file.")
+        if "source" not in self.typed:
+            raise UserError("The form was sent before it had loaded. Open it again.")
         attached = {
             name.removeprefix(_ATTACHED): text
             for name, text in self.typed.items()

@@ -12,11 +12,14 @@ from evals_app.authoring.documents import offered_documents, path_in_pack
 from evals_app.authoring.scenario_files import ScenarioDraft
 from evals_app.authoring.scenario_form import ScenarioForm
 from evals_app.models import StoredPack
+from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import digest_of
 from evals_app.packs.presets import PRESETS
-from evals_app.packs.yaml_editing import UneditableYaml
-from evals_app.stored_packs.files import require_revision
-from harnesses_app.lib.text import Json
+from evals_app.packs.yaml_editing import UneditableYaml, read_mapping
+from evals_app.packs.yaml_reader import list_or_empty
+from evals_app.stored_packs.files import read_files, require_revision
+from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.pages.base import Page
 
 
@@ -64,7 +67,22 @@ def fields_context(stored: StoredPack, draft: ScenarioDraft, *, is_yaml: bool) -
     return context | {
         "form": form,
         "offered_checks": offered_checks(),
+        "shared": _shared_checks(stored),
         "presets": list(PRESETS),
         "documents": offered_documents(stored),
         "table_path": path_in_pack(form.value_at(("inputs", "matrix_file"))),
     }
+
+
+def _shared_checks(stored: StoredPack) -> list[str]:
+    """What the manifest adds to every scenario, in words. A manifest that cannot be read shows among the problems."""
+    try:
+        manifest = read_mapping(decode_text(read_files(stored).get(MANIFEST, b"")).text)
+    except (UneditableYaml, ValueError):
+        return []
+    shared = []
+    if checks := list_or_empty(manifest.get("assertions")):
+        shared.append(counted(len(checks), "check"))
+    if manifest.get("optional_eval"):
+        shared.append("settings for the judge")
+    return shared

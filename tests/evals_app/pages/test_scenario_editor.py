@@ -2,11 +2,13 @@
 
 import pytest
 from bs4 import BeautifulSoup
+from django.test import Client
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.models import CaseStats, Run, StoredPack
 from evals_app.packs.yaml_editing import read_mapping
 from evals_app.stored_packs.files import read_files
+from tests.console.accounts.test_access import member
 from tests.support.forms import fields_of, read_form
 from tests.support.wording import FLAG, text_of
 
@@ -242,3 +244,26 @@ def test_a_try_without_a_model_says_where_to_choose_one(api, monkeypatch):
     assert "No model is chosen" in text_of(editor.send(action="try"))
     editor.send(action="try", model="openai/tested")
     assert Run.objects.get().pack_runs.get().model == "openai/tested"
+
+
+def test_viewers_write_nothing_and_other_organisations_see_nothing(client, settings):
+    editor = Editor(client, EDIT).type({"case.description": "Changed?"})
+    editor.send(action="try")
+    tried = f"/scenario/tried/{Run.objects.get().pk}"
+    settings.TACKROOM_SOLO = False
+    viewer, stranger = Client(), Client()
+    viewer.force_login(member("vi", "viewer"))
+    stranger.force_login(member("st", "admin", "other"))
+    fields = {name: text for name, text in editor.fields.items() if not name.startswith("_")}
+    for caller, status in ((viewer, 403), (stranger, 404)):
+        answers = [caller.post(EDIT, fields | {"action": action}) for action in ("save", "try", "check")]
+        answers += [
+            caller.get(EDIT),
+            caller.post("/packs/clerk", {"action": "delete_scenario", "file": PATH}),
+        ]
+        assert {answer.status_code for answer in answers} == {status}
+    assert (viewer.get(tried).status_code, stranger.get(tried).status_code) == (200, 404)
+    assert viewer.post("/new-pack", {"action": "create", "agent": "clerk"}).status_code == 403
+    assert "There is no agent" in text_of(stranger.post("/new-pack", {"action": "create", "agent": "clerk"}))
+    assert b"/scenario?" not in viewer.get("/packs/clerk?tab=cases").content
+    assert (saved(), Run.objects.count(), StoredPack.objects.count()) == (REFUND, 1, 1)
