@@ -6,6 +6,7 @@ from django.urls import path
 from django.utils.functional import cached_property
 from rest_framework.response import Response
 
+from evals_app.agreement.standing import Standings
 from evals_app.api import shapes
 from evals_app.history.receive import receive_run, receive_trials
 from evals_app.history.records import RunRecord, TrialBatch
@@ -41,13 +42,14 @@ def trial_json(trial: Trial, agent_id: str) -> Json:
     )
 
 
-def _pack_run_json(run: Run, pack_run: PackRun) -> Json:
+def _pack_run_json(run: Run, pack_run: PackRun, standings: Standings) -> Json:
     return present(
         shapes.PackRunOut,
         pack_run,
         pack=pack_run.pack.agent_id,
         version=pack_run.version.digest,
         floor=None if run.is_active else floor_json(pack_run.floor, pack_run.forgiven),
+        judge_standing=standings.json_of([pack_run]),
     )
 
 
@@ -56,14 +58,20 @@ class RunView(View):
     def _waiting_reasons(self) -> WaitingReasons:
         return WaitingReasons(self.org_id)
 
+    @cached_property
+    def standings(self) -> Standings:
+        return Standings(self.org_id)
+
     def run_json(self, run: Run) -> Json:
         """`run` comes from `with_packs`."""
-        packs = [_pack_run_json(run, each) for each in run.pack_runs.all()]
+        standing = self.standings.json_of(run.pack_runs.all())
+        packs = [_pack_run_json(run, each, self.standings) for each in run.pack_runs.all()]
         waiting = self._waiting_reasons.of(run)
         return present(
             shapes.RunOut,
             run,
             packs=packs,
+            judge_standing=standing,
             waiting_reason=waiting,
             result=None if run.is_active else run.result,
         )
@@ -84,7 +92,9 @@ class Runs(RunView):
     @endpoint(query=RunFilter, returns=shapes.cursor_page_of(shapes.RunOut))
     def get(self, query: RunFilter) -> Json:
         """List runs, newest first."""
-        return self.paged(list_runs(self.org_id, query), self.run_json)
+        page = list_runs(self.org_id, query)
+        self.standings.prepare(each for run in page.rows for each in run.pack_runs.all())
+        return self.paged(page, self.run_json)
 
     @endpoint(body=NewRunRequest, returns=shapes.RunOut, status=201)
     def post(self) -> Response:
@@ -148,6 +158,7 @@ class OneTrial(View):
             "judge_usage": result.findings.judge_usage.as_json() if has_run else None,
             "user_usage": result.findings.user_usage.as_json() if has_run else None,
             "warnings": result.findings.warnings,
+            "judge_standing": Standings(self.org_id).json_of_trial(trial),
             "events": result.answer.events,
         }
 

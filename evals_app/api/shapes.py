@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from evals_app.api.standing_shapes import StandingOut
 from evals_app.grading.findings import Check, Judgement
 from evals_app.grading.outcomes import Outcome
 from evals_app.statistics.floor import FloorState
@@ -82,6 +83,7 @@ class PackRunOut(_Totals):
     pass_rate_low: float | None
     pass_rate_high: float | None
     mean_score: float | None
+    judge_standing: StandingOut | None = Field(description="Null if nothing was judged.")
     scores: dict[str, float] = Field(description="Each score's mean over the graded trials that have it.")
     score_trials: dict[str, int] = Field(description="How many trials each mean is over.")
     floor: FloorOut | None = Field(description="Null without min_pack_pass_rate, and until the run stops.")
@@ -100,6 +102,7 @@ class RunOut(_Totals):
     is_history: bool = Field(description="Published or imported, and so never run again.")
     is_pruned: bool
     packs: list[PackRunOut]
+    judge_standing: StandingOut | None = Field(description="Null if nothing was judged.")
     options: Json
     warnings: list[str]
     regrade_of_id: str | None = Field(description="The run whose answers it graded again.")
@@ -138,6 +141,7 @@ class TrialDetailOut(TrialOut):
     answer: str | None
     assertion_results: list[Check]
     eval: Judgement | None
+    judge_standing: StandingOut | None = Field(description="Null if nothing was judged.")
     usage: Json | None
     judge_usage: Json | None
     user_usage: Json | None
