@@ -87,7 +87,7 @@ class TrialMatcher:
         else:
             raise UserError("this row does not say which answer it is about. Give its trial_id or its case.")
         if not matches:
-            raise UserError(f"the run {self._run.pk} has no {missing}.")
+            raise UserError(f"{self._run.pk} has no {missing}.")
         for column in ("case", "pack", "repeat"):
             if wanted := _cell(row, column):
                 matches = [match for match in matches if _value(match, column) == wanted]

@@ -1,5 +1,6 @@
 """Labelling a run's answers one at a time, without seeing what the judge said."""
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
 from django.utils.cache import add_never_cache_headers
@@ -8,6 +9,7 @@ from django.utils.functional import cached_property
 from evals_app.agreement.run_agreement import labels_needed
 from evals_app.labels.criteria import check_criterion, criteria_of_run
 from evals_app.labels.giving import MAX_NOTE
+from evals_app.labels.lookup import labels_on
 from evals_app.labels.queue import (
     HOLD_S,
     draw_next,
@@ -70,11 +72,11 @@ class Review(Page):
             run=run,
             criterion=criterion,
             criteria=criteria,
-            values={"criterion": criterion},
+            values={"criterion": criterion, "note": self._undone_note(trial) if trial else ""},
             item=item,
             items=_conversation(item) if item else [],
             last=last,
-            judged=_what_the_judge_said(last) if last else None,
+            judge_verdict=_judge_verdict(last) if last else "",
             progress=progress,
             is_judged=is_judged,
             needed=needed,
@@ -87,6 +89,12 @@ class Review(Page):
         # Back must not show an answer that has been labelled since.
         add_never_cache_headers(response)
         return response
+
+    def _undone_note(self, trial: Trial) -> str:
+        """Someone who undoes a wrong key should not have to write their note again."""
+        own = Q(criterion=self._criterion, created_by=self.actor.name)
+        notes = [label.note for label in labels_on(self.org_id, [trial.answer_key], own)]
+        return notes[-1] if notes else ""
 
     def _sent_trial(self, run_id: str) -> Trial:
         trial = find_trial(self.org_id, self.typed.get("trial", ""))
@@ -133,14 +141,14 @@ def _conversation(item: ReviewItem) -> list[Json]:
     return items
 
 
-def _what_the_judge_said(draw: ReviewDraw) -> Json | None:
-    """None for a skipped answer, which someone may yet have to label blind."""
-    whole = read_findings(draw.trial.detail).judgement
-    judgement = whole and (whole.by_name.get(draw.criterion) if draw.criterion else whole)
+def _judge_verdict(draw: ReviewDraw) -> str:
+    """Blank for a skipped answer, which someone may yet have to label blind."""
+    judgement = read_findings(draw.trial.detail).judgement
+    if judgement and draw.criterion:
+        judgement = judgement.by_name.get(draw.criterion)
     if draw.label is None or judgement is None or judgement.has_passed is None:
-        return None
-    verdict = "pass" if judgement.has_passed else "fail"
-    return {"verdict": verdict, "agrees": verdict == draw.label.verdict, "reason": judgement.verdict}
+        return ""
+    return "pass" if judgement.has_passed else "fail"
 
 
 urlpatterns = [

@@ -6,7 +6,7 @@ from django.test import Client
 from evals_app.history.prune import prune_run
 from evals_app.models import Label, Run
 from tests.support.forms import read_form
-from tests.support.labels import CRITERIA, REASON, RUBRIC, judged_run, run_of
+from tests.support.labels import CRITERIA, RUBRIC, judged_run, run_of
 from tests.support.model_server import calls
 
 
@@ -29,9 +29,7 @@ def test_the_judge_is_hidden_until_the_label_is_given(api, project, model):
     assert all(part in text_of(before) for part in ("Task 0.", "yes 0", "It is polite.", "needs 1 more"))
     assert not any(secret in before.text for secret in ("own reason", "0.125", "0.12", "badge", "/trials/"))
     after = press(api.client, path, "label", verdict="pass", note="<b>Fine</b>")
-    assert text_of(after, "#last").startswith(
-        f"The judge said fail. You said pass to ask[v0]. Its reason: {REASON}"
-    )
+    assert text_of(after, "#last").startswith("You labelled the last answer pass. The judge said fail.")
     assert "Every answer has a label" in text_of(after) and Label.objects.get().note == "<b>Fine</b>"
 
 
@@ -46,13 +44,14 @@ def test_undo_goes_back_through_labels_and_skips(api, project, model):
     first = shown(client, path)
     address, fields = read_form(client, path, "label")
     for _ in range(2):
-        client.post(address, fields | {"verdict": "fail"})
+        client.post(address, fields | {"verdict": "fail", "note": "Curt."})
     second = shown(client, path)
     assert "judge" not in text_of(press(client, path, "skip"), "#last")
     press(client, path, "undo")
     assert shown(client, path) == second
     press(client, path, "undo")
     assert shown(client, path) == first and Label.objects.get().undone_at
+    assert text_of(client.get(path), "#note") == "Curt."
     for _ in range(3):
         ending = press(client, path, "skip")
     assert "Review 3 skipped answers" in text_of(ending, "#ending")
