@@ -29,8 +29,8 @@ from harnesses_app.lib.text import counted, quoted
 
 MAX_FILE_BYTES = 256 * MIB
 MAX_ROWS = 200_000
-_VERDICTS = dict.fromkeys(("pass", "passed", "p", "yes", "y", "true", "1", "good"), "pass")
-_VERDICTS |= dict.fromkeys(("fail", "failed", "f", "no", "n", "false", "0", "bad"), "fail")
+_VERDICTS = dict.fromkeys(("pass", "passed", "p", "yes", "y", "true", "1", "1.0", "good"), "pass")
+_VERDICTS |= dict.fromkeys(("fail", "failed", "f", "no", "n", "false", "0", "0.0", "bad"), "fail")
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,9 @@ class TrialMatcher:
 
 
 def _cell(row: Row, column: str) -> str:
-    return str(row.cells.get(column, "")).strip()
+    cell = str(row.cells.get(column, "")).strip()
+    # Data frames write a whole number with a point if its column has a blank.
+    return cell.removesuffix(".0") if column == "repeat" else cell
 
 
 def _value(match: Match, column: str) -> str:

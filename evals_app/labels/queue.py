@@ -96,7 +96,7 @@ def _next_group(run: Run, criterion: str, groups_left: set[bool | None]) -> bool
     sizes = dict(reviewable_trials(run, criterion).values_list("judge_passed").annotate(Count("pk")))
     draws = run.review_draws.filter(criterion=criterion, is_skipped=False)
     drawn = Counter(draws.values_list("trial__judge_passed", flat=True))
-    return choose_group(sizes, drawn, SystemRandom())
+    return choose_group(sizes, {group: drawn[group] for group in judged}, SystemRandom())
 
 
 def _hold(draw: ReviewDraw, reviewer: str) -> None:

@@ -133,5 +133,7 @@ def test_a_label_on_an_old_answer_follows_it_into_a_new_run(stored):
     (stored.folder / "labels.csv").write_text("\n".join(["trial_id,verdict,note", *lines]))
     assert stored.command(f"labels import {old_run} labels.csv").code == 0
     new = exported(stored.command("run --harness-agent clerk --harness-json").json["run_id"])
-    assert new and all(row["answer_key"] == old[name]["answer_key"] for name, row in new.items())
-    assert {row["verdict"] for row in new.values()} == {"fail"}
+    assert [row["verdict"] for row in new.values()] == ["fail"] * 6
+    # The old run answered "No." once. Every other answer is the one that is given today.
+    differing = [name for name, row in new.items() if row["answer_key"] != old[name]["answer_key"]]
+    assert [old[name]["answer"] for name in differing] == ["No."]

@@ -121,7 +121,7 @@ def test_a_case_with_different_answers_needs_its_repeat(project, model):
     model.script = ["yes", "yes!"]
     project.run("--repeat", 2, "--concurrency", 1)
     assert "fits 2 different answers" in imported(project, [{"case": "ask", "verdict": "pass"}]).err
-    assert imported(project, [{"case": "ask", "repeat": 2, "verdict": "pass"}]).code == 0
+    assert imported(project, [{"case": "ask", "repeat": 2.0, "verdict": "pass"}]).code == 0
     assert Label.objects.get().answer == "yes!"
 
 
