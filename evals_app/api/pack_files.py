@@ -4,7 +4,6 @@ import base64
 from contextlib import suppress
 from typing import Literal
 
-from django.db import transaction
 from django.urls import path as route
 from django.utils.http import parse_etags, quote_etag
 from pydantic import BaseModel, Field
@@ -15,7 +14,7 @@ from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
 from evals_app.packs.limits import MAX_NOTE
 from evals_app.stored_packs.edit_checks import stored_path
-from evals_app.stored_packs.edits import lock_for_edit, save_edit
+from evals_app.stored_packs.edits import save_edit
 from evals_app.stored_packs.files import code_paths, file_sizes, find_revision, read_files, require_revision
 from evals_app.stored_packs.revisions import Tree
 from evals_app.stored_packs.versions import all_packs, find_pack
@@ -135,19 +134,13 @@ class PackFile(View):
             PackFileFields, {key: value for key, value in self.body.items() if key not in read_only}
         )
         content = decode_content(given.content, given.encoding)
-        with transaction.atomic():
-            before, path = self._lock(stored, path)
-            revision = save_edit(self.actor, stored, {path: content}, based_on=None, note=given.note)
-        return _file_response(stored, revision, path, 200 if path in before.files else 201)
+        return _file_response(stored, *self._save(stored, path, content, given.note))
 
     @endpoint(query=Noted, status=204)
     def delete(self, agent_id: str, path: str, query: Noted) -> None:
         """Delete a file, as a new revision. Send If-Match to delete only what you read."""
         stored, path = self._find(agent_id, path)
-        with transaction.atomic():
-            before, path = self._lock(stored, path)
-            _require_file(stored, before, path)
-            save_edit(self.actor, stored, {path: None}, based_on=None, note=query.note)
+        self._save(stored, path, None, query.note)
 
     def _find(self, agent_id: str, path: str) -> tuple[StoredPack, str]:
         """An agent's id may itself hold /files/. The shortest id that has a pack is the one meant."""
@@ -157,19 +150,30 @@ class PackFile(View):
                 return stored, "/files/".join(parts[end:])
         return find_pack(self.org_id, agent_id), path
 
-    def _lock(self, stored: StoredPack, path: str) -> tuple[PackRevision, str]:
-        """The latest revision and the path as it is stored, once the request's conditions are seen to hold."""
-        lock_for_edit(self.actor, stored)
-        latest = require_revision(stored)
-        path = stored_path(path, Tree.of(latest))
-        etag, headers = latest.files.get(path), self.request.headers
+    def _save(
+        self, stored: StoredPack, path: str, content: bytes | None, note: str
+    ) -> tuple[PackRevision, str, int]:
+        """Return the revision, the path as it is stored, and the status."""
+        path, was_there = stored_path(path, Tree.of(require_revision(stored))), False
+
+        def require(latest: PackRevision) -> None:
+            nonlocal was_there
+            was_there = path in latest.files
+            self._check_conditions(path, latest.files.get(path))
+            if content is None:
+                _require_file(stored, latest, path)
+
+        revision = save_edit(self.actor, stored, {path: content}, based_on=None, note=note, require=require)
+        return revision, path, 200 if was_there else 201
+
+    def _check_conditions(self, path: str, etag: str | None) -> None:
+        headers = self.request.headers
         if "If-Match" in headers and not _names(headers["If-Match"], etag):
             if etag is None:
                 raise Stale(f"{quoted(path)} is not in the pack any more. To add it, leave out If-Match.")
             raise Stale(f"{quoted(path)} has changed since you read it. Read it again, then save.")
         if _names(headers.get("If-None-Match", ""), etag):
             raise Stale(f"The pack has a file {quoted(path)} already. Read it, or choose another name.")
-        return latest, path
 
 
 urlpatterns = [

@@ -109,7 +109,4 @@ def _plain_files(folder: Path) -> Iterator[tuple[str, Path]]:
 
 def _may_be_shown(name: str) -> bool:
     """Whether to keep a file of the operator's that the pack does not read."""
-    if name.startswith("scenarios/") and re.search(r"(?i)\.ya?ml(\.txt)?$", name):
-        # It is switched off or misplaced, which someone may want to mend.
-        return True
     return bool(_CONTENT.fullmatch(name.rpartition("/")[2])) and not _SECRET.search(name)

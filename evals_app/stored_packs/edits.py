@@ -1,23 +1,24 @@
 """Changing a pack's files in the console. Every change is checked by the loader, and becomes a revision."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import transaction
 
 from evals_app.models import StoredPack
-from evals_app.models.pack_files import PackConflict, PackFolder, PackRevision
+from evals_app.models.pack_files import PackConflict, PackRevision
 from evals_app.packs.file_merge import Unmergeable, merge_file
 from evals_app.packs.file_paths import folder_name_for
-from evals_app.packs.limits import MAX_NOTE
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack
-from evals_app.stored_packs.current import close_settled_conflicts, forget_files, make_files_current
+from evals_app.stored_packs.current import forget_files
 from evals_app.stored_packs.edit_checks import Changes, CheckedEdit, check_tree, stored_path, with_changes
 from evals_app.stored_packs.files import etag_of, find_revision, latest_revision, require_revision
 from evals_app.stored_packs.loading import CODE_FILE, allowance_of
-from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision
-from evals_app.stored_packs.versions import find_pack, lock_pack, stored_pack
+from evals_app.stored_packs.revisions import Contents, Tree, newest_revision
+from evals_app.stored_packs.saving import Edit, change_marker, checked_edit, store_edit
+from evals_app.stored_packs.versions import find_pack, lock_pack, reread_pack, stored_pack
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.exchange import to_yaml
 from harnesses_app.definitions.queries import find_active
@@ -37,8 +38,6 @@ __all__ = [
     "restore_revision",
     "save_edit",
 ]
-# How many of a file's edits are remembered, so that one which comes back through the folder is recognised.
-_REMEMBERED_EDITS = 200
 
 
 class EditConflict(Conflict):
@@ -74,7 +73,6 @@ def check_edit(actor: Actor, stored: StoredPack, changes: Changes) -> CheckedEdi
     return check_tree(stored, before, with_changes(before, changes, contents), contents, is_quick=True)
 
 
-@transaction.atomic
 def save_edit(
     actor: Actor,
     stored: StoredPack,
@@ -83,18 +81,36 @@ def save_edit(
     based_on: int | None,
     note: str = "",
     source: str = PackRevision.Source.CONSOLE,
+    require: Callable[[PackRevision], None] | None = None,
 ) -> PackRevision:
     """Save the changes, merged with whatever was saved after the revision `based_on`.
 
     If that changes nothing, the latest revision is returned. Raises EditConflict or InvalidFiles.
+    `require` is given the revision that the save will follow, and may raise to prevent it.
     """
-    lock_for_edit(actor, stored)
-    latest, contents = require_revision(stored), Contents(stored)
-    before = Tree.of(latest)
-    if based_on is not None and based_on != latest.number:
-        changes = _merged(changes, Tree.of(find_revision(stored, based_on)), before, contents)
-    after = with_changes(before, changes, contents)
-    return latest if after == before else _save(actor, stored, before, after, contents, note, source=source)
+    _require_own(actor, stored)
+    _require_editor(actor)
+
+    def prepare() -> tuple[PackRevision, Edit | None]:
+        latest, contents = require_revision(stored), Contents(stored)
+        if require:
+            require(latest)
+        before, merged = Tree.of(latest), changes
+        if based_on is not None and based_on != latest.number:
+            merged = _merged(changes, Tree.of(find_revision(stored, based_on)), before, contents)
+        after = with_changes(before, merged, contents)
+        return latest, None if after == before else checked_edit(stored, before, after, contents)
+
+    # Reading a large pack takes seconds, and on SQLite the lock stops every other writer. So that comes first,
+    # and is done again only if the pack has changed meanwhile.
+    reread_pack(stored)
+    seen = change_marker(stored)
+    latest, edit = prepare()
+    with transaction.atomic():
+        lock_pack(stored)
+        if change_marker(stored) != seen:
+            latest, edit = prepare()
+        return store_edit(actor, stored, edit, note, source) if edit else latest
 
 
 @transaction.atomic
@@ -111,14 +127,8 @@ def create_pack(actor: Actor, agent_id: str) -> StoredPack:
         )
     contents, empty = Contents(stored), Tree(name, {})
     manifest = to_yaml({"agent_provider_id": agent_id}).encode()
-    _save(
-        actor,
-        stored,
-        empty,
-        with_changes(empty, {MANIFEST: manifest}, contents),
-        contents,
-        "Created the pack",
-    )
+    edit = checked_edit(stored, empty, with_changes(empty, {MANIFEST: manifest}, contents), contents)
+    store_edit(actor, stored, edit, "Created the pack")
     return find_pack(actor.org_id, agent_id)
 
 
@@ -140,7 +150,8 @@ def restore_revision(
     after = wanted.with_files({path: None for path in wanted.files if code.covers(path)} | dict(code.files))
     if latest and after == before:
         return latest
-    return _save(actor, stored, before, after, contents, f"Restored revision {number}", known=after.files)
+    edit = checked_edit(stored, before, after, contents, known=after.files)
+    return store_edit(actor, stored, edit, f"Restored revision {number}")
 
 
 def open_conflicts(stored: StoredPack) -> list[OpenConflict]:
@@ -184,16 +195,8 @@ def resolve_conflict(actor: Actor, stored: StoredPack, path: str, content: bytes
     # Either side can always be taken. Two files that need each other could otherwise never be resolved.
     is_a_side = etag in (conflict.their_etag, before.files.get(path, ""))
     theirs = {path: conflict.their_etag}
-    return _save(
-        actor,
-        stored,
-        before,
-        after,
-        contents,
-        f"Resolved the conflict in {path}",
-        known=theirs,
-        may_break=is_a_side,
-    )
+    edit = checked_edit(stored, before, after, contents, known=theirs, may_break=is_a_side)
+    return store_edit(actor, stored, edit, f"Resolved the conflict in {path}")
 
 
 def lock_for_edit(actor: Actor, stored: StoredPack) -> None:
@@ -226,42 +229,3 @@ def _merged(changes: Changes, base: Tree, latest: Tree, contents: Contents) -> C
         except Unmergeable:
             raise EditConflict(path, original, mine, theirs) from None
     return merged
-
-
-def _save(
-    actor: Actor,
-    stored: StoredPack,
-    before: Tree,
-    after: Tree,
-    contents: Contents,
-    note: str,
-    *,
-    known: dict[str, str] | None = None,
-    may_break: bool = False,
-    source: str = PackRevision.Source.CONSOLE,
-) -> PackRevision:
-    if len(note) > MAX_NOTE:
-        raise UserError(f"The note is over the limit of {MAX_NOTE:,} characters. Shorten it.", field="note")
-    checked = check_tree(stored, before, after, contents, known=known, may_break=may_break)
-    checked.raise_if_refused()
-    changed = before.changes_to(after.files)
-    note = note.strip() or _summary(before, changed)
-    revision = add_revision(stored, after, contents, source, actor.name, note)
-    folder = PackFolder.objects.get_or_create(pack=stored)[0]
-    for path, etag in changed.items():
-        earlier = folder.edited.get(path, [before.files.get(path)])
-        folder.edited[path] = [*earlier, etag][-_REMEMBERED_EDITS:]
-    folder.save(update_fields=["edited"])
-    close_settled_conflicts(stored, after)
-    stored.has_edits = after.files != folder.files or stored.conflicts.exists()
-    make_files_current(stored, checked.pack, stored.source or StoredPack.Source.CONSOLE, checked.problems)
-    return revision
-
-
-def _summary(before: Tree, changed: dict[str, str | None]) -> str:
-    if len(changed) != 1:
-        return f"Changed {len(changed):,} files"
-    ((path, etag),) = changed.items()
-    if etag is None:
-        return f"Deleted {path}"
-    return f"Edited {path}" if path in before.files else f"Added {path}"

@@ -61,11 +61,11 @@ def load_tree(
 ) -> Loaded:
     """No file of the server is read. With `only`, the scenario files that it does not list are left out."""
     if only is None:
-        only = [path for path in tree.files if _is_listed_by_loader(path)]
+        only = [path for path in tree.files if is_listed_by_loader(path)]
         contents.fetch(tree.files.values())
     # The loader asks the disk whether braces in a fixture's path are part of a file's name.
     written = [
-        path for path in tree.files if path == MANIFEST or ("{" in path and not _is_listed_by_loader(path))
+        path for path in tree.files if path == MANIFEST or ("{" in path and not is_listed_by_loader(path))
     ]
     outside = allowance.outside | tree.outside
     by_etag = Files({etag: etag for etag in (*tree.files.values(), *outside.files.values())}, contents)
@@ -82,7 +82,7 @@ def load_tree(
     return Loaded(source.pack, problems_json(source.problems.all, source.folder, limit=None), copy.attached)
 
 
-def _is_listed_by_loader(path: str) -> bool:
+def is_listed_by_loader(path: str) -> bool:
     """Whether the loader finds the file by itself, without a scenario naming it."""
     return path.startswith("scenarios/") or ("/" not in path and path.endswith(YAML_SUFFIXES))
 

@@ -53,8 +53,12 @@ def stored_pack(org_id: str, pack: Pack, *, is_for_health: bool = False) -> Stor
 
 def lock_pack(stored: StoredPack) -> None:
     """Changes to one pack take turns. Call this in a transaction: it waits, then reads the row again."""
+    reread_pack(stored, StoredPack.objects.select_for_update(no_key=True))
+
+
+def reread_pack(stored: StoredPack, rows: QuerySet[StoredPack] | None = None) -> None:
     try:
-        stored.refresh_from_db(from_queryset=StoredPack.objects.select_for_update(no_key=True))
+        stored.refresh_from_db(from_queryset=rows)
     except StoredPack.DoesNotExist:
         raise NotFound(f"The pack {stored} has just been removed.") from None
 

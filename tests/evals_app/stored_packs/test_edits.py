@@ -167,7 +167,7 @@ def test_secrets_and_clutter_in_the_operators_folder_are_not_kept(api, files, de
     kept = [
         "README.md",
         "fixtures/unused.csv",
-        "scenarios/_password_reset.yaml",
+        "scenarios/_later.yaml",
         "work/.gitignore",
         "work/a.bin",
     ]
@@ -216,3 +216,23 @@ def test_a_large_pack_is_checked_by_its_changed_scenarios_with_the_same_result(a
         desk.pack,
         desk.stored.problems,
     )
+    assert "B" in desk.check({"f/a.txt": "B"}).pack.texts.values() and read[-1] == ["scenarios/new.yaml"]
+    assert "was not found" in desk.refusal({"f/a.txt": None})
+
+
+def test_a_save_is_checked_again_if_the_pack_changed_while_it_was_read(desk, synced):
+    desk.save({"fixtures/a.txt": "A"})
+    meanwhile = [{"fixtures/a.txt": None}]
+
+    def require(latest):
+        if meanwhile:
+            desk.save(meanwhile.pop())
+
+    changes = {ASK: f"{TEXT}fixtures: [../fixtures/a.txt]".encode()}
+    with pytest.raises(UserError, match="was not found"):
+        save_edit(desk.actor, desk.stored, changes, based_on=2, require=require)
+
+
+def test_a_note_has_a_limit(desk, synced):
+    with pytest.raises(UserError, match="note is over the limit of 2,000"):
+        desk.save({ASK: None}, note="x" * 2001)
