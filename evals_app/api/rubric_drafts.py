@@ -1,4 +1,3 @@
-
 from django.urls import path
 from rest_framework.response import Response
 
@@ -14,7 +13,7 @@ from evals_app.api.rubric_shapes import (
 from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.packs.pack import Rubric
 from evals_app.rubric_drafts.answers import labelled_answers
-from evals_app.rubric_drafts.comparison import Change, agreements, fresh_pairs, pairs_in_try, read_tries
+from evals_app.rubric_drafts.comparison import Change, agreements, fresh_pairs, pairs_in_try
 from evals_app.rubric_drafts.evidence import Evidence, Reasons, evidence_of
 from evals_app.rubric_drafts.fields import DraftFields
 from evals_app.rubric_drafts.queries import drafts_of, find_draft, rubric_of, tuned_at
@@ -93,7 +92,7 @@ def _detail_json(draft: RubricDraft) -> Json:
     run, pairs = draft.run, []
     if run and not run.is_active:
         (answers,) = labelled_answers([rubric_of(draft)])
-        pairs = pairs_in_try(draft, answers, read_tries([draft])[draft.pk])
+        pairs = pairs_in_try(draft, answers)
     fresh = fresh_pairs(pairs, tuned_at(draft.org_id, draft.judge_key))
     changed = [pair for pair in pairs if pair.change != Change.STILL_RIGHT]
     figures = {

@@ -50,7 +50,7 @@ class Regrade(Page):
         wanted = self._wanted()
         with suppress(UserError):  # The page says what is wrong.
             changes = self._changes(wanted)
-            if changes.changed and not changes.unanswered:
+            if changes.changed and not (changes.unanswered or changes.trials_without_answer):
                 return self.do_start(run_id)
         query = f"?{urlencode({'judge_model': wanted.judge_model})}" if wanted.judge_model else ""
         return HttpResponseRedirect(f"/runs/{self.run.pk}/regrade{query}", status=303)

@@ -14,7 +14,7 @@ from evals_app.packs.pack import Rubric
 from evals_app.pages.regrade import Regrade
 from evals_app.pages.rubric_form import criterion_rows, typed_rubric, values_of
 from evals_app.pages.rubric_results import earlier_drafts, run_results, try_results
-from evals_app.rubric_drafts.answers import LabelledAnswer, labelled_answers
+from evals_app.rubric_drafts.answers import LabelledAnswer, has_unlabelled_answers, labelled_answers
 from evals_app.rubric_drafts.comparison import pairs_in_run
 from evals_app.rubric_drafts.queries import find_draft
 from evals_app.rubric_drafts.run_rubrics import RunRubric, find_rubrics, of_scenario
@@ -88,6 +88,7 @@ class RubricPage(Page):
             address=self._address(**chosen),
             draft=self.draft,
             answer_count=len(answers[place]),
+            has_unlabelled=has_unlabelled_answers(rubric.pack_run),
             earlier=earlier_drafts(rubric, answers[place]),
             **self._form(rubric),
             **self._results(rubric, answers[place]),

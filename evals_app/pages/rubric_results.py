@@ -7,14 +7,14 @@ from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.packs.pack import Rubric
 from evals_app.rubric_drafts.answers import LabelledAnswer
 from evals_app.rubric_drafts.comparison import (
-    Agreement,
     Change,
     Pair,
+    Tally,
     agreements,
     fresh_pairs,
+    overall_tallies,
     pairs_in_run,
     pairs_in_try,
-    read_tries,
 )
 from evals_app.rubric_drafts.evidence import Evidence, evidence_of
 from evals_app.rubric_drafts.queries import drafts_of, tuned_at
@@ -50,7 +50,7 @@ class AnswerList(NamedTuple):
 class ListedDraft(NamedTuple):
     draft: RubricDraft
     difference: str
-    agreement: Agreement | None
+    tally: Tally | None
 
 
 def run_results(rubric: RunRubric, answers: Sequence[LabelledAnswer], only: str, offset: int) -> Json:
@@ -64,7 +64,7 @@ def run_results(rubric: RunRubric, answers: Sequence[LabelledAnswer], only: str,
 def try_results(
     rubric: RunRubric, draft: RubricDraft, answers: Sequence[LabelledAnswer], only: str, offset: int
 ) -> Json:
-    pairs = pairs_in_try(draft, answers, read_tries([draft])[draft.pk])
+    pairs = pairs_in_try(draft, answers)
     groups: dict[str, list[Pair]] = {change: [] for change in Change}
     for pair in pairs:
         groups[pair.change].append(pair)
@@ -113,10 +113,12 @@ def earlier_drafts(rubric: RunRubric, answers: Sequence[LabelledAnswer]) -> list
     drafts = drafts_of(rubric.run).filter(source=rubric.pack_run, scenario=rubric.scenarios[0].id)
     rows = list(drafts[:DRAFTS_LISTED])
     ended = [draft for draft in rows if draft.run and not draft.run.is_active][:DRAFTS_COUNTED]
-    tries = read_tries(ended)
-    listed = []
-    for draft in rows:
-        found = agreements(pairs_in_try(draft, answers, tries[draft.pk])) if draft.pk in tries else []
-        difference = difference_in_words(rubric.rubric, Rubric.model_validate(draft.rubric))
-        listed.append(ListedDraft(draft, difference, found[0] if found else None))
-    return listed
+    tallies = overall_tallies(ended, answers)
+    return [
+        ListedDraft(
+            draft,
+            difference_in_words(rubric.rubric, Rubric.model_validate(draft.rubric)),
+            tallies.get(draft.pk),
+        )
+        for draft in rows
+    ]

@@ -1,12 +1,13 @@
 """The answers of a run that people have labelled, each once, with what the run's judge said of it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from evals_app.models import Label
+from evals_app.labels.lookup import has_label
+from evals_app.models import Label, PackRun
 from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case, Rubric
 from evals_app.rubric_drafts.run_rubrics import RunRubric
@@ -14,7 +15,6 @@ from evals_app.trials.results import stored_scores
 
 # In place of a criterion's name, for a label or a verdict on the answer as a whole.
 OVERALL = ""
-VERDICT_COLUMNS = ("judge_passed", "scores", "score")
 
 
 class GivenLabel(NamedTuple):
@@ -38,15 +38,33 @@ class LabelledAnswer:
         return trial_id(self.trial)
 
 
-def verdicts_of(
-    rubric: Rubric, judge_passed: bool | None, scores: dict[str, float] | None, score: float | None
-) -> dict[str, bool]:
-    """From a trial's `VERDICT_COLUMNS`. A judge that did not score everything has given no verdict."""
-    if judge_passed is None:
-        return {}
-    named = stored_scores(scores, score)
-    verdicts = {call.name: named[call.name] >= call.min_score for call in rubric.calls if call.name in named}
-    return verdicts | {OVERALL: judge_passed}
+class VerdictReader:
+    """Gives a rubric's verdicts from the columns of a trial's row."""
+
+    def __init__(self, rubric: Rubric, labelled_criteria: Collection[str]) -> None:
+        self._minimums = {
+            call.name: call.min_score for call in rubric.calls if call.name in labelled_criteria
+        }
+
+    @staticmethod
+    def columns(labelled_criteria: Collection[str]) -> tuple[str, ...]:
+        """Most labels are on whole answers, and then no trial's scores need to be parsed."""
+        has_criteria = any(name != OVERALL for name in labelled_criteria)
+        return ("judge_passed", "scores", "score") if has_criteria else ("judge_passed",)
+
+    def read(
+        self, judge_passed: bool | None, scores: dict[str, float] | None = None, score: float | None = None
+    ) -> dict[str, bool]:
+        """By criterion. A judge that did not score everything has given no verdict."""
+        if judge_passed is None:
+            return {}
+        named = stored_scores(scores, score)
+        verdicts = {name: named[name] >= least for name, least in self._minimums.items() if name in named}
+        return verdicts | {OVERALL: judge_passed}
+
+
+def has_unlabelled_answers(pack_run: PackRun) -> bool:
+    return pack_run.trials.exclude(answer_key="").filter(~has_label(pack_run.run.org_id)).exists()
 
 
 def labelled_answers(rubrics: Sequence[RunRubric]) -> list[list[LabelledAnswer]]:
@@ -63,13 +81,15 @@ def labelled_answers(rubrics: Sequence[RunRubric]) -> list[list[LabelledAnswer]]
         labelled_on.add(trial)
         labels[key][criterion] = GivenLabel(verdict == Label.Verdict.PASS, note, created_by)
         first_labelled_at.setdefault(key, created_at)
+    criteria = {criterion for given in labels.values() for criterion in given}
+    readers = [VerdictReader(rubric.rubric, criteria) for rubric in rubrics]
     found: list[dict[str, LabelledAnswer]] = [{} for _ in rubrics]
     places: Mapping[str, int] = {
         name: at for at, rubric in enumerate(rubrics) for name in rubric.scenario_ids
     }
     trials = pack_run.trials.filter(answer_key__in=in_use.values("answer_key"))
     for pk, key, position, *columns in sorted(
-        trials.values_list("pk", "answer_key", "position", *VERDICT_COLUMNS)
+        trials.values_list("pk", "answer_key", "position", *VerdictReader.columns(criteria))
     ):
         case = frozen.cases[position]
         place = places.get(case.scenario.id)
@@ -78,6 +98,6 @@ def labelled_answers(rubrics: Sequence[RunRubric]) -> list[list[LabelledAnswer]]
         # Of the repeats that gave one answer, the one that was labelled stands for all, or else the first with a verdict.
         earlier = found[place].get(key)
         if earlier is None or not earlier.verdicts or pk in labelled_on:
-            verdicts = verdicts_of(rubrics[place].rubric, *columns)
+            verdicts = readers[place].read(*columns)
             found[place][key] = LabelledAnswer(key, pk, case, labels[key], verdicts, first_labelled_at[key])
     return [list(answers.values()) for answers in found]

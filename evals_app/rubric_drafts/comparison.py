@@ -1,7 +1,7 @@
 """How well a run's judge, and a draft in its place, agree with the labels on its answers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evals_app.models import Trial
 from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.packs.pack import Rubric
-from evals_app.rubric_drafts.answers import OVERALL, VERDICT_COLUMNS, GivenLabel, LabelledAnswer, verdicts_of
+from evals_app.rubric_drafts.answers import OVERALL, GivenLabel, LabelledAnswer, VerdictReader
 
 
 class Change(StrEnum):
@@ -21,11 +21,6 @@ class Change(StrEnum):
     STILL_WRONG = "still_wrong"
     FIXED = "fixed"
     STILL_RIGHT = "still_right"
-
-
-class TriedAnswer(NamedTuple):
-    trial: int
-    verdicts: dict[str, bool]
 
 
 class Pair(NamedTuple):
@@ -92,38 +87,34 @@ def pairs_in_run(rubric: Rubric, answers: Iterable[LabelledAnswer]) -> list[Pair
     ]
 
 
-def pairs_in_try(
-    draft: RubricDraft, answers: Iterable[LabelledAnswer], tried: Mapping[str, TriedAnswer]
-) -> list[Pair]:
+def pairs_in_try(draft: RubricDraft, answers: Sequence[LabelledAnswer]) -> list[Pair]:
     """With the labels as they are now, on the answers that the try had."""
-    pairs = pairs_in_run(Rubric.model_validate(draft.rubric), (each for each in answers if each.key in tried))
-    return [
-        Pair(
-            answer,
-            criterion,
-            label,
-            before,
-            tried[answer.key].verdicts.get(criterion),
-            tried[answer.key].trial,
-        )
-        for answer, criterion, label, before, _, _ in pairs
-    ]
+    rubric = Rubric.model_validate(draft.rubric)
+    criteria = {criterion for answer in answers for criterion in answer.labels}
+    reader = VerdictReader(rubric, criteria)
+    rows = Trial.objects.filter(run=draft.run_id).values_list("pk", *VerdictReader.columns(criteria))
+    tried = dict(zip(draft.answer_keys, sorted(rows), strict=True))
+    pairs = []
+    for pair in pairs_in_run(rubric, (answer for answer in answers if answer.key in tried)):
+        trial, *columns = tried[pair.answer.key]
+        after = reader.read(*columns).get(pair.criterion)
+        pairs.append(Pair(pair.answer, pair.criterion, pair.label, pair.before, after, trial))
+    return pairs
 
 
-def read_tries(drafts: Sequence[RubricDraft]) -> dict[str, dict[str, TriedAnswer]]:
-    """By the id of each draft, and then by the key of each answer that it was tried on."""
-    rows = defaultdict(list)
-    trials = Trial.objects.filter(run__in=[draft.run_id for draft in drafts if draft.run_id])
-    for pk, run_id, *columns in sorted(trials.values_list("pk", "run", *VERDICT_COLUMNS)):
-        rows[run_id].append((pk, columns))
-    tries = {}
+def overall_tallies(drafts: Sequence[RubricDraft], answers: Iterable[LabelledAnswer]) -> dict[str, Tally]:
+    """By the id of each tried draft, how it does on the labels of whole answers. It takes one query."""
+    labels = {answer.key: answer.labels[OVERALL] for answer in answers if OVERALL in answer.labels}
+    verdicts = defaultdict(list)
+    trials = Trial.objects.filter(run__in=[draft.run_id for draft in drafts])
+    for _, run_id, judge_passed in sorted(trials.values_list("pk", "run", "judge_passed")):
+        verdicts[run_id].append(judge_passed)
+    tallies = {draft.pk: Tally() for draft in drafts}
     for draft in drafts:
-        rubric = Rubric.model_validate(draft.rubric)
-        tries[draft.pk] = {
-            key: TriedAnswer(pk, verdicts_of(rubric, *columns))
-            for key, (pk, columns) in zip(draft.answer_keys, rows[draft.run_id], strict=True)
-        }
-    return tries
+        for key, verdict in zip(draft.answer_keys, verdicts[draft.run_id], strict=True):
+            if key in labels:
+                tallies[draft.pk].add(labels[key], verdict)
+    return tallies
 
 
 def agreements(pairs: Iterable[Pair]) -> list[Agreement]:

@@ -16,6 +16,7 @@ from evals_app.packs.written import OPTIONAL_EVAL
 from evals_app.packs.yaml_editing import REMOVE, with_values
 from evals_app.packs.yaml_reader import Document, Location, parse_yaml
 from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.errors import UserError
 
 _CRITERIA: Location = (*OPTIONAL_EVAL, "criteria")
@@ -36,7 +37,7 @@ class RubricEdit:
         """The new content of each file that changes."""
         texts = {path: with_values(self._text(path), values) for path, values in self._values.items()}
         texts |= {path: f"{text}\n" for path, text in self._texts.items()}
-        return {path: self._as_saved_before(path, text) for path, text in texts.items()}
+        return {path: encode_like(self._files[path], text) for path, text in texts.items()}
 
     def add_scenario(self, path: str) -> None:
         scenario, old, new = self._read(path), self._old, self._new
@@ -126,10 +127,6 @@ class RubricEdit:
 
     def _text(self, path: str) -> str:
         return decode_text(self._files[path]).text
-
-    def _as_saved_before(self, path: str, text: str) -> bytes:
-        """With the file's own line ends, so that a diff shows only what changed."""
-        return (text.replace("\n", "\r\n") if b"\r\n" in self._files[path] else text).encode()
 
 
 def _at(document: Document, where: Location) -> Any:

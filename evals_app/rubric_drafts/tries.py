@@ -58,7 +58,6 @@ def start_try(
                 plan,
                 Run.WorkedBy.WORKERS,
                 purpose=Run.Purpose.RUBRIC,
-                regrade_of=rubric.run,
                 created_by=actor.name,
                 **request_fields,
             )
@@ -109,6 +108,7 @@ def _plan(actor: Actor, rubric: RunRubric, draft: Rubric) -> tuple[list[Labelled
     if len(answers) < len(labelled):
         plan.warn(f"Only the {MAX_ANSWERS_TRIED:,} answers that were labelled last are tried.")
     _warn_about_placeholders(plan, planned, draft)
+    _warn_about_references(plan, rubric, answers)
     return answers, plan
 
 
@@ -142,6 +142,19 @@ def _warn_about_placeholders(plan: RunPlan, planned: PlannedPack, draft: Rubric)
         lacking = next((case for _, case in planned.cases if name not in case.inputs), None)
         if lacking and name.isidentifier():
             plan.warn(f"{{{name}}} matches no input of {lacking.name}, so the judge reads it as it is.")
+
+
+def _warn_about_references(plan: RunPlan, rubric: RunRubric, answers: Sequence[LabelledAnswer]) -> None:
+    """A regrade would show the judge the pack's references, and might then differ from the try."""
+    cases = (case for scenario in rubric.in_pack.scenarios for case in rubric.current_pack.cases_of(scenario))
+    now = {case.name: case for case in cases}
+    for then in (answer.case for answer in answers):
+        if then.name in now and now[then.name].reference != then.reference:
+            plan.warn(
+                f"The reference of {then.name} has changed since the run, and this try has the old one. "
+                "To use the new one, regrade the run and try the draft there."
+            )
+            return
 
 
 def _copy_answers(

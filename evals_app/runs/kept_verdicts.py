@@ -1,7 +1,7 @@
 """The verdicts on a run's answers that need not be asked for again, when those answers are graded once more."""
 
 from evals_app.grading.findings import Judgement
-from evals_app.models import PackRun, Run
+from evals_app.models import PackRun
 from evals_app.packs.pack import Case
 from evals_app.runs.frozen import read_frozen_pack
 from evals_app.runs.results import read_results
@@ -20,12 +20,9 @@ class KeptVerdicts:
         self._then, self._now = then, now
         # By the name of the case, and then by the digest of what the judge saw.
         self._from_tries: dict[str, dict[str, Judgement]] = {}
-        tries = Run.objects.filter(regrade_of=source.run_id, purpose=Run.Purpose.RUBRIC).order_by(
-            "-created_at"
-        )
-        for pack_run in PackRun.objects.filter(
-            run__in=list(tries.values_list("pk", flat=True)[:MOST_TRIES_SEARCHED]), pack=source.pack_id
-        ):
+        drafts = source.rubric_drafts.exclude(run=None).order_by("-created_at")
+        tries = list(drafts.values_list("run", flat=True)[:MOST_TRIES_SEARCHED])
+        for pack_run in PackRun.objects.filter(run__in=tries).select_related("run"):
             self._add_try(pack_run)
 
     def _add_try(self, pack_run: PackRun) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from evals_app.grading.outcomes import UNGRADED
 from evals_app.models import Run
 from evals_app.packs.pack import Case, Scenario
 from evals_app.preflight.plan import PlannedPack, RunPlan
@@ -17,7 +18,7 @@ NOTHING_CHANGED = (
 
 @dataclass
 class RegradeChanges:
-    """Each list holds names of cases."""
+    """The first four lists hold names of cases."""
 
     changed: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
@@ -25,6 +26,8 @@ class RegradeChanges:
     unanswered: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     judges: list[str] = field(default_factory=list)
+    # The run's errors and skips that have no answer. A regrade skips them, whatever has changed.
+    trials_without_answer: int = 0
 
     @property
     def is_empty(self) -> bool:
@@ -42,6 +45,9 @@ def regrade_changes(source: Run, plan: RunPlan) -> RegradeChanges:
             planned,
         )
     changes.judges = sorted({judge.label for each in plan.packs for judge in each.snapshot.judges.values()})
+    if source.errors or source.skipped:
+        ungraded = source.trials.filter(outcome__in=UNGRADED, is_answered=False, answer_key="")
+        changes.trials_without_answer = ungraded.count()
     return changes
 
 

@@ -14,7 +14,7 @@ from evals_app.stored_packs.versions import runnable_content
 from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.fields import Input
-from harnesses_app.lib.errors import Conflict
+from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.lib.text import Json
 
 
@@ -75,4 +75,8 @@ def grading_options(source: Run) -> RunOptions:
 
 def admit_judge(actor: Actor, registry: GuardedRegistry, name: str) -> str:
     """The model as provider/name. A refusal names the field that it was typed in."""
-    return name if name in registry.trusted else registry.label_for(actor, name, "judge_model")
+    try:
+        label = registry.parse(name).label
+    except UserError as error:
+        raise UserError(str(error), field="judge_model") from None
+    return label if label in registry.trusted else registry.label_for(actor, label, "judge_model")

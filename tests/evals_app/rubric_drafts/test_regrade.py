@@ -3,6 +3,7 @@ import pytest
 from evals_app.models import Run, StoredPack
 from tests.evals_app.rubric_drafts.conftest import STRICT
 from tests.support.forms import read_form
+from tests.support.model_server import fails
 
 pytestmark = pytest.mark.lengthy
 
@@ -37,6 +38,15 @@ def test_it_says_beforehand_that_nothing_changed_and_what_would_be_skipped(bench
     assert (run["failed"], run["skipped"], bench.model.requests) == (4, 1, [])
 
 
+def test_it_says_beforehand_that_trials_without_an_answer_will_be_skipped(bench):
+    bench.pack(2)
+    bench.model.script = [fails(400)]
+    bench.start(label=False, concurrency=1)
+    bench.pack(2, min_score=0.9)
+    bench.api.sync()
+    assert "1 trial of this run got no answer" in bench.text(bench.send(bench.run, "regrade").url)
+
+
 def test_a_regrade_with_only_skips_ends_without_a_worker(bench):
     bench.files.scenario(description="Task 1")
     bench.start(label=False)
@@ -50,7 +60,7 @@ def test_the_runs_judge_stays_until_a_request_or_the_rubric_names_another(bench)
     bench.pack(2)
     bench.start(label=False)
     assert "has changed since" in regraded(bench)["warnings"][0] and not bench.model.requests
-    assert regraded(bench, judge_model="openai/strict")["failed"] == 1
+    assert regraded(bench, judge_model="strict")["failed"] == 1
     bench.pack(2, model="openai/strict")
     bench.api.sync()
     by_rubric = regraded(bench)

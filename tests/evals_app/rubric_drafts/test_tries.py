@@ -1,5 +1,6 @@
 import pytest
 
+from evals_app.history.prune import prune_run
 from evals_app.models import Run, Trial
 from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.rubric_drafts import tries
@@ -72,6 +73,11 @@ def test_labels_given_after_the_first_try_are_told_from_those_used_for_tuning(be
     assert "2 fresh answers have been labelled" in bench.text(f"{bench.page}?draft={first['id']}")
     assert agreed(bench.tried(rubric=STRICT), "fresh_agreement") == [(1, 2, 2)]
     assert bench.tried(rubric=f"{STRICT} Really.")["fresh_agreement"] == []
+    listed = bench.text(bench.page)
+    assert (
+        "…Fail a rude answer. Really. openai/judge 6 of 6" in listed
+        and "answer. openai/judge 4 of 4" in listed
+    )
 
 
 def test_labels_on_a_criterion_are_counted_apart(bench):
@@ -81,6 +87,21 @@ def test_labels_on_a_criterion_are_counted_apart(bench):
     draft = bench.tried(criteria=[{"name": "polite", "rubric": STRICT, "min_score": 0.5}])
     assert agreed(draft) == [(2, 4, 4), (1, 3, 3)]
     assert agreed(bench.tried(criteria=[])) == [(2, 2, 4)]
+
+
+def test_an_answer_that_cannot_be_shown_as_it_was_is_not_judged(bench):
+    bench.files.scenario(
+        description="Task 1", turns=["Task 2"], optional_eval={"rubric": LENIENT, "reference": "Old"}
+    )
+    bench.start()
+    prune_run(Run.objects.get())
+    bench.files.scenario(
+        description="Task 1", turns=["Task 2"], optional_eval={"rubric": LENIENT, "reference": "New"}
+    )
+    bench.api.sync()
+    draft = bench.api.get(bench.begin(rubric=STRICT))
+    assert (draft["status"], agreed(draft)) == ("finished", [(0, 0, 1)])
+    assert "pruned" in draft["changes"][0]["after"]["error"] and "reference of ask" in draft["warnings"][0]
 
 
 def test_a_try_is_no_run_to_anyone_else(bench, receiver):
@@ -98,6 +119,7 @@ def test_a_try_is_no_run_to_anyone_else(bench, receiver):
     assert set(Trial.objects.filter(run=run_id).values_list("answer_key", "judge_key")) == {("", "")}
     (webhook,) = bench.api.get("/webhooks")["data"]
     assert bench.api.get(f"/webhooks/{webhook['id']}/deliveries")["data"] == []
+    assert run_id[-7:] not in bench.text(bench.run)
     assert run_id not in bench.files.tackroom("runs", "list").out
 
 
