@@ -41,7 +41,7 @@ _TITLES = {
 class AnswerList(NamedTuple):
     name: str
     title: str
-    count: int
+    total: int
     rows: list[Evidence]
     # Where its next page starts, if it has one.
     next_offset: int | None

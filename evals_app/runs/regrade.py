@@ -28,6 +28,7 @@ from evals_app.trials.stored_judgements import is_whole
 from harnesses_app.lib.errors import UserError
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile
+from harnesses_app.runtime.providers.choice import ModelChoice
 
 _NOT_GRADED = {
     "no_credentials": "the agent had no credentials in the earlier run",
@@ -90,7 +91,7 @@ def grading_snapshot(
     agent = AgentProfile(
         layer=then.layers[-1], provider=model.provider, base_url=model.base_url, api=model.api
     )
-    judges = {}
+    judges: dict[str, ModelChoice] = {}
     by_written_model = {
         case.scenario.rubric.model or "": (at, case) for at, case in cases if case.scenario.rubric
     }
