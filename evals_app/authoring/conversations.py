@@ -13,7 +13,7 @@ from evals_app.packs.from_trace import scenario_from_record
 from evals_app.packs.from_trial import TrialRecord, scenario_from_trial
 from evals_app.packs.new_scenarios import NewFiles, NewScenario
 from evals_app.packs.trace_files import UnchosenTrace, read_record
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.written_packs import WrittenPack, plain_name
 from evals_app.runs.frozen import shared_frozen_pack
 from evals_app.runs.results import read_result
 from harnesses_app.lib.errors import UserError
@@ -58,9 +58,9 @@ class Chat:
 
     def download(self) -> tuple[str, str]:
         """The name and text of a file that stands alone, and so has no images."""
-        target = WrittenPack({})
-        scenario = self.scenario(target, None)
-        return f"{target.free_name(self.name, scenario.fields['description'])}.yaml", scenario.text
+        scenario = self.scenario(WrittenPack({}), None)
+        name = plain_name(self.name) or plain_name(scenario.fields["description"]) or "conversation"
+        return f"{name}.yaml", scenario.text
 
     def scenario(self, target: WrittenPack, files: NewFiles | None) -> NewScenario:
         session = self.session

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from django.db import transaction
 
 from evals_app.authoring.conversations import CaseSource
+from evals_app.authoring.scenario_files import unused_name
 from evals_app.models import StoredPack
 from evals_app.packs.limits import MAX_NOTE
 from evals_app.packs.new_scenarios import NewFiles
 from evals_app.packs.problems import InvalidFiles, listing
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.written_packs import WrittenPack, plain_name
 from evals_app.stored_packs.edits import create_pack, lock_for_edit, save_edit
 from evals_app.stored_packs.files import latest_revision, read_files, why_no_files
 from evals_app.stored_packs.versions import all_packs, find_pack
@@ -37,6 +38,10 @@ class CaseDraft:
         return f"scenarios/{self.name}.yaml"
 
 
+class UnfitCase(UserError):
+    """The case would break the pack, as when the manifest's checks need an input that it lacks."""
+
+
 def pack_choices(org_id: str) -> list[tuple[str, str]]:
     """The agents whose packs can take a case, each with its label."""
     with_packs = list(all_packs(org_id).values_list("agent_id", flat=True)[:_MOST_CHOICES])
@@ -51,6 +56,11 @@ def written_pack(org_id: str, agent_id: str) -> WrittenPack:
     return WrittenPack(read_files(stored) if stored else {})
 
 
+def free_name(pack: WrittenPack, *wishes: str) -> str:
+    """A name for a new scenario, from the first wish that has words."""
+    return unused_name(next(filter(None, map(plain_name, wishes)), ""), pack.taken_names(), "case")
+
+
 def draft_case(org_id: str, agent_id: str, source: CaseSource, name: str = "") -> CaseDraft:
     """What `save_case` would save. Raises UserError."""
     return _draft(written_pack(org_id, agent_id), source, name)
@@ -62,7 +72,7 @@ def save_case(actor: Actor, agent_id: str, source: CaseSource, name: str = "") -
         return add_scenario(actor, agent_id, lambda pack: _draft(pack, source, name), f"from {source.origin}")
     except InvalidFiles as error:
         reason = f"The case does not fit the pack {agent_id}, so nothing was saved. Choose another pack, or mend this:"
-        raise UserError("\n".join([reason, *listing(error.problems[:10])])) from None
+        raise UnfitCase("\n".join([reason, *listing(error.problems[:10])])) from None
 
 
 @transaction.atomic
@@ -103,7 +113,7 @@ def _draft(pack: WrittenPack, source: CaseSource, name: str) -> CaseDraft:
     fields = scenario.fields
     # The manifest's defaults must not change a task that is written out in full.
     fields["inputs"] |= pack.task_overrides(fields)
-    name = pack.free_name(name, source.name, str(fields["description"]))
+    name = free_name(pack, name, source.name, str(fields["description"]))
     has_todo = any(each["type"] == "todo" for each in fields.get("assertions", ()))
     notes = [note[0].upper() + note[1:] for note in scenario.notes]
     return CaseDraft(name, scenario.text, files.added, notes, has_todo)

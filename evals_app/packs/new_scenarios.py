@@ -16,7 +16,7 @@ from evals_app.packs.placeholders import PLACEHOLDER
 from harnesses_app.lib.text import Json, map_strings
 from harnesses_app.runtime.layers import InitialFile
 
-SCENARIOS = "scenarios"
+SCENARIOS, TABLES = "scenarios", "tables"
 # The input that stands for "{" where recorded text would be taken for a placeholder.
 BRACE = "open_brace"
 _PLAIN_PATH = re.compile(r"(?!scenarios/[^/]*$)(\w[\w .-]{0,80}/){1,8}\w[\w .-]{0,80}\.(?!ya?ml$)\w{1,8}")

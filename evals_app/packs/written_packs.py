@@ -4,7 +4,6 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Mapping
-from itertools import count
 from pathlib import Path, PurePosixPath
 
 from evals_app.packs.assertions import read_assertions
@@ -12,7 +11,7 @@ from evals_app.packs.files import YAML_SUFFIXES
 from evals_app.packs.inputs import texts_of
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.matrix_files import table_name
-from evals_app.packs.new_scenarios import SCENARIOS
+from evals_app.packs.new_scenarios import SCENARIOS, TABLES
 from evals_app.packs.problems import Problems
 from evals_app.packs.written import RUBRIC_FILE_TEXT, placeholders_of, rubric_sections
 from evals_app.packs.yaml_reader import Document, parse_yaml
@@ -95,15 +94,17 @@ class WrittenPack:
                 section[RUBRIC_FILE_TEXT] = self.text(self._resolved(path, section["rubric_file"]))
         return data
 
-    def free_name(self, *wishes: str) -> str:
-        """A name from the first wish that has words. No scenario has it as its id, and no file as its stem."""
-        taken = {PurePosixPath(path).stem.casefold() for path in self.files}
+    def taken_names(self) -> set[str]:
+        """The scenarios' ids, and the stems of the scenarios' and tables' files."""
+        taken = {
+            PurePosixPath(path).stem
+            for path in self.files
+            if path.startswith((f"{SCENARIOS}/", f"{TABLES}/"))
+        }
         for path in self.scenario_paths:
             if re.search(r"\bid\b", self.text(path)):
-                taken.add(str(self.data(path).get("id", "")).strip().casefold())
-        name = next(filter(None, map(plain_name, wishes)), "case")
-        candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
-        return next(each for each in candidates if each.casefold() not in taken)
+                taken.add(str(self.data(path).get("id", "")).strip())
+        return taken
 
     def _resolved(self, start: str, written: str) -> str:
         path = posixpath.normpath(
@@ -113,12 +114,12 @@ class WrittenPack:
         return next((each for each in spellings if each in self.files), path)
 
 
-def plain_name(text: str, most_words: int = _MOST_NAME_WORDS) -> str:
+def plain_name(text: str) -> str:
     """The first words of a text, joined so that they can name a file or a case."""
     start = unicodedata.normalize("NFC", text[:500]).lower().replace("'", "").replace("\u2019", "")
     # Marks are kept, since scripts such as Devanagari write their vowels with them.
     spaced = "".join(each if unicodedata.category(each)[0] in "LNM" else " " for each in start)
-    return "_".join(spaced.split()[:most_words])[:_MOST_NAME_CHARACTERS].strip("_")
+    return "_".join(spaced.split()[:_MOST_NAME_WORDS])[:_MOST_NAME_CHARACTERS].strip("_")
 
 
 def _document(data: Json) -> Document:

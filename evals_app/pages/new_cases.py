@@ -8,9 +8,12 @@ from django.urls import path
 from django.utils.functional import cached_property
 
 from evals_app.authoring.conversations import CaseSource, Chat, Paste, PastTrial
-from evals_app.authoring.new_cases import draft_case, pack_choices, save_case
+from evals_app.authoring.new_cases import UnfitCase, draft_case, pack_choices, save_case
+from evals_app.packs.new_scenarios import as_yaml
+from evals_app.pages.scenario_view import show_editor
 from evals_app.pages.spreadsheets import Spreadsheet
 from evals_app.runs.queries import find_trial
+from evals_app.stored_packs.versions import all_packs
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
@@ -55,12 +58,33 @@ class NewCase(Page):
         return self.get(self.request)
 
     def do_save(self, **names: str) -> HttpResponse:
-        draft = save_case(self.actor, self.agent_id, self.source, self.typed.get("name", ""))
+        try:
+            draft = save_case(self.actor, self.agent_id, self.source, self.typed.get("name", ""))
+        except UnfitCase:
+            if editor := self._unsaved_in_editor():
+                return editor
+            raise
         address = "/scenario?" + urlencode({"pack": self.agent_id, "file": draft.path})
         response = self.done(f"The case is saved as {draft.name}.", address)
         for note in [*draft.notes, *([TODO_ADVICE] if draft.has_todo else [])]:
             messages.warning(self.request, note)
         return response
+
+    def _unsaved_in_editor(self) -> HttpResponse | None:
+        """The editor shows what is wrong with the case, and it can be mended there. It cannot hold new images."""
+        stored = all_packs(self.org_id).filter(agent_id=self.agent_id).exclude(source="").first()
+        if stored is None:
+            return None
+        draft = draft_case(self.org_id, self.agent_id, self.source, self.typed.get("name", ""))
+        try:
+            attached = {name: content.decode() for name, content in draft.attached.items()}
+        except UnicodeDecodeError:
+            return None
+        notice = (
+            "The case is not saved yet, because it does not fit this pack. Mend its problems, then save it."
+        )
+        text = as_yaml({"id": draft.name}) + draft.text
+        return show_editor(self, stored, text, notice=" ".join([notice, *draft.notes]), attached=attached)
 
     def _preview(self, source: CaseSource) -> Json:
         try:

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from django.utils.functional import cached_property
 
-from evals_app.authoring.spreadsheets.cases import HEADINGS_KEY, CaseRows, free_column, unused_column
+from evals_app.authoring.spreadsheets.cases import HEADINGS_KEY, UNUSED, CaseRows, free_column, unused_column
 from evals_app.authoring.spreadsheets.checks import CHECKS, check_fields, guess_check
 from evals_app.authoring.spreadsheets.headings import guess_roles
 from evals_app.authoring.spreadsheets.tables import Table, at_row, row_numbers
@@ -17,7 +17,9 @@ from evals_app.packs.pack import Case, Pack, Scenario, Variant
 from evals_app.packs.table_writing import cell_text, table_bytes
 from evals_app.packs.tables import Row
 from evals_app.packs.validation import HOMES
+from evals_app.packs.written import placeholders_of
 from evals_app.packs.written_packs import WrittenPack, plain_name
+from harnesses_app.lib.errors import plain_form
 from harnesses_app.lib.text import Json, quoted
 
 # A column with one of these names would have a meaning of its own.
@@ -132,8 +134,17 @@ class NewTable:
             "answer": choices.answer,
         }
         sources = {column: heading for column, heading in roles.items() if heading}
+        # The manifest's checks may need a column. Its defaults could send one to the agent.
+        awaited = (
+            placeholders_of(self._pack.manifest)
+            - placeholders_of(self._pack.defaults)
+            - {*_RESERVED, *sources}
+        )
+        awaited_by_plain_form = {plain_form(name): name for name in awaited}
         for heading in self.table.columns:
-            if heading not in roles.values():
+            if name := awaited_by_plain_form.pop(plain_form(heading), None):
+                sources[name] = heading
+            elif heading not in roles.values():
                 sources[unused_column(heading, sources)] = heading
         return sources
 
@@ -154,7 +165,7 @@ class NewTable:
                 self.choices.check, self.choices.rubric.strip(), has_answer=bool(self.choices.answer)
             ),
             HEADINGS_KEY: {
-                column: heading for column, heading in self._sources.items() if not column.startswith("x-")
+                column: heading for column, heading in self._sources.items() if not column.startswith(UNUSED)
             },
         }
 

@@ -10,7 +10,7 @@ from evals_app.authoring.spreadsheets.cases import UNUSED, CaseRows, question_of
 from evals_app.authoring.spreadsheets.headings import guess_roles
 from evals_app.authoring.spreadsheets.stored_tables import StoredTable
 from evals_app.authoring.spreadsheets.tables import Table
-from evals_app.packs.table_files import suffix_of
+from evals_app.packs.table_files import is_workbook, suffix_of
 from evals_app.packs.table_writing import cell_text, table_bytes
 from evals_app.packs.tables import Row
 from harnesses_app.lib.errors import plain_form
@@ -73,16 +73,25 @@ class Replacement:
                 "No column names the rows, so the cases are numbered. A row that moves gets the history of its new place."
             )
         self.cases.note_repeats(stored.asked)
+        if is_workbook(stored.path) and not self._can_stand:
+            self.cases.notes.append(
+                "The workbook is written anew, so it loses its formatting and any other sheets."
+            )
 
     @cached_property
     def content(self) -> bytes:
-        """The upload itself if it can stand as it is, so that its layout and formatting are kept."""
+        if self._can_stand:
+            return self.upload.content
         rows = [row.cells for row in self.cases.rows]
-        if suffix_of(self.upload.file_name) == suffix_of(self.stored.path):
-            as_it_is = self.stored.read(self.upload.content)
-            if [row.cells for row in as_it_is.rows] == rows:
-                return self.upload.content
         return table_bytes(self.stored.path, list(rows[0]), rows)
+
+    @cached_property
+    def _can_stand(self) -> bool:
+        """Whether the upload can be stored as it is, with its layout and formatting."""
+        if suffix_of(self.upload.file_name) != suffix_of(self.stored.path):
+            return False
+        as_it_is = self.stored.read(self.upload.content)
+        return [row.cells for row in as_it_is.rows] == [row.cells for row in self.cases.rows]
 
     @cached_property
     def changes(self) -> Changes:
@@ -120,8 +129,9 @@ class Replacement:
             elif not source and column != stored.label_column:
                 self.cases.notes.append(f"The column {heading} is removed, since nothing takes its place.")
         # Otherwise the right answer could become part of the question.
-        uses = Counter(self.sources[column] for column in self._used if column in self.sources)
-        for source in (source for source, times in uses.items() if times > 1):
+        sent = {self.sources.get(column) for column in stored.asked}
+        hidden = {self.sources.get(column) for column in self._used if column not in stored.asked}
+        for source in filter(None, sent & hidden):
             refuse(f"{quoted(source)} is chosen for two columns. Choose another for one of them.")
 
     def _add_new_columns(self) -> None:

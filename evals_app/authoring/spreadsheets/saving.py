@@ -2,11 +2,12 @@
 
 from django.db import transaction
 
-from evals_app.authoring.new_cases import CaseDraft, add_scenario
+from evals_app.authoring.new_cases import CaseDraft, add_scenario, free_name
 from evals_app.authoring.spreadsheets.new_tables import NewTable
 from evals_app.authoring.spreadsheets.replacements import Replacement
 from evals_app.models import StoredPack
 from evals_app.packs.limits import MAX_NOTE
+from evals_app.packs.new_scenarios import TABLES
 from evals_app.packs.problems import InvalidFiles
 from evals_app.packs.written_packs import WrittenPack
 from evals_app.stored_packs.edits import lock_for_edit, save_edit
@@ -29,8 +30,8 @@ def save_table(actor: Actor, stored: StoredPack, new_table: NewTable) -> CaseDra
     table_paths = []
 
     def write(pack: WrittenPack) -> CaseDraft:
-        name = pack.free_name(new_table.choices.name, "cases")
-        path = f"tables/{name}.jsonl"
+        name = free_name(pack, new_table.choices.name, "cases")
+        path = f"{TABLES}/{name}.jsonl"
         table_paths.append(path)
         return CaseDraft(name, new_table.scenario(f"../{path}").text, {path: new_table.content}, cases.notes)
 

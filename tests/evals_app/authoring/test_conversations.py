@@ -89,6 +89,15 @@ def test_a_paste_is_kept_when_refused_and_its_answer_counts_only_on_request(api)
     assert len(case.image_keys) == 1 and "does not end with an answer" in told
 
 
+def test_a_case_that_would_break_its_pack_opens_unsaved_in_the_editor(api, project):
+    project.write("harnesses/clerk/harness.yaml", {"assertions": [{"type": "equals", "value": "{answer}"}]})
+    project.scenario(inputs={"answer": "yes"})
+    api.sync()
+    page = api.client.post("/new-case?pack=clerk", {"action": "save", "text": CHAT})
+    assert "not saved yet" in text_of(page) and "B2" in text_of(page)
+    assert len(read_files(StoredPack.objects.get())) == 2
+
+
 @pytest.mark.lengthy
 @pytest.mark.parametrize("target", ["clerk", "other"])
 def test_a_trial_keeps_its_task_and_its_checks(api, project, target):

@@ -5,8 +5,11 @@ from io import BytesIO
 import openpyxl
 import pytest
 from bs4 import BeautifulSoup
+from django.contrib.auth.models import User
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import Client
 
+from console.accounts.models import Membership, Organisation
 from evals_app.models import StoredPack
 from evals_app.packs.pack import Pack
 from evals_app.stored_packs.files import latest_revision, read_files
@@ -150,6 +153,39 @@ def test_blank_cells_are_named_by_row_and_left_out_only_on_request(client):
     assert not cases()
     send(client, refused, skip_incomplete="on")
     assert list(cases()) == ["a", "a_2", "five_topic"]
+
+
+def test_a_column_that_the_manifests_checks_need_fills_them(client):
+    manifest = "{agent_provider_id: clerk, assertions: [{type: contains_none, values: ['{never_say}']}]}"
+    put_pack(
+        client, {"harness.yaml": manifest, "scenarios/old.yaml": "{description: Hi, inputs: {never_say: x}}"}
+    )
+    page = send(client, upload(client, "Question,Never say\nWhy?,sorry"), "preview", answer="", check="none")
+    assert "cannot fail" not in text_of(page)
+    send(client, page)
+    assert cases()["why"].assertions[0]["values"] == ["sorry"]
+
+
+def test_viewers_only_read_and_other_organisations_see_nothing(client, settings):
+    address = send(client, upload(client, FAQ)).url
+    pages = upload(client, FAQ), upload(client, FAQ + "new,New?,yes,", to=address)
+    settings.TACKROOM_SOLO = False
+    viewer, outsider = Client(), Client()
+    for each, name, org, role in (
+        (viewer, "viewer", stored().org, "viewer"),
+        (outsider, "outsider", Organisation.objects.create(name="Other"), "admin"),
+    ):
+        user = User.objects.create(username=name)
+        Membership.objects.create(user=user, org=org, role=role)
+        each.force_login(user)
+    assert "Which code?" in text_of(viewer.get(address)) and "Replace" not in text_of(viewer.get(address))
+    assert {send(viewer, page).status_code for page in pages} == {403}
+    paste = {"action": "save", "text": "User: Hi"}
+    assert viewer.post("/new-case?pack=clerk", paste).status_code == 403
+    assert {outsider.get(each).status_code for each in (NEW, address, address + "&download=1")} == {404}
+    assert upload(outsider, FAQ, to=address).status_code == 404
+    assert "has no agent" in text_of(outsider.post("/new-case?pack=clerk", paste))
+    assert latest_revision(stored()).number == 2
 
 
 def test_a_name_that_is_taken_gets_another(client):
