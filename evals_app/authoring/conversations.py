@@ -17,7 +17,7 @@ from evals_app.packs.written_packs import WrittenPack, plain_name
 from evals_app.runs.frozen import shared_frozen_pack
 from evals_app.runs.results import read_result
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import counted
+from harnesses_app.lib.text import Json, counted
 from harnesses_app.models import Session, Status
 from harnesses_app.runtime.events import MESSAGE_EVENTS, message_of
 from harnesses_app.runtime.messages import Message
@@ -56,11 +56,11 @@ class Chat:
         agent = self.session.agent
         return agent.name if agent and agent.status != Status.DELETED else ""
 
-    def download(self) -> tuple[str, str]:
+    def download(self, name: str = "") -> tuple[str, str]:
         """The name and text of a file that stands alone, and so has no images."""
         scenario = self.scenario(WrittenPack({}), None)
-        name = plain_name(self.name) or plain_name(scenario.fields["description"]) or "conversation"
-        return f"{name}.yaml", scenario.text
+        name = plain_name(name) or plain_name(self.name) or plain_name(scenario.fields["description"])
+        return f"{name or 'conversation'}.yaml", scenario.text
 
     def scenario(self, target: WrittenPack, files: NewFiles | None) -> NewScenario:
         session = self.session
@@ -115,7 +115,10 @@ class Paste:
         if self.trace_choices and self.trace_id not in dict(self.trace_choices):
             raise UserError("The text holds several traces. Choose one.", field="trace")
         recorded = read_record(self.text, PASTED, self.trace_id if self.trace_choices else None)
-        return scenario_from_record(recorded, PASTED, files, is_answer_right=self.is_answer_right)
+        scenario = scenario_from_record(recorded, PASTED, files, is_answer_right=self.is_answer_right)
+        # The editor points to a todo, and that comment would outlive it.
+        scenario.comments = {key: text for key, text in scenario.comments.items() if key != "assertions"}
+        return scenario
 
 
 @dataclass
@@ -136,18 +139,12 @@ class PastTrial:
 
     def scenario(self, target: WrittenPack, files: NewFiles) -> NewScenario:
         frozen = shared_frozen_pack(self.trial.pack_run)
-        if self.trial.case not in frozen.positions:
-            raise UserError("The run does not hold this trial's task, so it cannot become a case.")
         case, answer = frozen.case(self.trial.case), read_result(self.trial).answer
-        messages: list[Message] = []
-        simulated_turns = []
-        for event in answer.events:
-            # A published run's events come from elsewhere, and may be of any shape.
-            with suppress(LookupError, TypeError, AttributeError, ValueError):
-                if event["type"] in MESSAGE_EVENTS and not event["data"].get("is_history"):
-                    messages.append(message_of(event["type"], event["data"], None))
-                    if event["data"].get("is_simulated") and messages[-1].text.strip():
-                        simulated_turns.append(messages[-1].text)
+        if not case.scenario.description:
+            raise UserError(
+                "This run was imported from a report, which does not hold the task. So the trial cannot become a case."
+            )
+        messages, simulated_turns = _read_events(answer.events)
         record = TrialRecord(case, messages, simulated_turns, agent_inputs=frozen.agent_inputs(case))
         if self._is_approved and not answer.is_masked:
             record = replace(record, approved_answer=answer.text.strip())
@@ -171,3 +168,21 @@ class PastTrial:
         """A pass alone says nothing here, because the answer is used only where no check could fail."""
         is_labelled_whole = any(not label.criterion for label in self._labels)
         return self.trial.outcome == "pass" and is_labelled_whole and not self._is_labelled_fail
+
+
+def _read_events(events: list[Json]) -> tuple[list[Message], list[str]]:
+    """The messages that followed the history, and the texts of those that a simulated user wrote."""
+    messages, simulated_turns = [], []
+    for event in events:
+        # A published run's events come from elsewhere, and may be of any shape.
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            if event["type"] not in MESSAGE_EVENTS or event["data"].get("is_history"):
+                continue
+            message = message_of(event["type"], event["data"], None)
+            if message.text.strip() and event["data"].get("is_simulated"):
+                simulated_turns.append(message.text)
+            ids = [call.id for call in (*message.tool_calls, message.answers) if call]
+            has_arguments = all(isinstance(call.arguments, dict) for call in message.tool_calls)
+            if has_arguments and all(isinstance(each, str) for each in ids):
+                messages.append(message)
+    return messages, simulated_turns

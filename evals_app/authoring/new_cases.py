@@ -113,7 +113,9 @@ def _draft(pack: WrittenPack, source: CaseSource, name: str) -> CaseDraft:
     fields = scenario.fields
     # The manifest's defaults must not change a task that is written out in full.
     fields["inputs"] |= pack.task_overrides(fields)
-    name = free_name(pack, name, source.name, str(fields["description"]))
+    # A conversation's first message says more about it than its last.
+    opening = next((each["content"] for each in fields.get("history", ()) if each["role"] == "user"), "")
+    name = free_name(pack, name, source.name, opening, fields["description"])
     has_todo = any(each["type"] == "todo" for each in fields.get("assertions", ()))
     notes = [note[0].upper() + note[1:] for note in scenario.notes]
     return CaseDraft(name, scenario.text, files.added, notes, has_todo)

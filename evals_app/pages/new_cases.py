@@ -19,8 +19,6 @@ from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.playground import session_at
 
-TODO_ADVICE = 'Replace its "todo" check with what a good answer must do. Until then, every trial is an error.'
-
 
 class NewCase(Page):
     section = "packs"
@@ -65,8 +63,11 @@ class NewCase(Page):
                 return editor
             raise
         address = "/scenario?" + urlencode({"pack": self.agent_id, "file": draft.path})
-        response = self.done(f"The case is saved as {draft.name}.", address)
-        for note in [*draft.notes, *([TODO_ADVICE] if draft.has_todo else [])]:
+        message = f"The case is saved as {draft.name}."
+        if isinstance(self.source, Chat) and self.source.is_answer_right:
+            message += " Its rubric holds the chat's last answer as the right one. If that was wrong, correct it there."
+        response = self.done(message, address)
+        for note in draft.notes:
             messages.warning(self.request, note)
         return response
 
@@ -91,7 +92,7 @@ class NewCase(Page):
             draft = draft_case(self.org_id, self.agent_id, source, self.typed.get("name", ""))
         except UserError as error:
             return {"obstacle": str(error)}
-        return {"draft": draft, "text": draft.text, "todo_advice": draft.has_todo and TODO_ADVICE}
+        return {"draft": draft, "text": draft.text}
 
 
 urlpatterns = [path("new-case", NewCase.as_view()), path("spreadsheet", Spreadsheet.as_view())]

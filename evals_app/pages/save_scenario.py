@@ -12,6 +12,8 @@ class SavedScenario(NewCase):
     def get(self, request: HttpRequest, **names: str) -> HttpResponse:
         if "download" not in request.GET:
             return super().get(request)
-        name, text = Chat(session_at(self.org_id, names["session_id"])).download()
+        session = session_at(self.org_id, names["session_id"])
+        chat = Chat(session, is_answer_right=request.GET.get("last_answer") != "wrong")
+        name, text = chat.download(request.GET.get("name", ""))
         headers = {"Content-Disposition": content_disposition_header(True, name)}
         return HttpResponse(text, "application/yaml; charset=utf-8", headers=headers)

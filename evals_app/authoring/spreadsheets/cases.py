@@ -1,6 +1,6 @@
 """Turning the rows of an upload into those that a pack stores. New and replaced tables share this."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -74,17 +74,21 @@ class CaseRows:
 
         A row with no name takes that of the `earlier` row with the same question, or else its question's first words.
         """
-        known: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for row in earlier:
-            known[question_of(row, asked)].append(cell_text(row.cells.get(column)).strip())
         names = [_as_name(cell_text(row.cells.get(column))) for row in self.rows]
-        given = set(names)
-        for index, row in enumerate(self.rows):
-            free = known[question_of(row, asked)]
-            if not names[index] and free and (name := free.pop(0)) not in given:
-                names[index] = name
+        unclaimed = {cell_text(row.cells.get(column)).strip(): row for row in earlier}
         # A name that is made up never takes the history of a row that is gone.
-        taken = {*names, *(name for free in known.values() for name in free)}
+        taken = {*names, *unclaimed}
+        for name in names:
+            unclaimed.pop(name, None)
+        # First the rows that ask just the same, and then those whose further columns have changed.
+        for compared in (asked, asked[:1]):
+            known: dict[tuple[str, ...], deque[str]] = defaultdict(deque)
+            for name, row in unclaimed.items():
+                known[question_of(row, compared)].append(name)
+            for index, row in enumerate(self.rows):
+                if not names[index] and (free := known.get(question_of(row, compared))):
+                    names[index] = free.popleft()
+                    del unclaimed[names[index]]
         numbers: dict[str, count[int]] = defaultdict(lambda: count(2))
         seen: set[str] = set()
         repeated = []
@@ -92,7 +96,7 @@ class CaseRows:
             if name in seen:
                 repeated.append(row.line)
             if not name or name in seen:
-                name = stem = name or plain_name(" ".join(question_of(row, asked))) or "row"
+                name = stem = name or plain_name("".join(question_of(row, asked[:1]))) or "row"
                 while name in taken:
                     name = f"{stem}_{next(numbers[stem])}"
             taken.add(name)

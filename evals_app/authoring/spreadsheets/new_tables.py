@@ -24,6 +24,8 @@ from harnesses_app.lib.text import Json, quoted
 
 # A column with one of these names would have a meaning of its own.
 _RESERVED = ("question", "answer", "open_brace", *schema.Variant.model_fields, *HOMES)
+# The heading of the names, where the upload had none.
+_MADE_UP_NAMES = "Case name"
 _COMMENTS = {
     "description": "What the agent is sent. A name in braces is a column of the table.",
     "inputs": "Each row of the table is one case.",
@@ -164,9 +166,8 @@ class NewTable:
             **check_fields(
                 self.choices.check, self.choices.rubric.strip(), has_answer=bool(self.choices.answer)
             ),
-            HEADINGS_KEY: {
-                column: heading for column, heading in self._sources.items() if not column.startswith(UNUSED)
-            },
+            HEADINGS_KEY: {"label": _MADE_UP_NAMES}
+            | {column: heading for column, heading in self._sources.items() if not column.startswith(UNUSED)},
         }
 
     def _check_answers(self) -> None:

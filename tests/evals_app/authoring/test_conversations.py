@@ -6,7 +6,7 @@ import pytest
 from django.contrib.messages import get_messages
 
 from evals_app.history.prune import prune_run
-from evals_app.models import Label, StoredPack, Trial, TrialDetail
+from evals_app.models import Label, Run, StoredPack, Trial, TrialDetail
 from evals_app.packs.pack import Pack
 from evals_app.stored_packs.files import read_files
 from tests.support.model_server import calls
@@ -56,8 +56,12 @@ def test_a_chat_makes_its_agents_pack_and_never_overwrites(api, model):
     first, _ = save(api, query)
     assert first.task().message == "What is {topic}?" and first.scenario.rubric.text.endswith("A lamp.")
     assert [first.pack.texts[key] for key in first.image_keys] == [IMAGE_URL] and first.documents == ["Hello"]
-    second, told = save(api, query, last_answer="wrong")
-    assert second.name == f"{first.name}_2" and "todo" in told and second.scenario.rubric is None
+    second, _ = save(api, query, last_answer="wrong")
+    assert (
+        second.name == f"{first.name}_2"
+        and second.assertions == [{"type": "todo"}]
+        and second.scenario.rubric is None
+    )
     assert len(read_files(StoredPack.objects.get())) == 5
 
 
@@ -89,8 +93,42 @@ def test_a_paste_is_kept_when_refused_and_its_answer_counts_only_on_request(api)
     assert len(case.image_keys) == 1 and "does not end with an answer" in told
 
 
+def test_a_trial_from_an_imported_report_has_no_task_to_save(api, project):
+    project.scenario()
+    report = project.run().json["report_path"]
+    Run.objects.all().delete()
+    assert project.tackroom("runs", "import", report).code == 0
+    page = api.client.post(f"/new-case?trial={Trial.objects.get().public_id}", {"action": "save"})
+    assert "does not hold the task" in text_of(page)
+
+
+def test_a_paste_of_several_traces_asks_for_one(api):
+    api.create("/agents", name="clerk", system_prompt="Help.")
+
+    def span(number):
+        said = [{"role": "user", "parts": [{"type": "text", "content": f"Ask {number}"}]}]
+        reply = [{"role": "assistant", "parts": [{"type": "text", "content": f"Reply {number}"}]}]
+        fields = {
+            "operation.name": "chat",
+            "input.messages": json.dumps(said),
+            "output.messages": json.dumps(reply),
+        }
+        attributes = [
+            {"key": f"gen_ai.{key}", "value": {"stringValue": value}} for key, value in fields.items()
+        ]
+        return {"traceId": number * 32, "spanId": number * 16, "name": "chat", "attributes": attributes}
+
+    text = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span("1"), span("2")]}]}]})
+    page = text_of(api.client.post("/new-case?pack=clerk", {"action": "save", "text": text}))
+    assert "Choose one." in page and '22222222 "Ask 2"' in page and "--trace" not in page
+    case, _ = save(api, "pack=clerk", text=text, trace="2" * 32, last_answer="right")
+    assert case.task().message == "Ask 2" and case.scenario.rubric.text.endswith("Reply 2")
+
+
 def test_a_case_that_would_break_its_pack_opens_unsaved_in_the_editor(api, project):
-    project.write("harnesses/clerk/harness.yaml", {"assertions": [{"type": "equals", "value": "{answer}"}]})
+    project.write(
+        "harnesses/clerk/harness.yaml", {"optional_eval": {"reference": "{answer}", "rubric": "Same?"}}
+    )
     project.scenario(inputs={"answer": "yes"})
     api.sync()
     page = api.client.post("/new-case?pack=clerk", {"action": "save", "text": CHAT})
