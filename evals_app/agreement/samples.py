@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import BigIntegerField, Case, Count, OuterRef, QuerySet, Subquery, When
 
 from evals_app.agreement.judged_run import Grade, JudgedRun, LabelledTrial
 from evals_app.labels.sample import drawn_trials
-from evals_app.models import Run
+from evals_app.models import Run, Trial
 from evals_app.statistics.agreement import Group, Verdicts, labels_needed
 
 # How far back a regrade of a regrade looks for labels.
@@ -130,12 +131,19 @@ def _sample_of_source(judged: JudgedRun, criterion: str, source: Run) -> Sample:
         place = (judged.pack_runs[trial.grade.pack_run].pack_id, trial.case, trial.repeat, trial.answer_key)
         if place in group_of:
             sample.trials.append((bool(group_of[place]), trial))
-    same_trial = source.pack_runs.filter(
-        pack=OuterRef("pack_run__pack"),
-        **{f"trials__{name}": OuterRef(name) for name in ("case", "repeat", "answer_key")},
-    )
-    grouped = judged.trials.annotate(group=Subquery(same_trial.order_by().values("trials__judge_passed")))
+    grouped = _with_verdicts_of(source, judged)
     for group, *graded, count in grouped.values_list("group", *Grade._fields).annotate(Count("pk")):
         if judged.verdict(grade := Grade(*graded), criterion) is not None:
             sample.population[group, grade] = count
     return sample
+
+
+def _with_verdicts_of(source: Run, judged: JudgedRun) -> QuerySet[Any]:
+    """The regrade's trials, each with what the source's judge said about the same answer as its `group`."""
+    by_pack = dict(source.pack_runs.values_list("pack", "pk"))
+    # With the source's pack run named outright, each trial is found by its unique index.
+    choices = [When(pack_run=pk, then=by_pack.get(each.pack_id, 0)) for pk, each in judged.pack_runs.items()]
+    same = {name: OuterRef(name) for name in ("case", "repeat", "answer_key")}
+    in_source = Trial.objects.filter(pack_run=OuterRef("source_pack_run"), **same)
+    trials = judged.trials.alias(source_pack_run=Case(*choices, output_field=BigIntegerField()))
+    return trials.annotate(group=Subquery(in_source.values("judge_passed")))

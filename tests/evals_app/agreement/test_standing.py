@@ -16,6 +16,7 @@ from tests.evals_app.agreement.common import (
     review,
     run_of,
 )
+from tests.support.model_server import fails
 
 
 def standing(run):
@@ -72,6 +73,22 @@ def test_a_lenient_judge_and_an_unchecked_rubric_are_named(project):
     assert standing(run_of(project)) == (
         "agreed with people on 4 of 6, but passed 2 of the 2 that they failed (no labels yet for 1 of 2 rubrics)"
     )
+
+
+def test_it_follows_a_retry_and_a_deletion(project, model):
+    project.matrix(3, optional_eval=RUBRIC)
+    model.agent = lambda request: fails(400) if "Task 0" in request.last else "yes"
+    run = run_of(project)
+    label_all(run, bool)
+    assert standing(run) == "agreed with people on 2 of 2"
+    model.agent = "yes"
+    project.tackroom("runs", "retry", run.pk)
+    assert standing(run) == "not checked yet"
+    label_all(run, bool)
+    again = run_of(project)
+    assert standing(again) == "agreed with people on 2 of 3"
+    run.delete()
+    assert standing(again).startswith("not checked yet")
 
 
 def test_a_run_with_no_judge_costs_no_query(project, django_assert_num_queries):
@@ -135,8 +152,7 @@ def test_lists_make_no_more_queries_as_judged_runs_are_added(api, project):
         return found
 
     add_runs("clerk")
-    counts()
     before = counts()
     add_runs("tutor")
     add_runs("guide")
-    assert all(now <= then + 1 for now, then in zip(counts(), before, strict=True))
+    assert all(now <= then for now, then in zip(counts(), before, strict=True))
