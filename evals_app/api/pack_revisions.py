@@ -6,8 +6,9 @@ from drf_spectacular.types import OpenApiTypes
 from pydantic import BaseModel, Field
 from rest_framework.response import Response
 
+from evals_app.api import pack_conflicts
 from evals_app.stored_packs.edits import restore_revision
-from evals_app.stored_packs.files import find_revision
+from evals_app.stored_packs.files import find_revision, read_contents
 from evals_app.stored_packs.pushes import Push, PushResult, push_packs
 from evals_app.stored_packs.revision_history import (
     FileDiff,
@@ -18,9 +19,9 @@ from evals_app.stored_packs.revision_history import (
     with_diffs,
 )
 from evals_app.stored_packs.versions import find_pack
-from evals_app.stored_packs.zips import zip_download
+from evals_app.stored_packs.zips import attachment, zip_download
 from harnesses_app.api.base import Paging, View, endpoint, page, page_of
-from harnesses_app.lib.errors import Conflict, Stale
+from harnesses_app.lib.errors import Conflict, NotFound, Stale
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 
@@ -89,6 +90,16 @@ class Zip(View):
         return zip_download(find_pack(self.org_id, agent_id), query.revision)
 
 
+class Content(View):
+    @endpoint(returns=OpenApiTypes.BINARY)
+    def get(self, agent_id: str, etag: str) -> HttpResponse:
+        """The bytes of any file that the pack or its folder has had, by their etag."""
+        content = read_contents(find_pack(self.org_id, agent_id), [etag]).get(etag)
+        if content is None:
+            raise NotFound("No file of this pack has had that etag.")
+        return attachment(etag, content, None)
+
+
 class Pushes(View):
     @endpoint(body=Push, returns=PushResult)
     def post(self) -> Json:
@@ -101,5 +112,7 @@ urlpatterns = [
     path("packs/<path:agent_id>/revisions/<int:number>", OneRevision.as_view()),
     path("packs/<path:agent_id>/revisions/<int:number>/restore", Restore.as_view()),
     path("packs/<path:agent_id>/zip", Zip.as_view()),
+    path("packs/<path:agent_id>/contents/<str:etag>", Content.as_view()),
     path("pack-pushes", Pushes.as_view()),
+    *pack_conflicts.urlpatterns,
 ]

@@ -8,12 +8,13 @@ from pydantic import BaseModel, Field
 
 from evals_app.packs.limits import MAX_PATH_BYTES
 from evals_app.packs.loader import MANIFEST
-from evals_app.pages.pack_tab import PackTab, as_saved, editable_text, merge_for_form, short_diff
+from evals_app.pages.pack_tab import PackTab, editable_text, merge_for_form, short_diff
 from evals_app.stored_packs.edits import EditConflict, check_edit, save_edit
 from evals_app.stored_packs.files import find_revision, read_files, require_revision, why_read_only
 from evals_app.stored_packs.revision_history import diff_of, text_of
 from evals_app.stored_packs.zips import attachment
 from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.errors import Conflict, NotFound, UserError
 from harnesses_app.lib.text import Json, clip, quoted
 from harnesses_app.runtime.images import image_type
@@ -77,7 +78,11 @@ class OneFile(PackTab):
     def do_save(self) -> HttpResponse:
         before = require_revision(self.pack)
         path = self.path or self._free_path()
-        content = as_saved(self.typed.get("text", ""), read_files(self.pack, self.based_on).get(path))
+        if "text" not in self.typed:
+            raise UserError("The form has no text. Open it again.")
+        text, original = self.typed["text"], read_files(self.pack, self.based_on).get(path) or b""
+        # Opening and saving a file that is not UTF-8 must not rewrite it.
+        content = original if text == text_of(original) else encode_like(original, text)
         note = self.typed.get("note", "")
         try:
             saved = save_edit(self.actor, self.pack, {path: content}, based_on=self.based_on, note=note)

@@ -1,11 +1,14 @@
 """A pack's Files tab: the list, and adding files to it."""
 
 from collections import Counter
+from typing import Any
 from unicodedata import normalize
 
 from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
 
 from evals_app.packs.limits import MAX_TEXT_BYTES
+from evals_app.pages.pack_file import OneFile
 from evals_app.pages.pack_tab import PackTab
 from evals_app.stored_packs.edits import save_edit
 from evals_app.stored_packs.files import code_paths, file_sizes, require_revision
@@ -18,6 +21,12 @@ FILES_SHOWN = 100
 
 
 class FileList(PackTab):
+    def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponseBase:
+        """With a path, the address is that of one file."""
+        if request.GET.get("path"):
+            return OneFile.as_view()(request)
+        return super().dispatch(request, *arguments, **options)
+
     def get(self, request: HttpRequest) -> HttpResponse:
         if self.latest is None:
             return self.show_tab("list")

@@ -11,8 +11,10 @@ from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
 from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.problems import InvalidFiles
+from evals_app.packs.table_files import JSON_SUFFIXES, WORKBOOKS
+from evals_app.packs.written_packs import WrittenPack
 from evals_app.pages.pack_frame import frame_context
-from evals_app.stored_packs.files import latest_revision, why_no_files
+from evals_app.stored_packs.files import latest_revision, read_contents, why_no_files
 from evals_app.stored_packs.revision_history import text_of
 from evals_app.stored_packs.versions import find_pack
 from harnesses_app.lib.errors import UserError
@@ -24,8 +26,7 @@ from harnesses_app.pages.conflicts import CHARACTERS_SHOWN, CLASHES_SHOWN, shown
 # A browser is slow with more than this in a text box.
 MAX_EDITED_BYTES = 2**20
 MAX_DIFF_LINES = 400
-_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-_UTF8_MARK = b"\xef\xbb\xbf"
+_TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOKS, *JSON_SUFFIXES)
 
 
 class PackChoice(BaseModel):
@@ -69,27 +70,30 @@ class PackTab(Page):
             f"pack_files/{template}.html", **frame_context(self.pack, self.tab) | shared | context
         )
 
+    @cached_property
+    def _tables(self) -> set[str]:
+        """The files that scenarios take cases from. Only the scenario files are read to find them."""
+        etags = self.latest.files if self.latest else {}
+        contents = read_contents(self.pack, (etag for path, etag in etags.items() if is_scenario_path(path)))
+        naming = {etag: content for etag, content in contents.items() if b"matrix_file" in content}
+        files = {
+            path: naming.get(etag, b"")
+            for path, etag in etags.items()
+            if etag in naming or etag not in contents
+        }
+        return set(WrittenPack(files).tables())
+
     def other_editor(self, path: str) -> tuple[str, str] | None:
         """The label and the address of the page that is made for this kind of file."""
         if is_scenario_path(path) and self.actor.can("editor"):
             return "Open in the form", self.address("scenario", file=path)
-        if path.lower().endswith(_TABLE_SUFFIXES):
+        if path.lower().endswith(_TABLE_SUFFIXES) and path in self._tables:
             return "Open as a table", self.address("spreadsheet", file=path)
         return None
 
 
 def editable_text(content: bytes | None) -> str | None:
     return None if content is None or len(content) > MAX_EDITED_BYTES else text_of(content)
-
-
-def as_saved(text: str, original: bytes | None) -> bytes:
-    """Typed text, with the line ends and the byte-order mark of the file that it replaces."""
-    if original is None:
-        return text.encode()
-    if text == text_of(original):
-        return original
-    mark = _UTF8_MARK if original.startswith(_UTF8_MARK) else b""
-    return mark + (text.replace("\n", "\r\n") if b"\r\n" in original else text).encode()
 
 
 def merge_for_form(base: bytes | None, mine: bytes | None, theirs: bytes | None) -> Json:
@@ -105,11 +109,11 @@ def merge_for_form(base: bytes | None, mine: bytes | None, theirs: bytes | None)
     return {"text": merged.text, "overlaps": overlaps, "overlap_count": len(merged.overlaps)}
 
 
-def short_diff(diff: str | None) -> Json:
+def short_diff(diff: str | None, most_lines: int = MAX_DIFF_LINES) -> Json:
     """The context of pack_files/diff.html."""
     lines = (diff or "").split("\n")
     return {
         "is_text": diff is not None,
-        "text": "\n".join(clip(line, CHARACTERS_SHOWN) for line in lines[:MAX_DIFF_LINES]),
-        "lines_left_out": max(len(lines) - MAX_DIFF_LINES, 0),
+        "text": "\n".join(clip(line, CHARACTERS_SHOWN) for line in lines[:most_lines]),
+        "lines_left_out": max(len(lines) - most_lines, 0),
     }

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
-from evals_app.stored_packs.files import find_revision, folder_files
+from evals_app.stored_packs.files import find_revision, folder_files, latest_revision
 from evals_app.stored_packs.revisions import Contents
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.frozen import Frozen
@@ -35,6 +35,12 @@ class RevisionSummary(Frozen):
     note: str
     source: str = Field(description="Where the change came from: console, push, upload, files or merge.")
     changes: list[FileChange]
+
+
+class FolderState(Frozen):
+    files: dict[str, str] | None = Field(description="The etag of each path. Null if there is no folder.")
+    changes: list[FileChange] = Field(description="From the folder's files to the console's.")
+    conflicts: list[str] = Field(description="The paths that are in conflict.")
 
 
 def changes_between(before: Mapping[str, str], after: Mapping[str, str]) -> list[FileChange]:
@@ -78,6 +84,15 @@ def edits_not_in_folder(stored: StoredPack, latest: PackRevision) -> list[FileCh
     """How the console's files differ from the server's folder for the pack, if it has one."""
     in_folder = folder_files(stored)
     return changes_between(in_folder, latest.files) if in_folder else []
+
+
+def folder_state(stored: StoredPack) -> FolderState:
+    latest = latest_revision(stored)
+    return FolderState(
+        files=folder_files(stored),
+        changes=edits_not_in_folder(stored, latest) if latest else [],
+        conflicts=list(stored.conflicts.order_by("path").values_list("path", flat=True)),
+    )
 
 
 def with_diffs(stored: StoredPack, changes: Sequence[FileChange]) -> list[FileDiff]:

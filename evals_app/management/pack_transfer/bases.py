@@ -38,3 +38,21 @@ def base_from_history(steps: list[Step], current: str | None, committed: list[st
     if current and steps and brought == {steps[0].etag}:
         return steps[0].etag
     return None
+
+
+def base_after_merge(
+    base: str | None, merged: str | None, steps: list[Step], current: str | None, committed: list[str]
+) -> str | None:
+    """`merged` is the file in the server's own folder, which the console has merged or decided against.
+
+    No revision need ever have held it. If this folder has had it since `base`, it is the better base.
+    """
+    if merged is None:
+        has_left_both = current is None and bool(steps) and steps[0].source == "files"
+        is_decided = bool(steps) and steps[-1].etag != base
+        return None if has_left_both and is_decided else base
+    in_folder = [current, *committed]
+    if merged not in in_folder or any(step.etag == merged for step in steps):
+        return base
+    is_newer = base is None or merged == current or base in in_folder[in_folder.index(merged) :]
+    return merged if is_newer else base

@@ -13,9 +13,9 @@ from django.conf import settings
 from evals_app.management.api_client import Server
 from evals_app.packs.limits import MAX_PACK_BYTES
 from evals_app.packs.stored_copy import etag_of
-from evals_app.stored_packs.files import find_revision
+from evals_app.stored_packs.files import find_revision, read_contents
 from evals_app.stored_packs.pushes import Push, PushResult, push_packs
-from evals_app.stored_packs.revision_history import RevisionSummary, summaries
+from evals_app.stored_packs.revision_history import FolderState, RevisionSummary, folder_state, summaries
 from evals_app.stored_packs.revisions import Contents, Files
 from evals_app.stored_packs.versions import all_packs, find_pack
 from harnesses_app.core.actor import Actor
@@ -43,6 +43,10 @@ class Console(Protocol):
 
     def contents(self, agent_id: str, number: int) -> Mapping[str, bytes]:
         """The contents of a revision's files, by ETag."""
+
+    def content(self, agent_id: str, etag: str) -> bytes: ...
+
+    def folder(self, agent_id: str) -> FolderState: ...
 
     def push(self, push: Push) -> PushResult: ...
 
@@ -78,6 +82,12 @@ class LocalConsole:
         stored = find_pack(self._org_id, agent_id)
         return Files({etag: etag for etag in find_revision(stored, number).files.values()}, Contents(stored))
 
+    def content(self, agent_id: str, etag: str) -> bytes:
+        return read_contents(find_pack(self._org_id, agent_id), [etag])[etag]
+
+    def folder(self, agent_id: str) -> FolderState:
+        return folder_state(find_pack(self._org_id, agent_id))
+
     def push(self, push: Push) -> PushResult:
         return push_packs(Actor.operator(self._org_id), push)
 
@@ -110,6 +120,16 @@ class RemoteConsole:
                 raise self._server.not_tackroom()
             contents = (archive.open(entry).read(entry.file_size) for entry in entries)
             return {etag_of(content): content for content in contents}
+
+    def content(self, agent_id: str, etag: str) -> bytes:
+        content = self._server.download(f"packs/{quote(agent_id)}/contents/{quote(etag, safe='')}")
+        if etag_of(content) != etag:
+            raise self._server.not_tackroom()
+        return content
+
+    def folder(self, agent_id: str) -> FolderState:
+        with self._understood():
+            return FolderState.model_validate(self._server.get(f"packs/{quote(agent_id)}/folder"))
 
     def push(self, push: Push) -> PushResult:
         with self._understood():

@@ -53,11 +53,8 @@ class History:
             path for path, step in last_steps.items() if step.etag or step.source not in ("files", "merge")
         ]
 
-    def revision_with(self, path: str, etag: str) -> int | None:
-        """The newest revision in which the file has this content."""
-        if self.files.get(path) == etag:
-            return self.latest
-        return max((step.number for step in self.steps(path) if step.etag == etag), default=None)
+    def has_held(self, path: str, etag: str) -> bool:
+        return any(step.etag == etag for step in self.steps(path))
 
 
 def digest_of_files(files: Etags) -> str:

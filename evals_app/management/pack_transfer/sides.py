@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.utils.functional import cached_property
 
 from evals_app.management.pack_transfer.base_file import BASE_FILE, BaseFile, read_base_file
-from evals_app.management.pack_transfer.bases import base_from_history, base_from_record
+from evals_app.management.pack_transfer.bases import base_after_merge, base_from_history, base_from_record
 from evals_app.management.pack_transfer.consoles import Console
 from evals_app.management.pack_transfer.folder_writes import is_safe_path, link_on_way
 from evals_app.management.pack_transfer.history import Etags, History, differing_paths, digest_of_files
@@ -14,7 +14,7 @@ from evals_app.packs.folder_contents import folder_contents
 from evals_app.packs.loader import MANIFEST, load_pack
 from evals_app.packs.problems import Problem, shown
 from evals_app.packs.stored_copy import etag_of
-from evals_app.stored_packs.revision_history import text_of
+from evals_app.stored_packs.revision_history import FolderState, text_of
 from harnesses_app.lib.errors import UserError
 from harnesses_app.management.terminal import note
 
@@ -23,7 +23,7 @@ class Sides:
     def __init__(self, console: Console, target: Target, history: History) -> None:
         self.agent_id, self.folder, self.history = target.agent_id, target.folder, history
         self._console = console
-        self._fetched: dict[int, Mapping[str, bytes]] = {}
+        self._bases: dict[str, bytes] = {}
         self.base_file = read_base_file(self.folder)
         # Paths of the console's that lead through a link here. What lies behind it is not known.
         self.behind_links: set[str] = set()
@@ -68,19 +68,25 @@ class Sides:
                 bases[path] = base_from_record(recorded.get(path), self.base_file.revision, *evidence)
             else:
                 bases[path] = base_from_history(*evidence) if self.in_folder else None
+            if evidence[0] and self._server_folder.files and path not in self._server_folder.conflicts:
+                bases[path] = base_after_merge(bases[path], self._server_folder.files.get(path), *evidence)
         return bases
 
     def in_console(self, path: str) -> bytes | None:
         etag = self.history.files.get(path)
-        return self._stored(path, etag) if etag else None
+        if etag and etag not in self._latest_contents:
+            raise UserError(f"The console did not send {path}, so nothing was changed. Try again.")
+        return self._latest_contents[etag] if etag else None
 
     def in_base(self, path: str) -> bytes | None:
         """None if there is no base, or if nobody has its content any more."""
         etag = self.bases[path]
         if etag is None:
             return None
-        if self.history.revision_with(path, etag):
-            return self._stored(path, etag)
+        if self.history.has_held(path, etag) or (self._server_folder.files or {}).get(path) == etag:
+            if path not in self._bases:
+                self._bases[path] = self._console.content(self.agent_id, etag)
+            return self._bases[path]
         text = self.base_file.texts.get(path) if self.base_file else None
         return None if text is None else text.encode()
 
@@ -95,7 +101,7 @@ class Sides:
         texts = {
             path: text_of(self.in_folder[path])
             for path in behind
-            if path in self.in_folder and not self.history.revision_with(path, self.folder_etags[path])
+            if path in self.in_folder and not self.history.has_held(path, self.folder_etags[path])
         }
         return BaseFile(
             pack=self.agent_id,
@@ -106,13 +112,13 @@ class Sides:
             texts={path: text for path, text in texts.items() if text is not None},
         )
 
-    def _stored(self, path: str, etag: str) -> bytes:
-        number = self.history.revision_with(path, etag) or self.history.latest
-        if number not in self._fetched:
-            self._fetched[number] = self._console.contents(self.agent_id, number)
-        if etag not in self._fetched[number]:
-            raise UserError(f"The console did not send {path}, so nothing was changed. Try again.")
-        return self._fetched[number][etag]
+    @cached_property
+    def _latest_contents(self) -> Mapping[str, bytes]:
+        return self._console.contents(self.agent_id, self.history.latest)
+
+    @cached_property
+    def _server_folder(self) -> FolderState:
+        return self._console.folder(self.agent_id)
 
     def _read_folder(self) -> dict[str, bytes]:
         """The files that a server would keep of this folder, and any others that the console knows by name."""

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 
@@ -12,6 +13,7 @@ from evals_app.stored_packs.edits import save_edit
 from evals_app.stored_packs.files import read_files
 from evals_app.stored_packs.versions import find_pack
 from harnesses_app.core.actor import Actor
+from tests.support.api import Api
 
 ASK, NOTES = "scenarios/ask.yaml", "fixtures/notes.md"
 SCENARIO = "description: Go.\nassertions: [{type: min_chars, value: 1}]\n"
@@ -79,8 +81,6 @@ class Desk:
 
 @pytest.fixture
 def desk(files, settings):
-    from tests.support.api import Api
-
     settings.TACKROOM_SOLO = True
     for name in ("clerk", "other"):
         Api().create("/agents", name=name, system_prompt="Help.", harness_name="base")
@@ -206,6 +206,42 @@ def test_a_checkout_that_drops_a_pulled_edit_does_not_undo_it_in_the_console(des
     desk.packs("pull")
     git(desk.folder, "checkout", "--", ".")
     assert "nothing to push" in desk.packs("push") and desk.there() == "theirs"
+
+
+@pytest.mark.parametrize("in_folder", [LINES.replace("two", "folder"), None])
+def test_a_conflict_that_was_resolved_in_the_console_does_not_come_back_in_a_pull(desk, in_folder):
+    api, path = Api(), "fixtures/served.md"
+    desk.write(path, LINES)
+    api.sync()
+    commit(desk.project.folder)
+    desk.edit(path, LINES.replace("two", "browser"))
+    desk.write(path, in_folder) if in_folder else (desk.folder / path).unlink()
+    api.sync()
+    desk.packs("pull", code=1)
+    api.expect(200, "POST", "/packs/clerk/conflicts", {"path": path, "content": LINES.replace("two", "both")})
+    if in_folder:
+        commit(desk.project.folder)
+        desk.write(path, in_folder + "six\n")
+    desk.packs("pull")
+    assert desk.here(path) == LINES.replace("two", "both") + ("six\n" if in_folder else "")
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize("seed", [1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
+def test_edits_to_separate_lines_all_survive_any_order_of_pulls_and_pushes(desk, seed):
+    chance, expected = random.Random(seed), LINES.split("\n")
+    for step in range(40):
+        action = chance.choice(["folder", "console", "pull", "push"])
+        if action in ("pull", "push"):
+            desk.packs(action)
+            continue
+        is_here = action == "folder"
+        lines, line = (desk.here() if is_here else desk.there()).split("\n"), 0 if is_here else 4
+        lines[line] = expected[line] = f"{action} {step}"
+        (desk.write if is_here else desk.edit)(NOTES, "\n".join(lines))
+    desk.packs("push")
+    desk.packs("pull")
+    assert desk.here() == desk.there() == "\n".join(expected)
 
 
 def test_a_dotfile_from_another_console_deletes_nothing(desk):

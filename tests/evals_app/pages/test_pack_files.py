@@ -140,6 +140,18 @@ def test_files_are_added_uploaded_and_renamed_without_replacing_others(console):
     }
 
 
+def test_scenarios_and_their_tables_link_to_pages_that_open(console):
+    console.put("cases.csv", "question\nWhy?\n")
+    console.put("fixtures/unused.csv", "a\n1\n")
+    console.put(
+        "scenarios/table.yaml",
+        SCENARIO.replace("Go.", "Say {question}") + "inputs: {matrix_file: ../cases.csv}",
+    )
+    links = BeautifulSoup(console.client.get(FILES).content, "html.parser").select("td.roomy a")
+    assert [link["href"].partition("?")[0] for link in links] == ["/spreadsheet", "/scenario", "/scenario"]
+    assert [console.client.get(link["href"]).status_code for link in links] == [200] * 3
+
+
 @pytest.mark.parametrize("name", ["page.html", "drawing.svg", "photo.png"])
 def test_a_stored_file_is_only_ever_a_download(console, name):
     console.put(f"fixtures/{name}", "<svg><script>alert(1)</script></svg>")
@@ -193,7 +205,7 @@ def test_a_conflict_shows_both_sides_and_the_base_until_someone_chooses(console,
     said = console.act(CONFLICTS, action)
     assert console.files()[NOTES].decode().split() == expected.split()
     assert console.get("/packs/clerk")["can_run"]
-    assert ("tackroom packs pull clerk --server" in said) == (action != "take_folder")
+    assert ("tackroom packs pull clerk" in said) == (action != "take_folder")
 
 
 def test_a_choice_about_a_conflict_that_has_moved_on_saves_nothing(console, conflict, files):
@@ -207,12 +219,37 @@ def test_a_choice_about_a_conflict_that_has_moved_on_saves_nothing(console, conf
     assert "no longer in conflict" in said and "my words" in said and b"newer" in console.files()[NOTES]
 
 
+def test_a_conflict_is_read_and_resolved_over_rest(console, conflict):
+    (shown,) = console.get("/packs/clerk/conflicts")["data"]
+    assert [shown[side]["content"].split()[2] for side in ("base", "console", "folder")] == [
+        "three",
+        "browser",
+        "folder",
+    ]
+    assert (
+        console.client.get(f"/api/v1/packs/clerk/contents/{shown['base']['etag']}").content == LINES.encode()
+    )
+    for status, given in ((400, {}), (409, {"keep": "folder", "state": "old"}), (200, {"content": "both"})):
+        console.expect(
+            status, "POST", "/packs/clerk/conflicts", {"path": NOTES, "state": shown["state"]} | given
+        )
+    folder = console.get("/packs/clerk/folder")
+    assert (console.files()[NOTES], folder["conflicts"], folder["changes"][0]["path"]) == (b"both", [], NOTES)
+
+
+def test_a_large_file_is_compared_only_when_asked(console):
+    console.put("fixtures/large.md", "a line of a long document\n" * 12_000)
+    assert "+a line" not in console.read(REVISIONS)
+    assert "7,003 more lines" in console.read(f"{REVISIONS}&path=fixtures/large.md")
+
+
 @pytest.mark.parametrize("action", ["keep_console", "take_folder"])
 def test_edits_outlive_their_folder(console, files, action):
     console.put(NOTES, "edited")
     shutil.rmtree(files.folder / "harnesses/clerk")
     console.sync()
-    assert "+edited" in console.act(CONFLICTS, action)
+    console.act(CONFLICTS, action)
+    assert "+edited" in console.read(REVISIONS)
     assert console.get("/packs/clerk")["can_run"] == (action == "keep_console")
 
 
@@ -230,6 +267,7 @@ def test_the_number_of_queries_does_not_grow_with_files_and_revisions(console):
     assert queries() == few
 
 
+@pytest.mark.lengthy
 def test_viewers_write_nothing_and_other_organisations_see_nothing(console, conflict, files, settings):
     forms = [
         console.form(address, action)
@@ -244,7 +282,10 @@ def test_viewers_write_nothing_and_other_organisations_see_nothing(console, conf
     ]
     pages = [FILES, f"{FILES}&path={NOTES}", REVISIONS, CONFLICTS, "/pack-zip?pack=clerk"]
     pages += [f"/pack-download?pack=clerk&path={NOTES}"]
-    pages += [f"/api/v1/packs/clerk/{rest}" for rest in ("revisions", "revisions/1", "zip")]
+    pages += [
+        f"/api/v1/packs/clerk/{rest}" for rest in ("revisions", "revisions/1", "zip", "conflicts", "folder")
+    ]
+    pages += [f"/api/v1/packs/clerk/contents/{console.get('/packs/clerk/folder')['files'][NOTES]}"]
     push = {"packs": [{"id": "clerk", "based_on": 1, "files": [{"path": "x.md", "content": "x"}]}]}
     before, settings.TACKROOM_SOLO = console.files(), False
     for flags, reading, writing in ((["--role", "viewer"], 200, 403), (["--org", "other"], 404, 404)):
@@ -255,6 +296,10 @@ def test_viewers_write_nothing_and_other_organisations_see_nothing(console, conf
         for address, fields in forms:
             fields.pop("_org", None)
             client.post(address, fields | {"new_path": "x.md"})
-        for route, body in (("pack-pushes", push), ("packs/clerk/revisions/1/restore", {})):
+        for route, body in (
+            ("pack-pushes", push),
+            ("packs/clerk/revisions/1/restore", {}),
+            ("packs/clerk/conflicts", {"path": NOTES, "keep": "folder"}),
+        ):
             assert client.post(f"/api/v1/{route}", body, "application/json").status_code == writing
     assert console.files() == before and console.files().keys() == {"harness.yaml", ASK, NOTES}
