@@ -1,10 +1,9 @@
 """Taking labels from a table. Either all its rows are taken or none, and taking it again changes nothing."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from django.db import transaction
@@ -15,20 +14,18 @@ from evals_app.labels.giving import MAX_NOTE, LabelFields, new_label, says_the_s
 from evals_app.labels.lookup import labels_on
 from evals_app.labels.matching import TrialMatcher
 from evals_app.models import Label, Run
-from evals_app.packs.delimited_tables import delimited_rows
-from evals_app.packs.files import NOT_UTF8
-from evals_app.packs.limits import MIB
+from evals_app.packs.limits import MAX_COLUMNS, MIB
 from evals_app.packs.problems import Problems, listing
-from evals_app.packs.tables import BadTable, Row
+from evals_app.packs.table_files import table_rows
+from evals_app.packs.table_writing import cell_text
+from evals_app.packs.tables import BadTable, Header, Record, Row, find_header
 from evals_app.runs.store import lock_run
 from harnesses_app.core.actor import Actor
-from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.errors import UserError, plain_form
 from harnesses_app.lib.spreadsheet_cells import from_text_cell
 from harnesses_app.lib.text import counted, quoted
 
 MAX_FILE_BYTES = 256 * MIB
-MAX_ROWS = 200_000
 _VERDICTS = dict.fromkeys(("pass", "passed", "p", "yes", "y", "true", "1", "1.0", "good"), "pass")
 _VERDICTS |= dict.fromkeys(("fail", "failed", "f", "no", "n", "false", "0", "0.0", "bad"), "fail")
 
@@ -67,15 +64,19 @@ class _Entry:
     exported_as: str
 
 
+class _Headings:
+    def is_expected(self, heading: str) -> bool:
+        return own_column(heading) is not None
+
+    def find_header(self, records: Iterable[Record]) -> Header:
+        return find_header(records, self.is_expected)
+
+
 def read_table(path: Path, content: bytes) -> LabelTable:
-    """`path` only names the file in messages."""
+    """`path` names the file in messages, and its suffix tells the format."""
     problems = Problems()
     try:
-        rows = [_renamed(row) for row in islice(_rows_of(path, content, problems), MAX_ROWS + 1)]
-        if len(rows) > MAX_ROWS:
-            raise BadTable(rows[-1].line, f"the table is over the limit of {MAX_ROWS:,} rows. Split it.")
-        if not rows:
-            raise BadTable(None, "the table has no rows below its header.")
+        rows = _renamed(table_rows(path.name, content, _Headings(), partial(problems.warning, path)))
         if "verdict" not in rows[0].cells:
             raise BadTable(
                 1, 'no column is named "verdict". Add one, with pass or fail in each row to label.'
@@ -86,34 +87,23 @@ def read_table(path: Path, content: bytes) -> LabelTable:
     return LabelTable(path, rows, problems)
 
 
-def _rows_of(path: Path, content: bytes, problems: Problems) -> Iterator[Row]:
-    warn, suffix = partial(problems.warning, path), path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm"):
-        # openpyxl is slow to import, and most files are CSV.
-        from evals_app.packs.workbooks.rows import workbook_rows
-
-        return workbook_rows(content, _is_own_column, warn)
-    try:
-        decoded = decode_text(content)
-    except ValueError as error:
-        raise BadTable(None, f"the file {error}. Save it as CSV UTF-8.") from None
-    if decoded.is_guess:
-        warn(None, NOT_UTF8)
-    return delimited_rows(decoded.text, _is_own_column, warn, is_tsv=suffix == ".tsv")
-
-
-def _is_own_column(heading: str) -> bool:
-    return own_column(heading) is not None
-
-
-def _renamed(row: Row) -> Row:
-    cells: dict[str, str] = {}
-    for heading, cell in row.cells.items():
+def _renamed(rows: Sequence[Row]) -> list[Row]:
+    """Every row gets every column, since the rows of a JSON table may leave some out."""
+    names: dict[str, str] = {}
+    for heading in dict.fromkeys(heading for row in rows for heading in row.cells):
         own = own_column(heading)
-        if own in cells:
+        if own in names.values():
             raise BadTable(None, f"two columns give the {own}. Remove or rename one.")
-        cells[own or plain_form(from_text_cell(heading))] = from_text_cell(cell)
-    return Row(row.line, cells)
+        if len(names) == MAX_COLUMNS:
+            raise BadTable(None, f"the table is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
+        names[heading] = own or plain_form(from_text_cell(heading))
+    return [
+        Row(
+            row.line,
+            {name: from_text_cell(cell_text(row.cells.get(heading))) for heading, name in names.items()},
+        )
+        for row in rows
+    ]
 
 
 def import_labels(actor: Actor, run: Run, table: LabelTable) -> Imported:

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from evals_app.labels import importing
 from evals_app.models import Label
 from harnesses_app.lib.spreadsheet_cells import as_text_cell, from_text_cell
 from tests.support.labels import CRITERIA, judged_run, label, run_of
@@ -79,7 +78,13 @@ def test_an_old_export_does_not_bring_back_a_replaced_label_and_one_repeat_can_b
 
 
 @pytest.mark.parametrize(
-    "text", ["Case,Label\nask[v1],no", "n\tverdict\n1\tFail", "trial_id,verdict\n{trial},0"]
+    "text",
+    [
+        "Case,Label\nask[v1],no",
+        "n\tverdict\n1\tFail",
+        "trial_id,verdict\n{trial},0",
+        '{{"case": "ask[v0]"}}\n{{"case": "ask[v1]", "verdict": false}}',
+    ],
 )
 def test_a_small_file_names_an_answer_by_its_trial_its_case_or_its_inputs(project, model, text):
     trial = judged_run(project, model, 2).trials.get(case="ask[v1]")
@@ -162,14 +167,13 @@ def test_an_awkward_answer_is_still_recognised(project, model, answer):
     )
 
 
-def test_files_that_hold_no_labels_or_too_many_are_refused(project, model, monkeypatch):
+def test_files_that_hold_no_labels_or_too_many_are_refused(project, model):
     judged_run(project, model, 1)
-    monkeypatch.setattr(importing, "MAX_ROWS", 1)
     for content, said in [
         (b"", "no rows"),
         (b"\0\1", "not text"),
         (b"case,grade\nask[v0],pass", 'no column is named "verdict"'),
-        (b"case,verdict\nask[v0],pass\nask[v0],pass", "over the limit"),
+        (b"case,verdict" + b"\nask[v0],pass" * 20_001, "over the limit"),
     ]:
         refused = project.tackroom("labels", "import", "last", project.write("bad.csv", content))
         assert refused.code == 2 and said in refused.err
