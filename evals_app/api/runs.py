@@ -64,7 +64,7 @@ class RunView(View):
 
     def run_json(self, run: Run) -> Json:
         """`run` comes from `with_packs`."""
-        standing = self.standings.json_of(run.pack_runs.all())
+        standing = self.standings.json_of(list(run.pack_runs.all()))
         packs = [_pack_run_json(run, each, self.standings) for each in run.pack_runs.all()]
         waiting = self._waiting_reasons.of(run)
         return present(

@@ -12,6 +12,8 @@ from harnesses_app.lib.text import clip
 TASK_CHARACTERS = 200
 # Of a long opening that two cases share, at most this much is kept before the place where they differ.
 LEAD_IN_CHARACTERS = 30
+# A text up to this long fits in a row, so it is never cut.
+WHOLE_CHARACTERS = 65
 # An input counts as shown if the excerpt holds this much of it.
 TELLING_CHARACTERS = 20
 _SENTENCE_END = re.compile(r"[.?!] ")
@@ -63,7 +65,7 @@ def _telling_part(text: str, others: list[str]) -> str:
     """The text's start, but without most of a long opening that one of the others has too."""
     openings = [commonprefix([text, other]) for other in others if other != text]  # noqa: RUF071
     shared = max(map(len, openings), default=0)
-    if shared > LEAD_IN_CHARACTERS:
+    if shared > LEAD_IN_CHARACTERS and len(text) > WHOLE_CHARACTERS:
         # It starts at a sentence if one is near, and else at a word.
         lead_in = text[shared - LEAD_IN_CHARACTERS : shared]
         sentences = _SENTENCE_END.split(lead_in)

@@ -1,5 +1,6 @@
 """A run's list of trials: what its rows say, their order, and the filters that it shares with REST."""
 
+import json
 import re
 from html import unescape
 from urllib.parse import urlencode
@@ -8,11 +9,13 @@ import pytest
 from django.utils import timezone
 
 from console.accounts.models import Organisation
+from evals_app.history.export import run_record, trial_records
 from evals_app.history.prune import prune_run
 from evals_app.models import Label, Run, Trial
 from evals_app.pages import trial_list
 from evals_app.runs import reading_order
 from evals_app.runs.lifecycle import reopen_run
+from tests.console.accounts.test_access import with_token
 from tests.evals_app.pages.test_pages import text_of
 from tests.support.model_server import fails
 
@@ -120,6 +123,32 @@ def test_a_trial_shows_its_answer_once_and_leads_on(api, judged):
     other = api.run()
     assert api.client.get(f"{other}?trial={trial}").status_code == 404
     assert "pending ask[Paris] Is Paris a capital?" in text_of(api, other)
+
+
+def test_a_regrade_and_its_source_link_to_each_other(api, judged):
+    regrade = "/runs/" + api.create(f"{judged}/regrade")["id"]
+    assert f'href="{regrade}"' in api.client.get(judged).text
+    assert f'href="{judged}"' in api.client.get(regrade).text.partition('id="trials"')[0]
+    assert "/runs/" + api.get(regrade)["regrade_of_id"] == judged
+
+
+def test_a_published_run_reads_and_filters_like_any_other(api, judged):
+    run = Run.objects.get()
+    sent = json.loads(json.dumps([run_record(run), list(trial_records(run))], default=str))
+    run.delete()
+    api.create("/published-runs", **sent[0])
+    api.expect(200, "POST", f"/published-runs/{sent[0]['id']}/trials", {"trials": sent[1]})
+    assert "Is Lima a capital? yes, surely tone: wanted" in text_of(api, f"{judged}?check=tone&tag=maps")
+
+
+def test_a_viewer_reads_a_trial_and_is_offered_nothing_that_writes(api, judged, settings):
+    path = f"{judged}?trial={Trial.objects.get(case='ask[Lima]').public_id}"
+    offers = ["/review", "/regrade", "/scenario?", "/new-case", "Label pass"]
+    assert [offer for offer in offers if offer in api.client.get(path).text] == offers
+    settings.TACKROOM_SOLO = False
+    html = with_token("viewer").client.get(path).text
+    assert "Is the judge right?" in html and not any(offer in html for offer in offers)
+    assert with_token("admin", "other").client.get(path).status_code == 404
 
 
 def test_rows_of_one_matrix_differ_however_much_they_share(api, files):
