@@ -66,7 +66,7 @@ def code_of(pack: Pack, files: dict[str, str], unsound: set[str]) -> AllowedCode
             if fields["frozen"]["source"] not in unsound:
                 checks[check_key(fields, has_state=bool(scenario.state_key))] = fields["frozen"]
                 sources.add(fields["frozen"]["source"])
-        tools = {}
+        tools: dict[str, Json] = {}
         for tool in scenario.tools:
             if tool.code and tool.code["source"] not in unsound:
                 tools[tool_key(tool, tool.code)] = {
