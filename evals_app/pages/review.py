@@ -74,7 +74,7 @@ class Review(Page):
             criteria=criteria,
             values={"criterion": criterion, "note": self._undone_note(trial) if trial else ""},
             item=item,
-            items=_conversation(item) if item else [],
+            conversation=_conversation(item) if item else None,
             last=last,
             judge_verdict=_judge_verdict(last) if last else "",
             progress=progress,
@@ -120,8 +120,8 @@ class Review(Page):
         return self.done()
 
 
-def _conversation(item: ReviewItem) -> list[Json]:
-    """All that came before the answer. A pruned run has only the opening, which its pack still holds."""
+def _conversation(item: ReviewItem) -> dict[str, list[Json]]:
+    """What the agent was given, and its steps before the answer. For a pruned run, the pack gives the messages."""
     task = item.task
     events = [(event["type"], event["data"]) for event in item.answer.events]
     items = transcript(events or history_events(read_chat(list(task.history))))
@@ -138,7 +138,8 @@ def _conversation(item: ReviewItem) -> list[Json]:
     ]
     if replies and items[replies[-1]]["text"].strip() == item.answer.text.strip():
         del items[replies[-1]]
-    return items
+    first_step = items.index(opening) + 1
+    return {"given": items[:first_step], "steps": items[first_step:]}
 
 
 def _judge_verdict(draw: ReviewDraw) -> str:

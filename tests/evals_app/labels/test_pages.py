@@ -77,13 +77,13 @@ def test_review_shows_turns_and_tool_calls_and_the_answer_once(api, project, mod
     model.script = [calls("look_up"), "At first", "yes, finally"]
     run = run_of(project)
     page = api.client.get(path := f"/runs/{run.pk}/review")
-    task = text_of(page, "#task")
+    task = text_of(page, "#task") + text_of(page, "#steps")
     assert all(
         part in task for part in ("Good day", "Task ask", "look_up", "It is late.", "At first", "Sure?")
     )
     assert "finally" not in task and "No judge scored this run" in text_of(page)
     prune_run(run)
-    task = text_of(api.client.get(path), "#task")
+    task = text_of(api.client.get(path))
     assert all(part in task for part in ("Good day", "Task ask", "Sure?", "pruned"))
 
 
