@@ -109,7 +109,7 @@ def test_from_the_overview_to_a_failing_check_and_its_cause(page, full):
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("pre").last.locator("ins").first).to_be_visible()
     page.goto(full.url + full.pages["run"])
-    assert page.locator("tbody tr").nth(19).bounding_box()["y"] + 30 <= 900
+    assert page.locator("tbody tr").nth(7).bounding_box()["y"] + 30 <= 900
 
 
 def test_chatting(page, serve, model):

@@ -11,7 +11,7 @@ from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
-from evals_app.models import StoredPack, StoredPlan
+from evals_app.models import Label, StoredPack, StoredPlan
 from harnesses_app.core.actor import Actor
 from tests.support.api import Api, zipped
 from tests.support.database import made_once
@@ -64,6 +64,9 @@ ROUTES = {
         for kind in STUDIES
         for rest, roles in (("", READ), ("/cancel", WRITE))
     },
+    **dict.fromkeys(["/trials/<trial_id>/labels", "/runs/<run_id>/labels"], LIST),
+    **dict.fromkeys(["/labels/<label_id>/undo", "/runs/<run_id>/review/next"], WRITE),
+    "/runs/<run_id>/review/skips": WRITE | {"DELETE": "editor"},
     "/comparisons/<comparison_id>/report": READ,
     "/comparisons/<comparison_id>/resume": WRITE,
     "/experiments/<experiment_id>/report": READ,
@@ -103,6 +106,7 @@ PAGES = {
     **dict.fromkeys(["/", "/packs", "/packs/<agent_id>", "/history", "/answers", "/stats"], _EDIT),
     **dict.fromkeys(["/runs", "/runs/<run_id>", "/runs/<run_id>/report", "/trials/<trial_id>"], _EDIT),
     "/trials/<trial_id>/images/<key>": _EDIT,
+    **dict.fromkeys(["/runs/<run_id>/review", "/runs/<run_id>/labels", "/trials/<trial_id>/labels"], _EDIT),
     "/changes": _EDIT,
     **dict.fromkeys(["/comparisons", "/experiments", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
@@ -176,7 +180,12 @@ def things(owner):
     org_id = find_organisation(None).pk
     record(org_id, [TierResult("private", Tier.SMOKE, "general", "fail")])
     plan = StoredPlan.objects.create(org_id=org_id, goal="private", steps=[], usage={"cost_usd": None})
+    # Only its author or an admin may undo a label.
+    label = Label.objects.create(
+        org_id=org_id, answer_key="private", verdict="pass", created_by="editor (token)"
+    )
     return {
+        "label_id": label.public_id,
         "plan_id": plan.pk,
         "comparison_id": owner.create("/comparisons", baseline="last", **wanted)["id"],
         "explanation_id": owner.create("/explanations", good_run_id=run[6:], bad_run_id=run[6:])["id"],
