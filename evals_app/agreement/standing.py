@@ -99,8 +99,8 @@ class Standings:
         earlier = {key: pair for each in pack_runs for key, pair in self._pack_runs[each.pk].earlier.items()}
         return self.of_judges(judges, earlier.values()) if judges else None
 
-    def json_of(self, pack_runs: Collection[PackRun]) -> Json | None:
-        standing = self.of_pack_runs(pack_runs)
+    def json_of(self, pack_runs: Iterable[PackRun]) -> Json | None:
+        standing = self.of_pack_runs(list(pack_runs))
         return standing.as_json() if standing else None
 
     def json_of_trial(self, trial: Trial) -> Json | None:

@@ -28,11 +28,13 @@ class Pair(NamedTuple):
     person_passed: bool
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class StandingLabels:
     """Requests share one of these for as long as it is true, so do not change it."""
 
     org_id: str
+    # It changes whenever any of the rest may have.
+    state: tuple[object, ...]
     # By answer key, whether the label in force is a pass.
     verdicts: Mapping[str, bool]
     # Each judge with each answer that was labelled under it, whether or not that label counts.
@@ -98,7 +100,7 @@ def _read(org_id: str, state: tuple[object, ...]) -> StandingLabels:
     for (judge, answer_key), row in _fair_sample(org_id, given, verdicts).items():
         pairs[judge][Pair(bool(row.judge_passed), verdicts[answer_key])] += 1
         newest[judge] = max(newest.get(judge, (0, "")), (row.pk, row.run_id))
-    return StandingLabels(org_id, verdicts, {key for key, _ in given}, dict(pairs), newest)
+    return StandingLabels(org_id, state, verdicts, {key for key, _ in given}, dict(pairs), newest)
 
 
 def _fair_sample(

@@ -27,6 +27,7 @@ NOT_ON_PAGES = (
     "packs/schema.py",
     "packs/starter.py",
     "packs/trace_files.py",
+    "reports/agreement.py",
     "reports/terminal.py",
     "runs/provenance.py",
     "runs/requests.py",
