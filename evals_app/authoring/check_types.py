@@ -34,7 +34,7 @@ def schema_of(model: type[BaseModel]) -> Json:
 
 def check_type(name: str) -> CheckType:
     schema, shared = schema_of(ASSERTIONS[name]), schema_of(Assertion)["properties"]
-    settings = dict(sorted(schema["properties"].items(), key=lambda setting: setting[0] in shared))
+    settings = dict(sorted(schema["properties"].items(), key=lambda setting: setting in shared.items()))
     description = schema.get("description", name).partition("\n\n")[0].replace("assertions", "checks")
     return CheckType(name, description, settings, schema.get("required", []))
 

@@ -1,7 +1,6 @@
 """Opening, checking, saving and deleting one scenario file of a stored pack."""
 
 import asyncio
-import codecs
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,6 +19,7 @@ from evals_app.stored_packs.edits import check_edit, save_edit
 from evals_app.stored_packs.files import read_files, require_revision
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.line_merge import MergedText, merge_lines
 from harnesses_app.lib.text import Json, quoted
@@ -159,20 +159,13 @@ def _changes(stored: StoredPack, draft: ScenarioDraft, path: str) -> dict[str, b
     # An empty file would be refused for its shape, where the person needs to hear that the task is missing.
     text = draft.text if draft.text.strip() else "{}\n"
     changes: dict[str, bytes | None] = {name: each.encode() for name, each in draft.attached.items()}
-    return changes | {path: _encoded_like(_base_content(stored, draft), text)}
+    earlier = _base_content(stored, draft)
+    # A file that was not edited keeps its bytes, whatever its encoding.
+    return changes | {path: earlier if _text_of(earlier, path) == text else encode_like(earlier, text)}
 
 
 def _base_content(stored: StoredPack, draft: ScenarioDraft) -> bytes:
     return read_files(stored, draft.based_on).get(draft.path, b"") if draft.path else b""
-
-
-def _encoded_like(earlier: bytes, text: str) -> bytes:
-    """A browser keeps neither the kind of line break nor a byte-order mark, and a diff should not show their loss."""
-    if earlier and decode_text(earlier).text == text:
-        return earlier
-    if earlier.count(b"\r\n") * 2 > earlier.count(b"\n"):
-        text = text.replace("\n", "\r\n")
-    return text.encode("utf-8-sig" if earlier.startswith(codecs.BOM_UTF8) else "utf-8")
 
 
 def _text_of(content: bytes, path: str) -> str:

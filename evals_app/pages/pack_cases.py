@@ -48,6 +48,7 @@ def _card(pack: Pack, scenario: Scenario) -> Json:
     return {
         "scenario": scenario,
         "path": _path_of(scenario),
+        "usual_file": f"{scenario.id}.yaml",
         "checks": [
             (each["type"], {key: value for key, value in each.items() if key not in ("type", "frozen")})
             for each in scenario.assertions

@@ -161,4 +161,4 @@ def test_pages_claim_no_more_than_an_imported_report_says(api, files):
     judged = text_of(api, "/trials/" + api.get("/runs/last/trials")["data"][0]["id"])
     assert "Judge 0.20" in judged and "shop history only" in text_of(api, "/runs")
     assert "An imported report does not hold" in text_of(api, "/history?pack=shop&case=ask")
-    assert "once you upload" in text_of(api, "/packs/shop?tab=cases")
+    assert "only the history" in text_of(api, "/packs/shop?tab=cases")
