@@ -5,6 +5,7 @@ from django.db.models import Model
 from django.http import HttpRequest
 
 from evals_app import models
+from evals_app.models import pack_files
 from evals_app.webhooks import subscriptions
 from evals_app.worker import schedules
 from harnesses_app.core.actor import Actor
@@ -26,6 +27,31 @@ class VersionAdmin(ReadOnly):
     list_filter = ["pack"]
     list_select_related = ["pack"]
     search_fields = ["pack__agent_id", "digest"]
+
+
+@admin.register(pack_files.PackRevision)
+class PackRevisionAdmin(ReadOnly):
+    list_display = ["__str__", "source", "created_by", "note", "created_at"]
+    list_filter = ["pack", "source"]
+    list_select_related = ["pack"]
+    search_fields = ["pack__agent_id", "created_by", "note"]
+
+
+@admin.register(pack_files.PackBlob)
+class PackBlobAdmin(ReadOnly):
+    list_display = ["etag", "pack", "size"]
+    list_filter = ["pack"]
+    search_fields = ["pack__agent_id", "etag"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).select_related("pack").defer("content")
+
+
+@admin.register(pack_files.PackFolder, pack_files.PackConflict)
+class PackFolderAdmin(ReadOnly):
+    list_filter = ["pack"]
+    list_select_related = ["pack"]
+    search_fields = ["pack__agent_id"]
 
 
 @admin.register(models.Run)

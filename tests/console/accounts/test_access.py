@@ -56,6 +56,8 @@ ROUTES = {
     "/harnesses/preview": {"POST": "viewer"},
     **dict.fromkeys(["/sessions", "/packs", "/runs", "/schedules", "/webhooks"], LIST),
     **dict.fromkeys(["/packs/<agent_id>", "/packs/<agent_id>/versions", "/user-harness-stats"], READ),
+    "/packs/<agent_id>/files": READ,
+    "/packs/<agent_id>/files/<path>": {"GET": "viewer", "PUT": "editor", "DELETE": "editor"},
     **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report")},
     **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry", "/pin", "/unpin")},
     **dict.fromkeys(["/comparisons", "/explanations", "/experiments"], LIST),
