@@ -56,3 +56,15 @@ def test_the_uploaded_pack_still_runs(stored):
     stored.receiver.wait_for("run.finished")
     run = stored.request("POST", "/api/v1/runs", {"pack": "assistant"}).json
     assert ended(stored, f"/runs/{run['id']}")["result"] == "passed"
+
+
+@pytest.mark.parametrize("agent", ["assistant", "clerk"])
+def test_an_uploaded_pack_and_a_folders_pack_can_be_edited(stored, agent):
+    pack = f"/packs/{agent}"
+    before = stored.get(pack)
+    path = next(file["path"] for file in stored.get(f"{pack}/files")["data"] if "scenarios/" in file["path"])
+    content = stored.get(f"{pack}/files/{path}")["content"] + "# A comment changes no case.\n"
+    saved = stored.request("PUT", f"/api/v1{pack}/files/{path}", {"content": content})
+    assert (saved.code, saved.json.get("revision")) == (200, 2), saved
+    after = stored.get(pack)
+    assert after["can_run"] and (after["version"], after["cases"]) == (before["version"], before["cases"])

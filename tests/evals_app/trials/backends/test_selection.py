@@ -102,3 +102,5 @@ def test_a_run_in_process_imports_no_other_backend(processes):
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "evals_app.trials.backends.inprocess" in imported
     assert not {"lightkube", "cryptography", "evals_app.trials.backends.remote"} & set(imported)
+    # Only merging and editing a pack need these, and they are slow to import.
+    assert not {"pygit2", "ruamel.yaml"} & set(imported)
