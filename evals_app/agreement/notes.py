@@ -19,6 +19,11 @@ def summary_of(document: Json, run: Run) -> str:
             return (
                 f"Too few labels to tell. This run has {document['labelled']:,}, and needs {needed:,} more."
             )
+        if document["chosen"]:
+            return (
+                "Too few labels to tell. Those so far were not drawn at random, "
+                f"so this run needs {needed:,} more from review."
+            )
         return (
             f"Too few labels to tell. This run needs {counted(needed, 'label')} on answers drawn at random."
         )
@@ -64,12 +69,15 @@ def warnings_on(document: Json) -> list[str]:
 
 def notes_on(document: Json) -> list[str]:
     """What the figures count, and what they leave out."""
-    notes = []
+    notes, chosen = [], document["chosen"]
     if document["basis"] == Basis.SOURCE:
         notes.append(
-            "The labels were drawn in a run that this one regrades, and have the weights of that draw."
+            "The labels were drawn in a run that this one regrades, and have the weights of that draw. "
+            "Once review has drawn enough in this run, those take their place."
         )
-    if chosen := document["chosen"]:
+        if chosen:
+            notes.append(f"The figures leave out {counted(chosen, 'label')} from outside that draw.")
+    elif chosen:
         notes.append(
             f"The figures leave out {counted(chosen, 'label')} that review did not draw. "
             "Such labels count once every judged trial has one."

@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 from django.db.models import BigIntegerField, Case, Count, OuterRef, QuerySet, Subquery, When
 
 from evals_app.agreement.judged_run import Grade, JudgedRun, LabelledTrial
-from evals_app.labels.sample import drawn_trials
+from evals_app.labels.lookup import has_label
+from evals_app.labels.sample import drawn_trials, reviewable_trials
 from evals_app.models import Run, Trial
-from evals_app.statistics.agreement import Group, Verdicts, labels_needed
+from evals_app.statistics.agreement import MIN_LABELS, Group, Verdicts, labels_needed
 
 # How far back a regrade of a regrade looks for labels.
 MAX_SOURCES = 20
@@ -38,12 +39,14 @@ class Sample:
     # The number of trials for each group and grade.
     population: Counter[tuple[bool | None, Grade]]
     trials: list[tuple[bool, LabelledTrial]]
+    # A run whose answers all have a label has figures, so it never needs more labels than it lacks.
+    most_needed: int = MIN_LABELS
 
     def split(self, part_of: Callable[[Grade], str]) -> dict[str, "Sample"]:
         """A sample for each part of the run, such as a pack."""
         parts: dict[str, Sample] = {}
         for (group, grade), count in self.population.items():
-            empty = Sample(self.judged, self.criterion, self.basis, self.run_id, Counter(), [])
+            empty = replace(self, population=Counter(), trials=[])
             parts.setdefault(part_of(grade), empty).population[group, grade] = count
         for group, trial in self.trials:
             parts[part_of(trial.grade)].trials.append((group, trial))
@@ -75,7 +78,7 @@ class Sample:
         groups = self.groups()
         if self.is_representative:
             del groups[None]
-        return labels_needed(list(groups.values()))
+        return min(labels_needed(list(groups.values())), self.most_needed)
 
 
 def best_sample(judged: JudgedRun, criterion: str = "") -> Sample:
@@ -107,7 +110,17 @@ def own_sample(judged: JudgedRun, criterion: str = "") -> Sample:
         drawn = set(drawn_trials(run, criterion).values_list("pk", flat=True))
         labelled = [trial for trial in labelled if trial.pk in drawn]
     trials = [(bool(trial.grade.judge_passed), trial) for trial in labelled]
-    return Sample(judged, criterion, basis, run.pk, population, trials)
+    sample = Sample(judged, criterion, basis, run.pk, population, trials)
+    if sample.labels_needed and not run.is_active and (unlabelled := _count_unlabelled(run, criterion)):
+        return replace(sample, most_needed=unlabelled)
+    return sample
+
+
+def _count_unlabelled(run: Run, criterion: str) -> int:
+    """The judged answers that have no label, up to MIN_LABELS. Repeats that gave one answer count once."""
+    trials = reviewable_trials(run, criterion).filter(judge_passed__isnull=False)
+    answers = trials.filter(~has_label(run.org_id, criterion)).values("answer_key").distinct()
+    return answers[:MIN_LABELS].count()
 
 
 def _sources(run: Run) -> Iterator[Run]:

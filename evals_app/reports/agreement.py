@@ -99,7 +99,7 @@ def _row(name: str, part: Json) -> list[str]:
 def _disagreement(each: Json) -> list[str]:
     about = f", {each['criterion']}" if each["criterion"] else ""
     verdicts = f"the judge says {each['judge_verdict']}, the label says {each['label']}"
-    chosen = "" if each["is_in_sample"] else " (not drawn)"
+    chosen = "" if each["is_in_sample"] else " (not in the sample)"
     lines = [f"  {each['pack']}/{each['case']}{about}: {verdicts}{chosen}"]
     for title, key in (("task", "task"), ("answer", "answer"), ("judge", "judge_reason"), ("note", "note")):
         if each[key]:

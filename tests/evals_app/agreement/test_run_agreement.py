@@ -82,7 +82,8 @@ def test_chosen_labels_are_listed_and_count_only_once_every_trial_has_one(api, p
     first = run.trials.get(case="ask[v0]")
     label(first, False, note="<i>Too vague.")
     found = agreement(api, run)
-    assert (found["labelled"], found["chosen"], found["labels_needed"], found["agreement"]) == (0, 1, 5, None)
+    assert (found["labelled"], found["chosen"], found["labels_needed"], found["agreement"]) == (0, 1, 4, None)
+    assert found["summary"].endswith("not drawn at random, so this run needs 4 more from review.")
     (only,) = found["disagreements"]
     assert {
         "trial_id": first.public_id,
@@ -110,6 +111,16 @@ def test_chosen_labels_are_listed_and_count_only_once_every_trial_has_one(api, p
     assert [each["case"] for each in agreement(api, run, "?offset=1&limit=1")["disagreements"]] == ["ask[v1]"]
     assert "ask[v4]" in page(api, run, "?offset=40")
     assert "Corrected pass rate  60%" in project.tackroom("runs", "agreement", run.pk).out
+
+
+def test_it_asks_for_no_more_labels_than_there_are_answers(api, project):
+    project.matrix(2, optional_eval=RUBRIC)
+    run = run_of(project, "--repeat", 3)
+    for needed in (2, 1):
+        assert agreement(api, run)["labels_needed"] == needed
+        review(run, 1, bool)
+    found = agreement(api, run)
+    assert (found["labels_needed"], found["labelled"], found["agreement"]) == (0, 6, 0.5)
 
 
 def test_failed_checks_stay_fails_and_what_was_not_judged_is_named(api, project, model):
