@@ -1,9 +1,10 @@
 """Which judge stands behind a scenario, a case's statistics or a study."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from evals_app.agreement.standing import Standings
+from evals_app.agreement.standing import Standing, Standings
 from evals_app.agreement.standing_labels import judge_identity
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, Study, Trial
 from evals_app.trials.snapshot import Snapshot
@@ -11,6 +12,8 @@ from harnesses_app.lib.text import Json
 
 # A run of only some scenarios may lack the judge of another.
 RECENT_RUNS = 5
+# Few enough that the trials in their windows stay within SQLite's limit on the values in one query.
+_CASES_AT_ONCE = 500
 
 
 class JudgeInRun(NamedTuple):
@@ -39,9 +42,28 @@ def latest_judges(rows: Iterable[CaseStats]) -> dict[int, JudgeInRun]:
     return {pk: judges[trial] for pk, trials in windows.items() for trial in trials if trial in judges}
 
 
+def standings_by_pack(org_id: str, rows: Sequence[CaseStats]) -> dict[str, Standing]:
+    """By agent id, the standing of the judges that last scored these cases."""
+    judges: dict[str, set[str]] = defaultdict(set)
+    for start in range(0, len(rows), _CASES_AT_ONCE):
+        batch = rows[start : start + _CASES_AT_ONCE]
+        latest = latest_judges(batch)
+        for row in batch:
+            if row.pk in latest:
+                judges[row.pack.agent_id].add(latest[row.pk].identity)
+    standings = Standings(org_id)
+    return {agent_id: standings.of_judges(found) for agent_id, found in judges.items()}
+
+
+def pack_runs_by_study(studies: Collection[Study]) -> dict[str, list[PackRun]]:
+    ids = {study.pk: [pk for side in study.sides.values() for pk in side["pack_runs"]] for study in studies}
+    rows = PackRun.objects.defer("snapshot", "sealed_servers", "min_pass_rates")
+    found = rows.in_bulk([pk for each in ids.values() for pk in each])
+    return {study: [found[pk] for pk in each if pk in found] for study, each in ids.items()}
+
+
 def pack_runs_of(study: Study) -> list[PackRun]:
-    ids = [pk for side in study.sides.values() for pk in side["pack_runs"]]
-    return list(PackRun.objects.filter(pk__in=ids).defer("snapshot", "sealed_servers", "min_pass_rates"))
+    return pack_runs_by_study([study])[study.pk]
 
 
 def result_with_standing(study: Study) -> Json | None:

@@ -5,6 +5,7 @@ import argparse
 from django.conf import settings
 from django.db.models import Prefetch
 
+from evals_app.agreement.standing import Standings
 from evals_app.models import PackRun, Run
 from evals_app.models.runs import UNLISTED
 from evals_app.reports.wording import dollars
@@ -40,16 +41,20 @@ def list_runs(options: argparse.Namespace) -> None:
         .order_by("-created_at")
         .prefetch_related(packs)
     )
-    rows = [_as_json(run) for run in runs[: options.limit]]
+    listed, standings = list(runs[: options.limit]), Standings(settings.DEFAULT_ORGANISATION_ID)
+    standings.prepare(pack_run for run in listed for pack_run in run.pack_runs.all())
+    rows = [_as_json(run, standings) for run in listed]
     if options.json:
         say_json(rows)
+    elif any(row["judge_standing"] for row in rows):
+        say_table((*_HEADINGS, "Judge"), [(*_cells(row), _standing(row)) for row in rows])
     elif rows:
         say_table(_HEADINGS, [_cells(row) for row in rows])
     else:
         say("There are no runs yet. Start one with `tackroom run`.")
 
 
-def _as_json(run: Run) -> Json:
+def _as_json(run: Run, standings: Standings) -> Json:
     pack_runs = list(run.pack_runs.all())
     # Cost and time are worked out when a run stops.
     has_figures = not run.is_active
@@ -64,7 +69,12 @@ def _as_json(run: Run) -> Json:
         "harnesses": sorted({pack_run.harness for pack_run in pack_runs}),
         "cost_usd": figures.total_cost(pack_run.cost_usd for pack_run in pack_runs) if has_figures else None,
         "median_ms": _median_ms(run, pack_runs) if has_figures else None,
+        "judge_standing": standings.json_of(pack_runs),
     }
+
+
+def _standing(row: Json) -> str:
+    return row["judge_standing"]["text"] if row["judge_standing"] else ""
 
 
 def _median_ms(run: Run, pack_runs: list[PackRun]) -> float | None:

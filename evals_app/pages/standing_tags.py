@@ -1,13 +1,18 @@
 """Template tags that show a judge's standing. Each is inline, and empty if nothing was judged."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from evals_app.agreement.standing import Standing, Standings
-from evals_app.agreement.standing_lookups import JudgeInRun, pack_runs_of, recent_snapshots
+from evals_app.agreement.standing_lookups import (
+    JudgeInRun,
+    pack_runs_by_study,
+    pack_runs_of,
+    recent_snapshots,
+)
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, Study, Trial
 from evals_app.packs.pack import Scenario
 from harnesses_app.lib.text import Json
@@ -55,6 +60,19 @@ def trial_standing(context: template.Context, trial: Trial, label: str = "Judge:
 @register.simple_tag(takes_context=True)
 def study_standing(context: template.Context, study: Study, label: str = "Judge:") -> str:
     return judge_standing(context, pack_runs_of(study), label=label)
+
+
+@register.simple_tag(takes_context=True)
+def study_standings(context: template.Context, studies: Collection[Study]) -> dict[str, str]:
+    """For a list, in a fixed number of queries. The filter `of_study` gives a row its own."""
+    pack_runs = pack_runs_by_study(studies)
+    standings_in(context).prepare(_pack_runs_in(pack_runs.values()))
+    return {pk: judge_standing(context, found) for pk, found in pack_runs.items()}
+
+
+@register.filter
+def of_study(standings: dict[str, str], study: Study) -> str:
+    return standings[study.pk]
 
 
 @register.simple_tag(takes_context=True)

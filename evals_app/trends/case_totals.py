@@ -87,18 +87,26 @@ def _update(run: Run, pack: int, model: str, trials: list[TrialSummary], change:
     insert_rows(CaseStats, (*_FIELDS, *DERIVED), values, replacing=("pack", "model", "case"))
 
 
-def user_harness_stats(
-    org_id: str, *, agent_id: str | None = None, model: str | None = None
-) -> dict[str, Json]:
-    """By `<agent id>::<case>`. Each entry covers all models, and has each model's own under `models`."""
+def stats_rows(org_id: str, *, agent_id: str | None = None, model: str | None = None) -> list[CaseStats]:
     rows = (
         CaseStats.objects.filter(pack__org=org_id)
         .select_related("pack")
         .order_by("pack__agent_id", "case", "model")
     )
     rows = rows.filter(pack__agent_id=agent_id) if agent_id else rows
+    return list(rows.filter(model=model) if model else rows)
+
+
+def user_harness_stats(
+    org_id: str, *, agent_id: str | None = None, model: str | None = None
+) -> dict[str, Json]:
+    return stats_by_case(stats_rows(org_id, agent_id=agent_id, model=model))
+
+
+def stats_by_case(rows: Iterable[CaseStats]) -> dict[str, Json]:
+    """By `<agent id>::<case>`. Each entry covers all models, and has each model's own under `models`."""
     by_case: dict[str, list[CaseStats]] = defaultdict(list)
-    for row in rows.filter(model=model) if model else rows:
+    for row in rows:
         by_case[f"{row.pack.agent_id}::{row.case}"].append(row)
     return {
         key: summarise(found) | {"models": {row.model: summarise([row]) for row in found}}

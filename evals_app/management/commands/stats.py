@@ -2,13 +2,14 @@ import argparse
 
 from django.conf import settings
 
+from evals_app.agreement.standing_lookups import standings_by_pack
 from evals_app.grading.outcomes import Outcome
 from evals_app.health.totals import harness_stats
 from evals_app.management import flags
 from evals_app.management.local import roster_at_hand
 from evals_app.packs.discovery import Sources
 from evals_app.planner.hints import planner_hints, switched_off
-from evals_app.trends.case_totals import user_harness_stats
+from evals_app.trends.case_totals import stats_by_case, stats_rows
 from evals_app.trends.windows import WINDOW
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
@@ -38,9 +39,9 @@ class Command(ProductCommand):
             return _hints(options)
         if options.health:
             return _health(options)
-        stats = user_harness_stats(
-            settings.DEFAULT_ORGANISATION_ID, agent_id=options.harness_agent, model=options.model
-        )
+        org_id = settings.DEFAULT_ORGANISATION_ID
+        stored = stats_rows(org_id, agent_id=options.harness_agent, model=options.model)
+        stats = stats_by_case(stored)
         if options.json:
             return say_json(stats)
         if not stats:
@@ -56,7 +57,10 @@ class Command(ProductCommand):
             for model, found in entry["models"].items()
         ]
         say_table(("Case", "Model", f"Last {WINDOW}", "Rolling", "Lifetime", "Errors", "Latest"), rows)
-        return say("\n+ pass   x fail   ! error, which no pass rate counts")
+        say("\n+ pass   x fail   ! error, which no pass rate counts")
+        for agent_id, standing in standings_by_pack(org_id, stored).items():
+            say(f"Judge of {agent_id}: {standing}")
+        return None
 
 
 def _hints(options: argparse.Namespace) -> None:

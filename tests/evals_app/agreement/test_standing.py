@@ -6,6 +6,7 @@ from console.accounts.models import Organisation
 from evals_app.agreement.standing import Standings
 from evals_app.labels.giving import undo_label
 from evals_app.labels.sample import drawn_trials
+from evals_app.runs.sized_cache import SizedCache
 from tests.evals_app.agreement.common import (
     LABELLER,
     RUBRIC,
@@ -109,6 +110,8 @@ def test_it_is_shown_wherever_a_judged_result_is(api, project, model):
     label_all(run, lambda number: True)
     words = "agreed with people on 2 of 3"
     assert f"Judge of clerk: {words}" in project.tackroom("run").out
+    assert f"Judge of clerk: {words}" in project.tackroom("stats").out
+    assert words in project.tackroom("runs", "list").out
     compared = project.tackroom("compare", "--baseline", run.pk, "--candidate", "last", "--json")
     tried = project.tackroom(
         "experiment",
@@ -131,12 +134,16 @@ def test_it_is_shown_wherever_a_judged_result_is(api, project, model):
     reports += [f"/comparisons/{comparison}/report?format={name}" for name in ("json", "junit", "markdown")]
     reports += [f"/experiments/{experiment}/report?format={name}" for name in ("json", "markdown")]
     pages = ["/", "/stats", "/packs", "/packs/clerk", "/packs/clerk?tab=cases"]
+    pages += ["/comparisons", "/experiments", f"/comparisons/{comparison}?brief=1"]
     addresses = [*pages, *both, *(f"/api/v1{path}" for path in both + reports)]
     assert [path for path in addresses if words not in api.client.get(path).content.decode()] == []
 
 
 @pytest.mark.lengthy
-def test_lists_make_no_more_queries_as_judged_runs_are_added(api, project):
+def test_lists_make_no_more_queries_as_judged_runs_are_added(api, project, monkeypatch):
+    # What a page finds in the cache depends on the pages before it.
+    monkeypatch.setattr(SizedCache, "get", lambda self, key: None)
+
     def add_runs(agent):
         project.matrix(3, agent=agent, optional_eval=RUBRIC | {"rubric": agent})
         review(run_of(project), 1, bool)
@@ -144,15 +151,15 @@ def test_lists_make_no_more_queries_as_judged_runs_are_added(api, project):
         return run_of(project)
 
     def counts():
-        found = []
+        found = {}
         for path in ("/", "/runs", "/stats", "/packs", "/api/v1/runs"):
             with CaptureQueriesContext(connection) as queries:
                 assert api.client.get(path).status_code == 200
-            found.append(len(queries))
+            found[path] = len(queries)
         return found
 
     add_runs("clerk")
     before = counts()
     add_runs("tutor")
     add_runs("guide")
-    assert all(now <= then for now, then in zip(counts(), before, strict=True))
+    assert {path: now for path, now in counts().items() if now > before[path]} == {}
