@@ -16,59 +16,87 @@ from django.conf import settings
 from django.db import connection, transaction
 from django.test import Client
 
-from evals_app.models import Run, StoredPack
-from evals_app.packs.pack import Pack, Scenario
+from evals_app.grading.findings import Findings, Judgement
+from evals_app.labels.giving import LabelFields, give_label
+from evals_app.labels.queue import draw_next
+from evals_app.models import Run
 from evals_app.preflight.plan import plan_run
 from evals_app.preflight.selection import Subject
 from evals_app.runs.create import create_run
 from evals_app.runs.lifecycle import settle
 from evals_app.runs.results import CLAIM_FIELDS
 from evals_app.runs.store import record
-from evals_app.stored_packs.versions import make_current, stored_pack
+from evals_app.stored_packs.edits import create_pack, save_edit
+from evals_app.stored_packs.versions import find_pack, runnable_content
+from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import Answer, Claim, Result
 from evals_app.trials.snapshot import RunOptions
+from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
 from harnesses_app.definitions.queries import find
 from harnesses_app.definitions.revisions import record_revision
 from harnesses_app.models import Agent, Harness
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile, Layer
+from harnesses_app.runtime.providers.base import Stop
 
 PACKS, CASES, REPEATS = 4, 25, 2
+REVIEWED_RUNS, LABELS_PER_RUN = 100, 30
 ORG = settings.DEFAULT_ORGANISATION_ID
+EDITOR = Actor(ORG, "model-labelled", "editor")
+SCENARIO = b"description: Ask %d.\noptional_eval: {rubric: Polite., min_score: 0.7}\n"
 ANSWER = "Returns are accepted for 30 days. " * 12
 
 
 def fill(trials):
-    """A year of runs of four packs on two models."""
+    """A year of runs of four judged packs on two models, with 3,000 labels on their answers."""
     prepare_database()
-    chance, plans = random.Random(1), []
-    scenarios = [Scenario(id=f"case{n}", file="", description="Ask.") for n in range(CASES)]
-    for name in (f"pack{n}" for n in range(PACKS)):
-        pack = Pack(name=name, agent_id=name, scenarios=scenarios)
-        record_revision(Agent(org_id=ORG, name=name, harness=find(Harness, ORG, "base")), "benchmark")
-        make_current(stored_pack(ORG, pack), pack, StoredPack.Source.UPLOAD, [])
-        subject = Subject(pack, AgentProfile(layer=Layer(kind="agent", name=name)))
-        plans += [
-            plan_run(Registry(ORG), [subject], RunOptions(model=f"openai/m{n}", repeat=REPEATS))
-            for n in (1, 2)
-        ]
-    runs = trials // (CASES * REPEATS)
+    plans = [plan for number in range(PACKS) for plan in plans_of(f"pack{number}")]
+    chance, runs = random.Random(1), trials // (CASES * REPEATS)
     for number in range(runs):
         at = datetime.now(UTC) - timedelta(days=360) * (1 - number / runs)
+        plan = plans[number % len(plans)]
+        frozen = FrozenPack(plan.packs[0].pack, plan.packs[0].snapshot, plan.options)
         with transaction.atomic():
-            run = create_run(plans[number % len(plans)], Run.WorkedBy.CLI, created_at=at)
-            results = [
-                Result(Claim(*row), at, Answer(ANSWER), duration_ms=chance.randrange(2000)).end(
-                    "fail" if row[2] == 0 or chance.random() < 0.05 else "pass"
-                )
-                for row in run.trials.values_list(*CLAIM_FIELDS)
-            ]
-            record(run, results)
+            run = create_run(plan, Run.WorkedBy.CLI, created_at=at)
+            claims = [Claim(*row) for row in run.trials.values_list(*CLAIM_FIELDS)]
+            record(run, [judged_result(frozen, claim, at, chance) for claim in claims])
             settle(run)
+            if number >= runs - REVIEWED_RUNS:
+                review(run, chance)
     if connection.vendor == "postgresql":
         # What autovacuum would have done over that year.
         connection.cursor().execute("VACUUM ANALYZE")
+
+
+def plans_of(name):
+    record_revision(Agent(org_id=ORG, name=name, harness=find(Harness, ORG, "base")), "benchmark")
+    files = {f"scenarios/case{number}.yaml": SCENARIO % number for number in range(CASES)}
+    save_edit(EDITOR, create_pack(EDITOR, name), files, based_on=None, note="")
+    pack = runnable_content(find_pack(ORG, name))
+    subject = Subject(pack, AgentProfile(layer=Layer(kind="agent", name=name)))
+    options = [RunOptions(model=f"openai/m{n}", judge_model="openai/judge", repeat=REPEATS) for n in (1, 2)]
+    return [plan_run(Registry(ORG), [subject], each) for each in options]
+
+
+def judged_result(frozen, claim, at, chance):
+    """Answers recur, so that in the larger history each label holds for dozens of trials."""
+    case = frozen.cases[claim.position]
+    passed = claim.position > 0 and chance.random() > 0.05
+    answer = Answer(f"{ANSWER}{chance.randrange(1000)}", Stop.COMPLETE, task_digest=frozen.task_digest(case))
+    judgement = Judgement(
+        score=0.9 if passed else 0.2, verdict="Polite.", model="openai/judge", min_score=0.7
+    )
+    result = Result(claim, at, answer, Findings(judgement=judgement), duration_ms=chance.randrange(2000))
+    result.judge_key = frozen.judge_key(case)
+    return result.end("pass" if passed else "fail")
+
+
+def review(run, chance):
+    for _ in range(LABELS_PER_RUN):
+        trial = draw_next(run)
+        agrees = chance.random() < 0.85
+        give_label(EDITOR, trial, LabelFields(verdict="pass" if trial.judge_passed == agrees else "fail"))
 
 
 def timings():
@@ -90,6 +118,16 @@ def timings():
         "new run": "/runs/new",
         "run": f"/runs/{run.pk}",
         "trial": f"/trials/{first}",
+        "run, with a trial open": f"/runs/{run.pk}?trial={first}",
+        "run, by label": f"/runs/{run.pk}?label=disagrees",
+        **{name: f"/runs/{run.pk}/{name}" for name in ("review", "labels", "agreement", "rubric", "regrade")},
+        "scenario": "/scenario?pack=pack0&file=scenarios/case0.yaml",
+        "case from a trial": f"/new-case?trial={first}",
+        **{
+            name: f"/{name}?pack=pack0"
+            for name in ("spreadsheet", "pack-files", "pack-versions", "pack-conflicts")
+        },
+        "new pack": "/new-pack",
         "history": "/history?pack=pack0&case=case0",
         "answers": f"/answers?trial={first}&trial={second}",
         "statistics": "/stats",
@@ -122,6 +160,7 @@ def timings():
             )
         },
         "API runs of a pack": "/api/v1/runs?pack=pack0",
+        "API agreement": f"/api/v1/runs/{run.pk}/agreement",
         "API trials": f"/api/v1/runs/{run.pk}/trials",
     }
     calls = {name: lambda path=path: client.get(path) for name, path in pages.items()}
