@@ -5,7 +5,6 @@ from django.db.models import Model
 from django.http import HttpRequest
 
 from evals_app import models
-from evals_app.models import pack_files
 from evals_app.webhooks import subscriptions
 from evals_app.worker import schedules
 from harnesses_app.core.actor import Actor
@@ -29,7 +28,7 @@ class VersionAdmin(ReadOnly):
     search_fields = ["pack__agent_id", "digest"]
 
 
-@admin.register(pack_files.PackRevision)
+@admin.register(models.PackRevision)
 class PackRevisionAdmin(ReadOnly):
     list_display = ["__str__", "source", "created_by", "note", "created_at"]
     list_filter = ["pack", "source"]
@@ -37,7 +36,7 @@ class PackRevisionAdmin(ReadOnly):
     search_fields = ["pack__agent_id", "created_by", "note"]
 
 
-@admin.register(pack_files.PackBlob)
+@admin.register(models.PackBlob)
 class PackBlobAdmin(ReadOnly):
     list_display = ["etag", "pack", "size"]
     list_filter = ["pack"]
@@ -47,7 +46,7 @@ class PackBlobAdmin(ReadOnly):
         return super().get_queryset(request).select_related("pack").defer("content")
 
 
-@admin.register(pack_files.PackFolder, pack_files.PackConflict)
+@admin.register(models.PackFolder, models.PackConflict)
 class PackFolderAdmin(ReadOnly):
     list_filter = ["pack"]
     list_select_related = ["pack"]
@@ -105,6 +104,13 @@ class ReviewDrawAdmin(ReadOnly):
     list_display = ["__str__", "run_id"]
     list_select_related = ["trial"]
     search_fields = ["run__id"]
+
+
+@admin.register(models.RubricDraft)
+class RubricDraftAdmin(ReadOnly):
+    list_display = ["id", "scenario", "saved_revision", "created_by", "created_at", "org"]
+    list_filter = ["org", "created_at"]
+    search_fields = ["id", "scenario", "created_by"]
 
 
 @admin.register(models.TrialDetail)

@@ -121,6 +121,9 @@ def load(project, text):
     project.scenario()
     project.write("harnesses/clerk/fixtures/policy.txt", "Returns are taken for 30 days.")
     project.write("harnesses/clerk/fixtures/questions.csv", "question,answer\nWhich agent?,007\n")
+    project.write(
+        "harnesses/clerk/tables/faq.jsonl", '{"label": "a", "question": "When?", "answer": "Today"}'
+    )
     project.write("harnesses/clerk/checks.py", blocks(ROOT / "docs/code-checks.md", "python")[0])
     project.write("harnesses/clerk/shop.py", blocks(ROOT / "docs/tool-state.md", "python")[0])
     project.agent(harness_name="generic")

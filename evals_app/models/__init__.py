@@ -1,9 +1,10 @@
-from evals_app.models import pack_files, rubric_drafts
 from evals_app.models.automation import Delivery, Schedule, Webhook
 from evals_app.models.health import HealthCheck, TierStats
 from evals_app.models.labels import Label, ReviewDraw
+from evals_app.models.pack_files import PackBlob, PackConflict, PackFolder, PackRevision
 from evals_app.models.packs import PackVersion, StoredPack
 from evals_app.models.plans import StoredPlan
+from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.models.runs import Lease, PackRun, ProviderNotice, Run, Trial, TrialDetail, Worker
 from evals_app.models.stats import CaseStats
 from evals_app.models.studies import Study, StudyInput
@@ -14,10 +15,15 @@ __all__ = [
     "HealthCheck",
     "Label",
     "Lease",
+    "PackBlob",
+    "PackConflict",
+    "PackFolder",
+    "PackRevision",
     "PackRun",
     "PackVersion",
     "ProviderNotice",
     "ReviewDraw",
+    "RubricDraft",
     "Run",
     "Schedule",
     "StoredPack",
@@ -29,6 +35,4 @@ __all__ = [
     "TrialDetail",
     "Webhook",
     "Worker",
-    "pack_files",
-    "rubric_drafts",
 ]

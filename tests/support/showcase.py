@@ -34,6 +34,15 @@ def write_packs(project):
             name, description=f"Ask about {name}: {{item}}.", inputs={"matrix": matrix}, **shared
         )
     project.scenario("complaint", optional_eval={"rubric": "Polite and brief.", "min_score": 0.5}, **shared)
+    project.agent("greeter", model="gpt-4o-mini")
+    project.scenario(
+        "greeting",
+        agent="greeter",
+        description="Can you help me with my {item}?",
+        inputs={"matrix": [{"label": topic, "item": topic} for topic in TOPICS[:4]]},
+        assertions=[],
+        optional_eval={"rubric": "Polite.", "min_score": 0.5},
+    )
     project.agent("researcher", role="Researcher", harness_name="generic", model="gpt-4o")
     project.scenario("summary", agent="researcher")
     project.scenario("quote", "description: Go.\nassertions: [{type: min_char, value: 1}]", agent="sales")
@@ -102,40 +111,74 @@ def fill(server, model, runs=6):
     model.agent = usual
     model.script = [plans("researcher", "support").replace("Do part 2.", HOSTILE)]
     plan = server.create("/plans", goal="Find out why helmets are returned, and write to those customers.")
-    return EMPTY_PAGES | {
-        "plan": f"/plans/{plan['id']}",
-        "pack": "/packs/support",
-        "pack-cases": "/packs/support?tab=cases",
-        "pack-schedules": "/packs/support?tab=schedules",
-        "pack-broken": "/packs/sales",
-        "run": run,
-        "comparison": f"/comparisons/{compared['id']}",
-        "explanation": f"/explanations/{explained['id']}",
-        "experiment": experiment,
-        "trial": f"/trials/{failing}",
-        "trial-judged": "/trials/" + server.get(f"{run}/trials?case=complaint")["data"][0]["id"],
-        "trial-tools": "/trials/" + server.get(f"{research}/trials")["data"][0]["id"],
-        "history": "/history?pack=support&case=returns[helmet]",
-        "answers": f"/answers?trial={failing}&trial={passing}",
-        "changes": f"/changes?pack=support&before={first}&after={run.rpartition('/')[2]}",
-        "editor": "/harnesses/shop",
-        "revisions": "/harnesses/shop/revisions",
-        "usage": "/harnesses/base/usage",
-        "archive": "/harnesses/shop/archive",
-        "health-proposal": "/health?tier=smoke",
-        "explain-estimate": f"/comparisons/{compared['id']}?explain=1",
-        "capability-revisions": "/capabilities/house-style?tab=revisions",
-        "agent": "/agents/helper",
-        "catalog-agent": "/agents/support",
-        "custom-capability": "/capabilities/house-style",
-        "saved-scenario": session.replace("sessions", "playground") + "/scenario",
-        "chat": session.replace("sessions", "playground") + "?file=/notes.txt",
+    return (
+        EMPTY_PAGES
+        | labelled_pages(server, model)
+        | {
+            "plan": f"/plans/{plan['id']}",
+            "pack": "/packs/support",
+            "pack-cases": "/packs/support?tab=cases",
+            "pack-schedules": "/packs/support?tab=schedules",
+            "scenario": "/scenario?pack=support&file=scenarios/returns.yaml",
+            "spreadsheet": "/spreadsheet?pack=support",
+            "case-from-trial": f"/new-case?trial={failing}",
+            "pack-files": "/pack-files?pack=support",
+            "pack-file": "/pack-files?pack=support&path=fixtures/policy.txt",
+            "pack-revisions": "/pack-versions?pack=support",
+            "pack-conflicts": "/pack-conflicts?pack=support",
+            "run-with-trial": f"{run}?trial={failing}",
+            "pack-broken": "/packs/sales",
+            "run": run,
+            "comparison": f"/comparisons/{compared['id']}",
+            "explanation": f"/explanations/{explained['id']}",
+            "experiment": experiment,
+            "trial": f"/trials/{failing}",
+            "trial-judged": "/trials/" + server.get(f"{run}/trials?case=complaint")["data"][0]["id"],
+            "trial-tools": "/trials/" + server.get(f"{research}/trials")["data"][0]["id"],
+            "history": "/history?pack=support&case=returns[helmet]",
+            "answers": f"/answers?trial={failing}&trial={passing}",
+            "changes": f"/changes?pack=support&before={first}&after={run.rpartition('/')[2]}",
+            "editor": "/harnesses/shop",
+            "revisions": "/harnesses/shop/revisions",
+            "usage": "/harnesses/base/usage",
+            "archive": "/harnesses/shop/archive",
+            "health-proposal": "/health?tier=smoke",
+            "explain-estimate": f"/comparisons/{compared['id']}?explain=1",
+            "capability-revisions": "/capabilities/house-style?tab=revisions",
+            "agent": "/agents/helper",
+            "catalog-agent": "/agents/support",
+            "custom-capability": "/capabilities/house-style",
+            "saved-scenario": session.replace("sessions", "playground") + "/scenario",
+            "chat": session.replace("sessions", "playground") + "?file=/notes.txt",
+        }
+    )
+
+
+def labelled_pages(server, model):
+    """A judged run with model-labelled verdicts on its answers, and a draft of its rubric."""
+    model.agent = lambda request: f"Ask someone else. {HOSTILE}" if "helmet" in request.last else "Gladly."
+    server.ended(run := server.run(pack="greeter", repeat=2))
+    trials = server.get(f"{run}/trials?limit=200")["data"]
+    for trial in trials:
+        verdict = "fail" if "helmet" in trial["case"] else "pass"
+        server.create(f"/trials/{trial['id']}/labels", verdict=verdict, note=HOSTILE * (verdict == "fail"))
+    draft = server.create(f"{run}/rubric-drafts", rubric="Polite, and never sends people away.")["id"]
+    server.ended(f"/rubric-drafts/{draft}")
+    model.agent = "Hello."
+    server.ended(unlabelled := server.run(pack="greeter"))
+    return {
+        "review": f"{unlabelled}/review",
+        "label-files": f"{run}/labels",
+        "agreement": f"{run}/agreement",
+        "rubric": f"{run}/rubric?draft={draft}",
+        "regrade": f"{run}/regrade",
     }
 
 
 EMPTY_PAGES = {
     "overview": "/",
     "packs": "/packs",
+    "new-pack": "/new-pack",
     "runs": "/runs",
     "new-run": "/runs/new",
     "comparisons": "/comparisons",

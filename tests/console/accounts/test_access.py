@@ -11,7 +11,7 @@ from console.accounts.organisations import find_organisation
 from console.accounts.tokens import create_token
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
-from evals_app.models import Label, StoredPack, StoredPlan
+from evals_app.models import Label, PackRun, RubricDraft, StoredPack, StoredPlan
 from harnesses_app.core.actor import Actor
 from tests.support.api import Api, zipped
 from tests.support.database import made_once
@@ -58,8 +58,17 @@ ROUTES = {
     **dict.fromkeys(["/packs/<agent_id>", "/packs/<agent_id>/versions", "/user-harness-stats"], READ),
     "/packs/<agent_id>/files": READ,
     "/packs/<agent_id>/files/<path>": {"GET": "viewer", "PUT": "editor", "DELETE": "editor"},
-    **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report")},
-    **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry", "/pin", "/unpin")},
+    **{
+        f"/packs/<agent_id>/{rest}": READ
+        for rest in ("revisions", "revisions/<number>", "zip", "contents/<etag>", "folder")
+    },
+    **dict.fromkeys(["/packs/<agent_id>/revisions/<number>/restore", "/pack-pushes"], WRITE),
+    "/packs/<agent_id>/conflicts": LIST,
+    **{f"/runs/<run_id>{rest}": READ for rest in ("", "/trials", "/report", "/agreement", "/rubrics")},
+    **{f"/runs/<run_id>{rest}": WRITE for rest in ("/cancel", "/retry", "/pin", "/unpin", "/regrade")},
+    "/runs/<run_id>/rubric-drafts": LIST,
+    "/rubric-drafts/<draft_id>": READ,
+    **dict.fromkeys(["/rubric-drafts/<draft_id>/cancel", "/rubric-drafts/<draft_id>/save"], WRITE),
     **dict.fromkeys(["/comparisons", "/explanations", "/experiments"], LIST),
     **{
         f"/{kind}s/<{kind}_id>{rest}": roles
@@ -88,6 +97,11 @@ ROUTES = {
     "/members/<username>": {"PATCH": "admin", "DELETE": "admin"},
 }
 _VIEW, _EDIT, _ADMIN = ({"GET": "viewer", "POST": role} for role in ("viewer", "editor", "admin"))
+_EDITORS_ONLY = {"GET": "editor", "POST": "editor"}
+_OF_A_PACK = [
+    "/spreadsheet",
+    *(f"/pack-{name}" for name in ("files", "new-file", "download", "versions", "zip", "conflicts")),
+]
 # Every page takes a POST, which needs its role even where there is no action for it.
 PAGES = {
     **{f"/{kind}{rest}": _EDIT for kind in ("harnesses", "agents") for rest in ("", "/<ref>")},
@@ -97,7 +111,7 @@ PAGES = {
         for tab in ("check-name", "revisions", "usage")
     },
     **{
-        f"/{kind}/<ref>/{change}": {"GET": "editor", "POST": "editor"}
+        f"/{kind}/<ref>/{change}": _EDITORS_ONLY
         for kind in ("harnesses", "agents")
         for change in ("archive", "delete")
     },
@@ -114,7 +128,9 @@ PAGES = {
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
     "/playground/<session_id>/scenario": _EDIT,
     **dict.fromkeys(["/health", "/plans", "/plans/<plan_id>"], _EDIT),
-    "/runs/new": {"GET": "editor", "POST": "editor"},
+    **dict.fromkeys(["/runs/<run_id>/agreement", "/runs/<run_id>/rubric", "/scenario/tried/<run_id>"], _EDIT),
+    **dict.fromkeys(["/runs/new", "/runs/<run_id>/regrade", "/new-pack", "/scenario"], _EDITORS_ONLY),
+    **dict.fromkeys([*_OF_A_PACK, "/new-case"], _EDIT),
     "/settings/account": _VIEW,
     "/settings/webhooks": _EDIT,
     **dict.fromkeys(["/settings/members", "/settings/tokens"], _ADMIN | {"GET": "admin"}),
@@ -167,7 +183,7 @@ def things(owner):
     member("private", "viewer")
     token = owner.create("/tokens", name="private")["id"]
     os.environ["TACKROOM_FETCH_ALLOW"] = "127.0.0.1"
-    scenario = "description: Go.\nfixtures: [../private.gif]"
+    scenario = "description: Go.\nfixtures: [../private.gif]\noptional_eval: {rubric: private}"
     pack = zipped(
         {
             "private/harness.yaml": "",
@@ -186,7 +202,15 @@ def things(owner):
     label = Label.objects.create(
         org_id=org_id, answer_key="private", verdict="pass", created_by="editor (token)"
     )
+    draft = RubricDraft.objects.create(
+        org_id=org_id,
+        source=PackRun.objects.get(run=run.rpartition("/")[2]),
+        scenario="private",
+        rubric={"rubric": "private"},
+    )
     return {
+        "draft_id": draft.pk,
+        "etag": owner.get("/packs/private/files")["data"][0]["etag"],
         "label_id": label.public_id,
         "plan_id": plan.pk,
         "comparison_id": owner.create("/comparisons", baseline="last", **wanted)["id"],
@@ -245,6 +269,9 @@ def test_every_page_for_every_kind_of_caller(db):
     stranger, names = callers.pop("stranger"), things(with_token("admin"))
     queries = {"/history": "?pack=private&case=private", "/answers": "?trial=<trial_id>&trial=<trial_id>"}
     queries["/changes"] = "?pack=private&before=<run_id>&after=<run_id>"
+    queries |= dict.fromkeys([*_OF_A_PACK, "/scenario"], "?pack=private")
+    queries["/new-case"] = "?trial=<trial_id>"
+    queries["/pack-download"] += "&path=private.gif"
     for route, roles in PAGES.items():
         template = route + queries.get(route, "")
         path = re.sub(r"<(\w+)>", lambda match: names[match[1]], template)
