@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
+from unicodedata import normalize
 
 from evals_app.labels.columns import MAX_CELL, input_heading, input_names, written_inputs
 from evals_app.labels.criteria import frozen_packs
@@ -42,7 +44,7 @@ class TrialMatcher:
         for number, key, repeat, pack_run, name in trials:
             match = self._by_id[trial_id(number)] = Match(number, key, repeat, packs[pack_run].case(name))
             self._by_key.setdefault(key, match)
-            self._by_case[name].append(match)
+            self._by_case[_plain(name)].append(match)
             inputs = written_inputs(match.case)
             values = tuple(_plain(inputs.get(self.inputs[each], "")) for each in self._given_inputs)
             self._by_inputs[values].append(match)
@@ -80,7 +82,7 @@ class TrialMatcher:
         if named:
             matches, missing = [self._by_id[named]] if named in self._by_id else [], f"trial {quoted(named)}"
         elif case:
-            matches, missing = self._by_case.get(case, []), f"case {quoted(case)}"
+            matches, missing = self._by_case.get(_plain(case), []), f"case {quoted(case)}"
         elif self._given_inputs:
             values = tuple(_plain(row.cells[each]) for each in self._given_inputs)
             matches, missing = self._by_inputs.get(values, []), "case with this row's inputs"
@@ -90,7 +92,7 @@ class TrialMatcher:
             raise UserError(f"{self._run.pk} has no {missing}.")
         for column in ("case", "pack", "repeat"):
             if wanted := _cell(row, column):
-                matches = [match for match in matches if _value(match, column) == wanted]
+                matches = [match for match in matches if _plain(_value(match, column)) == _plain(wanted)]
                 if not matches:
                     raise UserError(f"the {column} {quoted(wanted)} does not fit the {missing}.")
         return matches
@@ -101,8 +103,11 @@ class TrialMatcher:
 
 def _cell(row: Row, column: str) -> str:
     cell = str(row.cells.get(column, "")).strip()
-    # Data frames write a whole number with a point if its column has a blank.
-    return cell.removesuffix(".0") if column == "repeat" else cell
+    if column == "repeat":
+        # Data frames and spreadsheets may write a whole number as 2.0, 2.00 or 2E+00.
+        with suppress(ValueError):
+            return f"{float(cell):.15g}"
+    return cell
 
 
 def _value(match: Match, column: str) -> str:
@@ -110,8 +115,8 @@ def _value(match: Match, column: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Editors and spreadsheets change line ends and the spaces around a cell."""
-    return " ".join(text.split())
+    """Editors and spreadsheets change line ends, the spaces around a cell, and how accents are encoded."""
+    return " ".join(normalize("NFC", text).split())
 
 
 def _is_same_answer(written: str, answer: str, *, has_key: bool) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from unicodedata import normalize
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -148,6 +149,18 @@ def test_inputs_keep_apart_from_the_files_own_columns_and_a_reformatted_figure_i
     (row,) = exported(project)
     assert (row["input_task"], row["input_verdict"], row["verdict"]) == ("Add.", "guilty", "")
     assert imported(project, [row | {"answer": "3.5", "verdict": "pass"}]).out == "Imported 1 label.\n"
+
+
+def test_accents_and_repeats_match_however_they_are_written(project, model):
+    project.scenario(description="{drink}", inputs={"matrix": [{"label": "café", "drink": "thé"}]})
+    model.agent = "yes, très"
+    project.run()
+    (row,) = exported(project)
+    row = {name: normalize("NFD", cell) for name, cell in row.items()} | {"verdict": "fail"}
+    for names, repeat in ((("case", "answer"), "1E+00"), (("drink",), "1.00")):
+        ended = imported(project, [{name: row[name] for name in (*names, "verdict")} | {"repeat": repeat}])
+        assert ended.code == 0, ended.err
+    assert in_force() == [("ask[café]", "", "fail", "")]
 
 
 @pytest.mark.parametrize(
