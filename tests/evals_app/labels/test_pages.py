@@ -1,5 +1,7 @@
 """The review page, and the label controls beside a trial."""
 
+import re
+
 from bs4 import BeautifulSoup
 from django.test import Client
 
@@ -31,6 +33,28 @@ def test_the_judge_is_hidden_until_the_label_is_given(api, project, model):
     after = press(api.client, path, "label", verdict="pass", note="<b>Fine</b>")
     assert text_of(after, "#last").startswith("You labelled the last answer pass. The judge said fail.")
     assert "Every answer has a label" in text_of(after) and Label.objects.get().note == "<b>Fine</b>"
+
+
+def test_no_byte_of_an_unlabelled_answers_page_or_draw_depends_on_the_judge(api, project, model):
+    def without_ids(text):
+        return re.sub(r'(run|trial|form)_\w+|Run \w+|name="csrf\w+" value="\w+"', "", text)
+
+    seen = []
+    for judge_fails in ([], [0]):
+        run = judged_run(project, model, 1, judge_fails=judge_fails, rubric=CRITERIA)
+        drawn = api.expect(200, "POST", f"/runs/{run.pk}/review/next", {})
+        run.review_draws.all().delete()
+        pages = [api.client.get(f"/runs/{run.pk}/review?criterion={name}").text for name in ("", "kind")]
+        assert run.failed == len(judge_fails) and all("yes 0" in page for page in pages)
+        event_types = [event["type"] for event in drawn.pop("events")]
+        seen.append([*map(without_ids, [*pages, str(drawn)]), event_types])
+    assert seen[0] == seen[1]
+
+
+def test_review_never_asks_for_more_labels_than_there_are_answers(api, project, model):
+    path = f"/runs/{judged_run(project, model, 2, '--repeat', 3).pk}/review"
+    assert "needs 2 more" in text_of(api.client.get(path), "#progress")
+    assert "needs 1 more" in text_of(press(api.client, path, "label", verdict="pass"), "#progress")
 
 
 def test_a_reload_keeps_its_answer_and_another_browser_gets_another(api, project, model):
