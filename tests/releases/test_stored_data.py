@@ -45,6 +45,22 @@ def test_a_stored_score_of_the_judge_has_its_name(stored, url):
             assert (pack["scores"], pack["score_trials"]) == (expected["scores"], expected["score_trials"])
 
 
+def test_old_trials_are_found_by_the_checks_that_they_failed_and_can_be_labelled(stored, url):
+    failures_seen = 0
+    for run in listed(stored, "runs"):
+        path = f"/api/v1/runs/{run['id']}/trials?limit=200"
+        page = stored.request("GET", f"/runs/{run['id']}").text
+        by_check = set()
+        for check in set(re.findall(r'[?;]check=([^&"]+)', page)):
+            by_check |= {trial["id"] for trial in stored.read(f"{path}&check={check}").json["data"]}
+        trials = stored.read(path).json["data"]
+        assert by_check == {trial["id"] for trial in trials if trial["outcome"] == "fail"}
+        unlabelled = {trial["id"] for trial in stored.read(f"{path}&label=unlabelled").json["data"]}
+        assert unlabelled >= {trial["id"] for trial in trials if trial["outcome"] == "pass"}
+        failures_seen += len(by_check)
+    assert failures_seen
+
+
 def test_the_pages_show_what_was_stored(stored, url):
     facts = stored.facts
     wanted = {
