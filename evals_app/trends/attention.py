@@ -107,6 +107,8 @@ class Attention:
             return Standing(row, CLEARED)
         if gone := next((each for each in self.gone if each.covers(row)), None):
             return Standing(row, GONE, gone=gone)
-        if drop := self.drops.get(row.pk):
+        # `drops` tests all the organisation's cases, which a page about a steady case can do without.
+        may_have_dropped = row.has_failed_last_run and row.recent_passes > 0
+        if may_have_dropped and (drop := self.drops.get(row.pk)):
             return Standing(row, Trouble.NEWLY_FAILING.value, drop)
         return Standing(row, row.trouble)

@@ -26,7 +26,7 @@ def trend_runs(pack: Any, model: str | None = None) -> QuerySet[PackRun]:
 def counted_runs(pack: StoredPack, model: str | None = None) -> QuerySet[PackRun]:
     """Newest first, all whose trials feed statistics. Unlike trends, that includes runs that did not finish."""
     purposes = (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
-    runs = PackRun.objects.filter(pack=pack).annotate(purpose=_own_run("purpose"))
+    runs = PackRun.objects.filter(pack=pack).alias(purpose=_own_run("purpose"))
     runs = runs.filter(purpose__in=purposes).annotate(status=_own_run("status"))
     runs = runs.filter(model=model) if model else runs
     return runs.defer("snapshot", "sealed_servers").order_by("-created_at")
