@@ -38,9 +38,9 @@ def case_groups(result: Json, sides: Sides) -> list[Json]:
     listed = {case["name"]: case for _, cases in titled for case in cases}
     drops = _largest_drops([listed.get(case["name"], case) for case in result["cases"]], result, sides)
     leading = {case["name"] for case in drops}
-    groups = (
-        [{"title": "Largest drops", "is_leading": True, "count": len(drops), "cases": drops}] if drops else []
-    )
+    groups: list[Json] = []
+    if drops:
+        groups.append({"title": "Largest drops", "is_leading": True, "count": len(drops), "cases": drops})
     moved = []
     for title, cases in titled:
         if others := [case for case in cases if case["name"] not in leading]:
@@ -110,8 +110,9 @@ def _add_answers(cases: list[Json]) -> None:
         .annotate(answer=Substr("detail__answer", 1, ANSWER_CHARACTERS))
     )
     by_id = {trial.public_id: trial for trial in trials}
+    answers = {trial.public_id: trial.answer for trial in trials}
     for case in cases:
-        before, after = (by_id.get(case[f"{side}_trial_id"]) for side in SIDE_NAMES)
-        case["answers"] = side_by_side(*((trial and trial.answer) or "" for trial in (before, after)))
-        if after:
-            case["task"] = task_excerpt(case_index(after.pack_run.version), after.position)
+        before, after = (answers.get(case[f"{side}_trial_id"]) or "" for side in SIDE_NAMES)
+        case["answers"] = side_by_side(before, after)
+        if shown := by_id.get(case["candidate_trial_id"]):
+            case["task"] = task_excerpt(case_index(shown.pack_run.version), shown.position)

@@ -111,7 +111,8 @@ class TrialList:
         """For runs/trial_rows.html. Without an offset, it is the page that holds the opened trial."""
         page = page_at(self.order, self._offset_of_opened if offset is None else offset, ROWS)
         excerpt = Substr("detail__answer", 1, ANSWER_CHARACTERS + 1)
-        found = Trial.objects.only(*_ROW_FIELDS).annotate(excerpt=excerpt).in_bulk(page.rows)
+        on_page = Trial.objects.filter(pk__in=page.rows).only(*_ROW_FIELDS).annotate(excerpt=excerpt)
+        found = {trial.pk: trial for trial in on_page}
         trials = [found[pk] for pk in page.rows if pk in found]
         names = sorted(scores.names_in(trial.named_scores for trial in trials))
         # The score that the rows are filtered by is always shown.

@@ -81,7 +81,7 @@ class TrialSearch:
 
     def matching(self, wanted: TrialCriteria) -> QuerySet[Trial]:
         """Raises UserError if a filter names a check, score, tag or input that the run does not have."""
-        trials = self.run.trials.all()
+        trials: QuerySet[Trial] = self.run.trials.all()
         if wanted.outcome:
             trials = trials.filter(outcome=PENDING if wanted.outcome == "pending" else wanted.outcome)
         if wanted.pack:
