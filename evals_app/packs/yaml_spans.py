@@ -77,7 +77,8 @@ def read_spans(text: str) -> Span | None:
                 span.entries.append(Entry(None, first.start, first.start, first))
             else:
                 span.entries.append(Entry(None, after_sign_of(first) - 1, after_sign_of(first), first))
-        span.end = event.end_mark.index if span.is_flow else span.entries[-1].value.end
+        closing: Any = event
+        span.end = closing.end_mark.index if span.is_flow else span.entries[-1].value.end
         return span
 
     for event in events:

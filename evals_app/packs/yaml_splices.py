@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from evals_app.grading.scalars import typed
+from evals_app.packs.yaml_folding import reworded
 from evals_app.packs.yaml_spans import Entry, Span
 from evals_app.packs.yaml_writing import Layout, written
 
@@ -66,12 +67,23 @@ class Splicer:
             if span.anchor:
                 self._anchors[span.anchor] = wanted
             return
+        if self._reword(span, wanted):
+            return
         quote = span.style if span.style in ("'", '"') and isinstance(wanted, str) else ""
         if is_in_flow:
             text = written([wanted], self._layout, is_flow=True, quote=quote)[1:-1]
             self._splices.append(Splice(span.start, span.end, f" {text}" if span.start == span.end else text))
         else:
             self._replace(entry, wanted, quote)
+
+    def _reword(self, span: Span, wanted: Any) -> bool:
+        """Change a folded block word by word. False if the value has to be written afresh."""
+        if span.style != ">" or span.anchor or not isinstance(wanted, str) or not self._layout.allows_blocks:
+            return False
+        block = reworded(self._text[span.start : span.end], wanted)
+        if block is not None:
+            self._splices.append(Splice(span.start, span.end, block))
+        return block is not None
 
     def _replace(self, entry: Entry, wanted: Any, quote: str) -> None:
         """Write a value afresh after its colon or dash. A comment on that line stays on it."""

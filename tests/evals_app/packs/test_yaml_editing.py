@@ -139,3 +139,17 @@ def test_random_edits_are_read_back_as_they_were_given():
         edited = text
         for _ in range(8):
             edited = check_random_edit(edited, chance)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "block"),
+    [
+        ("One 2 three four.\n", ">  # why\n  One 2\n  three four.\n"),
+        ("Zero One two and three four. Five.\n", ">  # why\n  Zero One two and\n  three four. Five.\n"),
+        ("two three\n", ">  # why\n  two\n  three\n"),
+        ("One two\nthree four.\n", "|  # why\n  One two\n  three four.\n"),
+    ],
+)
+def test_folded_text_keeps_its_lines_unless_a_line_break_is_added(wanted, block):
+    text = "a: >  # why\n  One two\n  three four.\n\nb: 1\n"
+    assert with_values(text, {("a",): wanted}) == f"a: {block}\nb: 1\n"
