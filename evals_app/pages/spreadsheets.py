@@ -12,6 +12,7 @@ from django.utils.http import content_disposition_header
 
 from evals_app.authoring.spreadsheets.checks import CHECKS
 from evals_app.authoring.spreadsheets.new_tables import Choices, NewTable, guess_choices
+from evals_app.authoring.spreadsheets.own_agents import answer_warning
 from evals_app.authoring.spreadsheets.replacements import Replacement, guess_sources
 from evals_app.authoring.spreadsheets.saving import replace_table, save_table
 from evals_app.authoring.spreadsheets.stored_tables import StoredTable
@@ -96,7 +97,8 @@ class Spreadsheet(Page):
             "address": self._address(),
         }
         if self.stored is None:
-            return self.show("new_cases/upload.html", tables=self.written.tables(), **context)
+            tables, warning = self.written.tables(), answer_warning(self.pack)
+            return self.show("new_cases/upload.html", tables=tables, answer_warning=warning, **context)
         if "download" in request.GET:
             name, content = self.stored.download()
             headers = {"Content-Disposition": content_disposition_header(True, name)}
@@ -165,6 +167,7 @@ class Spreadsheet(Page):
         roles |= {choices.question: "Question", choices.answer: "Right answer"}
         return {
             "new_table": new_table,
+            "answer_warning": answer_warning(self.pack),
             "cases": new_table.cases,
             "values": vars(choices).copy(),
             "choices": choices,

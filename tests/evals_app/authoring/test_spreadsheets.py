@@ -282,3 +282,28 @@ def test_a_table_from_the_packs_own_files_keeps_its_path_and_format(client, suff
     (case,) = cases().values()
     assert case.assertions[0]["value"] == "7" and "seven" not in case.task().whole
     assert f"data/t.{suffix}" in read_files(stored())
+
+
+SERVICE = {"type": "http", "model": None, "url": "http://127.0.0.1:1/"}
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(
+    ("agent", "is_warned"),
+    [
+        ({}, False),
+        ({"type": "deterministic", "model": None, "entrypoint": "shop:answer"}, True),
+        (SERVICE | {"request_template": {"text": "{message}", "row": "{inputs}"}}, True),
+        (SERVICE | {"request_template": {"text": "{message}", "city": "{inputs.city}"}}, False),
+    ],
+)
+def test_an_agent_that_can_ask_for_the_right_answer_is_warned_about(api, files, agent, is_warned):
+    files.agent(**agent)
+    files.scenario()
+    api.sync()
+    assert ("never shown the right answer" in text_of(api.client.get(NEW))) != is_warned
+    page = upload(api.client, FAQ)
+    assert ("could pass by repeating" in text_of(page)) == is_warned
+    assert "could pass by repeating" not in text_of(
+        send(api.client, page, "preview", answer="", check="none")
+    )
