@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from evals_app.grading.assertions import with_inner
 from evals_app.grading.code_checks import CODE_TYPES
+from evals_app.grading.scalars import Plain, typed
 from evals_app.packs import schema
 from evals_app.packs.from_session import MIN_SCORE, REFERENCE_CHARACTERS, recorded_cases, with_arguments
 from evals_app.packs.new_scenarios import Literals, NewFiles, NewScenario
@@ -84,7 +85,12 @@ class _Writer:
         # Fixtures and the agent's prompt may hold {topic}.
         if self._task.topic != self._target.defaults.get("topic", DEFAULT_TOPIC):
             inputs["topic"] = self._task.topic
-        return inputs | case.settings | self._literal.inputs
+        return inputs | self._settings() | self._literal.inputs
+
+    def _settings(self) -> Json:
+        """One that the target's defaults give is left to them, so that the case follows when they change."""
+        shared = {name: typed(Plain(text)) for name, text in self._target.defaults.items()}
+        return {name: value for name, value in self._case.settings.items() if value != shared.get(name)}
 
     def _fixtures(self) -> list[str]:
         paths = []

@@ -102,6 +102,15 @@ def test_a_trial_from_an_imported_report_has_no_task_to_save(api, project):
     assert "does not hold the task" in text_of(page)
 
 
+def test_a_trial_leaves_to_the_manifest_the_settings_that_came_from_it(api, project):
+    project.write("harnesses/clerk/harness.yaml", {"defaults": {"timeout_s": 120, "allow_truncated": True}})
+    project.scenario(inputs={"allow_truncated": False})
+    project.run()
+    api.sync()
+    case, _ = save(api, f"trial={Trial.objects.get().public_id}")
+    assert case.scenario.settings == {"allow_truncated": False} and case.settings["timeout_s"] == 120
+
+
 def test_a_paste_of_several_traces_asks_for_one(api):
     api.create("/agents", name="clerk", system_prompt="Help.")
 
