@@ -23,7 +23,8 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
 
 Changes = dict[Location, object]
-_RUBRIC, _PASS_MARK = (*OPTIONAL_EVAL, "rubric"), (*OPTIONAL_EVAL, "min_score")
+_RUBRICS = ((*OPTIONAL_EVAL, "rubric"), (*OPTIONAL_EVAL, "rubric_file"))
+_PASS_MARK = (*OPTIONAL_EVAL, "min_score")
 
 
 def with_typed(form: ScenarioForm, typed: Mapping[str, str]) -> str:
@@ -37,16 +38,12 @@ def with_typed(form: ScenarioForm, typed: Mapping[str, str]) -> str:
             # Removing an item here would renumber those after it, under the buttons of the open page.
             is_item = isinstance(location[-1], int)
             changes[location] = "" if value is REMOVE and is_item else value
-    has_new_rubric = changes.get(_RUBRIC, REMOVE) is not REMOVE
-    if form.suggests_pass_mark and has_new_rubric:
+    had_rubric = any(form.value_at(each) for each in _RUBRICS)
+    has_rubric = any(changes.get(each, form.value_at(each)) not in (None, REMOVE) for each in _RUBRICS)
+    if form.suggests_pass_mark and has_rubric:
         changes.setdefault(_PASS_MARK, Plain(SUGGESTED_PASS_MARK))
     # A pass mark that outlived its rubric would keep the judge running, with nothing to go by.
-    is_judged_otherwise = form.value_at(CRITERIA) or form.value_at((*OPTIONAL_EVAL, "rubric_file"))
-    if (
-        changes.get(_RUBRIC) is REMOVE
-        and not is_judged_otherwise
-        and (*OPTIONAL_EVAL, "rubric_file") not in changes
-    ):
+    if had_rubric and not has_rubric and not form.value_at(CRITERIA):
         changes[_PASS_MARK] = REMOVE
     return _edited(form, changes)
 

@@ -110,7 +110,7 @@ class ScenarioForm:
 
     @property
     def has_others(self) -> bool:
-        return any(self.value_at(control.location) is not None for control in self.others)
+        return any(self.value_at(control.location) for control in self.others)
 
     @property
     def variant_count(self) -> int:

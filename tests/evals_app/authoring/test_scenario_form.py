@@ -64,3 +64,13 @@ def test_a_table_past_the_limit_is_kept_but_not_shown():
 def test_a_scenario_with_too_many_settings_has_no_form():
     with pytest.raises(UneditableYaml, match="too many for the form"):
         ScenarioForm("fixtures:\n" + "- a\n" * MAX_CONTROLS)
+
+
+@pytest.mark.parametrize("key", ["rubric", "rubric_file"])
+def test_the_pass_mark_that_the_form_shows_comes_and_goes_with_the_rubric(key):
+    form = ScenarioForm("description: Hi\n")
+    judged = form_edits.with_typed(form, sent_by_a_browser(form) | {f"case.optional_eval.{key}": "kind"})
+    assert read_mapping(judged)["optional_eval"] == {key: "kind", "min_score": "0.7"}
+    form = ScenarioForm(judged)
+    blanked = sent_by_a_browser(form) | {f"case.optional_eval.{key}": ""}
+    assert form_edits.with_typed(form, blanked) == "description: Hi\n"
