@@ -4,12 +4,13 @@ import asyncio
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, pairwise
 from pathlib import PurePosixPath
 
 from django.utils.text import slugify
 
 from evals_app.models import StoredPack
+from evals_app.models.pack_files import PackRevision
 from evals_app.packs.files import YAML_SUFFIXES
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.pack import Pack, Scenario
@@ -50,6 +51,15 @@ class CheckedDraft:
     # None if there are errors, other than those that other scenarios had before.
     scenario: Scenario | None
     problems: list[Json]
+
+
+@dataclass(frozen=True)
+class SavedDraft:
+    name: str
+    # False if the pack already held all of it, so that no revision was made.
+    is_changed: bool
+    # Whether the file also has changes that someone else saved meanwhile.
+    is_merged: bool
 
 
 def is_scenario_path(path: str) -> bool:
@@ -109,12 +119,26 @@ def check_draft(actor: Actor, stored: StoredPack, draft: ScenarioDraft) -> Check
     return CheckedDraft(path, checked.pack, scenario, problems)
 
 
-def save_draft(actor: Actor, stored: StoredPack, draft: ScenarioDraft, note: str) -> str:
-    """Returns the scenario's id. Raises InvalidFiles or EditConflict, and then nothing is saved."""
+def save_draft(actor: Actor, stored: StoredPack, draft: ScenarioDraft, note: str) -> SavedDraft:
+    """Raises InvalidFiles or EditConflict, and then nothing is saved."""
     path = _path_of(stored, draft)
-    name = _id_of(draft.text, path)
-    save_edit(actor, stored, _changes(stored, draft, path), based_on=draft.based_on, note=note)
-    return name
+    changes, before = _changes(stored, draft, path), require_revision(stored)
+    after = save_edit(actor, stored, changes, based_on=draft.based_on, note=note)
+    return SavedDraft(
+        _id_of(draft.text, path),
+        is_changed=after.number != before.number,
+        is_merged=bool(draft.path) and read_files(stored, after).get(path) != changes[path],
+    )
+
+
+def revision_in_the_way(stored: StoredPack, draft: ScenarioDraft) -> PackRevision:
+    """The last revision to change one of the draft's files since it was opened, or else the pack's latest."""
+    paths = [draft.path, *draft.attached]
+    revisions = stored.revisions.filter(number__gte=draft.based_on).order_by("-number")
+    for newer, older in pairwise(revisions.iterator(chunk_size=20)):
+        if any(newer.files.get(path) != older.files.get(path) for path in paths):
+            return newer
+    return require_revision(stored)
 
 
 def merged_with_latest(stored: StoredPack, draft: ScenarioDraft) -> MergedText | None:

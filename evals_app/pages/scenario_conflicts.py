@@ -5,7 +5,12 @@ from urllib.parse import urlencode
 
 from django.http import HttpResponse
 
-from evals_app.authoring.scenario_files import ScenarioDraft, files_in_the_way, merged_with_latest
+from evals_app.authoring.scenario_files import (
+    ScenarioDraft,
+    files_in_the_way,
+    merged_with_latest,
+    revision_in_the_way,
+)
 from evals_app.models import StoredPack
 from evals_app.pages.scenario_view import editor_page
 from evals_app.stored_packs.files import require_revision
@@ -23,11 +28,12 @@ def conflict_page(page: Page, stored: StoredPack, draft: ScenarioDraft, *, is_ya
     ]
     if merged:
         clashes += [_clash(f"Line {each.line}", each.mine, each.theirs) for each in merged.overlaps]
+    other = revision_in_the_way(stored, draft)
     conflict = {
-        "revision": {"author": latest.created_by, "number": latest.number},
+        "revision": {"author": other.created_by, "number": other.number},
         "clash_count": len(clashes),
         "clashes": clashes[:CLASHES_SHOWN],
-        "link": "/pack-versions?" + urlencode({"pack": stored.agent_id, "number": latest.number}),
+        "link": "/pack-versions?" + urlencode({"pack": stored.agent_id, "number": other.number}),
     }
     return editor_page(
         page,

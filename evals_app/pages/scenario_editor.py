@@ -95,18 +95,15 @@ class ScenarioEditor(Page):
         return super().post(request, **names)
 
     def do_save(self) -> HttpResponse:
-        name = scenario_files.save_draft(
-            self.actor, self.pack, self.draft, self.typed.get("note", "").strip()
-        )
-        message = f"The case {name} is saved."
-        if (
-            self.draft.path
-            and scenario_files.open_scenario(self.pack, self.draft.path).text != self.draft.text
-        ):
-            message += (
-                " Someone else had changed other lines of it meanwhile, and their changes are kept too."
-            )
-        return self.done(message, f"{pack_address(self.pack)}?{urlencode({'tab': 'cases', 'saved': name})}")
+        note = self.typed.get("note", "").strip()
+        saved = scenario_files.save_draft(self.actor, self.pack, self.draft, note)
+        message = f"The case {saved.name} is saved."
+        if not saved.is_changed:
+            message = f"The case {saved.name} had no changes to save."
+        if saved.is_merged:
+            message += " Someone else had changed it meanwhile, and their changes are kept."
+        query = urlencode({"tab": "cases", "saved": saved.name})
+        return self.done(message, f"{pack_address(self.pack)}?{query}")
 
     def rejected(self, error: UserError, **names: Any) -> HttpResponse:
         if isinstance(error, EditConflict):

@@ -163,13 +163,27 @@ def test_a_new_type_of_check_appears_in_the_form(client, monkeypatch):
 def test_a_second_tab_merges_or_shows_both(client):
     first, second, third = (Editor(client, EDIT) for _ in range(3))
     first.type({"case.description": "First?"}).save()
-    second.type({"case.optional_eval.rubric": "Second."}).save()
+    merged = second.type({"case.optional_eval.rubric": "Second."}).save()
+    assert "their changes are kept" in text_of(client.get(merged["Location"]))
     assert "First?" in saved() and "Second." in saved()
     third.type({"case.description": "Third?"}).save()
     assert ["Third?" in side.text for side in third.page.select(".clash pre")] == [True, False]
     assert "First?" in third.page.select_one(".clash").text and "First?" in saved()
     assert third.save().status_code == 303
     assert "Third?" in saved() and "Second." in saved()
+
+
+def test_a_conflict_names_the_revision_that_changed_this_file(client):
+    late = Editor(client, EDIT)
+    Editor(client, EDIT).type({"case.description": "First?"}).save()
+    Editor(client, NEW).type({"case.description": "Another case"}).save()
+    assert "saved revision 2 while" in text_of(late.type({"case.description": "Late?"}).save())
+
+
+def test_a_save_with_no_changes_says_so_and_makes_no_revision(client):
+    page = text_of(client.get(Editor(client, EDIT).save()["Location"]))
+    assert "had no changes to save" in page and "Someone else" not in page
+    assert (StoredPack.objects.get().revisions.count(), saved()) == (1, REFUND)
 
 
 def test_a_deleted_scenario_or_pack_gives_the_text_back(client):
