@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from evals_app.api import pack_conflicts
 from evals_app.stored_packs.edits import restore_revision
-from evals_app.stored_packs.files import find_revision, read_contents
+from evals_app.stored_packs.files import find_revision, read_contents, revisions_of
 from evals_app.stored_packs.pushes import Push, PushResult, push_packs
 from evals_app.stored_packs.revision_history import (
     FileDiff,
@@ -52,7 +52,7 @@ class Revisions(View):
     def get(self, agent_id: str, query: Paging) -> Json:
         """Each save of the pack's files, newest first. `search` looks in the notes."""
         stored = find_pack(self.org_id, agent_id)
-        rows = stored.revisions.filter(note__icontains=query.search).order_by("-number")
+        rows = revisions_of(stored).filter(note__icontains=query.search)
         found = page(self.request, rows, query, lambda row: row)
         return found | {"data": [each.model_dump() for each in summaries(stored, found["data"])]}
 

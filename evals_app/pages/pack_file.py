@@ -28,6 +28,10 @@ class FileChoice(BaseModel):
     number: int | None = Field(None, ge=1, le=10**9)
 
 
+def _taken_message(path: str) -> str:
+    return f"The pack has {quoted(path)} already. Choose another path."
+
+
 class OneFile(PackTab):
     """Without a path, it is the form for a new file."""
 
@@ -69,8 +73,10 @@ class OneFile(PackTab):
     def do_check(self) -> HttpResponse:
         """The problems that saving would meet, for the form to show while someone types."""
         path = self.path or self.typed.get("new_path", "").strip()
-        problems = []
-        if path:
+        problems: list[Json] = []
+        if not self.path and self._is_taken(path):
+            problems = [{"file": path, "line": None, "message": _taken_message(path), "is_error": True}]
+        elif path:
             checked = check_edit(self.actor, self.pack, {path: self.typed.get("text", "").encode()})
             problems = [each for each in checked.problems if each["file"] == path or each in checked.refusals]
         return self.show("pack_files/problems.html", problems=problems, path=path, is_checked=bool(path))
@@ -125,9 +131,12 @@ class OneFile(PackTab):
         path = normalize("NFC", self.typed.get("new_path", "").strip())
         if not path:
             raise UserError("Give the file a path, such as fixtures/policy.md.", field="new_path")
-        if path in require_revision(self.pack).files:
-            raise UserError(f"The pack has {quoted(path)} already. Choose another path.", field="new_path")
+        if self._is_taken(path):
+            raise UserError(_taken_message(path), field="new_path")
         return path
+
+    def _is_taken(self, path: str) -> bool:
+        return normalize("NFC", path) in require_revision(self.pack).files
 
     def _show_conflict(self, conflict: EditConflict) -> HttpResponse:
         """The form again, now based on the latest revision, so that saving it is a choice made in full view."""

@@ -37,11 +37,13 @@ class FileList(PackTab):
         sizes, code = file_sizes(self.pack, self.latest), code_paths(self.pack)
         problems = Counter((problem["file"], problem["is_error"]) for problem in self.pack.problems)
         edits = {change.path for change in edits_not_in_folder(self.pack, self.latest)}
+        conflicts = set(self.pack.conflicts.values_list("path", flat=True))
         rows = [
             {
                 "path": path,
                 "address": self.address("pack-files", path=path),
                 "size": sizes[path],
+                "conflict_address": path in conflicts and self.address("pack-conflicts", path=path),
                 "errors": problems[path, True],
                 "warnings": problems[path, False],
                 "is_code": path in code,
@@ -56,7 +58,7 @@ class FileList(PackTab):
             page=page,
             rows=rows,
             file_count=len(files),
-            edit_count=len(edits),
+            edit_count=len(edits - conflicts),
             folders=sorted(folders - {""})[:FILES_SHOWN],
             max_bytes=MAX_TEXT_BYTES,
             values={"search": wanted.search, "folder": "fixtures"},

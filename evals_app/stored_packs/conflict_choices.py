@@ -3,13 +3,13 @@
 from typing import Literal
 
 from django.db import transaction
-from harnesses_app.lib.encoding import encode_like
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
 from evals_app.packs.stored_copy import etag_of
 from evals_app.stored_packs.edits import OpenConflict, lock_for_edit, open_conflicts, resolve_conflict
 from harnesses_app.core.actor import Actor
+from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import quoted
 

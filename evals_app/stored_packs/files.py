@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from django.db.models import QuerySet
+
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackFolder, PackRevision
 from evals_app.packs.stored_copy import etag_of
@@ -20,6 +22,7 @@ __all__ = [
     "read_contents",
     "read_files",
     "require_revision",
+    "revisions_of",
     "why_no_files",
     "why_read_only",
 ]
@@ -33,6 +36,13 @@ def latest_revision(stored: StoredPack) -> PackRevision | None:
     if newest is None and stored.source == StoredPack.Source.UPLOAD:
         return rebuild_upload(stored)
     return newest
+
+
+def revisions_of(stored: StoredPack) -> QuerySet[PackRevision]:
+    """Newest first. A pack that was uploaded before the console kept files gets its first one now."""
+    if not stored.revisions.exists():
+        latest_revision(stored)
+    return stored.revisions.order_by("-number")
 
 
 def why_no_files(stored: StoredPack) -> str:
@@ -52,7 +62,7 @@ def require_revision(stored: StoredPack) -> PackRevision:
 
 
 def find_revision(stored: StoredPack, number: int) -> PackRevision:
-    if revision := stored.revisions.filter(number=number).first():
+    if revision := revisions_of(stored).filter(number=number).first():
         return revision
     raise NotFound(f"The pack {stored} has no revision {number}.")
 

@@ -18,6 +18,7 @@ from evals_app.packs.loader import load_pack
 from evals_app.preflight.references import Resolver
 from evals_app.stored_packs.current import close_settled_conflicts, make_files_current
 from evals_app.stored_packs.edit_checks import invalid_files
+from evals_app.stored_packs.replaced_edits import replace_edits
 from evals_app.stored_packs.revisions import Contents, Tree, add_revision
 from evals_app.stored_packs.versions import find_pack, lock_pack, problems_json, stored_pack
 from harnesses_app.core.actor import Actor
@@ -53,6 +54,7 @@ def upload_pack(actor: Actor, content: bytes, file_name: str = "") -> StoredPack
         stored = stored_pack(actor.org_id, source.pack)
         lock_pack(stored)
         contents = Contents(stored, found.contents)
+        problems = replace_edits(stored, tree, contents) + problems
         add_revision(stored, tree, contents, PackRevision.Source.UPLOAD, actor.name, "Uploaded a zip")
         stored.conflicts.filter(reason=PackConflict.Reason.FOLDER_GONE).delete()
         close_settled_conflicts(stored, tree)

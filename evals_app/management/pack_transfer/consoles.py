@@ -13,7 +13,7 @@ from django.conf import settings
 from evals_app.management.api_client import Server
 from evals_app.packs.limits import MAX_PACK_BYTES
 from evals_app.packs.stored_copy import etag_of
-from evals_app.stored_packs.files import find_revision, read_contents
+from evals_app.stored_packs.files import find_revision, read_contents, revisions_of
 from evals_app.stored_packs.pushes import Push, PushResult, push_packs
 from evals_app.stored_packs.revision_history import FolderState, RevisionSummary, folder_state, summaries
 from evals_app.stored_packs.revisions import Contents, Files
@@ -69,12 +69,12 @@ class LocalConsole:
 
     def latest(self, agent_id: str) -> RevisionSummary | None:
         stored = find_pack(self._org_id, agent_id)
-        return next(iter(summaries(stored, list(stored.revisions.order_by("-number")[:1]))), None)
+        return next(iter(summaries(stored, list(revisions_of(stored)[:1]))), None)
 
     def revisions(self, agent_id: str) -> list[RevisionSummary]:
         stored = find_pack(self._org_id, agent_id)
         found: list[RevisionSummary] = []
-        while rows := list(stored.revisions.order_by("number")[len(found) : len(found) + _PAGE]):
+        while rows := list(revisions_of(stored).reverse()[len(found) : len(found) + _PAGE]):
             found += summaries(stored, rows)
         return found
 

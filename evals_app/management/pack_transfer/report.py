@@ -57,6 +57,14 @@ def left_out(paths: list[str]) -> None:
         note(f"warning: left out {_some(paths)}, which no scenario reads and the console does not keep.")
 
 
+def open_conflicts(agent_id: str, paths: list[str]) -> None:
+    if paths:
+        note(
+            f"warning: {agent_id} does not run in the console, which disagrees with the server's folder about "
+            f"{_some(paths)}. Choose on the pack's page, or make the server's folder agree."
+        )
+
+
 def _list_outcomes(merge: Merge) -> None:
     # What was overwritten or deleted comes first, so that a long list never hides it.
     outcomes = sorted(merge.outcomes.items(), key=lambda each: (each[1] in ("added", "changed"), each[0]))

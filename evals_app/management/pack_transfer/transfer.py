@@ -50,6 +50,8 @@ def pull_packs(console: Console, targets: list[Target], choices: Choices, *, dry
         report.pulled(merge, dry_run=dry_run)
         if merge.changes and not dry_run:
             _warn_about_folder_name(merge.sides)
+    if not dry_run:
+        _warn_about_open_conflicts(console, merges)
     return 0
 
 
@@ -78,6 +80,8 @@ def push_packs(
             report.left_out(_left_out(sides))
         if not dry_run and (merge.outcomes or not sides.differing):
             _record_push(sides, sides.base_file_for(number, files, is_pull=False))
+    if not dry_run:
+        _warn_about_open_conflicts(console, merges)
     return 0
 
 
@@ -115,6 +119,15 @@ def _left_out(sides: Sides) -> list[str]:
             Path(parent, name).relative_to(sides.folder).as_posix() for name in names if not is_clutter(name)
         ]
     return sorted(set(paths) - sides.in_folder.keys())
+
+
+def _warn_about_open_conflicts(console: Console, merges: list[Merge]) -> None:
+    """Those between the console and the server's own folder, which may be another than this one."""
+    stopped = {pack.id for pack in console.packs() if not pack.can_run}
+    for merge in merges:
+        agent_id = merge.sides.agent_id
+        if agent_id in stopped:
+            report.open_conflicts(agent_id, console.folder(agent_id).conflicts)
 
 
 def _warn_about_folder_name(sides: Sides) -> None:

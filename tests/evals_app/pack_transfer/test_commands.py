@@ -13,6 +13,7 @@ from evals_app.stored_packs.edits import save_edit
 from evals_app.stored_packs.files import read_files
 from evals_app.stored_packs.versions import find_pack
 from harnesses_app.core.actor import Actor
+from tests.evals_app.stored_packs.test_earlier_uploads import uploaded_earlier
 from tests.support.api import Api
 
 ASK, NOTES = "scenarios/ask.yaml", "fixtures/notes.md"
@@ -218,6 +219,8 @@ def test_a_conflict_that_was_resolved_in_the_console_does_not_come_back_in_a_pul
     desk.write(path, in_folder) if in_folder else (desk.folder / path).unlink()
     api.sync()
     desk.packs("pull", code=1)
+    for action in ("pull", "push"):
+        assert "clerk does not run in the console" in desk.packs(action, "clerk", "elsewhere/clerk")
     api.expect(200, "POST", "/packs/clerk/conflicts", {"path": path, "content": LINES.replace("two", "both")})
     if in_folder:
         commit(desk.project.folder)
@@ -242,6 +245,20 @@ def test_edits_to_separate_lines_all_survive_any_order_of_pulls_and_pushes(desk,
     desk.packs("push")
     desk.packs("pull")
     assert desk.here() == desk.there() == "\n".join(expected)
+
+
+@pytest.mark.parametrize("action", ["pull", "push", "rest"])
+def test_a_pack_that_was_uploaded_before_files_were_kept_is_pulled_and_pushed(desk, action):
+    desk.new_pack("other")
+    uploaded_earlier(desk.folder.with_name("other"))
+    if action == "pull":
+        assert f"added  {ASK}" in desk.packs("pull", "other", "elsewhere/other")
+    elif action == "push":
+        desk.write(ASK, f"# Why.\n{SCENARIO}", "other")
+        desk.packs("push", "other")
+        assert desk.there(ASK, "other") == f"# Why.\n{SCENARIO}"
+    else:
+        assert Api().get("/packs/other/revisions")["total"] == 1
 
 
 def test_a_dotfile_from_another_console_deletes_nothing(desk):

@@ -208,6 +208,18 @@ def test_a_conflict_shows_both_sides_and_the_base_until_someone_chooses(console,
     assert ("tackroom packs pull clerk" in said) == (action != "take_folder")
 
 
+def test_the_list_leads_from_a_file_to_its_conflict(console, conflict):
+    page = BeautifulSoup(console.client.get(FILES).content, "html.parser")
+    link = page.select_one('tbody a[href^="/pack-conflicts"]')
+    assert "conflict" in link.text and f"Conflict in {NOTES}" in console.read(link["href"])
+
+
+def test_a_new_files_path_that_is_taken_is_a_problem_while_typing(console):
+    form = console.form("/pack-new-file?pack=clerk", "save")
+    assert "already" in words(console.send_form(form, action="check", new_path=NOTES, text="x"))
+    assert "No problems" in words(console.send_form(form, action="check", new_path="a.md", text="x"))
+
+
 def test_a_choice_about_a_conflict_that_has_moved_on_saves_nothing(console, conflict, files):
     form = console.form(CONFLICTS, "save_merged")
     files.write(f"harnesses/clerk/{NOTES}", "one\ntwo\nnewer\nfour\nfive\n")

@@ -3,6 +3,7 @@
 import base64
 
 import pytest
+from django.conf import settings
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackBlob, PackFolder, PackRevision
@@ -17,10 +18,10 @@ PNG = base64.b64decode(
 )
 
 
-def uploaded_earlier(desk, folder):
+def uploaded_earlier(folder):
     source = load_pack(folder)
     source.problems.check()
-    stored = stored_pack(desk.actor.org_id, source.pack)
+    stored = stored_pack(settings.DEFAULT_ORGANISATION_ID, source.pack)
     make_current(stored, source.pack, StoredPack.Source.UPLOAD, [])
     return stored
 
@@ -51,7 +52,7 @@ def test_an_earlier_upload_becomes_editable(api, files, desk):
         inputs={"matrix_file": "../rows.csv"},
         allow_truncated=True,
     )
-    uploaded_earlier(desk, files.folder / "harnesses/clerk")
+    uploaded_earlier(files.folder / "harnesses/clerk")
     before = desk.stored.current.content
     assert api.get("/packs/clerk/files")["revision"] == 1
     desk.save({"README.md": "Notes."})
@@ -60,7 +61,7 @@ def test_an_earlier_upload_becomes_editable(api, files, desk):
 
 @pytest.mark.parametrize("name", ["support/harnesses/support_desk", "healthcare/harnesses/gpt_research"])
 def test_files_can_be_written_for_the_shipped_examples(desk, name):
-    assert latest_revision(uploaded_earlier(desk, SHIPPED_EXAMPLES / name))
+    assert latest_revision(uploaded_earlier(SHIPPED_EXAMPLES / name))
 
 
 def test_an_upload_that_no_files_would_give_exactly_still_runs_and_says_what_to_do(api, files, model, desk):
@@ -70,7 +71,7 @@ def test_an_upload_that_no_files_would_give_exactly_still_runs_and_says_what_to_
     files.scenario(
         fixtures=["../{m}-{n}.txt"], inputs={"matrix": [{"m": "a", "n": "x"}, {"m": "b", "n": "y"}]}
     )
-    uploaded_earlier(desk, files.folder / "harnesses/clerk")
+    uploaded_earlier(files.folder / "harnesses/clerk")
     assert "Upload it again" in api.expect(404, "GET", "/packs/clerk/files")["error"]["message"]
     assert api.finish(api.run())["passed"] == 2
 
@@ -87,7 +88,7 @@ def test_the_first_sync_gives_a_folders_pack_its_files_and_leaves_an_upload_stan
     assert desk.files[ASK] == TEXT.encode()
     files.write("elsewhere/clerk/harness.yaml", "")
     files.write("elsewhere/clerk/scenarios/uploaded.yaml", TEXT)
-    uploaded_earlier(desk, files.folder / "elsewhere/clerk")
+    uploaded_earlier(files.folder / "elsewhere/clerk")
     forget_files()
     api.sync()
     assert list(desk.files) == ["harness.yaml", "scenarios/uploaded.yaml"]

@@ -149,6 +149,27 @@ def test_an_upload_that_was_edited_is_merged_and_not_replaced(api, desk, commit)
     assert [each.description for each in desk.pack.scenarios] == ["Mine.", "Go.", "Task other"]
 
 
+@pytest.mark.parametrize("was_uploaded", [False, True])
+def test_an_upload_names_the_edits_that_it_replaces(api, desk, commit, was_uploaded):
+    def upload(files):
+        archive = zipped({f"clerk/{path}": content for path, content in files.items()})
+        pack = api.expect(201, "POST", "/packs", archive)
+        return pack["has_edits"], {each["file"]: each["message"] for each in pack["problems"]}
+
+    original = desk.files
+    if was_uploaded:
+        upload(original)
+    edits = {ASK: MINE, "scenarios/new.yaml": TEXT, "scenarios/other.yaml": None}
+    desk.save(edits)
+    # A zip that was downloaded after the edits, and changed further, loses none of them.
+    assert upload(desk.files | {ASK: f"{MINE}# More.\n"}) == (True, {})
+    number = desk.revision.number
+    has_edits, warnings = upload(original)
+    assert (has_edits, warnings.keys()) == (False, edits.keys())
+    assert f"revision {number}" in warnings[ASK]
+    assert upload(original) == (False, {})
+
+
 def test_an_unchanged_folder_is_synced_without_a_write(api, desk, commit, django_assert_max_num_queries):
     desk.save({ASK: MINE})
     with django_assert_max_num_queries(100) as asked:
