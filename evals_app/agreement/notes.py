@@ -21,8 +21,8 @@ def summary_of(document: Json, run: Run) -> str:
             )
         if document["chosen"]:
             return (
-                "Too few labels to tell. Those so far were not drawn at random, "
-                f"so this run needs {needed:,} more from review."
+                "Too few labels to tell. Those so far were not drawn at random from this run, "
+                f"so it needs {needed:,} more from review."
             )
         return (
             f"Too few labels to tell. This run needs {counted(needed, 'label')} on answers drawn at random."
@@ -79,7 +79,7 @@ def notes_on(document: Json) -> list[str]:
             notes.append(f"The figures leave out {counted(chosen, 'label')} from outside that draw.")
     elif chosen:
         notes.append(
-            f"The figures leave out {counted(chosen, 'label')} that review did not draw. "
+            f"The figures leave out {counted(chosen, 'label')} that review did not draw in this run. "
             "Such labels count once every judged trial has one."
         )
     if failed := document["failed_anyway"]:

@@ -88,7 +88,7 @@ class RubricPage(Page):
             address=self._address(**chosen),
             draft=self.draft,
             answer_count=len(answers[place]),
-            has_unlabelled=has_unlabelled_answers(rubric.pack_run),
+            has_unlabelled=has_unlabelled_answers(rubric),
             earlier=earlier_drafts(rubric, answers[place]),
             **self._form(rubric),
             **self._results(rubric, answers[place]),

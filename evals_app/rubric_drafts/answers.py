@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from evals_app.labels.lookup import has_label
-from evals_app.models import Label, PackRun
+from evals_app.models import Label
 from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case, Rubric
 from evals_app.rubric_drafts.run_rubrics import RunRubric
@@ -63,8 +63,12 @@ class VerdictReader:
         return verdicts | {OVERALL: judge_passed}
 
 
-def has_unlabelled_answers(pack_run: PackRun) -> bool:
-    return pack_run.trials.exclude(answer_key="").filter(~has_label(pack_run.run.org_id)).exists()
+def has_unlabelled_answers(rubric: RunRubric) -> bool:
+    trials, ids = rubric.pack_run.trials.exclude(answer_key=""), set(rubric.scenario_ids)
+    if len(ids) < len(rubric.frozen.pack.scenarios):
+        positions = [at for at, case in enumerate(rubric.frozen.cases) if case.scenario.id in ids]
+        trials = trials.filter(position__in=positions)
+    return trials.filter(~has_label(rubric.run.org_id)).exists()
 
 
 def labelled_answers(rubrics: Sequence[RunRubric]) -> list[list[LabelledAnswer]]:

@@ -83,7 +83,7 @@ def test_chosen_labels_are_listed_and_count_only_once_every_trial_has_one(api, p
     label(first, False, note="<i>Too vague.")
     found = agreement(api, run)
     assert (found["labelled"], found["chosen"], found["labels_needed"], found["agreement"]) == (0, 1, 4, None)
-    assert found["summary"].endswith("not drawn at random, so this run needs 4 more from review.")
+    assert found["summary"].endswith("not drawn at random from this run, so it needs 4 more from review.")
     (only,) = found["disagreements"]
     assert {
         "trial_id": first.public_id,

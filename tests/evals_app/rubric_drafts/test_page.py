@@ -77,6 +77,17 @@ def test_a_part_that_other_scenarios_share_changes_only_when_that_is_confirmed(b
     assert f"rubric: {STRICT}  # Ours" in bench.file("harness.yaml")
 
 
+def test_fresh_answers_are_offered_only_if_the_rubric_has_some_left(bench):
+    bench.pack(2)
+    bench.files.scenario("other", description="Task 9", optional_eval={"rubric": "Is it brief?"})
+    bench.start(label=False)
+    first, second = (trial for trial in bench.trials() if trial.case != "other")
+    for trial, offer in ((first, "Label fresh answers"), (second, "Start a run for fresh answers")):
+        bench.label([trial])
+        draft = bench.tried(scenario="ask", rubric=STRICT)
+        assert offer in bench.text(f"{bench.page}?draft={draft['id']}")
+
+
 def test_a_pack_that_is_only_history_can_be_tried_but_not_saved_to(bench):
     bench.pack(2)
     bench.start()
