@@ -179,6 +179,14 @@ def test_the_zip_of_any_revision_uploads_as_the_same_pack(console):
     assert console.upload(archive)["version"] == version and console.files()[NOTES] == LINES.encode()
 
 
+def test_the_page_after_an_upload_shows_which_edits_it_replaced(console):
+    archive = SimpleUploadedFile("clerk.zip", console.client.get("/pack-zip?pack=clerk").content)
+    console.put(NOTES, "Edited.")
+    response = console.send_form(console.form("/packs", "upload"), file=archive)
+    warning = BeautifulSoup(response.content, "html.parser").select_one("details.warn[open]")
+    assert NOTES in warning.text and "revision 2" in warning.text
+
+
 def test_the_zip_holds_what_an_upload_had_beside_the_pack(console):
     scenario = SCENARIO.replace("../fixtures", "../../../shared")
     pack = {
