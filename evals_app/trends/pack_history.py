@@ -8,7 +8,7 @@ from itertools import takewhile
 from operator import or_
 from typing import Any
 
-from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models import BooleanField, Count, Min, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from evals_app.grading.outcomes import GRADED, PENDING, WORST_FIRST, Outcome
@@ -26,15 +26,13 @@ def trend_runs(pack: Any, model: str | None = None) -> QuerySet[PackRun]:
 def counted_runs(pack: StoredPack, model: str | None = None) -> QuerySet[PackRun]:
     """Newest first, all whose trials feed statistics. Unlike trends, that includes runs that did not finish."""
     purposes = (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
-    runs = PackRun.objects.filter(pack=pack).alias(purpose=_own_run("purpose"))
-    runs = runs.filter(purpose__in=purposes).annotate(status=_own_run("status"))
+    # With a join, the database may start from the runs, and then has to sort them all.
+    own_run = Run.objects.filter(pk=OuterRef("run"))
+    # Compared outside the subquery, PostgreSQL would expect few rows to match, and read all the pack's runs.
+    is_counted = Subquery(own_run.values(is_counted=Q(purpose__in=purposes)), output_field=BooleanField())
+    runs = PackRun.objects.filter(is_counted, pack=pack).annotate(status=Subquery(own_run.values("status")))
     runs = runs.filter(model=model) if model else runs
     return runs.defer("snapshot", "sealed_servers").order_by("-created_at")
-
-
-def _own_run(column: str) -> Subquery:
-    """With a join, the database may start from the runs, and then has to sort them all."""
-    return Subquery(Run.objects.filter(pk=OuterRef("run")).values(column))
 
 
 def points_in(pack: StoredPack, model: str | None, days: int | None) -> tuple[list[PackRun], int]:
