@@ -153,4 +153,7 @@ def find_rubric(run: Run, agent_id: str | None, scenario: str | None) -> RunRubr
 
 
 def of_scenario(rubrics: list[RunRubric], scenario: str) -> RunRubric:
-    return next(rubric for rubric in rubrics if scenario in rubric.scenario_ids)
+    for rubric in rubrics:
+        if scenario in rubric.scenario_ids:
+            return rubric
+    raise NotFound(f"This run has no scenario {quoted(scenario)} with a rubric.", field="scenario")
