@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import NamedTuple
 
-from django.db.models.functions import Substr
-
 from evals_app.models import Trial
 from evals_app.models.runs import trial_id
 from evals_app.pages.task_excerpts import task_excerpt
 from evals_app.reports.comparisons import case_in_words, fall_of, sections
 from evals_app.reports.score_wording import rounded
 from evals_app.runs.case_index import case_index
+from evals_app.runs.queries import answer_starts
 from evals_app.studies.conclusion import NOT_COMPARED, Sides
 from evals_app.studies.sides import SIDE_NAMES
 from evals_app.trials.figures import graded
@@ -103,16 +102,16 @@ def _scores(trials: list[TrialSummary], name: str) -> dict[int, float]:
 
 def _add_answers(cases: list[Json]) -> None:
     ids = [case[f"{side}_trial_id"] for case in cases for side in SIDE_NAMES]
+    numbers = [int(each.removeprefix("trial_"), 16) for each in ids if each]
     trials = (
-        Trial.objects.filter(pk__in=[int(each.removeprefix("trial_"), 16) for each in ids if each])
+        Trial.objects.filter(pk__in=numbers)
         .select_related("pack_run__version")
         .only("position", "pack_run__version__digest")
-        .annotate(answer=Substr("detail__answer", 1, ANSWER_CHARACTERS))
     )
     by_id = {trial.public_id: trial for trial in trials}
-    answers = {trial.public_id: trial.answer for trial in trials}
+    answers = {trial_id(pk): answer for pk, answer in answer_starts(numbers, ANSWER_CHARACTERS).items()}
     for case in cases:
-        before, after = (answers.get(case[f"{side}_trial_id"]) or "" for side in SIDE_NAMES)
+        before, after = (answers.get(case[f"{side}_trial_id"], "") for side in SIDE_NAMES)
         case["answers"] = side_by_side(before, after)
         if shown := by_id.get(case["candidate_trial_id"]):
             case["task"] = task_excerpt(case_index(shown.pack_run.version), shown.position)

@@ -1,12 +1,12 @@
 """A run's list of trials: its rows, its filters, and the way from one trial to the next."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import groupby, islice
 from urllib.parse import urlencode
 
 from django.db.models import Count
-from django.db.models.functions import Substr
 from django.http import QueryDict
 from django.utils.functional import cached_property
 
@@ -16,6 +16,7 @@ from evals_app.models import Label, PackRun, Trial
 from evals_app.models.runs import trial_id
 from evals_app.pages import scores
 from evals_app.pages.task_excerpts import TaskExcerpt, task_excerpt
+from evals_app.runs.queries import answer_starts
 from evals_app.runs.reading_order import count_choices, reading_order
 from evals_app.runs.trial_search import TrialCriteria, TrialSearch
 from harnesses_app.lib.text import Json, clip
@@ -27,6 +28,8 @@ ANSWER_CHARACTERS, REASON_CHARACTERS = 240, 300
 # The checks that failed most often are always in view. The next are one click away.
 CHECKS_IN_VIEW, MOST_CHECKS = 6, 200
 MOST_SUGGESTED_VALUES, CASES_READ_FOR_VALUES = 50, 2000
+# A name up to this long fits on one line of its column.
+SHORT_NAME = 20
 LABEL_CHOICES = [
     ("pass", "Labelled pass"),
     ("fail", "Labelled fail"),
@@ -65,6 +68,11 @@ class CaseRows:
     rows: list[Row]
     # Over all the case's trials, whatever the filters and the page.
     outcomes: Counter[str]
+
+    @property
+    def name_parts(self) -> list[str]:
+        """A long name may wrap after an underscore or before a bracket."""
+        return re.split(r"(?<=_)|(?=\[)", self.name) if len(self.name) > SHORT_NAME else [self.name]
 
     @property
     def passes(self) -> int:
@@ -110,9 +118,8 @@ class TrialList:
     def rows_context(self, offset: int | None) -> Json:
         """For runs/trial_rows.html. Without an offset, it is the page that holds the opened trial."""
         page = page_at(self.order, self._offset_of_opened if offset is None else offset, ROWS)
-        excerpt = Substr("detail__answer", 1, ANSWER_CHARACTERS + 1)
-        on_page = Trial.objects.filter(pk__in=page.rows).only(*_ROW_FIELDS).annotate(excerpt=excerpt)
-        found = {trial.pk: trial for trial in on_page}
+        found = Trial.objects.only(*_ROW_FIELDS).in_bulk(page.rows)
+        answers = answer_starts(page.rows, ANSWER_CHARACTERS + 1)
         trials = [found[pk] for pk in page.rows if pk in found]
         names = sorted(scores.names_in(trial.named_scores for trial in trials))
         # The score that the rows are filtered by is always shown.
@@ -121,7 +128,7 @@ class TrialList:
         rows = [
             Row(
                 trial,
-                clip(trial.excerpt or "", ANSWER_CHARACTERS).strip(),
+                clip(answers.get(trial.pk, ""), ANSWER_CHARACTERS).strip(),
                 clip(trial.reason, REASON_CHARACTERS),
                 [(name, trial.named_scores[name]) for name in shown if name in trial.named_scores],
                 labels.get(trial.answer_key),

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Generic, Literal, TypeVar
 
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
+from django.db.models.functions import Substr
 from pydantic import BaseModel, ConfigDict, Field
 
 from evals_app.grading.outcomes import PENDING, WORST_FIRST, Outcome
-from evals_app.models import PackRun, Run, Trial
+from evals_app.models import PackRun, Run, Trial, TrialDetail
 from evals_app.models.runs import UNLISTED
 from evals_app.packs.fields import Moment
 from evals_app.runs.lifecycle import STOP_REASONS
@@ -154,3 +155,8 @@ def current_result(trial: Trial) -> Result:
 
 def _given(wanted: BaseModel, **lookups: str) -> dict[str, object]:
     return {lookup: value for name, lookup in lookups.items() if (value := getattr(wanted, name))}
+
+
+def answer_starts(trials: list[int], characters: int) -> dict[int, str]:
+    """By each trial's number. The database cuts the answers, since one may be very long."""
+    return dict(TrialDetail.objects.filter(pk__in=trials).values_list("pk", Substr("answer", 1, characters)))

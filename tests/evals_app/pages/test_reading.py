@@ -114,6 +114,14 @@ def test_rows_show_the_task_the_answer_and_the_reason_even_once_pruned(api, judg
     assert "Is Oslo a capital?" in text_of(api, f"/trials/{trial}")
 
 
+def test_a_long_name_wraps_between_its_words(api, files):
+    files.scenario(description="{size}", inputs={"matrix": [{"label": "helmet_is_too_small", "size": "S"}]})
+    api.sync()
+    api.finish(run := api.run())
+    html = api.client.get(run).text
+    assert "ask<wbr>[helmet_<wbr>is_<wbr>too_<wbr>small]" in html and "No check or criterion failed" in html
+
+
 def test_a_trial_shows_its_answer_once_and_leads_on(api, judged):
     trial = Trial.objects.get(case="ask[Paris]").public_id
     html = api.client.get(f"/trials/{trial}").text
