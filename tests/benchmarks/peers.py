@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+TOOLS = ["nodejs=22", "uv"]
 PYTHON_PEERS = {
     "pydantic-evals": ["pydantic-evals==2.82.0", "pydantic-ai-slim[openai]==2.82.0"],
     "Inspect": ["inspect-ai==0.3.298", "openai"],
@@ -16,19 +17,19 @@ _PROMPTFOO_OFF = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 
 
 def install(folder):
-    uv = os.environ.get("UV", "uv")
+    tools = folder / "tools"
+    _run("micromamba", "create", "-qy", "-p", tools, "--override-channels", "-c", "conda-forge", *TOOLS)
+    uv = tools / "bin/uv"
     for name, packages in PYTHON_PEERS.items():
         _run(uv, "venv", "--quiet", "--python", sys.executable, folder / name)
         _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder / name, *packages)
-    node = folder / "node"
-    _run("micromamba", "create", "-qy", "-p", node, "--override-channels", "-c", "conda-forge", "nodejs=22")
     npm = [
-        node / "bin/npm",
+        tools / "bin/npm",
         "install",
         "--global",
         "--silent",
         "--prefix",
-        node,
+        tools,
         "--ignore-scripts",
         PROMPTFOO,
     ]
@@ -41,7 +42,7 @@ def _run(*command, env=None):
 
 def variables(folder):
     return {f"PROMPTFOO_DISABLE_{name}": "1" for name in _PROMPTFOO_OFF} | {
-        "PATH": f"{folder / 'node/bin'}{os.pathsep}{os.environ['PATH']}",
+        "PATH": f"{folder / 'tools/bin'}{os.pathsep}{os.environ['PATH']}",
         "PROMPTFOO_CONFIG_DIR": str(folder / "promptfoo-data"),
         "XDG_DATA_HOME": str(folder / "data"),
         "XDG_CACHE_HOME": str(folder / "cache"),
@@ -78,5 +79,5 @@ def commands(folder, work, trials):
             str(trials),
         ],
         "Inspect": [folder / "Inspect/bin/python", HERE / "peer_inspect.py", str(trials)],
-        "promptfoo": [folder / "node/bin/promptfoo", "eval", "--config", "promptfoo.json", *flags],
+        "promptfoo": [folder / "tools/bin/promptfoo", "eval", "--config", "promptfoo.json", *flags],
     }
