@@ -1,4 +1,4 @@
-"""The pull request's steps of the workflow in docs/gate.md: the gate, in a real repository, and the comment."""
+"""The pull request's steps of the workflow in docs/ci.md: the gate, in a real repository, and the comment."""
 
 import os
 import shlex
@@ -30,7 +30,7 @@ def commit(project, backstory):
 
 
 def step_with(command):
-    (workflow,) = map(yaml.safe_load, blocks(ROOT / "docs/gate.md", "yaml"))
+    (workflow,) = map(yaml.safe_load, blocks(ROOT / "docs/ci.md", "yaml"))
     (step,) = (step for step in workflow if command in step.get("run", ""))
     return step
 

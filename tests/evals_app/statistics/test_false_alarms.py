@@ -1,6 +1,6 @@
 """How often the plain gate blocks an unchanged flaky pack, and a broken case, for each kind of side.
 
-`pytest -m slow -s` on this file prints the figures of docs/gate.md.
+`pytest -m slow -s` on this file prints the figures of docs/gate-method.md.
 """
 
 from collections import Counter
