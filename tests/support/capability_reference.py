@@ -28,17 +28,17 @@ def generated():
     lines = [PAGE.read_text().partition(MARK)[0] + MARK]
     for ref, capability in built_in_capabilities().items():
         details = capability["details"]
-        needs = "".join(f" It brings `{needed}` with it." for needed in details["dependencies"])
-        lines += ["", f"## `{ref}`", "", capability["description"] + needs]
+        needs = "".join(f" Adding it also adds `{needed}`." for needed in details["dependencies"])
+        lines += ["", f"### `{ref}`", "", capability["description"] + needs]
         if tools := details["tool_definitions"]:
-            lines += ["", "| Tool | Does | Parameters |", "|---|---|---|"]
+            lines += ["", "| Tool | Description | Parameters |", "|---|---|---|"]
             for tool in tools:
                 parameters = ", ".join(_parameter(*field) for field in _fields(tool["parameters"]))
                 lines.append(
                     f"| `{tool['name']}` | {tool['description'].replace('|', chr(92) + '|')} | {parameters} |"
                 )
         if settings := list(_fields(details["config_schema"])):
-            lines += ["", "| Config | Meaning |", "|---|---|"]
+            lines += ["", "| Setting | Meaning |", "|---|---|"]
             lines += [f"| {_parameter(*setting)} | {setting[1]['description']} |" for setting in settings]
     return "\n".join(lines) + "\n"
 
