@@ -8,7 +8,7 @@ from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
 from evals_app.preflight.embedding_models import choose_embedding_models
 from evals_app.preflight.images import check_images_are_seen
-from evals_app.preflight.selection import Subject, select_cases
+from evals_app.preflight.selection import Subject, check_listed_cases, select_cases
 from evals_app.trials.backends import backend_class
 from evals_app.trials.snapshot import GRADING_VERSION, MAX_TRIALS, RunOptions, Snapshot
 from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
@@ -85,7 +85,9 @@ def with_environment(options: RunOptions) -> RunOptions:
 
 def plan_run(registry: Registry, subjects: Sequence[Subject], options: RunOptions) -> RunPlan:
     plan = RunPlan(registry.org_id, options)
-    selected = select_cases([subject.pack for subject in subjects], options)
+    packs = [subject.pack for subject in subjects]
+    check_listed_cases(packs, options)
+    selected = select_cases(packs, options)
     for subject, cases in zip(subjects, selected, strict=True):
         if cases:
             snapshot = _snapshot(plan, registry, subject, cases)

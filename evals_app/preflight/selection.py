@@ -11,6 +11,7 @@ from evals_app.packs.problems import Problem, Problems
 from evals_app.preflight.references import Resolver
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.lib.errors import NotFound, suggest
+from harnesses_app.lib.text import quoted
 from harnesses_app.registry.lookup import Registry
 from harnesses_app.runtime.layers import AgentProfile, Layer
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -75,7 +76,7 @@ def _chosen(library: Library, agent_ids: Sequence[str]) -> list[PackSource]:
 
 
 def select_cases(packs: Sequence[Pack], options: RunOptions) -> list[list[tuple[int, Case]]]:
-    """Each pack's cases that match a glob and have a tag, with their positions.
+    """Each pack's cases that match a glob, have a tag and are listed, with their positions.
 
     A glob or tag that matches nothing is an error.
     """
@@ -89,14 +90,37 @@ def select_cases(packs: Sequence[Pack], options: RunOptions) -> list[list[tuple[
     if unknown := min(tags - known, default=None):
         raise NotFound(f'No scenario has the tag "{unknown}". {suggest(unknown, known)}', field="tags")
 
+    listed = set(options.cases or ())
+
     def is_chosen(case: Case) -> bool:
+        if listed and full_name(case) not in listed:
+            return False
         has_tag = not tags or not tags.isdisjoint(case.scenario.tags)
         return has_tag and (not globs or any(matches(case, glob) for glob in globs))
 
     chosen = [[item for item in found if is_chosen(item[1])] for found in cases]
+    if listed and not any(chosen):
+        raise NotFound("None of the listed cases is among the chosen scenarios.", field="cases")
     if tags and not any(chosen):
         raise NotFound("None of the chosen scenarios has one of the chosen tags.", field="tags")
     return chosen
+
+
+def check_listed_cases(packs: Sequence[Pack], options: RunOptions) -> None:
+    """A listed case that the packs lack would be left out in silence."""
+    if not options.cases:
+        return
+    known = {full_name(case) for pack in packs for case in pack.cases()}
+    for name in options.cases:
+        if name not in known:
+            raise NotFound(
+                f"The chosen packs have no case {quoted(name, 200)}. {suggest(name, known)}", field="cases"
+            )
+
+
+def full_name(case: Case) -> str:
+    """AGENT/CASE, which tells apart two packs' cases of the same name."""
+    return f"{case.pack.agent_id}/{case.name}"
 
 
 def matches(case: Case, glob: str) -> bool:

@@ -160,7 +160,7 @@ class Display:
         if entry["error"]:
             code = f"{entry['error_code']}: " if entry["outcome"] == Outcome.ERROR else ""
             line += f" — {code}{entry['error']}"
-        details = _grades_in_words(entry) if self._verbose else []
+        details = grades_in_words(entry) if self._verbose else []
         if entry["output_excerpt"] and (self._verbose or entry["outcome"] == Outcome.FAIL):
             details.append(f"answer: {quoted(entry['output_excerpt'], 2000 if self._verbose else 200)}")
         lines = [f"{paint(f'[{mark}]', colour, stream)} {escape_controls(line)}"]
@@ -198,7 +198,7 @@ class Display:
         )
 
 
-def _grades_in_words(entry: Json) -> list[str]:
+def grades_in_words(entry: Json) -> list[str]:
     lines: list[str] = []
     for check in map(Check.from_json, entry["assertion_results"]):
         lines += _check_in_words(check)

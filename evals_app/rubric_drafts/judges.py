@@ -13,6 +13,7 @@ from harnesses_app.lib.errors import UserError
 _OPTIONS_OF_A_TRY = {
     "scenarios": [],
     "tags": [],
+    "cases": None,
     "repeat": 1,
     "fail_fast": False,
     "allow_skips": False,

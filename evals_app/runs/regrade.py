@@ -63,7 +63,7 @@ def plan_regrade(
     earlier = list(source.pack_runs.select_related("pack"))
     packs = [current[pack_run.pack.agent_id] for pack_run in earlier]
     for pack_run, pack, chosen in zip(earlier, packs, select_cases(packs, options), strict=True):
-        cases = _among_those_run(chosen, pack_run) if options.only_failed else chosen
+        cases = _among_those_run(chosen, pack_run) if options.only_failed or options.cases else chosen
         snapshot = Snapshot.model_validate(pack_run.snapshot)
         plan.packs.append(
             PlannedPack(
@@ -128,7 +128,7 @@ def store_regrade(source: Run, plan: RunPlan, worked_by: Run.WorkedBy, **fields:
 
 
 def _among_those_run(cases: list[tuple[int, Case]], pack_run: PackRun) -> list[tuple[int, Case]]:
-    """For a run that chose only earlier failures, which its options do not name."""
+    """For a run that chose only earlier failures, or a list of cases."""
     names = set(pack_run.trials.values_list("case", flat=True))
     if kept := [(position, case) for position, case in cases if case.name in names]:
         return kept

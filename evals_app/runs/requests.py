@@ -10,7 +10,7 @@ from evals_app.packs.limits import MAX_TAGS, MAX_TEXT_BYTES
 from evals_app.packs.pack import Pack, Scenario, digest_of
 from evals_app.packs.received import ReceivedPack
 from evals_app.runs.provenance import Provenance
-from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, RunOptions
+from evals_app.trials.snapshot import MAX_CONCURRENCY, MAX_REPEAT, MAX_RETRIES, MAX_TRIALS, RunOptions
 from harnesses_app.definitions.fields import Input, Reference
 from harnesses_app.lib.text import Json
 from harnesses_app.runtime.mcp_servers import McpServer
@@ -104,6 +104,9 @@ class NewRunRequest(RunRequest):
     )
     only_failed: Reference | None = Field(
         None, description="A run's id, or `last`. Only the cases that did not pass in it are run."
+    )
+    cases: list[Annotated[str, Field(max_length=1000)]] | None = Field(
+        None, min_length=1, max_length=MAX_TRIALS, description="Only these cases, each written as AGENT/CASE."
     )
 
 

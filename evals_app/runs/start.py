@@ -45,7 +45,7 @@ def once(
     if not key:
         return start({}), True
     # Left out unless they are given, so that a request keeps the digest that a release without them stored.
-    absent = {name for name in ("reuse", "only_failed") if getattr(request, name, None) is None}
+    absent = {name for name in ("reuse", "only_failed", "cases") if getattr(request, name, None) is None}
     written = request.model_dump_json(exclude=absent)
     request_fields = {"request_key": digest_of(key), "request_digest": digest_of(written)}
     earlier = kind.objects.filter(org=actor.org_id, request_key=request_fields["request_key"])

@@ -36,6 +36,8 @@ class RunOptions(Frozen):
     backend: str | None = None
     scenarios: list[str] = []
     tags: list[str] = []
+    # Exact cases, each as AGENT/CASE.
+    cases: list[str] | None = None
     repeat: int = 1
     concurrency: int = 8
     timeout_s: float | None = None

@@ -58,6 +58,7 @@ class _SharedKeywords(TypedDict, total=False):
 class RunKeywords(_SharedKeywords, total=False):
     model: str | None
     harness: str | None
+    cases_from: File | None
     reuse: str | RunResult | None
     only_failed: str | RunResult | None
     harness_fail_fast: bool

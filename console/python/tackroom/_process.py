@@ -71,7 +71,10 @@ class _Command:
 
     def stopping(self) -> Iterator[float]:
         """Ask the command to stop if it is still running, and yield the pauses to make while it does."""
-        self._process.terminate()
+        if self._process.poll() is None:
+            # Its last lines say how to resume.
+            self._quiet = False
+            self._process.terminate()
         give_up_at = time.monotonic() + _child.STOP_WAIT_S
         while self.is_running() and time.monotonic() < give_up_at:
             yield _POLL_S

@@ -1,9 +1,11 @@
 import argparse
+from pathlib import Path
 
 from evals_app.management import flags
 from evals_app.management.foreground import check_report_paths, print_estimate, work_and_report
 from evals_app.management.local import LocalPacks
 from evals_app.models import Run
+from evals_app.preflight.case_lists import read_case_list
 from evals_app.preflight.plan import with_environment
 from evals_app.runs.new_run import NewRun
 from evals_app.runs.provenance import local_provenance
@@ -23,6 +25,12 @@ class Command(ProductCommand):
         flags.add_source_flags(parser)
         flags.add_selection_flags(parser)
         flags.add_subject_flags(parser)
+        parser.add_argument_group("a list of cases").add_argument(
+            "--cases-from",
+            type=Path,
+            metavar="FILE",
+            help="only the cases in this file, one a line, as `validate --list-cases` prints them",
+        )
         flags.add_earlier_run_flags(parser)
         flags.add_judge_flags(parser)
         flags.add_work_flags(parser)
@@ -30,7 +38,8 @@ class Command(ProductCommand):
         flags.add_server_flag(parser, "run these files on a team's workers")
 
     def run(self, options: argparse.Namespace) -> int:
-        run_options = with_environment(RunOptions(**flags.given_options(options)))
+        cases = read_case_list(options.cases_from) if options.cases_from else None
+        run_options = with_environment(RunOptions(**flags.given_options(options), cases=cases))
         check_report_paths(options)
         if options.server:
             from evals_app.management.remote import run_on_server

@@ -6,6 +6,7 @@ from evals_app.management import flags
 from evals_app.packs.backend_names import backend_name
 from evals_app.packs.discovery import discover
 from evals_app.packs.problems import listing
+from evals_app.preflight.case_lists import listed_cases
 from evals_app.preflight.lint import review
 from evals_app.preflight.selection import select_packs, select_sources
 from harnesses_app.core.data_folder import database_exists, prepare_database
@@ -26,8 +27,15 @@ class Command(ProductCommand):
         parser.add_argument(
             "--json", action="store_true", help="print the packs and agents as they were read"
         )
+        parser.add_argument(
+            "--list-cases",
+            action="store_true",
+            help="print each case as AGENT/CASE, without checking the agents and harnesses that packs name",
+        )
 
     def run(self, options: argparse.Namespace) -> None:
+        if options.list_cases:
+            return _list_cases(options)
         backend_name(variable("AGENTIC_EXECUTION_BACKEND") or "inprocess")
         registry = None
         # Where there is no database, none is made: it could hold nothing that the files refer to.
@@ -51,3 +59,17 @@ class Command(ProductCommand):
                 f"{pack.agent_id}: {counted(len(pack.scenarios), 'scenario')}, {counted(len(pack.cases()), 'case')}"
             )
         return say(f"Valid, with {counted(len(doubts), 'warning')}." if doubts else "Valid.")
+
+
+def _list_cases(options: argparse.Namespace) -> None:
+    """It needs no database, so it also works for packs that name what only a team's server has."""
+    library = discover(flags.sources(options))
+    sources, doubts = select_sources(library, flags.agent_ids(options), strict=options.strict)
+    for line in listing(doubts):
+        note(line)
+    cases = list(listed_cases(sources))
+    if options.json:
+        say_json({"cases": cases})
+    else:
+        # Names hold no control characters, and `run --cases-from` must get them unchanged.
+        print(*(case["id"] for case in cases), sep="\n")
