@@ -61,6 +61,9 @@ def shown_commands(page):
 
 
 def commands_to_run(page):
+    if page.name == "tutorial.md":
+        # Its commands build on each other, so test_tutorial.py runs them.
+        return []
     return [line for line in shown_commands(page) if not line.startswith(tuple(NOT_RUN))]
 
 
