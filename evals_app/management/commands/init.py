@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 from evals_app.packs.starter import write_starter
+from harnesses_app.lib.environment import variable
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import say
 from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
@@ -29,7 +30,7 @@ class Command(ProductCommand):
         command = "tackroom run"
         if options.folder != Path():
             command += f" --harness-dir {shlex.quote(str(options.folder / 'harnesses'))}"
-        if options.model:
+        if options.model or variable("TACKROOM_MODEL"):
             return say(f"\nNext: {command}")
         say(f"\nNext: {command} --model {EXAMPLE_MODEL}")
         return say(f"With no key: {command} --model local/HuggingFaceTB/SmolLM2-360M-Instruct")

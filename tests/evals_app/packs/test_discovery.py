@@ -164,3 +164,4 @@ def test_init_writes_a_pack_that_runs_and_overwrites_nothing(project, model):
     assert project.tackroom("init").code == 2
     assert project.tackroom("init", "--agent", "second", "--model", "anthropic/x").code == 0
     assert project.run().json["passed"] == 2
+    assert project.tackroom("init", "--agent", "third").out.endswith("Next: tackroom run\n")
