@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import sys
 import urllib.request
 import zipfile
 from http.cookiejar import CookieJar
@@ -15,6 +16,21 @@ from tests.support.project import ROOT, Outcome
 from tests.support.waiting import wait_for
 
 EXAMPLES = ROOT / "evals_app/examples"
+SCRIPT = """
+from typing import assert_type
+
+import tackroom
+
+result = tackroom.run("harnesses", model="openai/good", repeat=2)
+assert_type(result.results[0].scores, dict[str, float])
+print(result.exit_code, result.passed)
+
+
+def only_for_mypy() -> None:
+    assert_type(tackroom.compare(baseline=result, dry_run=True), tackroom.Estimate)
+    tackroom.run(modle="a")  # type: ignore[call-overload]
+    result.pased  # type: ignore[attr-defined]
+"""
 
 
 def output_of(*command):
@@ -72,7 +88,8 @@ def test_it_holds_the_tracked_source_and_nothing_else(wheel):
     assets = output_of("git", "ls-files", "templates", "static").splitlines()
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert held == {*packages, *(f"console/{name}" for name in assets)}
+    installed = {name.removeprefix("console/python/") for name in packages}
+    assert held == {*installed, *(f"console/{name}" for name in assets)}
 
 
 def test_a_new_project_is_run_and_gated(tackroom, model):
@@ -82,6 +99,43 @@ def test_a_new_project_is_run_and_gated(tackroom, model):
     compared = tackroom("compare", "--baseline=model=openai/good", "--candidate=model=openai/bad", "--json")
     assert (compared.code, compared.json["regressed"]) == (1, ["loan_period"])
     assert tackroom("health", "--harness-profile", "coding").code == 0
+
+
+def test_the_python_api_runs_and_has_types(tackroom, program, model, tmp_path):
+    model.agent = "For 21 days."
+    assert tackroom("init").code == 0
+    (tmp_path / "script.py").write_text(SCRIPT)
+    python = program.with_name("python")
+    assert subprocess.check_output([python, "script.py"], text=True) == "0 2\n"
+    # Under --strict, an ignore comment with no error to ignore is an error too.
+    subprocess.run(
+        [sys.executable, "-m", "mypy", "--strict", "--python-executable", python, "script.py"], check=True
+    )
+
+
+def test_pytest_finds_the_plugin(tackroom, program, model, tmp_path_factory):
+    model.agent = "For a while."
+    assert tackroom("init").code == 0
+    # Kept out of the environment, where its libraries could hide an undeclared dependency.
+    python, tools = program.with_name("python"), tmp_path_factory.mktemp("pytest")
+    locked = program.parents[2] / "locked.txt"
+    uv(
+        "pip",
+        "install",
+        "--no-compile",
+        "--python",
+        python,
+        "--target",
+        tools,
+        "--constraint",
+        locked,
+        "pytest",
+    )
+    command = [python, "-m", "pytest", "--tackroom", "harnesses", "--tackroom-model", "openai/bad"]
+    ended = subprocess.run(
+        command, env=os.environ | {"PYTHONPATH": str(tools)}, capture_output=True, text=True
+    )
+    assert ended.returncode == 1 and "FAILED harnesses/assistant/scenarios/loan_period.yaml" in ended.stdout
 
 
 def test_every_example_runs(tackroom):

@@ -20,7 +20,7 @@ def register_markers(config: pytest.Config, tags: Iterable[str]) -> dict[str, st
     names = {}
     for tag in dict.fromkeys(tags):
         name = _NOT_IN_EXPRESSIONS.sub("_", tag)
-        if name in reserved or name.startswith("_") or hasattr(type(pytest.mark), name):
+        if name in reserved or name.startswith("_"):
             name = f"tag_{name}"
         names[tag] = name
         config.addinivalue_line("markers", f"{name}: Tackroom's cases with the tag {tag}")

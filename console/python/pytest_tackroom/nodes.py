@@ -22,7 +22,10 @@ class ScenarioFile(pytest.File):
 
     def collect(self) -> Iterator["Case"]:
         for case in self._cases:
-            item = Case.from_parent(self, name=case["scenario_id"], case=case, verdict_of=self._verdict_of)
+            name = case["scenario_id"]
+            # Unless it is given the id, pytest 9.2 does not find a name with brackets among the last failures.
+            node_id = f"{self.nodeid}::{name}"
+            item = Case.from_parent(self, name=name, nodeid=node_id, case=case, verdict_of=self._verdict_of)
             for marker in (EVERY_CASE, *(self._markers[tag] for tag in case["tags"])):
                 item.add_marker(marker)
             item.extra_keyword_matches.add(case["agent_provider_id"])

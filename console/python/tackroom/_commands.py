@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, TypeVar, Unpack, overload
 
+from pydantic import ValidationError
+
 from tackroom._keywords import (
     CompareKeywords,
     ExperimentKeywords,
@@ -12,6 +14,7 @@ from tackroom._keywords import (
     shows_keywords,
 )
 from tackroom._process import call, call_async
+from tackroom.errors import Error
 from tackroom.results import Estimate, Result, RunResult
 from tackroom.study_results import ComparisonResult, ExperimentResult
 
@@ -129,4 +132,10 @@ async def _result_async(
 
 
 def _read(kind: type[SomeResult], reply: dict[str, Any]) -> SomeResult | Estimate:
-    return Estimate.model_validate(reply) if reply.get("dry_run") else kind.model_validate(reply)
+    try:
+        return Estimate.model_validate(reply) if reply.get("dry_run") else kind.model_validate(reply)
+    except ValidationError as error:
+        raise Error(
+            "The command's result is not in the form that this release expects. If you named a server, "
+            f"check that it has the same release. The report is in {reply.get('report_path')}."
+        ) from error

@@ -242,3 +242,9 @@ class Estimate(Record):
     packs: list[Json]
     notes: list[str]
     warnings: list[str] = []
+    # Only for an experiment.
+    arms: list[Json] = []
+    # Only for a comparison with a tolerance.
+    tolerance: float | None = None
+    max_trials: int | None = None
+    max_cost: float | None = None
