@@ -71,7 +71,7 @@ def save_case(actor: Actor, agent_id: str, source: CaseSource, name: str = "") -
     try:
         return add_scenario(actor, agent_id, lambda pack: _draft(pack, source, name), f"from {source.origin}")
     except InvalidFiles as error:
-        reason = f"The case does not fit the pack {agent_id}, so nothing was saved. Choose another pack, or mend this:"
+        reason = f"The case does not fit the pack {agent_id}, so nothing was saved. Choose another pack, or fix this:"
         raise UnfitCase("\n".join([reason, *listing(error.problems[:10])])) from None
 
 

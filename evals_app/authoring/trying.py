@@ -20,7 +20,7 @@ def try_draft(actor: Actor, stored: StoredPack, draft: ScenarioDraft, options: J
     request = parse(RunFields, options | {"pack": stored.agent_id})
     checked = check_draft(actor, stored, draft)
     if checked.scenario is None:
-        raise UserError("Nothing was tried, because of the errors under Problems. Mend them first.")
+        raise UserError("Nothing was tried, because of the errors under Problems. Fix them first.")
     plan = Admission(actor, request, unsaved=_pack_of_one(checked.pack, checked.scenario)).plan()
     variants = len(checked.scenario.variants)
     if variants > VARIANTS_TRIED:

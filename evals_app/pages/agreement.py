@@ -42,7 +42,7 @@ class Agreement(Page):
             disagreements=[(each, _rubric_query(each)) for each in found["disagreements"]],
             page=page_at(list(range(found["disagreement_count"])), offset, DISAGREEMENTS_A_PAGE),
             labelled_run=None if labelled_run == run.pk else labelled_run,
-            can_mend=not (run.is_history or run.is_health_check),
+            can_fix_rubric=not (run.is_history or run.is_health_check),
         )
 
 

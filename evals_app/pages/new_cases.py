@@ -72,7 +72,7 @@ class NewCase(Page):
         return response
 
     def _unsaved_in_editor(self) -> HttpResponse | None:
-        """The editor shows what is wrong with the case, and it can be mended there. It cannot hold new images."""
+        """The editor shows what is wrong with the case, and it can be fixed there. It cannot hold new images."""
         stored = all_packs(self.org_id).filter(agent_id=self.agent_id).exclude(source="").first()
         if stored is None:
             return None
@@ -82,7 +82,7 @@ class NewCase(Page):
         except UnicodeDecodeError:
             return None
         notice = (
-            "The case is not saved yet, because it does not fit this pack. Mend its problems, then save it."
+            "The case is not saved yet, because it does not fit this pack. Fix its problems, then save it."
         )
         text = as_yaml({"id": draft.name}) + draft.text
         return show_editor(self, stored, text, notice=" ".join([notice, *draft.notes]), attached=attached)

@@ -75,7 +75,7 @@ def _for_findings(study: Study, result: Json) -> Iterator[Step]:
     failures = f"/runs/{study.candidate_run_id}?outcome=fail"
     if cases := blocking(*(state for state in NOT_COMPARED if state != "ungraded")):
         yield Step(
-            f"The baseline has nothing to compare {names(cases)} with. Mend what fails and compare again, "
+            f"The baseline has nothing to compare {names(cases)} with. Fix what fails and compare again, "
             "or pin a run that has the same cases and checks as the new baseline.",
             "See the failures",
             failures,

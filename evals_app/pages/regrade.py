@@ -29,7 +29,7 @@ class Regrade(Page):
         try:
             changes = self._changes(self.query(RegradeRequest))
         except UserError as error:
-            # A judge that is missing or refused can be replaced in the form. Nothing else can be mended here.
+            # A judge that is missing or refused can be replaced in the form. Nothing else can be fixed here.
             obstacle = page_message(error)
             can_name_judge = error.field in ("judge_model", "model")
         else:

@@ -198,7 +198,7 @@ class OneComparison(_Explainable):
         }
 
     def _remedies(self) -> list[str]:
-        """What to mend first, or the trials that are redone will end as they did."""
+        """What to fix first, or the trials that are redone will end as they did."""
         runs = self.study.runs.filter(Q(errors__gt=0) | Q(skipped__gt=0)).defer("warnings")[:RUNS_READ]
         codes = dict.fromkeys(code for run in runs for code in error_codes(run))
         found = (remedy_for(code, Place.CONSOLE) for code in codes)

@@ -19,7 +19,7 @@ def test_a_case_is_written_tried_and_saved_with_only_a_browser(page, serve, mode
     page.get_by_label("Instructions").fill("Answer our customers.")
     press("Create the pack")
 
-    # A problem shows beside its field as it is typed, and goes when it is mended.
+    # A problem shows beside its field as it is typed, and goes when it is fixed.
     task.fill("Can I return a helmet?")
     expect(page.locator("#problems")).to_contain_text("any answer passes")
     page.get_by_label("Add a check", exact=True).select_option("contains_all")

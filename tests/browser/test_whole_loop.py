@@ -96,7 +96,7 @@ def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
     visitor.sees("too lenient")
     expect(page.locator("#rates b")).to_have_text(["100%", "67%"])
 
-    visitor.follow("Mend the rubric")
+    visitor.follow("Fix the rubric")
     page.get_by_label("What the judge should look for").fill(f"{LENIENT} Score a rude answer low.")
     visitor.sees(RUDE)
     visitor.press("Try on labelled answers")

@@ -51,10 +51,10 @@ def test_it_lapses_when_the_rubric_or_the_judge_changes(project, model):
     assert standing(other_judge) == "not checked yet, though it matches 2 of 3 earlier labels"
     project.matrix(3, optional_eval=RUBRIC | {"rubric": "Be strict."})
     model.judge = judging(bool)
-    mended = regrade_of(project, run)
-    assert standing(mended) == "not checked yet, though it matches 3 of 3 earlier labels"
-    label(mended.trials.first(), False, note="Still bad.")
-    assert standing(mended).startswith("not checked yet") and standing(run) == "agreed with people on 2 of 3"
+    fixed = regrade_of(project, run)
+    assert standing(fixed) == "not checked yet, though it matches 3 of 3 earlier labels"
+    label(fixed.trials.first(), False, note="Still bad.")
+    assert standing(fixed).startswith("not checked yet") and standing(run) == "agreed with people on 2 of 3"
 
 
 def test_a_chosen_label_counts_just_when_it_is_in_the_sample(project):
