@@ -82,9 +82,16 @@ def read_table(path: Path, content: bytes) -> LabelTable:
                 1, 'no column is named "verdict". Add one, with pass or fail in each row to label.'
             )
     except BadTable as error:
-        problems.error(path, error.line, str(error))
+        problems.error(path, error.line, _reason(error))
     _refuse_errors(problems)
     return LabelTable(path, rows, problems)
+
+
+def _reason(error: BadTable) -> str:
+    """The table reader's advice on an empty table is about cases, and does not fit labels."""
+    if str(error).startswith("the table has no rows"):
+        return "the file has no rows of labels. Add one for each answer, below the names of the columns."
+    return str(error)
 
 
 def _renamed(rows: Sequence[Row]) -> list[Row]:

@@ -66,9 +66,7 @@ class Review(Page):
         item = review_item(trial, criterion) if trial else None
         progress, last = progress_of(run, criterion), last_step(run, criterion, self._reviewer)
         is_judged = reviewable_trials(run, criterion).filter(judge_passed__isnull=False).exists()
-        # The judge's figures count trials, but one label holds for all the repeats that have its answer.
-        unlabelled = progress.answers - progress.labelled
-        needed = min(labels_needed(run, criterion), unlabelled) if is_judged else 0
+        needed = labels_needed(run, criterion) if is_judged else 0
         response = self.show(
             "labels/review.html",
             run=run,

@@ -184,6 +184,7 @@ def test_files_that_hold_no_labels_or_too_many_are_refused(project, model):
     judged_run(project, model, 1)
     for content, said in [
         (b"", "no rows"),
+        (b"case,verdict\n", "no rows of labels. Add one for each answer"),
         (b"\0\1", "not text"),
         (b"case,grade\nask[v0],pass", 'no column is named "verdict"'),
         (b"case,verdict" + b"\nask[v0],pass" * 20_001, "over the limit"),
