@@ -190,6 +190,7 @@ class Spreadsheet(Page):
         }
         return {
             "replacement": replacement,
+            "answer_warning": answer_warning(self.pack, stored.answer_inputs),
             "cases": replacement.cases,
             "fields": fields,
             "etag": etag_of(stored.table.content),

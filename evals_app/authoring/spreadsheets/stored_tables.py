@@ -60,6 +60,15 @@ class StoredTable:
         return [column for column in self.table.columns if self.names.input_name(column) in inputs]
 
     @cached_property
+    def answer_inputs(self) -> set[str]:
+        """The table's inputs that checks or the judge use, and that the task does not show."""
+        graded_by: set[str] = set()
+        for data in (self.pack.manifest, *self.scenarios.values()):
+            graded_by |= placeholders_of({key: data.get(key) for key in ("assertions", "optional_eval")})
+        unasked = [column for column in self.table.columns if column not in self.asked]
+        return graded_by.intersection(map(self.names.input_name, unasked))
+
+    @cached_property
     def label_column(self) -> str:
         by_input = {self.names.input_name(column): column for column in self.table.columns}
         return by_input.get("label") or by_input.get("id") or ""

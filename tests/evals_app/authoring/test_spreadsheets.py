@@ -307,3 +307,23 @@ def test_an_agent_that_can_ask_for_the_right_answer_is_warned_about(api, files, 
     assert "could pass by repeating" not in text_of(
         send(api.client, page, "preview", answer="", check="none")
     )
+    address = send(api.client, page).url
+    assert ("could pass by repeating" in text_of(upload(api.client, FAQ, to=address))) == is_warned
+
+
+@pytest.mark.lengthy
+@pytest.mark.parametrize(("sent", "is_warned"), [("total", True), ("order_id", False)])
+def test_a_replacement_knows_the_right_answer_by_the_checks_that_use_it(api, files, sent, is_warned):
+    files.agent(**SERVICE, request_template={"text": "{message}", "more": f"{{inputs.{sent}}}"})
+    files.scenario()
+    api.sync()
+    scenario = {
+        "description": "Total of {order_id}?",
+        "inputs": {"matrix_file": "../data/t.csv"},
+        "assertions": [{"type": "contains_all", "values": ["{order_id}", "{total}"]}],
+    }
+    table = "Order ID,Total\nA1,5"
+    api.expect(201, "PUT", "/packs/clerk/files/data/t.csv", {"content": table})
+    api.expect(201, "PUT", "/packs/clerk/files/scenarios/totals.yaml", {"content": json.dumps(scenario)})
+    page = text_of(upload(api.client, table, to=f"{NEW}&file=data/t.csv"))
+    assert "What changes" in page and ("could pass by repeating" in page) == is_warned
