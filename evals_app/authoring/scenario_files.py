@@ -11,7 +11,7 @@ from django.utils.text import slugify
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
-from evals_app.packs.files import YAML_SUFFIXES
+from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.pack import Pack, Scenario
 from evals_app.packs.yaml_editing import UneditableYaml, read_mapping, with_values
@@ -62,11 +62,6 @@ class SavedDraft:
     is_merged: bool
 
 
-def is_scenario_path(path: str) -> bool:
-    written = PurePosixPath(path)
-    return str(written.parent) == FOLDER and written.suffix in YAML_SUFFIXES
-
-
 def open_scenario(stored: StoredPack, path: str) -> ScenarioDraft:
     revision = require_revision(stored)
     if not is_scenario_path(path) or path not in revision.files:
@@ -78,12 +73,12 @@ def copy_scenario(stored: StoredPack, path: str) -> ScenarioDraft:
     """An unsaved copy with an id of its own. If its YAML is broken, the id is left for the person to change."""
     draft = open_scenario(stored, path)
     with suppress(UneditableYaml):
-        name = free_name(stored, f"{_id_of(draft.text, path)[:_NAME_LENGTH]}_copy")
+        name = _free_name(stored, f"{_id_of(draft.text, path)[:_NAME_LENGTH]}_copy")
         draft = replace(draft, text=with_values(draft.text, {("id",): name}))
     return replace(draft, path="")
 
 
-def free_name(stored: StoredPack, wanted: str) -> str:
+def _free_name(stored: StoredPack, wanted: str) -> str:
     """A name like the wanted one that no scenario has, as its id or as the name of its file."""
     taken = {PurePosixPath(path).stem for path in require_revision(stored).files if is_scenario_path(path)}
     if stored.current:
@@ -169,7 +164,7 @@ def _path_of(stored: StoredPack, draft: ScenarioDraft) -> str:
     with suppress(UneditableYaml):
         data = read_mapping(draft.text)
         wanted = str(data.get("id") or " ".join(str(data.get("description") or "").split()[:_NAME_WORDS]))
-    return f"{FOLDER}/{free_name(stored, wanted)}.yaml"
+    return f"{FOLDER}/{_free_name(stored, wanted)}.yaml"
 
 
 def _id_of(text: str, path: str) -> str:

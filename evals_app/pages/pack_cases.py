@@ -1,7 +1,8 @@
 """The Cases tab of a pack's page."""
 
-from evals_app.authoring.scenario_files import FOLDER, is_scenario_path
+from evals_app.authoring.scenario_files import FOLDER
 from evals_app.models import StoredPack
+from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack, Scenario
 from evals_app.stored_packs.files import latest_revision, why_no_files
 from harnesses_app.lib.text import Json, clip

@@ -18,6 +18,7 @@ from evals_app.authoring.scenario_files import ScenarioDraft
 from evals_app.authoring.scenario_form import ScenarioForm
 from evals_app.authoring.trying import try_draft
 from evals_app.models import StoredPack
+from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.problems import InvalidFiles
 from evals_app.packs.written import MATRIX
 from evals_app.packs.yaml_editing import UneditableYaml
@@ -59,7 +60,7 @@ class ScenarioEditor(Page):
     def draft(self) -> ScenarioDraft:
         """What the page sent, with the form's values written into its YAML."""
         file = self.query(Address).file
-        if file and not scenario_files.is_scenario_path(file):
+        if file and not is_scenario_path(file):
             raise NotFound(f"{quoted(file)} is not the path of a scenario file.")
         if "source" not in self.typed:
             raise UserError("The form was sent before it had loaded. Open it again.")

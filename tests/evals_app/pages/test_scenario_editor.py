@@ -281,3 +281,10 @@ def test_viewers_write_nothing_and_other_organisations_see_nothing(client, setti
     assert "There is no agent" in text_of(stranger.post("/new-pack", {"action": "create", "agent": "clerk"}))
     assert b"/scenario?" not in viewer.get("/packs/clerk?tab=cases").content
     assert (saved(), Run.objects.count(), StoredPack.objects.count()) == (REFUND, 1, 1)
+
+
+def test_a_file_that_the_loader_leaves_out_is_not_edited_as_a_case(api, client):
+    api.expect(201, "PUT", "/packs/clerk/files/scenarios/_later.yaml", {"content": "assertions: 7"})
+    address = f"{NEW}&file=scenarios/_later.yaml"
+    assert client.get(address).status_code == 404
+    assert client.post(address, {"action": "check", "source": "assertions: 7"}).status_code == 404
