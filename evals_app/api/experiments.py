@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from evals_app.agreement.standing_lookups import result_with_standing
 from evals_app.api import shapes
+from evals_app.api.idempotency import idempotency_key, replay_headers
 from evals_app.api.runs import RunView
 from evals_app.models import Run, Study
 from evals_app.reports.downloads import ExperimentFormat, experiment_download
@@ -72,11 +73,11 @@ class Experiments(RunView):
         """List experiments, newest first."""
         return self.paged(
             list_studies(self.org_id, _KIND, query),
-            lambda row: present(ExperimentOut, row, waiting_reason=self._waiting_reasons.of(row)),
+            lambda row: present(ExperimentOut, row, waiting_reason=self.waiting_reasons.of(row)),
         )
 
     @endpoint(body=ExperimentRequest, returns=ExperimentDetail, status=201)
-    def post(self) -> Json | Response:
+    def post(self) -> Response:
         """Start an experiment on the workers. It honours Idempotency-Key."""
         request = parse(ExperimentRequest, self.body)
         if request.dry_run:
@@ -88,8 +89,8 @@ class Experiments(RunView):
                 self.actor, plan, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **request_fields
             )
 
-        key = self.request.headers.get("Idempotency-Key", "").strip()
-        return _detail(once(Study, self.actor, key, request, start)[0])
+        study, is_new = once(Study, self.actor, idempotency_key(self.request), request, start)
+        return Response(_detail(study), 201, headers=replay_headers(is_new=is_new))
 
 
 class OneExperiment(View):

@@ -8,7 +8,7 @@ from django.urls import path
 from pydantic import BaseModel, ConfigDict, Field
 from rest_framework.parsers import MultiPartParser
 
-from evals_app.api.packs import RawParser
+from evals_app.api.uploads import BINARY, FILE_FORM, RawParser
 from evals_app.labels.criteria import check_criterion, criteria_of_run
 from evals_app.labels.exporting import labels_download
 from evals_app.labels.giving import LabelFields, OptionalText, give_label, undo_label
@@ -25,8 +25,7 @@ from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 
-_BINARY = {"type": "string", "format": "binary"}
-_TABLE = {"text/csv": _BINARY, "multipart/form-data": {"type": "object", "properties": {"file": _BINARY}}}
+_TABLE = {"text/csv": BINARY, **FILE_FORM}
 
 
 class ForCriterion(BaseModel):

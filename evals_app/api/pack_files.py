@@ -94,7 +94,7 @@ def _require_file(stored: StoredPack, revision: PackRevision, path: str) -> None
         raise NotFound(f"The pack {stored} has no file {quoted(path)}. {question}".strip())
 
 
-def _names(header: str, etag: str | None) -> bool:
+def _matches_etag(header: str, etag: str | None) -> bool:
     """Whether a header names this content. A proxy may have weakened the tag, and a script may drop its quotes."""
     tags = [tag.removeprefix("W/").strip('"') for tag in parse_etags(header)] or [header.strip()]
     return etag is not None and ("*" in tags or etag in tags)
@@ -168,11 +168,11 @@ class PackFile(View):
 
     def _check_conditions(self, path: str, etag: str | None) -> None:
         headers = self.request.headers
-        if "If-Match" in headers and not _names(headers["If-Match"], etag):
+        if "If-Match" in headers and not _matches_etag(headers["If-Match"], etag):
             if etag is None:
                 raise Stale(f"{quoted(path)} is not in the pack any more. To add it, leave out If-Match.")
             raise Stale(f"{quoted(path)} has changed since you read it. Read it again, then save.")
-        if _names(headers.get("If-None-Match", ""), etag):
+        if _matches_etag(headers.get("If-None-Match", ""), etag):
             raise Stale(f"The pack has a file {quoted(path)} already. Read it, or choose another name.")
 
 

@@ -1,13 +1,14 @@
-from typing import IO, Any
+from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import Q
 from django.urls import path
 from pydantic import BaseModel, ConfigDict, Field
-from rest_framework.parsers import BaseParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 
 from evals_app.api import shapes
-from evals_app.models import PackRun, StoredPack
+from evals_app.api.uploads import BINARY, FILE_FORM, RawParser
+from evals_app.models import PackRun, Run, StoredPack
 from evals_app.packs.pack import Pack
 from evals_app.stored_packs.edits import create_pack
 from evals_app.stored_packs.upload import upload_pack
@@ -19,11 +20,7 @@ from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.lib.validation import parse
 
-_BINARY = {"type": "string", "format": "binary"}
-_ZIP = {
-    "application/zip": _BINARY,
-    "multipart/form-data": {"type": "object", "properties": {"file": _BINARY}},
-}
+_ZIP = {"application/zip": BINARY, **FILE_FORM}
 
 
 def pack_json(stored: StoredPack) -> Json:
@@ -36,13 +33,6 @@ def pack_json(stored: StoredPack) -> Json:
         baseline_run_id=stored.baseline and stored.baseline.run_id,
         **facts,
     )
-
-
-class RawParser(BaseParser):
-    media_type = "*/*"
-
-    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
-        return stream.read()
 
 
 class Naming(BaseModel):
@@ -102,8 +92,8 @@ class Versions(View):
         """Each distinct content that the pack has had, newest first."""
         stored = find_pack(self.org_id, agent_id)
         # A try of a draft rubric runs a version that the pack itself has never had.
-        tries = PackRun.objects.filter(pack=stored, run__purpose="rubric").values("version")
-        runs = PackRun.objects.filter(pack=stored).exclude(run__purpose="rubric").values("version")
+        tries = PackRun.objects.filter(pack=stored, run__purpose=Run.Purpose.RUBRIC).values("version")
+        runs = PackRun.objects.filter(pack=stored).exclude(run__purpose=Run.Purpose.RUBRIC).values("version")
         is_only_tried = Q(pk__in=tries) & ~Q(pk__in=runs) & ~Q(pk=stored.current_id or 0)
         rows = stored.versions.exclude(is_only_tried).defer("content").order_by("-pk")
         return page(

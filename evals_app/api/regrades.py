@@ -2,6 +2,7 @@ from django.urls import path
 from rest_framework.response import Response
 
 from evals_app.api import rubric_drafts, shapes
+from evals_app.api.idempotency import idempotency_key, replay_headers
 from evals_app.api.runs import RunView
 from evals_app.runs.lifecycle import find_run
 from evals_app.runs.regrade_changes import regrade_changes
@@ -18,9 +19,8 @@ class Regrade(RunView):
         if request.dry_run:
             changes = regrade_changes(source, admit_regrade(self.actor, source, request))
             return Response(vars(changes) | {"nothing_changed": changes.is_empty})
-        key = self.request.headers.get("Idempotency-Key", "").strip()
-        run, is_new = start_regrade(self.actor, source, request, key)
-        return self.answer(run, 201, **{} if is_new else {"Idempotent-Replayed": "true"})
+        run, is_new = start_regrade(self.actor, source, request, idempotency_key(self.request))
+        return self.answer(run, 201, **replay_headers(is_new=is_new))
 
 
 urlpatterns = [path("runs/<str:run_id>/regrade", Regrade.as_view()), *rubric_drafts.urlpatterns]

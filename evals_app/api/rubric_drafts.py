@@ -1,6 +1,7 @@
 from django.urls import path
 from rest_framework.response import Response
 
+from evals_app.api.idempotency import idempotency_key, replay_headers
 from evals_app.api.rubric_shapes import (
     DraftPaging,
     RubricDraftDetailOut,
@@ -132,9 +133,9 @@ class Drafts(View):
         """Try a draft rubric, or another judge, on the run's labelled answers. The agent is not called."""
         run, fields = find_run(self.org_id, run_id), parse(DraftFields, self.body)
         rubric = find_rubric(run, fields.pack, fields.scenario)
-        key = self.request.headers.get("Idempotency-Key", "").strip()
+        key = idempotency_key(self.request)
         draft, is_new = start_try(self.actor, rubric, fields.applied_to(rubric.start), key=key)
-        headers = {} if is_new else {"Idempotent-Replayed": "true"}
+        headers = replay_headers(is_new=is_new)
         return Response(_detail_json(find_draft(self.org_id, draft.pk)), 201, headers=headers)
 
 

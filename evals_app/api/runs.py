@@ -8,6 +8,7 @@ from rest_framework.response import Response
 
 from evals_app.agreement.standing import Standings
 from evals_app.api import shapes
+from evals_app.api.idempotency import idempotency_key, replay_headers
 from evals_app.history.receive import receive_run, receive_trials
 from evals_app.history.records import RunRecord, TrialBatch
 from evals_app.models import PackRun, Run, Trial
@@ -55,7 +56,7 @@ def _pack_run_json(run: Run, pack_run: PackRun, standings: Standings) -> Json:
 
 class RunView(View):
     @cached_property
-    def _waiting_reasons(self) -> WaitingReasons:
+    def waiting_reasons(self) -> WaitingReasons:
         return WaitingReasons(self.org_id)
 
     @cached_property
@@ -66,7 +67,7 @@ class RunView(View):
         """`run` comes from `with_packs`."""
         standing = self.standings.json_of(list(run.pack_runs.all()))
         packs = [_pack_run_json(run, each, self.standings) for each in run.pack_runs.all()]
-        waiting = self._waiting_reasons.of(run)
+        waiting = self.waiting_reasons.of(run)
         return present(
             shapes.RunOut,
             run,
@@ -99,11 +100,11 @@ class Runs(RunView):
     @endpoint(body=NewRunRequest, returns=shapes.RunOut, status=201)
     def post(self) -> Response:
         """Start a run on the workers. Sent again with the same Idempotency-Key header, it gives the same run."""
-        key = self.request.headers.get("Idempotency-Key", "").strip()
-        if (request := parse(NewRunRequest, self.body)).dry_run:
+        request = parse(NewRunRequest, self.body)
+        if request.dry_run:
             return Response(NewRun(Admission(self.actor, request).plan()).estimate())
-        run, is_new = start_run(self.actor, request, key)
-        return self.answer(run, 201, **{} if is_new else {"Idempotent-Replayed": "true"})
+        run, is_new = start_run(self.actor, request, idempotency_key(self.request))
+        return self.answer(run, 201, **replay_headers(is_new=is_new))
 
 
 class OneRun(RunView):

@@ -7,6 +7,7 @@ from rest_framework.response import Response
 from evals_app.agreement.standing_lookups import result_with_standing
 from evals_app.api import shapes
 from evals_app.api.evidence_shapes import ComparisonDetail
+from evals_app.api.idempotency import idempotency_key, replay_headers
 from evals_app.api.runs import RunView
 from evals_app.models import Run, Study
 from evals_app.reports.downloads import ReportFormat, comparison_download
@@ -60,12 +61,8 @@ class _Studies(RunView):
         page = list_studies(self.org_id, kind, query)
         return self.paged(
             page,
-            lambda row: present(shapes.StudyOut, row, waiting_reason=self._waiting_reasons.of(row)),
+            lambda row: present(shapes.StudyOut, row, waiting_reason=self.waiting_reasons.of(row)),
         )
-
-    @property
-    def key(self) -> str:
-        return self.request.headers.get("Idempotency-Key", "").strip()
 
 
 class Comparisons(_Studies):
@@ -75,7 +72,7 @@ class Comparisons(_Studies):
         return self.listed(Study.Kind.COMPARISON, query)
 
     @endpoint(body=ComparisonRequest, returns=ComparisonDetail, status=201)
-    def post(self) -> Json | Response:
+    def post(self) -> Response:
         """Start a comparison on the workers. It honours Idempotency-Key."""
         request = parse(ComparisonRequest, self.body)
         if request.dry_run:
@@ -87,7 +84,8 @@ class Comparisons(_Studies):
                 self.actor, proposal, Run.WorkedBy.WORKERS, request.provenance.model_dump(), **request_fields
             )
 
-        return _detail(once(Study, self.actor, self.key, request, start)[0])
+        study, is_new = once(Study, self.actor, idempotency_key(self.request), request, start)
+        return Response(_detail(study), 201, headers=replay_headers(is_new=is_new))
 
 
 class Explanations(_Studies):
@@ -97,7 +95,7 @@ class Explanations(_Studies):
         return self.listed(Study.Kind.EXPLANATION, query)
 
     @endpoint(body=ExplanationRequest, returns=shapes.StudyDetail, status=201)
-    def post(self) -> Json | Response:
+    def post(self) -> Response:
         """Start to look for the change that made one run worse than another. It honours Idempotency-Key."""
         request = parse(ExplanationRequest, self.body)
         if request.dry_run:
@@ -110,7 +108,8 @@ class Explanations(_Studies):
                 prepare_explanation(self.actor, request, Run.WorkedBy.WORKERS, **request_fields)
             )
 
-        return _detail(once(Study, self.actor, self.key, request, start)[0])
+        study, is_new = once(Study, self.actor, idempotency_key(self.request), request, start)
+        return Response(_detail(study), 201, headers=replay_headers(is_new=is_new))
 
 
 class Report(View):

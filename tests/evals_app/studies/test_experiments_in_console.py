@@ -52,6 +52,7 @@ def test_it_is_started_once_followed_and_reported_and_tells_no_webhook(console, 
         console.expect(201, "POST", "/experiments", TWO, **{"Idempotency-Key": "k"}) for _ in "12"
     )
     assert first["id"] == again["id"] and [arm["label"] for arm in first["arms"]] == TWO["models"]
+    assert console.response["Idempotent-Replayed"] == "true"
     console.expect(409, "POST", "/experiments", TWO | {"repeat": 2}, **{"Idempotency-Key": "k"})
     path = f"/experiments/{first['id']}"
     console.expect(409, "GET", f"{path}/report")
