@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any
 
 from evals_app.authoring.check_types import offered_checks
+from evals_app.authoring.locations import CRITERIA
 from evals_app.authoring.scenario_form import (
-    CRITERIA,
     MAX_TABLE_COLUMNS,
     MAX_TABLE_ROWS,
     SUGGESTED_PASS_MARK,

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from evals_app.authoring.check_types import check_type, schema_of
 from evals_app.authoring.controls import Control, Kind, control_for, name_of
+from evals_app.authoring.locations import CRITERIA, value_at
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.grading.checks import Assertion
 from evals_app.packs import schema
@@ -18,7 +19,6 @@ from harnesses_app.lib.text import Json
 MAX_TABLE_ROWS, MAX_TABLE_COLUMNS = 50, 12
 MAX_CONTROLS = 2000
 SUGGESTED_PASS_MARK = "0.7"
-CRITERIA: Location = (*OPTIONAL_EVAL, "criteria")
 # For keys whose own name would puzzle a newcomer. Any other is called by its name, in words.
 LABELS = {
     "id": "Name",
@@ -38,19 +38,20 @@ LABELS = {
 # The settings that a check shows at once although it does not need them.
 _USUAL_SETTINGS = ("min", "max", "tool", "arguments", "note")
 _LONG_TEXTS = ("description", "rubric", "reference", "say", "expected_output", "description_append")
+# Any other key gets the control that its schema suggests.
+_KINDS: dict[str, Kind] = {"tags": "commas", **dict.fromkeys(_LONG_TEXTS, "text")}
 # Where the schema's description is written for someone who edits the file.
 _HELP: dict[Location, str] = {
     ("description",): "What the user says to the agent.",
     ("id",): "Results are kept under it. Leave it blank to have one made from the task.",
-    (
-        "expected_output",
-    ): "The kind of answer that is wanted. The agent sees this too, so keep the right answer out of it.",
+    ("expected_output",): (
+        "The kind of answer that is wanted. The agent sees this too, so keep the right answer out of it."
+    ),
     ("tags",): "With commas between them. A run can be limited to some tags.",
     (*OPTIONAL_EVAL, "rubric"): "In plain words, what a good answer does and what makes one bad.",
-    (
-        *OPTIONAL_EVAL,
-        "reference",
-    ): "The right answer, if there is one. The judge sees it, and the agent never does.",
+    (*OPTIONAL_EVAL, "reference"): (
+        "The right answer, if there is one. The judge sees it, and the agent never does."
+    ),
     (*OPTIONAL_EVAL, "min_score"): "From 0 to 1. A lower score fails the case.",
 }
 _TEXT: Json = {"type": "string"}
@@ -126,13 +127,7 @@ class ScenarioForm:
         )
 
     def value_at(self, location: Location) -> Any:
-        value: Any = self.data
-        for step in location:
-            if isinstance(value, list) and isinstance(step, int) and step < len(value):
-                value = value[step]
-            else:
-                value = value.get(step) if isinstance(value, dict) else None
-        return value
+        return value_at(self.data, location)
 
     def _control(self, location: Location, described: Json, label: str, kind: Kind | None = None) -> Control:
         control = control_for(location, described, self.value_at(location), label, kind)
@@ -160,11 +155,10 @@ class ScenarioForm:
             location = (*parent, key)
             if location in self.controls or location in self.parts:
                 continue
-            kind: Kind | None = "text" if key in _LONG_TEXTS else "commas" if key == "tags" else None
             label = label_of(key)
             if parent == ("inputs",) and key in schema.ScenarioFile.model_fields:
                 label += ", in inputs"
-            controls.append(self._control(location, properties[key], label, kind))
+            controls.append(self._control(location, properties[key], label, _KINDS.get(key)))
         return controls
 
     def _checks(self, location: Location) -> Part:
@@ -278,8 +272,4 @@ class ScenarioForm:
 
 
 def label_of(key: str) -> str:
-    return LABELS.get(key) or in_words(key)
-
-
-def in_words(key: str) -> str:
-    return key.replace("_", " ").capitalize()
+    return LABELS.get(key) or key.replace("_", " ").capitalize()

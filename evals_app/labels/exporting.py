@@ -21,6 +21,7 @@ from evals_app.labels.lookup import labels_on
 from evals_app.labels.sample import reviewable_trials
 from evals_app.models import Label, Run
 from evals_app.models.runs import trial_id
+from evals_app.stored_packs.zips import attachment
 from harnesses_app.lib.spreadsheet_cells import as_text_cell
 from harnesses_app.lib.text import clip
 
@@ -40,16 +41,13 @@ def file_content(text: str) -> bytes:
 
 
 def labels_download(run: Run, criterion: str = "") -> HttpResponse:
-    disposition = {"Content-Disposition": f'attachment; filename="{run.pk}-labels.csv"'}
     content = file_content(labels_csv(run, criterion))
-    return HttpResponse(content, "text/csv; charset=utf-8", headers=disposition)
+    return attachment(f"{run.pk}-labels.csv", content, "text/csv; charset=utf-8")
 
 
 def _rows(run: Run, criterion: str) -> Iterator[list[str]]:
-    packs, trials = (
-        frozen_packs(run),
-        reviewable_trials(run, criterion).order_by("pack_run", "position", "repeat"),
-    )
+    packs = frozen_packs(run)
+    trials = reviewable_trials(run, criterion).order_by("pack_run", "position", "repeat")
     names = input_names(packs.values())
     yield [*BEFORE_INPUTS, *map(input_heading, names), *AFTER_INPUTS]
 

@@ -1,7 +1,5 @@
 """Making a case of a playground chat, a trial or a pasted conversation."""
 
-from urllib.parse import urlencode
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import path
@@ -10,10 +8,10 @@ from django.utils.functional import cached_property
 from evals_app.authoring.conversations import CaseSource, Chat, Paste, PastTrial
 from evals_app.authoring.new_cases import UnfitCase, draft_case, pack_choices, save_case
 from evals_app.packs.new_scenarios import as_yaml
-from evals_app.pages.scenario_view import show_editor
+from evals_app.pages.scenario_view import editor_address, show_editor
 from evals_app.pages.spreadsheets import Spreadsheet
 from evals_app.runs.queries import find_trial
-from evals_app.stored_packs.versions import all_packs
+from evals_app.stored_packs.versions import all_packs, find_pack
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.pages.base import Page
@@ -62,7 +60,7 @@ class NewCase(Page):
             if editor := self._unsaved_in_editor():
                 return editor
             raise
-        address = "/scenario?" + urlencode({"pack": self.agent_id, "file": draft.path})
+        address = editor_address(find_pack(self.org_id, self.agent_id), draft.path)
         message = f"The case is saved as {draft.name}."
         if isinstance(self.source, Chat) and self.source.is_answer_right:
             message += " Its rubric holds the chat's last answer as the right one. If that was wrong, correct it there."

@@ -1,10 +1,10 @@
 """A playground chat as a scenario, to save in a pack or to download."""
 
 from django.http import HttpRequest, HttpResponse
-from django.utils.http import content_disposition_header
 
 from evals_app.authoring.conversations import Chat
 from evals_app.pages.new_cases import NewCase
+from evals_app.stored_packs.zips import attachment
 from harnesses_app.pages.playground import session_at
 
 
@@ -15,5 +15,4 @@ class SavedScenario(NewCase):
         session = session_at(self.org_id, names["session_id"])
         chat = Chat(session, is_answer_right=request.GET.get("last_answer") != "wrong")
         name, text = chat.download(request.GET.get("name", ""))
-        headers = {"Content-Disposition": content_disposition_header(True, name)}
-        return HttpResponse(text, "application/yaml; charset=utf-8", headers=headers)
+        return attachment(name, text.encode(), "application/yaml; charset=utf-8")

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from evals_app.authoring.trying import VARIANTS_TRIED
 from evals_app.models import Run
+from evals_app.pages.scores import criteria_rows
 from evals_app.runs.lifecycle import find_run
 from evals_app.runs.results import read_result
 from evals_app.worker.waiting import WaitingReasons
@@ -26,8 +27,7 @@ def tried_context(run: Run) -> Json:
     trials = []
     for trial in run.trials.select_related("detail").order_by("pk")[:VARIANTS_TRIED]:
         result = read_result(trial)
-        criteria = result.findings.judgement and result.findings.judgement.criteria
-        trials.append((trial, result, list(criteria.items()) if criteria else []))
+        trials.append((trial, result, criteria_rows(result.findings.judgement)))
     return {"run": run, "trials": trials, "waiting": WaitingReasons(run.org_id).of(run)}
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from evals_app.grading.findings import Judgement
 from evals_app.models import PackRun
 from evals_app.reports.score_wording import coverage
 
@@ -32,6 +33,13 @@ class Tiles:
 
 def trial_tiles(scores: Mapping[str, float]) -> Tiles:
     return Tiles.of([Tile(name, score) for name, score in scores.items()])
+
+
+def criteria_rows(judgement: Judgement | None) -> list[tuple[str, Judgement]]:
+    """A list, since a template would take `criteria.items` to mean a criterion that is named "items"."""
+    if judgement is None or not judgement.criteria:
+        return []
+    return list(judgement.criteria.items())
 
 
 def mean_tiles(pack_run: PackRun) -> Tiles:

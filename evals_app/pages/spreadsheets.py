@@ -8,7 +8,6 @@ from urllib.parse import urlencode
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import cached_property
-from django.utils.http import content_disposition_header
 
 from evals_app.authoring.spreadsheets.checks import CHECKS
 from evals_app.authoring.spreadsheets.new_tables import Choices, NewTable, guess_choices
@@ -19,12 +18,14 @@ from evals_app.authoring.spreadsheets.stored_tables import StoredTable
 from evals_app.authoring.spreadsheets.tables import Table, read_upload
 from evals_app.models import StoredPack
 from evals_app.packs.limits import MAX_TEXT_BYTES
+from evals_app.packs.stored_copy import etag_of
 from evals_app.packs.table_files import JSON_SUFFIXES, WORKBOOKS
 from evals_app.packs.table_writing import cell_text
 from evals_app.packs.tables import Row
 from evals_app.packs.written_packs import WrittenPack
-from evals_app.stored_packs.files import etag_of, read_files
+from evals_app.stored_packs.files import read_files
 from evals_app.stored_packs.versions import find_pack
+from evals_app.stored_packs.zips import attachment
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, clip, counted
 from harnesses_app.pages.base import Page
@@ -101,8 +102,7 @@ class Spreadsheet(Page):
             return self.show("new_cases/upload.html", tables=tables, answer_warning=warning, **context)
         if "download" in request.GET:
             name, content = self.stored.download()
-            headers = {"Content-Disposition": content_disposition_header(True, name)}
-            return HttpResponse(content, "application/octet-stream", headers=headers)
+            return attachment(name, content, None)
         view, table = self.query(Offset), self.stored.table
         page = page_at(table.matching(view.search), view.offset, ROWS_SHOWN)
         grid = _grid(

@@ -1,5 +1,6 @@
 """The rolling `user_harness_stats`, as a page and as CSV."""
 
+import codecs
 import csv
 from typing import Literal
 
@@ -10,6 +11,7 @@ from pydantic import ConfigDict
 
 from evals_app.agreement.standing_lookups import latest_judges
 from evals_app.stored_packs.versions import all_packs
+from evals_app.stored_packs.zips import attachment
 from evals_app.trends.attention import ANY_TROUBLE, CLEARED, GONE, ROLLING_RATE, Attention, Trouble
 from evals_app.trends.case_totals import summarise
 from evals_app.trends.gone import clear_gone
@@ -41,7 +43,7 @@ _HEADINGS = {
 _STATES = [(ANY_TROUBLE, "Any trouble"), *Trouble.choices, (GONE, "Gone"), (CLEARED, "Cleared")]
 _GONE_SHOWN = 20
 _CSV_BATCH = 500
-_CSV = (
+_CSV_FIGURES = (
     "rolling_pass_rate",
     "rolling_passes",
     "rolling_runs",
@@ -128,16 +130,15 @@ def _matching_ids(attention: Attention, wanted: Filter) -> list[int]:
 
 
 def _csv(attention: Attention, ids: list[int]) -> HttpResponse:
-    disposition = {"Content-Disposition": 'attachment; filename="user_harness_stats.csv"'}
     # Excel takes a file for UTF-8 only if it starts with a byte-order mark.
-    response = HttpResponse("\ufeff", "text/csv; charset=utf-8", headers=disposition)
+    response = attachment("user_harness_stats.csv", codecs.BOM_UTF8, "text/csv; charset=utf-8")
     writer = csv.writer(response, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(("agent", "case", "model", "state", *_CSV, "last_outcome", "last_ts"))
+    writer.writerow(("agent", "case", "model", "state", *_CSV_FIGURES, "last_outcome", "last_ts"))
     for start in range(0, len(ids), _CSV_BATCH):
         for row, state, _, _ in attention.standings(ids[start : start + _CSV_BATCH]):
             stats = summarise([row])
             names = map(as_text_cell, (row.pack.agent_id, row.case, row.model))
             writer.writerow(
-                (*names, state, *(stats[name] for name in _CSV), row.last_outcome, stats["last_ts"])
+                (*names, state, *(stats[name] for name in _CSV_FIGURES), row.last_outcome, stats["last_ts"])
             )
     return response

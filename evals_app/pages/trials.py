@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import cast
-from urllib.parse import urlencode
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.functional import SimpleLazyObject
@@ -15,7 +14,8 @@ from evals_app.models import PackVersion, Run, StoredPack, Trial
 from evals_app.packs.images import stored_image
 from evals_app.packs.pack import IMAGE_KEY_PREFIX
 from evals_app.packs.placeholders import fill
-from evals_app.pages.scores import trial_tiles
+from evals_app.pages.scenario_view import editor_address
+from evals_app.pages.scores import criteria_rows, trial_tiles
 from evals_app.pages.state_changes import state_changes
 from evals_app.pages.task_excerpts import description_of
 from evals_app.pages.trial_list import TrialList
@@ -69,7 +69,6 @@ def trial_context(trial: Trial, trials: TrialList, request: HttpRequest) -> Json
     events = result.answer.events
     checks = sorted(result.findings.checks, key=lambda check: check.passed)
     spans = [span for check in checks if not check.passed for span in check.spans or ()]
-    criteria = result.findings.judgement and result.findings.judgement.criteria
     sent: Json = next((event["data"] for event in events if event["type"] == "reason.started"), {})
     items = _transcript(trial, events, result.answer.text)
     case = trials.search.indexes[trial.pack_run_id].cases[trial.position]
@@ -81,8 +80,7 @@ def trial_context(trial: Trial, trials: TrialList, request: HttpRequest) -> Json
         "is_awaited": not trial.outcome and trial.run.is_active,
         "findings": result.findings if hasattr(trial, "detail") else None,
         "checks": list(_with_parts(checks)),
-        # A template would take `criteria.items` to mean a criterion that is named "items".
-        "criteria": list(criteria.items()) if criteria else [],
+        "criteria": criteria_rows(result.findings.judgement),
         "verdict_runs": result.findings.runs_of_reused_verdicts,
         "tiles": trial_tiles(trial.named_scores),
         "answer": result.answer.text,
@@ -124,7 +122,7 @@ def _editor_address(pack: StoredPack, scenario_id: str) -> str | None:
     scenario = case_index(current).scenarios.get(scenario_id) if current else None
     if scenario is None or not scenario.file:
         return None
-    return "/scenario?" + urlencode({"pack": pack.agent_id, "file": f"scenarios/{scenario.file}"})
+    return editor_address(pack, f"scenarios/{scenario.file}")
 
 
 class OneTrial(Page):

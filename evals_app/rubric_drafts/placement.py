@@ -4,9 +4,9 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 from unicodedata import normalize
 
+from evals_app.authoring.locations import CRITERIA, value_at
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Criterion, Rubric
 from evals_app.packs.presets import PRESETS
@@ -18,8 +18,6 @@ from evals_app.packs.yaml_reader import Document, Location, parse_yaml
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.errors import UserError
-
-_CRITERIA: Location = (*OPTIONAL_EVAL, "criteria")
 
 
 class RubricEdit:
@@ -52,12 +50,12 @@ class RubricEdit:
         for criterion in new.criteria:
             self._set_criterion(scenario, earlier.pop(criterion.name, None), criterion)
         for name in earlier:
-            self._set(scenario, (*_CRITERIA, name), REMOVE)
+            self._set(scenario, (*CRITERIA, name), REMOVE)
         for document in (scenario, self._manifest):
             self._drop_empty_criteria(document)
 
     def _set_criterion(self, scenario: Document, old: Criterion | None, new: Criterion) -> None:
-        where = (*_CRITERIA, new.name)
+        where = (*CRITERIA, new.name)
         if old is None:
             self._set(scenario, where, {"rubric": new.text, "min_score": _number(new.min_score)})
             return
@@ -65,7 +63,7 @@ class RubricEdit:
             self._set(scenario, (*where, "min_score"), _number(new.min_score))
         if new.text == old.text:
             return
-        preset = PRESETS.get(_at(scenario, (*where, "preset")) or "")
+        preset = PRESETS.get(value_at(scenario.data, (*where, "preset")) or "")
         if preset and f"{new.text}\n\n".startswith(f"{preset}\n\n"):
             addition = new.text.removeprefix(preset).removeprefix("\n\n")
             if addition == addition.strip():
@@ -75,7 +73,7 @@ class RubricEdit:
         self._set_text(scenario, where, new.text)
 
     def _set_text(self, scenario: Document, section: Location, text: str) -> None:
-        named = _at(scenario, (*section, "rubric_file"))
+        named = value_at(scenario.data, (*section, "rubric_file"))
         if not named:
             self._set(scenario, (*section, "rubric"), text or REMOVE)
             return
@@ -89,28 +87,30 @@ class RubricEdit:
         self._values[document.path.as_posix()] |= {where: REMOVE, (*where[:-1], "rubric"): text or REMOVE}
 
     def _set(self, scenario: Document, where: Location, value: object) -> None:
-        is_written = _at(scenario, where) is not None
+        is_written = value_at(scenario.data, where) is not None
         if not is_written and value is REMOVE:
             return
-        is_in_criterion = len(where) > len(_CRITERIA) + 1
+        is_in_criterion = len(where) > len(CRITERIA) + 1
         document = scenario.origin(where)[0] if is_written or is_in_criterion else self._home(scenario)
         self._values[document.path.as_posix()][where] = value
 
     def _home(self, scenario: Document) -> Document:
         """A new key goes into the manifest if the whole rubric comes from there, and else into the scenario."""
         places = [(*OPTIONAL_EVAL, key) for key in ("rubric", "rubric_file", "criteria")]
-        origins = [scenario.origin(where)[0] for where in places if _at(scenario, where) is not None]
+        origins = [
+            scenario.origin(where)[0] for where in places if value_at(scenario.data, where) is not None
+        ]
         is_shared = bool(origins) and all(origin is self._manifest for origin in origins)
         return self._manifest if is_shared else scenario
 
     def _drop_empty_criteria(self, document: Document) -> None:
         """A pack may not have `criteria` with nothing in it."""
         values = self._values.get(document.path.as_posix(), {})
-        changed = {where[2]: value for where, value in values.items() if where[:-1] == _CRITERIA}
-        names = _at(document, _CRITERIA) or {}
-        own = [name for name in names if document.origin((*_CRITERIA, name))[0] is document]
+        changed = {where[2]: value for where, value in values.items() if where[:-1] == CRITERIA}
+        names = value_at(document.data, CRITERIA) or {}
+        own = [name for name in names if document.origin((*CRITERIA, name))[0] is document]
         if own and all(changed.get(name) is REMOVE for name in (*own, *changed)):
-            values[_CRITERIA] = REMOVE
+            values[CRITERIA] = REMOVE
 
     def _find(self, document: Document, written: str) -> str | None:
         """The path in the pack of a file that the document names, in any of the spellings that the loader takes."""
@@ -127,13 +127,6 @@ class RubricEdit:
 
     def _text(self, path: str) -> str:
         return decode_text(self._files[path]).text
-
-
-def _at(document: Document, where: Location) -> Any:
-    value = document.data
-    for step in where:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value
 
 
 def _number(score: float) -> float:
