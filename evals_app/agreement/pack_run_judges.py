@@ -38,15 +38,15 @@ def _has_figures(pack_run: PackRun) -> bool:
 
 def judges_of(pack_runs: Collection[PackRun], labels: StandingLabels) -> dict[int, PackRunJudges]:
     """By each pack run's id, in two queries at most."""
-    judges = _through(_JUDGES, pack_runs, None, _read_judges)
+    judges = _cached(_JUDGES, pack_runs, None, _read_judges)
     unchecked = [each for each in pack_runs if judges[each.pk] and not judges[each.pk] & labels.pairs.keys()]
     earlier = {}
     if labels.verdicts:
-        earlier = _through(_EARLIER, unchecked, labels.state, lambda ids: _read_earlier_labels(ids, labels))
+        earlier = _cached(_EARLIER, unchecked, labels.state, lambda ids: _read_earlier_labels(ids, labels))
     return {pk: PackRunJudges(found, earlier.get(pk, {})) for pk, found in judges.items()}
 
 
-def _through(
+def _cached(
     cache: SizedCache[Found],
     pack_runs: Collection[PackRun],
     state: Hashable,

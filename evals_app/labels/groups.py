@@ -6,7 +6,7 @@ from random import Random
 # The smaller group is kept about this many draws ahead of its third, so that a draw is seldom forced.
 _LEAD = 1.5
 # How much the chance of a group rises for each draw that it is behind.
-_PULL = 0.25
+_CHANCE_PER_DRAW = 0.25
 _LEAST_CHANCE = 0.15
 
 
@@ -23,5 +23,6 @@ def choose_group(sizes: Mapping[bool, int], drawn: Mapping[bool, int], rng: Rand
     least = min(draws / 3 + _LEAD, draws / 2)
     in_proportion = draws * sizes[True] / (sizes[True] + sizes[False])
     wanted_passes = min(max(in_proportion, least), draws - least)
-    chance = 0.5 + _PULL * (wanted_passes - drawn[True] - 0.5)
+    passes_behind = wanted_passes - drawn[True] - 0.5
+    chance = 0.5 + _CHANCE_PER_DRAW * passes_behind
     return rng.random() < min(max(chance, _LEAST_CHANCE), 1 - _LEAST_CHANCE)

@@ -48,7 +48,7 @@ class TrialMatcher:
             inputs = written_inputs(match.case)
             values = tuple(_plain(inputs.get(self.inputs[each], "")) for each in self._given_inputs)
             self._by_inputs[values].append(match)
-        # Its trials' ids then mean nothing here, but its answers' keys do.
+        # In a file from another run, the trials' ids mean nothing here, but the answers' keys do.
         self._is_from_another_run = not any(map(self._names_own_trial, rows))
 
     def _names_own_trial(self, row: Row) -> bool:
@@ -80,21 +80,22 @@ class TrialMatcher:
         if self._is_from_another_run and key and key in self._by_key:
             return [self._by_key[key]]
         if named:
-            matches, missing = [self._by_id[named]] if named in self._by_id else [], f"trial {quoted(named)}"
+            matches = [self._by_id[named]] if named in self._by_id else []
+            described = f"trial {quoted(named)}"
         elif case:
-            matches, missing = self._by_case.get(_plain(case), []), f"case {quoted(case)}"
+            matches, described = self._by_case.get(_plain(case), []), f"case {quoted(case)}"
         elif self._given_inputs:
             values = tuple(_plain(row.cells[each]) for each in self._given_inputs)
-            matches, missing = self._by_inputs.get(values, []), "case with this row's inputs"
+            matches, described = self._by_inputs.get(values, []), "case with this row's inputs"
         else:
             raise UserError("this row does not say which answer it is about. Give its trial_id or its case.")
         if not matches:
-            raise UserError(f"{self._run.pk} has no {missing}.")
+            raise UserError(f"{self._run.pk} has no {described}.")
         for column in ("case", "pack", "repeat"):
             if wanted := _cell(row, column):
                 matches = [match for match in matches if _plain(_value(match, column)) == _plain(wanted)]
                 if not matches:
-                    raise UserError(f"the {column} {quoted(wanted)} does not fit the {missing}.")
+                    raise UserError(f"the {column} {quoted(wanted)} does not fit the {described}.")
         return matches
 
     def _answer(self, match: Match) -> str:

@@ -83,16 +83,14 @@ def plot_arms(arms: Sequence[Json]) -> ArmPlot | None:
         return None
     show: Callable[[float], str]
     if any(arm["cost_of_100_usd"] is not None for arm in ranked):
-        title, note, key, name, show = (
-            "Quality against cost",
-            "",
-            "cost_of_100_usd",
-            "Cost of 100 trials",
-            price,
-        )
+        title, note = "Quality against cost", ""
+        key, name, show = "cost_of_100_usd", "Cost of 100 trials", price
     else:
-        title, key, name, show = "Quality against time", "median_ms", "Median time of a trial", duration
-        note = "No arm has a known price, so the plot shows time in place of cost."
+        title, note = (
+            "Quality against time",
+            "No arm has a known price, so the plot shows time in place of cost.",
+        )
+        key, name, show = "median_ms", "Median time of a trial", duration
     unknown = [arm for arm in ranked if arm[key] is None]
     axis = _Axis([arm[key] for arm in ranked if arm[key] is not None], _AXIS_END if unknown else 100)
     bottom = _lowest_rate(ranked)

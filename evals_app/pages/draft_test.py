@@ -7,9 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from evals_app.models import Run
 from evals_app.pages.studies import progress_context
 from evals_app.studies.drafts import DraftRequest, propose_draft
-from evals_app.studies.start import (
-    start_comparison,
-)
+from evals_app.studies.start import start_comparison
 from harnesses_app.definitions.drafts import draft_layers
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.validation import parse

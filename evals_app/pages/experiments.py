@@ -135,16 +135,14 @@ class OneExperiment(StudyPage):
             }
             for pk, outcome, reason, answer in rows
         }
-        return [
-            case
-            | {
-                "cells": [
-                    cell | _cell_looks(cell) | {"arm": arm, "example": examples.get(cell["trial_id"])}
-                    for cell, arm in zip(case["arms"], arms, strict=True)
-                ]
-            }
-            for case in cases
-        ]
+        shown = []
+        for case in cases:
+            cells = [
+                cell | _cell_looks(cell) | {"arm": arm, "example": examples.get(cell["trial_id"])}
+                for cell, arm in zip(case["arms"], arms, strict=True)
+            ]
+            shown.append(case | {"cells": cells})
+        return shown
 
 
 def _without_middle(label: str) -> str:

@@ -47,7 +47,7 @@ class Health(Page):
         states = self._states([name for name in page.rows if name not in active], checked)
         rows = [
             {"name": name, "id": active.get(name), "state": states.get(name), "pack": packs.get(name)}
-            | _checks(checked.get(name, []))
+            | _tier_cells(checked.get(name, []))
             for name in page.rows
         ]
         return self.show(
@@ -62,7 +62,7 @@ class Health(Page):
                 "tier": view.tier or Tier.SMOKE,
                 "agent": view.agent if view.agent in active.values() else "",
             },
-            **_about(latest_check(self.org_id)),
+            **_check_context(latest_check(self.org_id)),
             **self._proposed(view),
         )
 
@@ -108,7 +108,7 @@ class Health(Page):
         return states
 
 
-def _about(check: HealthCheck | None) -> Json:
+def _check_context(check: HealthCheck | None) -> Json:
     if check is None:
         return {}
     is_queued = check.status == HealthCheck.Status.QUEUED
@@ -119,6 +119,6 @@ def _about(check: HealthCheck | None) -> Json:
     }
 
 
-def _checks(rows: list[TierStats]) -> Json:
+def _tier_cells(rows: list[TierStats]) -> Json:
     by_tier = {row.tier: (row, row.last_trial_id and trial_id(row.last_trial_id)) for row in rows}
     return {"cells": [by_tier.get(tier, (None, None)) for tier in Tier], "standing": rows and standing(rows)}

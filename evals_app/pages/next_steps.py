@@ -96,11 +96,9 @@ def _for_findings(study: Study, result: Json) -> Iterator[Step]:
     if result["compared"] and not result["candidate"]["pass_rate"]:
         yield Step("A candidate that passes nothing never gets a good verdict.", "See why it fails", failures)
     if any(each["is_blocking"] and each["limit_state"] == "unchecked" for each in result.get("measures", ())):
-        more = (
-            {}
-            if has_tolerance(study)
-            else {"repeat": min(max(2 * study.options["repeat"], DEFAULT_REPEAT), MAX_REPEAT)}
-        )
+        more = {}
+        if not has_tolerance(study):
+            more["repeat"] = min(max(2 * study.options["repeat"], DEFAULT_REPEAT), MAX_REPEAT)
         yield Step(
             "A limit needs known figures on both sides, and enough trials. Change it, or leave it out.",
             "Set up the comparison again",
@@ -149,6 +147,8 @@ def _as_typed(study: Study, name: str) -> str:
     label: str = side["label"]
     if label == PINNED or (side["is_live"] and is_side(label) and label != "last"):
         return label
-    if not side["is_live"] or side.get("source_run_ids"):
-        return str((side.get("source_run_ids") or [getattr(study, f"{name}_run_id")])[0])
+    if side.get("source_run_ids"):
+        return str(side["source_run_ids"][0])
+    if not side["is_live"]:
+        return str(getattr(study, f"{name}_run_id"))
     return _setup(study, name)

@@ -72,10 +72,11 @@ class RubricPage(Page):
         if not rubrics:
             return self.show("rubrics/none.html", run=self.run, packs=packs)
         answers = labelled_answers(rubrics)
-        wrong = [_disagreements(*each) for each in zip(rubrics, answers, strict=True)]
-        place = (
-            rubrics.index(of_scenario(rubrics, self._scenario)) if self._scenario else wrong.index(max(wrong))
-        )
+        disagreements = [_disagreements(*each) for each in zip(rubrics, answers, strict=True)]
+        if self._scenario:
+            place = rubrics.index(of_scenario(rubrics, self._scenario))
+        else:
+            place = disagreements.index(max(disagreements))
         rubric = rubrics[place]
         chosen = {"pack": rubric.pack_run.pack.agent_id, "scenario": rubric.scenarios[0].id}
         return self.show(
@@ -84,7 +85,7 @@ class RubricPage(Page):
             rubric=rubric,
             chosen=chosen,
             packs=packs,
-            choices=[_choice(*each) for each in zip(rubrics, wrong, strict=True)],
+            choices=[_choice(*each) for each in zip(rubrics, disagreements, strict=True)],
             address=self._address(**chosen),
             draft=self.draft,
             answer_count=len(answers[place]),
@@ -99,23 +100,20 @@ class RubricPage(Page):
         shown, based_on = rubric.start, rubric.based_on
         if self.draft:
             shown = Rubric.model_validate(self.draft.rubric)
-            based_on = based_on if _is_saved(rubric, shown) else self.draft.based_on
+            if not _is_saved(rubric, shown):
+                based_on = self.draft.based_on
         is_returned = self.typed.get("action") in ("try", "save", "save_for_all")
         values = dict(self.typed) if is_returned else values_of(shown) | {"based_on": based_on}
         if isinstance(self._held_back, RubricChanged):
             # Its sender now sees the pack's rubric, so a second save replaces that.
             values["based_on"] = rubric.based_on
         criteria = criterion_rows(values)
-        case = rubric.frozen.pack.cases_of(rubric.scenarios[0])[0]
-        inputs = [f"{{{name}}}" for name in case.inputs if name != "topic"][:MOST_INPUTS_NAMED]
         return {
             "values": values,
             "criteria": criteria,
             "can_add": len(criteria) < MAX_CRITERIA,
             "cannot_fail": not (is_returned or shown.can_fail),
-            "inputs_help": f"Each case fills in its inputs: {clip(', '.join(inputs), 200)}."
-            if inputs
-            else "",
+            "inputs_help": _inputs_help(rubric),
             "models": self.model_choices(),
             "has_changed": isinstance(self._held_back, RubricChanged),
             "shared": self._held_back if isinstance(self._held_back, RubricShared) else None,
@@ -133,24 +131,20 @@ class RubricPage(Page):
 
     def _next_step(self, rubric: RunRubric) -> Json:
         """What follows once the pack has another rubric than the run."""
-        stored, now = rubric.pack_run.pack, rubric.in_pack.rubric
+        in_pack = rubric.in_pack.rubric
+        if in_pack is None:
+            return {"is_saved": False}
         draft = Rubric.model_validate(self.draft.rubric) if self.draft else None
         is_saved = bool(draft and _is_saved(rubric, draft))
-        # A judge that the whole run was given would win over the one that its rubric named all along.
-        is_overruled = (
-            is_saved and draft and draft.model != rubric.judge and now and now.model == rubric.rubric.model
-        )
-        if not (is_overruled or (now and now != rubric.rubric)):
+        if draft and is_saved and draft.model != rubric.judge and in_pack.model == rubric.rubric.model:
+            # The run was given a judge in place of the one that its rubric names. A plain regrade would keep it.
+            return {"is_saved": True, "needs_regrade": True, "regrade_judge": draft.model}
+        if in_pack == rubric.rubric:
             return {"is_saved": is_saved}
-        regrades = self.run.regrades.filter(purpose=Run.Purpose.REGRADE, pack_runs__version=stored.current_id)
-        return {
-            "is_saved": is_saved,
-            "needs_regrade": True,
-            "regrade": None
-            if is_overruled
-            else regrades.exclude(status=Run.Status.CANCELLED).order_by("created_at").last(),
-            "regrade_judge": draft.model if draft and is_overruled else "",
-        }
+        version = rubric.pack_run.pack.current_id
+        regrades = self.run.regrades.filter(purpose=Run.Purpose.REGRADE, pack_runs__version=version)
+        latest = regrades.exclude(status=Run.Status.CANCELLED).order_by("created_at").last()
+        return {"is_saved": is_saved, "needs_regrade": True, "regrade": latest}
 
     def do_try(self, run_id: str) -> HttpResponse:
         rubric = self._rubric_of_form()
@@ -173,11 +167,9 @@ class RubricPage(Page):
         except (RubricChanged, RubricShared) as error:
             self._held_back = error
             return self.get(self.request, run_id)
-        message = (
-            f"Saved to {clip(', '.join(saved.files), 200)}."
-            if saved.files
-            else "The pack has this rubric already."
-        )
+        message = "The pack has this rubric already."
+        if saved.files:
+            message = f"Saved to {clip(', '.join(saved.files), 200)}."
         if saved.detached_files:
             names = clip(", ".join(saved.detached_files), 120)
             message += f" The text is now in the pack itself, because {names} lies outside it and cannot be changed here."
@@ -199,6 +191,14 @@ class RubricPage(Page):
 
 def _is_saved(rubric: RunRubric, draft: Rubric) -> bool:
     return rubric.in_pack.rubric is not None and is_same(as_written(rubric, draft), rubric.in_pack.rubric)
+
+
+def _inputs_help(rubric: RunRubric) -> str:
+    case = rubric.frozen.pack.cases_of(rubric.scenarios[0])[0]
+    inputs = [f"{{{name}}}" for name in case.inputs if name != "topic"][:MOST_INPUTS_NAMED]
+    if not inputs:
+        return ""
+    return f"Each case fills in its inputs: {clip(', '.join(inputs), 200)}."
 
 
 def _disagreements(rubric: RunRubric, answers: list[LabelledAnswer]) -> int:

@@ -1,3 +1,5 @@
+"""The list of runs, the form that starts one, and a run's own page."""
+
 from collections.abc import Iterable, Iterator
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -109,6 +111,7 @@ class OneRun(Page):
         # A single mean stands among the run's facts, since a card of its own would push the trials down.
         has_one_mean = len(pack_runs) == 1 and sum(len(tiles.shown) for _, tiles in means) == 1
         is_unfinished = not run.is_active and run.passed + run.failed < run.trial_count
+        has_local_model = any(each.model.startswith("local/") for each in pack_runs)
         return {
             "has_summary": True,
             "pack_runs": pack_runs,
@@ -122,9 +125,7 @@ class OneRun(Page):
             "floors": list(_floor_notices(stopped)),
             "error_codes": error_codes(run) if shows_remedies and not run.is_history else [],
             "waiting": WaitingReasons(self.org_id).of(run),
-            "is_loading": run.is_active
-            and not run.done
-            and any(p.model.startswith("local/") for p in pack_runs),
+            "is_loading": run.is_active and not run.done and has_local_model,
             "is_unfinished": is_unfinished,
             "is_for_study": is_for_study(run),
             "can_retry": is_unfinished and not (run.is_history or run.is_health_check or is_for_study(run)),

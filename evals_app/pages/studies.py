@@ -11,11 +11,7 @@ from evals_app.pages.next_steps import form_like, next_steps
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.schedule_wording import settings_in_words
 from evals_app.pages.study_page import StudyPage
-from evals_app.reports.comparisons import (
-    figures,
-    is_worse_on_passes,
-    remarks,
-)
+from evals_app.reports.comparisons import figures, is_worse_on_passes, remarks
 from evals_app.reports.downloads import ReportFormat, comparison_download
 from evals_app.reports.explanations import cause_groups, evidence_in_words
 from evals_app.runs.changes.between import changes_between
@@ -58,7 +54,7 @@ def progress_context(study: Study) -> Json:
     }
 
 
-def _marked(changes: list[Json]) -> list[Json]:
+def _with_diffs(changes: list[Json]) -> list[Json]:
     return [
         change | {"sides": side_by_side(change["before"] or "", change["after"] or "")}
         for change in changes[:CHANGES_SHOWN]
@@ -119,11 +115,11 @@ class _Explainable(StudyPage):
         ).order_by("-pk")
         scenarios = self.study.options["scenarios"]
         found = [each for each in same[:EXPLANATIONS_READ] if each.options["scenarios"] in ([], scenarios)]
-        return next(filter(_answers, found), found[0] if found else None)
+        return next(filter(_has_or_seeks_cause, found), found[0] if found else None)
 
     def do_explain(self, **names: str) -> HttpResponse:
         explanation = self.explanation
-        if not (explanation and _answers(explanation)):
+        if not (explanation and _has_or_seeks_cause(explanation)):
             explanation = start_study(self._new_explanation(self.typed_limits()))
         return self.done(to=f"/explanations/{explanation.pk}")
 
@@ -150,7 +146,7 @@ class _Explainable(StudyPage):
         return found | {"confirming": found["trials"] * 3 // 2}
 
 
-def _answers(explanation: Study) -> bool:
+def _has_or_seeks_cause(explanation: Study) -> bool:
     """Whether it has found a cause without being cut short, or may yet."""
     return explanation.is_active or bool(explanation.result and not explanation.result["exit_code"])
 
@@ -167,7 +163,7 @@ class OneComparison(_Explainable):
             return comparison_download(study, self.query(ReportFormat))
         if "brief" in request.GET:
             return self.show("studies/brief.html", **progress_context(study))
-        context = progress_context(study) | self.resume_context() | self._explaining()
+        context = progress_context(study) | self.resume_context() | self._explanation_context()
         context |= {
             "labels": [in_console_words(study.sides[name]["label"]) for name in SIDE_NAMES],
             "rules": list(settings_in_words(study.rules)),
@@ -183,9 +179,9 @@ class OneComparison(_Explainable):
             }
         return self.show("studies/comparison.html", **context)
 
-    def _explaining(self) -> Json:
+    def _explanation_context(self) -> Json:
         result, explanation = self.study.result, self.explanation
-        is_answered = bool(explanation and _answers(explanation))
+        is_answered = bool(explanation and _has_or_seeks_cause(explanation))
         has_fallen = result and result["can_explain"] and (is_worse_on_passes(result) or result["suspect"])
         can_explain = bool(has_fallen and not is_answered and self.actor.can("editor"))
         is_asked = "explain" in self.request.GET or self.typed.get("action") == "explain"
@@ -221,12 +217,12 @@ class OneExplanation(_Explainable):
         context = progress_context(self.study)
         if result := self.study.result:
             context["causes"] = [
-                (_marked(group), evidence_in_words(group[0])) for group in cause_groups(result)
+                (_with_diffs(group), evidence_in_words(group[0])) for group in cause_groups(result)
             ]
-            context |= {"changes": _marked(result["changes"]), "remarks": remarks(result)}
-        if not _answers(self.study):
+            context |= {"changes": _with_diffs(result["changes"]), "remarks": remarks(result)}
+        if not _has_or_seeks_cause(self.study):
             other = self.explanation
-            if other and _answers(other):
+            if other and _has_or_seeks_cause(other):
                 context["later"] = other
             elif self.actor.can("editor"):
                 context |= {

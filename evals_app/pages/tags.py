@@ -91,14 +91,10 @@ def history_address(pack: StoredPack, case: str, model: str = "") -> str:
 
 @register.filter
 def latest_bad_trial(row: CaseStats) -> str:
-    return next(
-        (
-            f"/trials/{trial_id(trial)}"
-            for _, trial, outcome in reversed(row.window)
-            if outcome != Outcome.PASS
-        ),
-        "",
-    )
+    for _, trial, outcome in reversed(row.window):
+        if outcome != Outcome.PASS:
+            return f"/trials/{trial_id(trial)}"
+    return ""
 
 
 def packs_using(row: Harness | Agent) -> QuerySet[StoredPack]:

@@ -15,7 +15,7 @@ LEAD_IN_CHARACTERS = 30
 # A text up to this long fits in a row, so it is never cut.
 WHOLE_CHARACTERS = 65
 # An input counts as shown if the excerpt holds this much of it.
-TELLING_CHARACTERS = 20
+SHOWN_CHARACTERS = 20
 _SENTENCE_END = re.compile(r"[.?!] ")
 MOST_INPUTS, INPUT_CHARACTERS = 3, 80
 
@@ -33,7 +33,7 @@ def description_of(case: Case) -> str:
 
 def task_excerpt(index: CaseIndex, position: int) -> TaskExcerpt:
     case, siblings = index.cases[position], index.siblings(position)
-    text = _telling_part(
+    text = _distinct_part(
         _one_line(description_of(case)), [_one_line(description_of(each)) for each in siblings]
     )
     varying = index.varying_inputs(case.scenario)
@@ -43,9 +43,9 @@ def task_excerpt(index: CaseIndex, position: int) -> TaskExcerpt:
     details = []
     for name in names:
         value = _one_line(case.inputs.get(name, ""))
-        if value[:TELLING_CHARACTERS] not in text and name not in ("description", "description_append"):
+        if value[:SHOWN_CHARACTERS] not in text and name not in ("description", "description_append"):
             others = [_one_line(each.inputs.get(name, "")) for each in siblings]
-            details.append((name, clip(_telling_part(value, others), INPUT_CHARACTERS)))
+            details.append((name, clip(_distinct_part(value, others), INPUT_CHARACTERS)))
     details = details[:MOST_INPUTS]
     if turns := case.scenario.turns:
         details.append(("then", clip(_one_line(fill(turns[-1], case.inputs)), INPUT_CHARACTERS)))
@@ -61,7 +61,7 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _telling_part(text: str, others: list[str]) -> str:
+def _distinct_part(text: str, others: list[str]) -> str:
     """The text's start, but without most of a long opening that one of the others has too."""
     openings = [commonprefix([text, other]) for other in others if other != text]  # noqa: RUF071
     shared = max(map(len, openings), default=0)

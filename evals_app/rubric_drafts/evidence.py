@@ -30,9 +30,9 @@ class Evidence(NamedTuple):
 
 
 def _in_a_try(reasons: Reasons) -> Reasons:
-    return (
-        reasons._replace(problem="The try was cancelled.") if reasons.error_code == "cancelled" else reasons
-    )
+    if reasons.error_code == "cancelled":
+        return reasons._replace(problem="The try was cancelled.")
+    return reasons
 
 
 def evidence_of(pairs: Sequence[Pair]) -> list[Evidence]:
@@ -47,9 +47,10 @@ def evidence_of(pairs: Sequence[Pair]) -> list[Evidence]:
         reason, error_code, findings, _ = trials[trial]
         judgement = Findings.from_json(findings).judgement if findings else None
         if verdict is None or judgement is None:
-            # A trial that failed a check has no error code, even if its judge gave no score.
-            problem = reason if error_code or not judgement else judgement.error or ""
-            return Reasons({}, problem, error_code)
+            if judgement and not error_code:
+                # A trial that failed a check has no error code, even if its judge gave no score.
+                reason = judgement.error or ""
+            return Reasons({}, reason, error_code)
         replies = {name: each for name, each in judgement.by_name.items() if criterion in ("", name)}
         return Reasons(replies, "", "")
 

@@ -23,7 +23,7 @@ _OPTIONS_OF_A_TRY = {
 }
 
 
-def admitted(actor: Actor, rubric: RunRubric, draft: Rubric) -> Rubric:
+def admit_draft(actor: Actor, rubric: RunRubric, draft: Rubric) -> Rubric:
     """The draft, if the caller may use its judge. A model that was given by its id gets its name."""
     if not draft.model:
         raise UserError("This run had no judge. Name one, as provider/name.", field="judge_model")

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.packs.pack import Pack, Rubric
-from evals_app.rubric_drafts.judges import admitted, judged_plan
+from evals_app.rubric_drafts.judges import admit_draft, judged_plan
 from evals_app.rubric_drafts.placement import RubricEdit
 from evals_app.rubric_drafts.run_rubrics import RunRubric
 from evals_app.stored_packs.edits import lock_for_edit, save_edit
@@ -59,7 +59,7 @@ def save_rubric(
     old, revision = rubric.in_pack.rubric, latest_revision(stored)
     if old is None or revision is None:
         raise Conflict(rubric.in_pack.obstacle or why_no_files(stored))
-    draft = admitted(actor, rubric, draft)
+    draft = admit_draft(actor, rubric, draft)
     new = as_written(rubric, draft)
     if is_same(new, old):
         return Saved(_record(actor, rubric, draft, revision.number), [], [])

@@ -14,7 +14,7 @@ from evals_app.packs.pack import Pack, Rubric, Scenario
 from evals_app.packs.written import placeholders_in
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.rubric_drafts.answers import LabelledAnswer, labelled_answers
-from evals_app.rubric_drafts.judges import admitted, judged_plan
+from evals_app.rubric_drafts.judges import admit_draft, judged_plan
 from evals_app.rubric_drafts.run_rubrics import RunRubric
 from evals_app.runs.create import create_run
 from evals_app.runs.kept_verdicts import KeptVerdicts
@@ -48,7 +48,7 @@ def start_try(
     """Returns the draft, and whether it is new: a request with a `key` that was seen before starts nothing."""
     refuse_history(rubric.run)
     refuse_health_check(rubric.run, "tried with another rubric")
-    draft = admitted(actor, rubric, draft)
+    draft = admit_draft(actor, rubric, draft)
 
     def start(request_fields: Json) -> Run:
         answers, plan = _plan(actor, rubric, draft)

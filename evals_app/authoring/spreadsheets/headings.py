@@ -52,7 +52,7 @@ def guess_roles(columns: Mapping[str, list[str]]) -> Roles:
     texts = [heading for heading in filled if _ABOUT_WORDS.isdisjoint(_words(heading))] or filled
     answer = _best(texts, _ANSWER_WORDS[:2]) if len(filled) > 1 else ""
     others = [each for each in texts if each != answer] or [each for each in filled if each != answer]
-    question = _best(others, _QUESTION_WORDS) or max(others, key=lambda each: _likeness(columns[each]))
+    question = _best(others, _QUESTION_WORDS) or max(others, key=lambda each: _question_score(columns[each]))
     label = _best([heading for heading in names if heading not in (question, answer)], _NAME_WORDS)
     rest = [heading for heading in texts if heading not in (question, label)]
     answer = answer or _best(rest, _ANSWER_WORDS)
@@ -86,6 +86,6 @@ def _could_name_rows(cells: list[str]) -> bool:
     return len(set(names)) > 0.8 * len(cells) and all(len(name) <= _LONGEST_NAME for name in names)
 
 
-def _likeness(cells: list[str]) -> tuple[int, int]:
+def _question_score(cells: list[str]) -> tuple[int, int]:
     """How much these cells look like questions."""
     return sum(cell.rstrip().endswith(("?", "\uff1f")) for cell in cells), sum(map(len, cells))

@@ -100,11 +100,8 @@ class NewTable:
         choices, refuse = self.choices, self.cases.refuse
         if choices.question not in self.table.columns:
             refuse("Choose the column that holds the question.", "question")
-        for field, headings in {
-            "answer": [choices.answer],
-            "label": [choices.label],
-            "context": choices.context,
-        }.items():
+        optional = {"answer": [choices.answer], "label": [choices.label], "context": choices.context}
+        for field, headings in optional.items():
             for heading in set(headings) - {"", *self.table.columns}:
                 refuse(f"The table has no column {quoted(heading)}. Choose another.", field)
         if choices.answer and choices.answer in (choices.question, *choices.context):
@@ -137,14 +134,14 @@ class NewTable:
         }
         sources = {column: heading for column, heading in roles.items() if heading}
         # The manifest's checks may need a column. Its defaults could send one to the agent.
-        awaited = (
+        needed = (
             placeholders_of(self._pack.manifest)
             - placeholders_of(self._pack.defaults)
             - {*_RESERVED, *sources}
         )
-        awaited_by_plain_form = {plain_form(name): name for name in awaited}
+        needed_by_plain_form = {plain_form(name): name for name in needed}
         for heading in self.table.columns:
-            if name := awaited_by_plain_form.pop(plain_form(heading), None):
+            if name := needed_by_plain_form.pop(plain_form(heading), None):
                 sources[name] = heading
             elif heading not in roles.values():
                 sources[unused_column(heading, sources)] = heading

@@ -73,20 +73,20 @@ class Replacement:
                 "No column names the rows, so the cases are numbered. A row that moves gets the history of its new place."
             )
         self.cases.note_repeats(stored.asked)
-        if is_workbook(stored.path) and not self._can_stand:
+        if is_workbook(stored.path) and not self._keeps_upload:
             self.cases.notes.append(
                 "The workbook is written anew, so it loses its formatting and any other sheets."
             )
 
     @cached_property
     def content(self) -> bytes:
-        if self._can_stand:
+        if self._keeps_upload:
             return self.upload.content
         rows = [row.cells for row in self.cases.rows]
         return table_bytes(self.stored.path, list(rows[0]), rows)
 
     @cached_property
-    def _can_stand(self) -> bool:
+    def _keeps_upload(self) -> bool:
         """Whether the upload can be stored as it is, with its layout and formatting."""
         if suffix_of(self.upload.file_name) != suffix_of(self.stored.path):
             return False
@@ -137,11 +137,11 @@ class Replacement:
     def _add_new_columns(self) -> None:
         stored = self.stored
         for heading in [each for each in self.upload.columns if each not in self.sources.values()]:
-            # A table that cannot be read has no columns to match, and a placeholder may await a new one.
-            is_awaited = (
+            # A table that cannot be read has no columns to match, and a placeholder may need a new one.
+            is_needed = (
                 stored.names.input_name(heading) in stored.placeholders and heading not in self.sources
             )
-            if stored.table.fault or is_awaited:
+            if stored.table.fault or is_needed:
                 self.sources[heading] = heading
             else:
                 self.sources[unused_column(heading, self.sources)] = heading
