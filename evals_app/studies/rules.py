@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from evals_app.packs.fields import Name
-from harnesses_app.lib.text import quoted
+from harnesses_app.lib.text import clip, quoted
 
 SMALLEST_TOLERANCE, LARGEST_TOLERANCE = 0.005, 0.5
 LARGEST_INCREASE = 1000
@@ -25,7 +25,8 @@ def read_share(written: Any) -> float:
     if isinstance(number, bool) or not isinstance(number, int | float) or not number >= 0:
         raise ValueError(f"write a share such as 10% or 0.1, not {quoted(str(written), 40)}")
     if number >= 1:
-        raise ValueError(f"write {number:g}% with its sign, or a share below 1 such as 0.1")
+        shown = match[1] if match else clip(str(written), 40)
+        raise ValueError(f"write {shown}% with its sign, or a share below 1 such as 0.1")
     return float(number)
 
 
@@ -46,10 +47,10 @@ def read_score_drop(written: Any) -> float:
 def read_increase(written: Any) -> float:
     """In JSON, a number of 1 or more can only be a ratio, as 1.5 is for 150%."""
     is_number = isinstance(written, int | float) and not isinstance(written, bool)
-    increase = float(written) if is_number and written >= 1 else read_share(written)
+    increase = written if is_number and written >= 1 else read_share(written)
     if increase > LARGEST_INCREASE:
         raise ValueError(f"must be at most {LARGEST_INCREASE:,.0%}")
-    return increase
+    return float(increase)
 
 
 def read_named_score_drop(text: str) -> tuple[str, float]:

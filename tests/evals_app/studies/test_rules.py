@@ -58,8 +58,8 @@ def test_a_share_is_a_percentage_or_a_fraction(written, read):
     "written",
     [
         *({"tolerance": value} for value in ("10", 10, "0%", "51%", "-1%", "nan", float("nan"), True, "ten")),
-        *({"max_cost_increase": value} for value in ("20", -0.1, float("inf"))),
-        *({"max_score_drop": value} for value in ("100%", 1, {"tone": None}, [0.1])),
+        *({"max_cost_increase": value} for value in ("20", -0.1, float("inf"), 10**400)),
+        *({"max_score_drop": value} for value in ("100%", 1, 10**400, {"tone": None}, [0.1])),
     ],
 )
 def test_a_share_that_is_unclear_or_could_check_nothing_is_refused(written):
