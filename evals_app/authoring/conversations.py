@@ -11,6 +11,7 @@ from evals_app.models import Label, Trial
 from evals_app.packs.from_session import scenario_from
 from evals_app.packs.from_trace import scenario_from_record
 from evals_app.packs.from_trial import TrialRecord, scenario_from_trial
+from evals_app.packs.limits import MAX_RECORDED_MESSAGES
 from evals_app.packs.new_scenarios import NewFiles, NewScenario
 from evals_app.packs.trace_files import UnchosenTrace, read_record
 from evals_app.packs.written_packs import WrittenPack, plain_name
@@ -24,7 +25,6 @@ from harnesses_app.runtime.messages import Message
 from harnesses_app.sessions.event_log import events_of
 from harnesses_app.sessions.lifecycle import session_layers
 
-MOST_MESSAGES = 5000
 PASTED = "Pasted text"
 
 
@@ -68,10 +68,10 @@ class Chat:
         completed = events.filter(type="turn.completed").values("turn_id")
         # In the order that the agent read them, since a message can be sent while the turn before it runs.
         kept = events.filter(type__in=MESSAGE_EVENTS, turn_id__in=completed).order_by("position")
-        messages = [message_of(event.type, event.data, None) for event in kept[: MOST_MESSAGES + 1]]
-        if len(messages) > MOST_MESSAGES:
+        messages = [message_of(event.type, event.data, None) for event in kept[: MAX_RECORDED_MESSAGES + 1]]
+        if len(messages) > MAX_RECORDED_MESSAGES:
             raise UserError(
-                f"The conversation is over the limit of {MOST_MESSAGES:,} messages and tool results."
+                f"The conversation is over the limit of {MAX_RECORDED_MESSAGES:,} messages and tool results."
             )
         layers = session_layers(session)
         tools = {tool.name: tool for layer in layers for tool in layer.tools}

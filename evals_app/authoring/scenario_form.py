@@ -104,10 +104,6 @@ class ScenarioForm:
         self.others.sort(key=lambda control: not control.text)
         known = schema.ScenarioFile.model_fields
         self.keys_not_shown = [key for key in self.data if key not in known]
-        if len(self.controls) > MAX_CONTROLS:
-            raise UneditableYaml(
-                f"This scenario has over {MAX_CONTROLS:,} settings, which is too many for the form."
-            )
 
     @property
     def has_others(self) -> bool:
@@ -133,6 +129,10 @@ class ScenarioForm:
         control = control_for(location, described, self.value_at(location), label, kind)
         control.help = _HELP.get(location, control.help)
         self.controls[location] = control
+        if len(self.controls) > MAX_CONTROLS:
+            raise UneditableYaml(
+                f"This scenario has over {MAX_CONTROLS:,} settings, which is too many for the form."
+            )
         return control
 
     def _part(self, location: Location, shape: type, title: str = "") -> Part:

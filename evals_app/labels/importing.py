@@ -18,7 +18,7 @@ from evals_app.packs.limits import MAX_COLUMNS, MIB
 from evals_app.packs.problems import Problems, listing
 from evals_app.packs.table_files import table_rows
 from evals_app.packs.table_writing import cell_text
-from evals_app.packs.tables import BadTable, Header, Record, Row, find_header
+from evals_app.packs.tables import BadTable, Header, Record, Row, check_size, find_header
 from evals_app.runs.store import lock_run
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import UserError, plain_form
@@ -104,6 +104,7 @@ def _renamed(rows: Sequence[Row]) -> list[Row]:
         if len(names) == MAX_COLUMNS:
             raise BadTable(None, f"the table is over the limit of {MAX_COLUMNS:,} columns. Remove some.")
         names[heading] = own or plain_form(from_text_cell(heading))
+    check_size(None, rows=len(rows), cells=len(rows) * len(names))
     return [
         Row(
             row.line,

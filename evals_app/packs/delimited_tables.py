@@ -1,14 +1,13 @@
 """The rows of a CSV or TSV table, as spreadsheets and scripts save it."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 
 from evals_app.packs.limits import MAX_COLUMNS, MAX_TEXT_BYTES
 from evals_app.packs.markdown_tables import is_rule
 from evals_app.packs.tables import BadTable, FindHeader, Record, Row, Warn, is_blank, named_rows, names_in
-from harnesses_app.lib.text import quoted
+from harnesses_app.lib.text import lines_of, quoted
 
 _DELIMITERS = ",;\t|"
 _NAMED_DELIMITER = re.compile(r'"?sep=(.)"?[^\w\n]*\n', re.IGNORECASE)
@@ -87,7 +86,7 @@ def _joined_rows_warning(line: int, cells: list[str]) -> str:
 
 def _records(text: str, delimiter: str, **dialect: bool) -> Iterator[Record]:
     """Yield each record that is not blank, with the number of the line that it starts on."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, **dialect)  # type: ignore[arg-type]
+    reader = csv.reader(lines_of(text), delimiter=delimiter, **dialect)  # type: ignore[arg-type]
     line = 1
     try:
         for cells in reader:

@@ -7,14 +7,20 @@ from typing import Any
 from pydantic import ValidationError
 
 from evals_app.packs.from_session import image_fixtures, judged_against, recorded_cases
-from evals_app.packs.limits import MAX_HISTORY_MESSAGES, MAX_STAND_INS, MAX_YAML_BYTES, MIB
+from evals_app.packs.limits import (
+    MAX_HISTORY_MESSAGES,
+    MAX_RECORDED_MESSAGES,
+    MAX_STAND_INS,
+    MAX_YAML_BYTES,
+    MIB,
+)
 from evals_app.packs.new_scenarios import BRACE, Literals, NewFiles, NewScenario
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.tool_schema import StandInEntry
 from evals_app.packs.trace_files import RecordedConversation, read_trace_file
 from evals_app.packs.yaml_reader import parse_yaml
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, clip, counted, quoted
+from harnesses_app.lib.text import Json, clip, counted, quoted, strings_in
 from harnesses_app.runtime.chat_format import chat_message
 from harnesses_app.runtime.messages import Message
 
@@ -40,6 +46,9 @@ def scenario_from_record(
     recorded: RecordedConversation, name: str, files: NewFiles | None = None, *, is_answer_right: bool = False
 ) -> NewScenario:
     """Messages call the record by `name`. Without `files`, the scenario has no images. Raises UserError."""
+    if len(recorded.messages) > MAX_RECORDED_MESSAGES:
+        limit = f"{MAX_RECORDED_MESSAGES:,} messages and tool results"
+        raise UserError(f"{name}: the conversation is over the limit of {limit}. Remove the oldest.")
     notes = list(recorded.notes)
     messages = _sendable(recorded.messages, notes)
     last = max((index for index, message in enumerate(messages) if message.role == "user"), default=None)
@@ -74,7 +83,7 @@ def scenario_from_record(
     if is_answer_right and not answer:
         notes.append("the conversation does not end with an answer, so there is none to compare with.")
     scenario = NewScenario(fields, notes, _COMMENTS)
-    _check_size(scenario.text, name)
+    _check_size(scenario, name)
     return scenario
 
 
@@ -195,9 +204,12 @@ def _is_valid(tool: Json) -> bool:
     return True
 
 
-def _check_size(text: str, name: str) -> None:
+def _check_size(scenario: NewScenario, name: str) -> None:
     problems = Problems()
-    if len(text.encode()) > MAX_YAML_BYTES:
+    # Writing YAML is slow, so texts that cannot fit are not written.
+    can_fit = sum(map(len, strings_in(scenario.fields))) <= MAX_YAML_BYTES
+    text = scenario.text if can_fit else ""
+    if not can_fit or len(text.encode()) > MAX_YAML_BYTES:
         fault = f"it is over the limit of {MAX_YAML_BYTES // MIB} MiB."
     elif parse_yaml(text, Path(name), problems) is None:
         fault = problems.errors[0].message

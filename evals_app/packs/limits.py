@@ -24,6 +24,8 @@ MAX_STAND_INS = 128
 MAX_STAND_IN_CASES = 1000
 MAX_TAGS = 100
 MAX_COLUMNS = 1000
+# A short row is filled out to the width of the header, so a small file can hold a large table.
+MAX_TABLE_CELLS = 10_000_000
 # These four count all that is read of a workbook, on all its sheets.
 MAX_WORKBOOK_BYTES = 64 * MIB
 MAX_WORKBOOK_CELLS = 500_000
@@ -35,4 +37,6 @@ MAX_NAME = 200
 MAX_TIMEOUT_S = 86_400
 MAX_CRITERIA = 20
 MAX_HISTORY_MESSAGES = 2000
+# In a chat or a trace that is made into a case, with its tool results.
+MAX_RECORDED_MESSAGES = 5000
 MAX_IMAGES = 20

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
+
+from harnesses_app.lib.text import lines_of
 
 _OPENING_FENCE = re.compile(r"\s*(`{3,}|~{3,})[\w -]*")
 # A fence further down than this belongs to a cell.
@@ -14,10 +17,10 @@ def without_fence(text: str, is_table_line: Callable[[str], bool], warn: Callabl
 
     A fence counts only if no line above it is one that `is_table_line` accepts.
     """
-    lines = text.split("\n")
-    for start, line in enumerate(lines[:_LINES_SEARCHED]):
+    first_lines = [line.removesuffix("\n") for line in islice(lines_of(text), _LINES_SEARCHED)]
+    for start, line in enumerate(first_lines):
         if opening := _OPENING_FENCE.fullmatch(line):
-            return _inside_fence(lines, start, opening[1], warn)
+            return _inside_fence(text.split("\n"), start, opening[1], warn)
         if is_table_line(line):
             break
     return text

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice
 from pathlib import PurePath
 from typing import Protocol
 
 from evals_app.packs.delimited_tables import delimited_rows
 from evals_app.packs.files import NOT_UTF8
 from evals_app.packs.json_tables import json_rows
-from evals_app.packs.limits import MAX_VARIANTS
 from evals_app.packs.markdown_tables import without_fence
-from evals_app.packs.tables import BadTable, Header, Record, Row, Warn
+from evals_app.packs.tables import BadTable, Header, Record, Row, Warn, check_size
 from harnesses_app.lib.decoding import decode_text
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -49,9 +47,11 @@ def table_rows(file_name: str, content: bytes, headings: Headings, warn: Warn) -
 
 def counted_rows(found: Iterable[Row]) -> list[Row]:
     """Raises BadTable if there are none, or too many."""
-    rows = list(islice(found, MAX_VARIANTS + 1))
-    if len(rows) > MAX_VARIANTS:
-        raise BadTable(rows[-1].line, f"the table is over the limit of {MAX_VARIANTS:,} rows. Split it.")
+    rows, cells = [], 0
+    for row in found:
+        rows.append(row)
+        cells += len(row.cells)
+        check_size(row.line, rows=len(rows), cells=cells)
     if not rows:
         raise BadTable(
             1, "the table has no rows of data. Add one for each case, below the names of the inputs."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from evals_app.packs.limits import MAX_COLUMNS
+from evals_app.packs.limits import MAX_COLUMNS, MAX_TABLE_CELLS, MAX_VARIANTS
 from harnesses_app.lib.text import quoted
 
 _ROWS_SEARCHED_FOR_HEADER = 20
@@ -92,24 +92,40 @@ def guess_header(records: Iterable[Record], is_usual: Callable[[str], bool]) -> 
 def named_rows(records: Iterable[Record], header_line: int, warn: Warn, *, unit: str) -> Iterator[Row]:
     """Name the cells of the records below the header. Messages call a record a `unit`: a line or a row."""
     header: list[str] = []
+    # The numbers of the columns without a name that have not been warned of yet.
+    unnamed: list[int] = []
+    repeats = 0
     for line, cells in records:
         if line < header_line:
             warn(line, f"this {unit} is left out, because the header is on {unit} {header_line}.")
         elif line == header_line:
             header = _distinct(line, names_in(cells))
+            unnamed = [number for number, name in enumerate(header, 1) if not name]
         elif names_in(cells) == header:
+            repeats += 1
+            check_size(line, rows=repeats)
             warn(line, f"this {unit} repeats the header, and is left out.")
         else:
-            yield _row(line, header, cells, header_line, warn)
+            row = _row(line, header, cells, warn)
+            for number in [each for each in unnamed if each <= len(cells) and cells[each - 1].strip()]:
+                warn(header_line, f"column {number} has no name, so it is left out.")
+                unnamed.remove(number)
+            yield row
 
 
-def _row(line: int, header: list[str], cells: list[str], header_line: int, warn: Warn) -> Row:
+def check_size(line: int | None, *, rows: int, cells: int = 0) -> None:
+    """Raises BadTable."""
+    if rows > MAX_VARIANTS:
+        raise BadTable(line, f"the table is over the limit of {MAX_VARIANTS:,} rows. Split it.")
+    if cells > MAX_TABLE_CELLS:
+        limit = f"{MAX_TABLE_CELLS:,} cells, counting blank ones"
+        raise BadTable(line, f"the table is over the limit of {limit}. Remove some columns.")
+
+
+def _row(line: int, header: list[str], cells: list[str], warn: Warn) -> Row:
     if any(header[len(cells) :]):
         warn(line, f"this row has {len(cells)} of the header's {len(header)} cells. The rest count as blank.")
-    pairs = list(zip(header, [*cells, *[""] * len(header)], strict=False))
-    for number, (name, cell) in enumerate(pairs, 1):
-        if not name and cell.strip():
-            warn(header_line, f"column {number} has no name, so it is left out.")
+    pairs = zip(header, [*cells, *[""] * len(header)], strict=False)
     return Row(line, {name: cell for name, cell in pairs if name})
 
 

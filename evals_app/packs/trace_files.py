@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,18 @@ from evals_app.packs.limits import MIB
 from evals_app.packs.plain_chats import read_plain_chat
 from evals_app.packs.problems import Problems, shown
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, parse_reply_json, quoted
+from harnesses_app.lib.text import MAX_JSON_VALUES, Json, has_too_many_values, parse_reply_json, quoted
 from harnesses_app.runtime.chat_format import ChatFormatError, read_chat
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.traces.otlp import is_otlp, read_otlp
 from harnesses_app.runtime.traces.span_messages import input_messages, offered_tools, output_messages
-from harnesses_app.runtime.traces.spans import Span
+from harnesses_app.runtime.traces.spans import MAX_SPANS, Span
 from harnesses_app.runtime.traces.steps import kind_of, steps_of
 from harnesses_app.runtime.traces.work import IncompleteTrace, work_of
 
 MAX_TRACE_BYTES = 64 * MIB
+# Of plain text or JSON Lines, or items of a JSON list.
+MAX_TRACE_LINES = 100_000
 _VALUE_START = re.compile(r"\S")
 _ITEM_START = re.compile(r"[^\s,\]]")
 _JSON_START = re.compile(r'\s*(\{|\[\s*[]{"])')
@@ -74,19 +77,35 @@ def read_record(text: str, name: str, trace_id: str | None = None) -> RecordedCo
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
     notes: list[str] = []
-    if not _JSON_START.match(text) and (messages := read_plain_chat(text, notes)):
-        _refuse_trace_id(trace_id, name)
-        return RecordedConversation(messages, [], notes=notes)
-    values = list(_json_values(text, name, _VALUE_START))
+    if not _JSON_START.match(text):
+        if text.count("\n") > MAX_TRACE_LINES:
+            raise _over_limit(name, f"{MAX_TRACE_LINES:,} lines")
+        if messages := read_plain_chat(text, notes):
+            _refuse_trace_id(trace_id, name)
+            return RecordedConversation(messages, [], notes=notes)
+    if has_too_many_values(text):
+        raise _over_limit(name, f"{MAX_JSON_VALUES:,} JSON values")
+    values = _counted(_json_values(text, name, _VALUE_START), name)
     if not values:
         raise UserError(f"{name}: the file is empty. {_FORMATS}")
     if len(values) == 1 and isinstance(values[0][1], list):
         # The list is read again item by item, so that each has its own line.
-        values = list(_json_values(text.replace("[", " ", 1), name, _ITEM_START))
+        values = _counted(_json_values(text.replace("[", " ", 1), name, _ITEM_START), name)
     if any(is_otlp(value) for _, value in values):
         return _from_spans(_chosen_trace(_traces(values, name), trace_id, name), name)
     _refuse_trace_id(trace_id, name)
     return _from_messages(values, name)
+
+
+def _over_limit(name: str, limit: str) -> UserError:
+    return UserError(f"{name}: it is over the limit of {limit}. Keep only the conversation that you need.")
+
+
+def _counted(found: Iterator[tuple[int, Any]], name: str) -> list[tuple[int, Any]]:
+    values = list(islice(found, MAX_TRACE_LINES + 1))
+    if len(values) > MAX_TRACE_LINES:
+        raise _over_limit(name, f"{MAX_TRACE_LINES:,} lines or list items")
+    return values
 
 
 def _refuse_trace_id(trace_id: str | None, name: str) -> None:
@@ -169,13 +188,16 @@ def _last_said(messages: list[Message]) -> str:
 
 
 def _from_spans(spans: list[Span], name: str) -> RecordedConversation:
+    if len(spans) > MAX_SPANS:
+        raise _over_limit(name, f"{MAX_SPANS:,} spans in one trace")
+    by_id = {span.id: span for span in spans}
     models, tools = steps_of(spans)
     # A call that failed has no step, but its input is as good as any.
     failed = [span for span in spans if span.error is not None and kind_of(span) == "model"]
     asked = [
         (span, messages)
         for span in [*(step.span for step in models), *failed]
-        if not _is_inside_tool(span, spans) and (messages := input_messages(span))
+        if not _is_inside_tool(span, by_id) and (messages := input_messages(span))
     ]
     if not asked:
         raise UserError(
@@ -198,11 +220,12 @@ def _from_spans(spans: list[Span], name: str) -> RecordedConversation:
     return RecordedConversation(messages, offered_tools(span), results, notes, output_messages(span) or [])
 
 
-def _is_inside_tool(span: Span, spans: list[Span]) -> bool:
-    by_id = {each.id: each for each in spans}
-    # Removing each parent ends the walk even if a damaged file has a circle.
-    while parent := by_id.pop(span.parent_id or "", None):
+def _is_inside_tool(span: Span, by_id: dict[str, Span]) -> bool:
+    # A damaged file may have a circle of parents.
+    seen = set()
+    while (parent := by_id.get(span.parent_id or "")) and parent.id not in seen:
         if kind_of(parent) == "tool":
             return True
+        seen.add(parent.id)
         span = parent
     return False

@@ -1,6 +1,5 @@
 """Reading request bodies."""
 
-import re
 from typing import IO, Any
 
 from rest_framework.negotiation import DefaultContentNegotiation
@@ -9,11 +8,9 @@ from rest_framework.request import Request
 
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import is_deeper_than, parse_json
+from harnesses_app.lib.text import MAX_JSON_VALUES, has_too_many_values, is_deeper_than, parse_json
 
 MAX_JSON_DEPTH = 64
-MAX_JSON_VALUES = 2_000_000
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 class JsonParser(BaseParser):
@@ -22,7 +19,7 @@ class JsonParser(BaseParser):
     def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
         try:
             text = decode_text(stream.read()).text
-            if _has_too_many_values(text):
+            if has_too_many_values(text):
                 raise UserError(
                     f"The body is over the limit of {MAX_JSON_VALUES:,} values. Send less at a time."
                 )
@@ -32,14 +29,6 @@ class JsonParser(BaseParser):
         if is_deeper_than(value, MAX_JSON_DEPTH):
             raise UserError(f"The body nests deeper than the limit of {MAX_JSON_DEPTH} levels.")
         return value
-
-
-def _has_too_many_values(text: str) -> bool:
-    """Before parsing, because each `[],` of three bytes would take about thirty times that."""
-    if sum(map(text.count, ",]}")) <= MAX_JSON_VALUES:
-        return False
-    structure, strings = _STRING.subn("", text, count=MAX_JSON_VALUES)
-    return strings == MAX_JSON_VALUES or sum(map(structure.count, ",]}")) > MAX_JSON_VALUES
 
 
 class AnyAccept(DefaultContentNegotiation):

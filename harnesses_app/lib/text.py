@@ -3,12 +3,15 @@
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 Json = dict[str, Any]
 
 MAX_REPLY_DEPTH = 100
+MAX_JSON_VALUES = 2_000_000
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -81,6 +84,14 @@ def parse_reply_json(text: str) -> Any:
     return value
 
 
+def has_too_many_values(text: str) -> bool:
+    """Ask this of JSON before parsing it, because each `[],` of three bytes would take about thirty times that."""
+    if sum(map(text.count, ",]}")) <= MAX_JSON_VALUES:
+        return False
+    structure, strings = _STRING.subn("", text, count=MAX_JSON_VALUES)
+    return strings == MAX_JSON_VALUES or sum(map(structure.count, ",]}")) > MAX_JSON_VALUES
+
+
 def is_deeper_than(value: Any, depth: int) -> bool:
     level = [value]
     for _ in range(depth):
@@ -92,6 +103,11 @@ def is_deeper_than(value: Any, depth: int) -> bool:
                 children.extend(item)
         level = children
     return bool(level)
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Each line with its line feed, without making a copy of the whole text."""
+    return (match[0] for match in _LINE.finditer(text))
 
 
 def clip(text: str, limit: int) -> str:

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
-from harnesses_app.runtime.traces.spans import Span
+from harnesses_app.runtime.traces.spans import MAX_SPANS, Span
 from harnesses_app.runtime.traces.steps import kind_of
 from harnesses_app.runtime.traces.work import IncompleteTrace, TracedWork, read_work
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
-
-MAX_SPANS = 10_000
 
 
 class Recording:

@@ -7,6 +7,9 @@ from typing import Any
 
 from harnesses_app.lib.text import Json, parse_reply_json, well_formed
 
+# In one turn of an agent, or in one imported trace.
+MAX_SPANS = 10_000
+
 
 @dataclass(frozen=True, slots=True)
 class Span:

@@ -221,6 +221,7 @@ def test_any_sheet_of_a_workbook_can_be_taken(client):
         ("a.jsonl", b"{}", "No column has a name"),
         ("a.jsonl", "".join(f'{{"k{n}": 1}}\n' for n in range(1001)).encode(), "1,000 columns"),
         ("a.csv", b"q\n" + b"x\n" * 20_001, "20,000 rows"),
+        ("a.csv", b"q\n" * 20_002, "20,000 rows"),
         ("a.csv", b"x" * (8 * 2**20 + 1), "8 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
