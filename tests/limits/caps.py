@@ -1,11 +1,13 @@
 """Caps on a child process, so that a limit which is checked only after the damage is done fails its test."""
 
+import json
 import os
 import resource
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.project import ROOT
+from tests.support.api import drain
+from tests.support.project import finish
 
 MIB = 2**20
 MEMORY_BYTES = 768 * MIB
@@ -28,11 +30,34 @@ def cap(process):
 
 @dataclass
 class Limit:
-    # Words of the page that states it, and words of the refusal.
+    # Words that one paragraph or table row of the docs must hold, with " | " between the parts.
     documented: str
+    # Words of the refusal.
     refusal: str
     # Goes past it.
     exceed: object
 
-    def is_stated_in(self, *pages):
-        return any(self.documented in " ".join((ROOT / "docs" / page).read_text().split()) for page in pages)
+
+def capped(processes, *arguments):
+    outcome = finish(cap(processes.start(*arguments)), timeout_s=300)
+    assert "Traceback" not in outcome.err and "unexpectedly" not in outcome.err + outcome.out, outcome.err[
+        :1000
+    ]
+    return outcome
+
+
+def exceed_each(server, model, limits):
+    """On one server, which has to outlive them all. Each `exceed` gives what the server said."""
+    log, problems = drain(server.process.stderr), {}
+    for name, limit in limits.items():
+        before = cpu_used_s(cap(server.process))
+        try:
+            said = limit.exceed(server, model)
+            assert limit.refusal in said, said[:300]
+        except (AssertionError, OSError) as error:
+            problems[name] = str(error)[:400]
+        assert server.process.poll() is None, (name, problems)
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        peak_mb = int(status.partition("VmHWM:")[2].split()[0]) // 1024
+        print(f"{name:<24}{cpu_used_s(server.process) - before:5.2f} s CPU, {peak_mb} MB at most so far")
+    assert not problems, json.dumps(problems, indent=2) + "".join(log)[-3000:]

@@ -1,17 +1,19 @@
-"""The limits of docs/configuration.md and docs/planner.md."""
+"""The limits on files, flags and replies that commands meet."""
 
 import json
 import os
 
 import pytest
 
-from tests.limits.caps import MIB, Limit, cap
+from tests.limits.caps import MIB, Limit, capped
 from tests.support.model_server import Raw
-from tests.support.project import SAYS_YES, finish
-from tests.support.workbooks import by_xlsxwriter, replaced
+from tests.support.project import SAYS_YES
+from tests.support.workbooks import by_xlsxwriter, parts_of, replaced, zipped
 
 pytestmark = pytest.mark.slow
 SCENARIO = "description: Ask.\nassertions: [{type: json_parse}]\n"
+CODE = {"mine.py": "def check(answer): return True\ndef tool(state): return 1\n"}
+TOOL = {"name": "tool", "entrypoint": "mine:tool"}
 
 
 def written(text):
@@ -57,8 +59,64 @@ def workbook(xml, times):
     return write
 
 
+def changed_workbook(change):
+    def write(project):
+        project.write("harnesses/clerk/rows.xlsx", change(by_xlsxwriter([["n"], ["a"]])))
+        project.scenario(description="{n}", inputs={"matrix_file": "../rows.xlsx"})
+
+    return write
+
+
+def many_sheets(content):
+    sheets = "".join(f'<sheet name="s{n}" sheetId="{n}" r:id="rId1"/>' for n in range(2, 50_000))
+    return replaced(content, "</sheets>", f"{sheets}</sheets>", "xl/workbook.xml")
+
+
+def repeated_text(content):
+    """One shared text of 1 MiB, in 100,000 cells."""
+    content = replaced(content, "<t>a</t>", f"<t>{'a' * MIB}</t>", "xl/sharedStrings.xml")
+    return replaced(content, "</sheetData>", '<row><c t="s"><v>1</v></c></row>' * 100_000 + "</sheetData>")
+
+
+def with_files(files, **given):
+    def write(project):
+        for name, content in files().items():
+            project.write(f"harnesses/clerk/{name}", content)
+        fields(**given)(project)
+
+    return write
+
+
+def images(count, size):
+    names = [f"{number}.png" for number in range(count)]
+    return with_files(
+        lambda: {name: b"\x89PNG\r\n\x1a\n" + name.encode().ljust(size) for name in names},
+        fixtures=[f"../{name}" for name in names],
+    )
+
+
+def code_check(files, **settings):
+    return with_files(
+        lambda: CODE | files(), assertions=[{"type": "python", "entrypoint": "mine:check"} | settings]
+    )
+
+
+def state(content):
+    return with_files(lambda: CODE | {"state.json": content()}, state="../state.json", tools=[TOOL])
+
+
+def any_of(assertions, levels=1):
+    for _ in range(levels):
+        assertions = [{"type": "any_of", "assertions": assertions}]
+    return assertions
+
+
 def rows(count):
     return lambda: "n\n" + "1\n" * count
+
+
+def short_rows():
+    return "n" + "".join(f",c{number}" for number in range(999)) + "\n1" * 20_000
 
 
 def fixtures(count, **given):
@@ -68,6 +126,15 @@ def fixtures(count, **given):
         project.scenario(fixtures=[f"../{number}.txt" for number in range(count)], **given)
 
     return write
+
+
+def trace_of(count):
+    attributes = [
+        {"key": "gen_ai.prompt", "value": {"stringValue": '[{"role": "user", "content": "a"}]'}},
+        {"key": "llm.request.type", "value": {"stringValue": "chat"}},
+    ]
+    spans = [{"traceId": "a", "spanId": str(number), "attributes": attributes} for number in range(count)]
+    return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
 
 
 def pattern(text):
@@ -91,10 +158,70 @@ FILES = {
         "workspace file | 8 MiB", "8 MiB", huge_file("big.txt", workspace={"/a": "../big.txt"})
     ),
     "columns": Limit("1,000 columns", "1,000 columns", table(lambda: "n" + ",a" * 4_000_000)),
+    "cells": Limit("table | 10,000,000 cells", "10,000,000 cells", table(short_rows)),
+    "repeated header": Limit("20,000 variants", "20,000 rows", table(lambda: "n\n" * 4 * MIB)),
     "workbook size": Limit("64 MiB unpacked", "64 MiB", workbook(" ", 65 * MIB)),
     "workbook cells": Limit("500,000 cells", "500,000 cells", workbook("<c/>", 10_000_000)),
     "workbook elements": Limit("2,000,000 elements", "2,000,000", workbook("<a/>", 10_000_000)),
     "workbook depth": Limit("elements, 50 levels", "50 levels", workbook("<a>", 10_000_000)),
+    "workbook file": Limit(
+        "workbook | 8 MiB", "8 MiB", huge_file("big.xlsx", inputs={"matrix_file": "../big.xlsx"})
+    ),
+    "workbook parts": Limit(
+        "workbook | 20,000 parts",
+        "20,000",
+        changed_workbook(lambda content: zipped(parts_of(content) | {f"{n:x}": "" for n in range(80_000)})),
+    ),
+    "workbook sheets": Limit("100 sheets", "100 sheets", changed_workbook(many_sheets)),
+    "workbook characters": Limit(
+        "workbook | 8 Mi characters", "8,388,608 characters", changed_workbook(repeated_text)
+    ),
+    "workbook entities": Limit(
+        "DOCTYPE",
+        "DOCTYPE",
+        changed_workbook(
+            lambda content: replaced(content, "<worksheet", '<!DOCTYPE a [<!ENTITY a "a">]><worksheet')
+        ),
+    ),
+    "JSON row": Limit("JSON table | 50 levels", "deep", table(lambda: '{"n": ' + "[" * 4_000_000)),
+    "image": Limit("image | 4 MiB", "4 MiB", huge_file("big.png", fixtures=["../big.png"])),
+    "images": Limit("scenario | 20 images", "20 images", images(21, 10)),
+    "task's images": Limit("image | base64", "16,777,216", images(4, 4 * MIB - 8)),
+    "history file": Limit("history | 8 MiB", "8 MiB", huge_file("big.json", history="../big.json")),
+    "history": Limit(
+        "history | 2,000 messages",
+        "2,000",
+        with_files(
+            lambda: {"old.jsonl": '{"role":"user","content":"a"}\n' * 250_000}, history="../old.jsonl"
+        ),
+    ),
+    "code file": Limit(
+        "1,000 files of 8 MiB",
+        "8 MiB",
+        huge_file("big.py", assertions=[{"type": "python", "entrypoint": "big:check"}]),
+    ),
+    "code files": Limit(
+        "1,000 files of 8 MiB",
+        "1,000 files",
+        code_check(lambda: {f"data/{n}.txt": "" for n in range(1001)}, include=["data"]),
+    ),
+    "code's timeout": Limit("`timeout_s` | one hour", "3600", code_check(dict, timeout_s=3601)),
+    "state size": Limit("state | 8 MiB", "8 MiB", state(lambda: b"{}" + b" " * 8 * MIB)),
+    "state depth": Limit("state | 50 levels", "50", state(lambda: '{"a":' * 51 + "1" + "}" * 51)),
+    "endless state": Limit("state | 50 levels", "deep", state(lambda: '{"a":' * MIB)),
+    "criteria": Limit(
+        "`criteria` | 20",
+        "20",
+        fields(optional_eval={"criteria": {f"c{n}": {"rubric": "Kind."} for n in range(21)}}),
+    ),
+    "score's name": Limit(
+        "score | 64 characters", "64", fields(assertions=[{"type": "json_parse", "name": "x" * 65}])
+    ),
+    "alternatives": Limit("`any_of` | 50 checks", "50", fields(assertions=any_of(SAYS_YES * 51))),
+    "inner alternatives": Limit(
+        "`any_of` | 200", "200", fields(assertions=any_of(any_of(SAYS_YES * 50) * 50))
+    ),
+    "nested alternatives": Limit("`any_of` | 5 levels", "5 deep", fields(assertions=any_of(SAYS_YES, 20))),
     "pack size": Limit("A pack | 64 MiB", "64 MiB", fixtures(9)),
     "cases": Limit("50,000 cases", "50,000 cases", table(rows(17_000), scenarios=100)),
     "rows": Limit("20,000 variants", "20,000", table(rows(4_000_000))),
@@ -126,12 +253,41 @@ FLAGS = {
     "retries": Limit("`--retries` 20", "20", ["run", "--retries", 21]),
     "timeout": Limit("`--timeout` one day", "86,400", ["run", "--timeout", 86_401]),
     "report": Limit("report | 256 MiB", "256 MiB", ["runs", "import", "report.json"]),
+    "trace": Limit("trace | 64 MiB", "64 MiB", ["import", "trace", "report.json"]),
+    "labels": Limit("labels | 256 MiB", "256 MiB", ["labels", "import", "last", "report.json"]),
+    "push's note": Limit("note | 2,000 characters", "2,000", ["packs", "push", "-m", "x" * 2001]),
+    "arms": Limit("20 arms", "limit of 20", ["experiment", *(f"--model=openai/m{n}" for n in range(21))]),
+    "experiment's trials": Limit(
+        "experiment | 200,000 trials",
+        "200,000",
+        ["experiment", "--repeat=39", *(f"--model=openai/m{n}" for n in range(20))],
+    ),
     "goal": Limit("20,000 characters", "20000", ["plan", "x" * 20_001]),
     "plan's agents": Limit(
         "called | 300", "300", ["plan", "Go.", *(f"--harness-agent=a{n}" for n in range(301))]
     ),
     "plan's steps": Limit("| 10 | 50", "50", ["plan", "Go.", "--max-steps", 51]),
     "plan's time": Limit("loading | 600", "600", ["plan", "Go.", "--timeout", 601]),
+}
+TRACE = ["import", "trace"]
+# The command, and the text of its file, which is within the limit on size.
+IMPORTS = {
+    "trace's history": Limit("2,000 messages", "2,000", (TRACE, lambda: "Me:a\nAI:b\n" * 2500)),
+    "trace's messages": Limit(
+        "5,000 messages", "5,000", (TRACE, lambda: '{"role":"user","content":"a"}\n' * 100_000)
+    ),
+    "trace's lines": Limit("100,000 lines", "100,000 lines", (TRACE, lambda: "Me:a\nAI:b\n" * 6 * MIB)),
+    "trace's items": Limit("100,000 lines", "100,000 lines", (TRACE, lambda: "{}" + " 1" * 30 * MIB)),
+    "trace's values": Limit(
+        "2,000,000 JSON values", "2,000,000", (TRACE, lambda: "[" + "{}," * 20 * MIB + "{}]")
+    ),
+    "trace's spans": Limit("trace | 10,000 spans", "10,000", (TRACE, lambda: trace_of(50_000))),
+    "trace's scenario": Limit("scenario | 4 MiB", "4 MiB", (TRACE, lambda: "User: " + "a " * 30 * MIB)),
+    "rows of labels": Limit(
+        "labels | 20,000 rows",
+        "20,000",
+        (["labels", "import", "last"], lambda: "case,verdict\n" + "a,pass\n" * 36 * MIB),
+    ),
 }
 SLOW_PATTERN = "^(a|aa)+$"
 # The scenario's checks, and what the agent and the judge say.
@@ -145,21 +301,22 @@ TRIALS = {
         ([{"type": "json_schema", "schema": {"pattern": SLOW_PATTERN}}], f'"{"a" * 80}!"', None),
     ),
     "reply": Limit("reply | 32 MiB", "32 MiB", (SAYS_YES, lambda request: Raw(b" " * 900 * MIB), None)),
+    "reply's depth": Limit(
+        "100 levels of JSON", "JSON", (SAYS_YES, lambda request: Raw(b"[" * 30 * MIB), None)
+    ),
+    "values in prose": Limit(
+        "100 | too_many_json_values",
+        "limit of 100",
+        ([{"type": "json_parse", "allow_prose": True}], 'So {"a": 1} ' * 100_000, None),
+    ),
     "verdict": Limit("200,000 characters", "200,000", (SAYS_YES, "yes", lambda request: '{"' * 8 * MIB)),
 }
-
-
-def capped(processes, limit, *arguments):
-    assert limit.is_stated_in("configuration.md", "planner.md")
-    outcome = finish(cap(processes.start(*arguments)), timeout_s=300)
-    assert "Traceback" not in outcome.err and "unexpectedly" not in outcome.err + outcome.out
-    return outcome
 
 
 @pytest.mark.parametrize("limit", FILES.values(), ids=FILES)
 def test_files(processes, model, limit):
     limit.exceed(processes)
-    outcome = capped(processes, limit, "run")
+    outcome = capped(processes, "run")
     assert outcome.code == 2 and limit.refusal in outcome.err and not model.requests, outcome.err[:1000]
 
 
@@ -167,8 +324,17 @@ def test_files(processes, model, limit):
 def test_flags(processes, model, limit):
     table(rows(5000))(processes)
     os.truncate(processes.write("report.json", "{"), 4096 * MIB)
-    outcome = capped(processes, limit, *limit.exceed)
+    outcome = capped(processes, *limit.exceed)
     assert outcome.code == 2 and limit.refusal in outcome.err and not model.requests, outcome.err[:1000]
+
+
+@pytest.mark.parametrize("limit", IMPORTS.values(), ids=IMPORTS)
+def test_imports(processes, limit):
+    command, text = limit.exceed
+    path = processes.write("file.txt", text().encode())
+    outcome = capped(processes, *command, path)
+    path.unlink()
+    assert outcome.code == 2 and limit.refusal in outcome.err, outcome.err[:1000]
 
 
 @pytest.mark.parametrize("limit", TRIALS.values(), ids=TRIALS)
@@ -177,5 +343,5 @@ def test_trials(processes, model, limit):
     processes.scenario(
         assertions=assertions, **{"optional_eval": {"rubric": "Polite."}} if model.judge else {}
     )
-    outcome = capped(processes, limit, "run", "--json")
+    outcome = capped(processes, "run", "--json")
     assert outcome.code == 3 and limit.refusal in outcome.result["error"], outcome.err[:1000]

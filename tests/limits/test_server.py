@@ -1,15 +1,18 @@
-"""The limits of docs/rest.md and docs/capabilities.md, on one server that has to outlive them all."""
+"""The limits of the API and of the capabilities."""
 
 import io
-import json
+import threading
+import time
 import zipfile
-from pathlib import Path
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.limits.caps import MIB, Limit, cap, cpu_used_s
-from tests.support.api import drain, saying, zipped
-from tests.support.model_server import Raw, calls
+from tests.limits.caps import MIB, Limit, cap, exceed_each
+from tests.support.api import TURN_ENDS, saying, zipped
+from tests.support.model_server import Raw, Says, calls, hangs
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +88,81 @@ def shell(commands):
     return tool("bash", commands=commands)
 
 
+class EndlessSite(BaseHTTPRequestHandler):
+    """Each page goes on until the client hangs up."""
+
+    def do_GET(self):
+        if self.path == "/silent":
+            self.rfile.read()
+            return
+        self.send_response(302 if self.path == "/circle" else 200)
+        self.send_header("Location", self.path)
+        self.send_header("Content-Type", "image/png")
+        self.end_headers()
+        with suppress(ConnectionError):
+            while True:
+                self.wfile.write(bytes(MIB if self.path == "/large" else 1))
+                time.sleep(0 if self.path == "/large" else 0.5)
+
+    def log_message(self, *unused):
+        pass
+
+
+def fetch(path):
+    def exceed(server, model):
+        with ThreadingHTTPServer(("127.0.0.1", 0), EndlessSite) as site:
+            threading.Thread(target=site.serve_forever, daemon=True).start()
+            model.script = [calls("web_fetch", url=f"http://127.0.0.1:{site.server_port}{path}"), "done"]
+            server.send(session := server.session(harness_name="generic"))
+            try:
+                wait_for(lambda: server.events(session, "turn.completed"), 45, every_s=0.5)
+            finally:
+                site.shutdown()
+        return model.requests[-1].last
+
+    return exceed
+
+
+def after_calls(server, model, count, name, arguments):
+    """A session whose one turn has called a tool that many times."""
+    model.script = [Says(None, [(f"c{n}", name, arguments(n)) for n in range(count)]), "done"]
+    server.send(session := server.session(harness_name="generic"))
+    assert wait_for(lambda: server.events(session, *TURN_ENDS), 120, every_s=1)[0]["type"] == "turn.completed"
+    return session
+
+
+def saved_outputs(count, commands):
+    """Nothing is refused, since the oldest make way."""
+
+    def exceed(server, model):
+        session = after_calls(server, model, count, "bash", lambda number: {"commands": commands})
+        kept = server.get(f"{session}/fs/.outputs")["data"]
+        assert f"c{count - 1}.stdout" in str(kept) and "/c0.stdout" not in str(kept)
+        return f"{len(kept):,} files of {round(sum(file['size_bytes'] for file in kept) / MIB)} MiB"
+
+    return exceed
+
+
+def stored_values(server, model):
+    after_calls(server, model, 1001, "kv_store", lambda n: {"operation": "set", "key": str(n), "value": "a"})
+    return model.requests[-1].last
+
+
+def large_events(server, model):
+    """Nothing is refused. The list stops, and a cursor gives the rest."""
+    session, message = server.session(), saying("x" * MIB)
+    message["message"]["content"] *= 9
+    # A turn that waits for the model keeps the others queued, and so none is sent to it.
+    model.script = [hangs()]
+    server.send(session)
+    for _ in range(6):
+        server.create(f"{session}/messages", **message)
+    first = server.events(session, "input.message")
+    rest = server.get(f"{session}/events?types=input.message&since_id={first[-1]['id']}")["data"]
+    server.call("DELETE", session)
+    return f"{len(first)}, then {len(rest)}"
+
+
 def endless_line(server, model):
     model.script = [Raw(b"data: " + b"x" * 40 * MIB, headers={"Content-Type": "text/event-stream"})]
     server.send(session := server.session())
@@ -108,18 +186,18 @@ LIMITS = {
     ),
     "prompt": Limit("message | 1 MiB", "1,024 KiB", harness(system_prompt="x" * (MIB + 1))),
     "message": Limit("message | 1 MiB", "1,024 KiB", post("SESSION/messages", saying("x" * (MIB + 1)))),
-    "title": Limit("2 KiB; 10 KiB", "2 KiB", harness(display_name="x" * 2049)),
-    "description": Limit("2 KiB; 10 KiB", "10 KiB", harness(description="x" * 10_241)),
+    "title": Limit("title | 2 KiB", "2 KiB", harness(display_name="x" * 2049)),
+    "description": Limit("description | 10 KiB", "10 KiB", harness(description="x" * 10_241)),
     "initial files": Limit("100, and 5 MiB", "100", harness(initial_files=initial(101, 1))),
     "initial size": Limit("100, and 5 MiB", "5 MiB", harness(initial_files=initial(6, MIB))),
     "capabilities": Limit("250 entries", "250", harness(capabilities=["session"] * 251)),
     "merged": Limit("100 after merging", "100", merged_capabilities),
     "tools": Limit(
-        "128; 32",
+        "tools | 128",
         "128",
         post("/sessions", {"tools": [{"name": f"t{n}", "description": "x"} for n in range(129)]}),
     ),
-    "ancestors": Limit("128; 32", "32", one_more_than(32, "/harnesses", descendant)),
+    "ancestors": Limit("harness | 32", "32", one_more_than(32, "/harnesses", descendant)),
     "secrets": Limit(
         "1,000 each",
         "1000",
@@ -141,16 +219,16 @@ LIMITS = {
     ),
     "folders": Limit("32 folders deep", "32 folders", upload(lambda: zipped({"a/" * 30_000 + "b": ""}))),
     "unpacked": Limit("64 MiB unpacked", "64 MiB", upload(bomb)),
-    "packs": Limit("200; 500; 50", "200", post("/runs", {"packs": [f"p{n}" for n in range(201)]})),
+    "packs": Limit("run | 200", "200", post("/runs", {"packs": [f"p{n}" for n in range(201)]})),
     "schedules": Limit(
-        "200; 500; 50",
+        "Schedules | 500",
         "500",
         one_more_than(
             500, "/schedules", lambda n, model: {"pack": "clerk", "cron": "0 0 1 1 *", "is_enabled": False}
         ),
     ),
     "webhooks": Limit(
-        "200; 500; 50", "50", one_more_than(50, "/webhooks", lambda n, model: {"url": model.url})
+        "Webhooks | 50", "50", one_more_than(50, "/webhooks", lambda n, model: {"url": model.url})
     ),
     "file": Limit(
         "10 MiB to a file", "10 MiB", post("SESSION/fs/a", lambda: {"content": "x" * (10 * MIB + 1)})
@@ -172,29 +250,22 @@ LIMITS = {
         "1 MiB",
         shell('a=$(printf %9000s); for n in {1..300}; do echo "$a$a$a$a"; done'),
     ),
+    "fetched size": Limit("fetch | 10 MB", '"size": 10000000, "truncated": true', fetch("/large")),
+    "redirects": Limit("10 redirects", "more than 10 times", fetch("/circle")),
+    "first byte": Limit("fetch | 15 s", "did not answer in time", fetch("/silent")),
+    "fetch's time": Limit("fetch | 30 s", '"truncated": true', fetch("/slow")),
+    "saved outputs": Limit("output | 1,000 files", "1,000 files", saved_outputs(501, "echo a; echo b >&2")),
+    "size of saved outputs": Limit(
+        "output | 25 MiB",
+        "25 MiB",
+        saved_outputs(30, 'a=$(printf %9000s); for n in {1..29}; do echo "$a$a$a$a"; done'),
+    ),
+    "stored values": Limit("stored values | 1,000", "limit of 1,000 items", stored_values),
+    "size of events": Limit("Events | 32 MiB", "5, then 2", large_events),
     "streamed reply": Limit("reply | 32 MiB", "32 MiB", endless_line),
 }
 
 
 def test_the_server_refuses_each_and_lives(serve, processes, model):
     processes.scenario()
-    server, problems = serve(TACKROOM_FETCH_ALLOW="127.0.0.1"), {}
-    log = drain(server.process.stderr)
-    for name, limit in LIMITS.items():
-        assert limit.is_stated_in("rest.md", "capabilities.md", "configuration.md"), name
-        before = cpu_used_s(cap(server.process))
-        try:
-            said = limit.exceed(server, model)
-            assert limit.refusal in said, said[:300]
-        except (AssertionError, OSError) as error:
-            problems[name] = str(error)[:400]
-        assert server.process.poll() is None, (name, problems)
-        peak = next(
-            line
-            for line in Path(f"/proc/{server.process.pid}/status").read_text().splitlines()
-            if "HWM" in line
-        )
-        print(
-            f"{name:<20}{cpu_used_s(server.process) - before:5.2f} s CPU, {int(peak.split()[1]) // 1024} MB at most so far"
-        )
-    assert not problems, json.dumps(problems, indent=2) + "".join(log)[-3000:]
+    exceed_each(serve(TACKROOM_FETCH_ALLOW="127.0.0.1"), model, LIMITS)
