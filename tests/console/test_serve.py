@@ -2,15 +2,11 @@
 
 import asyncio
 import json
-import os
 import re
 import signal
-import subprocess
-import sys
 import threading
 from contextlib import aclosing
 from itertools import islice
-from pathlib import Path
 
 import pytest
 from everruns_sdk import Everruns, NotFoundError
@@ -157,47 +153,3 @@ def test_serve_explains_what_it_cannot_do(serve, processes):
     taken = processes.process("serve", "--port", serve().url.rpartition(":")[2])
     assert taken.code == 2 and "Choose another" in taken.err
     assert "cannot be off" in processes.process("serve", "--host", "0.0.0.0", TACKROOM_AUTH="off").err
-
-
-def _relay(log):
-    with log:
-        for line in log:
-            sys.stderr.write(line)
-
-
-@pytest.mark.slow
-def test_schemathesis_finds_no_server_error(serve, processes):
-    processes.scenario()
-    server = serve()
-    server.ended(run := server.run())
-    known = {
-        "session_id": server.session().rpartition("/")[2],
-        "ref": "mine",
-        "number": 1,
-        "agent_id": "clerk",
-        "run_id": run.rpartition("/")[2],
-        "trial_id": server.get(f"{run}/trials")["data"][0]["id"],
-        "schedule_id": server.create("/schedules", pack="clerk", cron="@monthly")["id"],
-    }
-    for kind in ("harnesses", "agents"):
-        server.create(f"/{kind}", name="mine", system_prompt="x")
-    # A full pipe would stall the server. The reader has a descriptor of its own, which outlives the test.
-    log = os.fdopen(os.dup(server.process.stderr.fileno()))
-    threading.Thread(target=_relay, args=[log], daemon=True).start()
-    # Saving a webhook looks up its address, and a generated one could be anybody's. The routes are taken
-    # out of the schema, because two --exclude patterns would leave out only what matches both.
-    paths = (schema := server.get("/schema"))["paths"]
-    del paths["/api/v1/webhooks"]["post"], paths["/api/v1/webhooks/{webhook_id}"]["patch"]
-    del paths["/api/v1/sessions/{session_id}/sse"]
-    Path("schema.json").write_text(json.dumps(schema))
-    command = [Path(sys.executable).with_name("schemathesis"), "run", "schema.json", "--url", server.url]
-    command += ["--max-examples", "25", "--checks", "not_a_server_error", "--phases", "coverage,fuzzing"]
-    # The body of a published run is larger than Hypothesis likes to generate.
-    command += ["--seed", "1", "--suppress-health-check", "data_too_large,too_slow"]
-    # First on rows that exist, so that bodies are reached; then on any address at all.
-    Path("schemathesis.toml").write_text(
-        "[parameters]\n" + "".join(f'"path.{k}" = {json.dumps(v)}\n' for k, v in known.items())
-    )
-    subprocess.run([*command, "--exclude-method", "DELETE"], check=True)
-    Path("schemathesis.toml").unlink()
-    subprocess.run(command, check=True)

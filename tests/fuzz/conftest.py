@@ -5,9 +5,19 @@ import subprocess
 import time
 import traceback
 from collections import Counter
+from dataclasses import replace
 from itertools import count
 
 import pytest
+from pydantic_core import from_json, to_json
+
+from evals_app.packs.discovery import Sources, discover
+from evals_app.packs.loader import load_pack
+from evals_app.packs.pack import Pack
+from evals_app.packs.problems import listing
+from evals_app.preflight.lint import review
+from evals_app.preflight.selection import select_packs
+from tests.fuzz.samples import use
 
 SECONDS = float(os.environ.get("FUZZ_SECONDS", 120))
 FIRST_SEED = int(os.environ.get("FUZZ_SEED", 0))
@@ -50,3 +60,24 @@ def fuzz(monkeypatch):
         assert not SECONDS or (accepted[True] and accepted[False]), "the mutations are too mild or too wild"
 
     return run
+
+
+@pytest.fixture
+def pack(files):
+    """The files of a valid pack, and a function that says whether the pack is accepted, and keeps its `problems`."""
+    files.scenario()
+    files.write("harnesses/clerk/fixtures/policy.txt", "Thirty days.")
+    (subject,), _ = select_packs(discover(Sources()), [], None)
+    folder = files.folder.resolve() / "harnesses/clerk"
+
+    def is_accepted(contents):
+        for name, content in contents.items():
+            (folder / name).write_bytes(content)
+        source = load_pack(folder, confined_to=folder)
+        if not source.problems.errors:
+            review(source, replace(subject, pack=source.pack), None)
+            use(Pack.model_validate(from_json(to_json(source.pack))))
+        is_accepted.problems = list(listing(source.problems.all))
+        return not source.problems.errors
+
+    return is_accepted

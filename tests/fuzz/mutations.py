@@ -98,3 +98,8 @@ def as_file(chance, text):
     encoding = chance.choice(["utf-8"] * 16 + ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
     content = text.encode(encoding, "replace" if encoding == "cp1252" else "surrogatepass")
     return mutated_bytes(chance, content) if chance.random() < 0.05 else content
+
+
+def as_typed(text):
+    """What a form or a file can bring: a lone surrogate cannot be sent."""
+    return text.encode(errors="replace").decode()

@@ -1,186 +1,43 @@
 """A pack is refused with its problems, or else all that a run does with it works."""
 
-import csv
 import io
 import re
 import shutil
 import stat
 import warnings
 import zipfile
-from dataclasses import replace
 
 import pytest
-import yaml
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
-from evals_app.grading.assertions import ASSERTIONS, build_assertions
+from evals_app.grading.assertions import build_assertions
 from evals_app.grading.evidence import Evidence
 from evals_app.packs.archives import unpack_pack
-from evals_app.packs.discovery import Sources, discover
 from evals_app.packs.loader import load_pack
-from evals_app.packs.pack import Pack
-from evals_app.packs.problems import listing
-from evals_app.preflight.lint import review
-from evals_app.preflight.selection import select_packs
-from evals_app.trials.stand_ins import as_tool
 from harnesses_app.lib.errors import UserError
-from harnesses_app.runtime.layers import Layer
-from harnesses_app.runtime.merge import merge
+from harnesses_app.lib.text import well_formed
 from tests.fuzz.mutations import (
-    TEXTS,
     as_file,
     as_json,
     mutated,
     mutated_bytes,
     mutated_text,
-    with_raw_values,
+)
+from tests.fuzz.samples import (
+    ANSWERS,
+    MANIFEST,
+    PARSING_CHECKS,
+    ROWS,
+    SCENARIOS,
+    WORDS,
+    as_yaml,
+    table_file,
+    use,
 )
 from tests.support.grading import check_all
 from tests.support.workbooks import by_openpyxl, by_xlsxwriter, parts_of, zipped
 
 pytestmark = pytest.mark.slow
-SCHEMA = {
-    "type": "object",
-    "properties": {
-        "id": {"$ref": "#/$defs/a"},
-        "items": {"type": "array", "items": {"enum": [1, "a"]}, "uniqueItems": True},
-        "day": {"type": "string", "format": "date", "pattern": "^2"},
-    },
-    "required": ["id"],
-    "$defs": {"a": {"anyOf": [{"type": "number", "multipleOf": 0.5}, {"const": None}]}},
-}
-MANIFEST = {
-    "agent_provider_id": "clerk",
-    "defaults": {"tone": "dry", "timeout_s": 30, "harness_name": "generic"},
-}
-SCENARIOS = (
-    {
-        "id": "quote",
-        "description": "Quote for a {bike} bike, in a {tone} way.",
-        "expected_output": "A list.",
-        "fixtures": ["../fixtures/policy.txt"],
-        "tags": ["sales"],
-        "inputs": {
-            "bike": "city",
-            "matrix": [
-                {"label": "a"},
-                {"label": "b", "bike": "cargo", "assertions": [{"type": "json_parse"}]},
-            ],
-        },
-        "assertions": [
-            {"type": "bullet_count", "min": 1, "max": 3},
-            {"type": "contains_all", "values": ["{bike}", 30], "case_sensitive": True},
-            {"type": "regex", "pattern": r"\b(30|thirty) days"},
-            {"type": "max_cost", "value": 0.5},
-        ],
-        "optional_eval": {"rubric_file": "../fixtures/policy.txt", "min_score": 0},
-    },
-    {
-        "description": "Refund order 1042.",
-        "workspace": {"/policy.txt": "../fixtures/policy.txt", "/all": "../fixtures"},
-        "tools": [
-            {
-                "name": "refund",
-                "parameters": {"type": "object", "properties": {"order": {"type": "integer"}}},
-                "cases": [{"when": {"order": 1042}, "returns": {"reference": "RF-77"}}, {"error": "None."}],
-            }
-        ],
-        "turns": ["Thanks.", {"say": "Which one?", "assertions": [{"type": "equals", "value": "RF-77"}]}],
-        "assertions": [
-            {"type": "tool_called", "name": "refund", "arguments": {"order": 1042}, "max": 1},
-            {"type": "tool_order", "names": ["refund", "bash"]},
-            {"type": "file_contains", "path": "log.md", "values": ["1042"]},
-            {"type": "grounded", "pattern": r"RF-\d+"},
-        ],
-    },
-    {"description": "Answer in JSON.", "assertions": [{"type": "json_schema", "schema": SCHEMA}]},
-)
-ROWS = [
-    {"label": "one", "question": "Why, then?", "answer": "007", "timeout_s": "5", "assertions": ""},
-    {
-        "label": "two",
-        "question": 'Say "a"\nor b',
-        "answer": "é",
-        "timeout_s": "",
-        "assertions": "[{type: json_parse}]",
-    },
-]
-WORDS = (
-    *ASSERTIONS,
-    *(
-        "matrix",
-        "matrix_file",
-        "topic",
-        "id",
-        "min_pass_rate",
-        "allow_truncated",
-        "execution_backend",
-        "x-mine",
-    ),
-    *(
-        "description_append",
-        "mcp_providers",
-        "rubric",
-        "model",
-        "returns",
-        "allow_fence",
-        "turn",
-        "../fixtures",
-    ),
-    *(
-        "$ref",
-        "$id",
-        "$schema",
-        "$anchor",
-        "$dynamicRef",
-        "allOf",
-        "not",
-        "if",
-        "patternProperties",
-        "minimum",
-    ),
-    *("unevaluatedProperties", "prefixItems", "dependentRequired", "http://json-schema.org/draft-04/schema#"),
-)
-YAML_SYNTAX = ("&a ", "*a", "<<: ", "!!binary ", "!!set ", "!!int ", "!x ", "? ", "- ", ": ")
-YAML_SYNTAX += ("|\n", ">-\n", "\n---\n", "%YAML 1.3\n", "  ")
-ANSWERS = ("- 30 days, RF-77", '{"id": 1.5, "items": [1, 1, {}], "day": "2025-01-01"}', "[1e999]")
-
-
-@pytest.fixture
-def pack(files):
-    """The files of a valid pack, and a function that says whether the pack is accepted."""
-    files.scenario()
-    files.write("harnesses/clerk/fixtures/policy.txt", "Thirty days.")
-    (subject,), _ = select_packs(discover(Sources()), [], None)
-    folder = files.folder.resolve() / "harnesses/clerk"
-
-    def is_accepted(contents):
-        for name, content in contents.items():
-            (folder / name).write_bytes(content)
-        source = load_pack(folder, confined_to=folder)
-        if not source.problems.errors:
-            review(source, replace(subject, pack=source.pack), None)
-            use(Pack.model_validate(from_json(to_json(source.pack))))
-        list(listing(source.problems.all))
-        return not source.problems.errors
-
-    return is_accepted
-
-
-def use(pack):
-    for case in pack.cases():
-        task = case.task()
-        assert task.digest and all(map(as_tool, task.tools))
-        merge([Layer(kind="session", initial_files=pack.initial_files(case.scenario))]).new_workspace()
-        for answer in ANSWERS:
-            to_json(check_all(build_assertions(case.assertions), Evidence(answer, patience_s=0.05)))
-
-
-def as_yaml(chance, value):
-    text = with_raw_values(
-        yaml.safe_dump(value, sort_keys=False, default_flow_style=chance.choice([False, None]))
-    )
-    return as_file(chance, mutated_text(chance, text, YAML_SYNTAX) if chance.random() < 0.25 else text)
 
 
 def test_scenarios_and_manifests(fuzz, pack):
@@ -206,34 +63,44 @@ def test_scenarios_and_manifests(fuzz, pack):
     fuzz(attempt)
 
 
+def test_answers(fuzz):
+    """The checks that parse an answer. It counts as accepted if all of them pass."""
+    assertions = build_assertions(PARSING_CHECKS)
+    pieces = (
+        "1,234.5",
+        "3/4",
+        "e9",
+        " million",
+        "\\frac{",
+        "^",
+        "-",
+        "\u00be",
+        "\u00d710^",
+        "\u200b",
+        '{"a": [',
+    )
+
+    def attempt(chance):
+        answer = chance.choice(ANSWERS)
+        for _ in range(chance.randint(0, 4)):
+            answer = well_formed(mutated_text(chance, answer, pieces))
+        checks = check_all(assertions, Evidence(answer))
+        return bool(to_json(checks)) and all(check["pass"] for check in checks)
+
+    fuzz(attempt)
+
+
 def test_tables(fuzz, pack):
     def attempt(chance):
-        if (kind := chance.choice(["csv", "tsv", "jsonl"])) == "jsonl":
-            rows = mutated(
-                chance, [ROWS[0], ROWS[1] | {"assertions": [{"type": "min_chars", "value": 3}]}], WORDS
-            )
-            text = "\n".join(map(as_json, rows)) if isinstance(rows, list) else as_json(rows)
-        else:
-            rows = mutated(chance, [list(ROWS[0]), *(list(row.values()) for row in ROWS)], WORDS)
-            writer = csv.writer(
-                written := io.StringIO(),
-                delimiter="\t" if kind == "tsv" else chance.choice(",;|"),
-                escapechar="\\",
-            )
-            writer.writerows(
-                row if isinstance(row, list) else [row]
-                for row in (rows if isinstance(rows, list) else [rows])
-            )
-            text = chance.choice(
-                ["", "", "", "Title\n", f"sep={chance.choice(TEXTS)[:1]}\n"]
-            ) + with_raw_values(written.getvalue())
-        text = mutated_text(chance, text, YAML_SYNTAX) if chance.random() < 0.4 else text
+        kind = chance.choice(["csv", "tsv", "jsonl"])
+        with_list = [ROWS[0], ROWS[1] | {"assertions": [{"type": "min_chars", "value": 3}]}]
+        content = table_file(chance, kind, with_list if kind == "jsonl" else ROWS)
         scenario = {
             "description": "{question}",
             "inputs": {"matrix_file": f"../fixtures/rows.{kind}"},
             "assertions": [{"type": "equals", "value": "{answer}"}],
         }
-        return pack({"scenarios/ask.yaml": to_json(scenario), f"fixtures/rows.{kind}": as_file(chance, text)})
+        return pack({"scenarios/ask.yaml": to_json(scenario), f"fixtures/rows.{kind}": content})
 
     fuzz(attempt)
 

@@ -43,7 +43,8 @@ REPLIES = (
 )
 FAILURE = {
     "error": {
-        "message": "No.",
+        "message": "No. Try again in 1m2.5s.",
+        "details": [{"retryDelay": "3s"}],
         "type": "invalid_request_error",
         "code": "unsupported_parameter",
         "param": "max_tokens",
@@ -94,13 +95,19 @@ def session_that_answers(chance, status, body, content_type):
         return pieces.pop(0) if pieces else b""
 
     headers = {
-        chance.choice(["retry-after", "retry-after-ms"]): chance.choice(
+        chance.choice(["retry-after", "retry-after-ms", "x-ratelimit-reset-tokens"]): chance.choice(
             [*TEXTS, mutated_text(chance, "Wed, 21 Oct 2015 07:28:00 GMT")]
         )
     }
     content = SimpleNamespace(readany=readany)
-    response = SimpleNamespace(status=status, content_type=content_type, headers=headers, content=content)
-    return SimpleNamespace(post=lambda *arguments, **options: nullcontext(response))
+    response = SimpleNamespace(
+        status=status, content_type=content_type, headers=headers, content=content, charset=None
+    )
+
+    async def request(*arguments, **options):
+        return nullcontext(response)
+
+    return SimpleNamespace(request=request)
 
 
 def provider_answer(chance, write):
