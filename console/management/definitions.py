@@ -20,6 +20,7 @@ from harnesses_app.definitions.preview import PreviewFields, preview
 from harnesses_app.definitions.queries import existing, find, listed
 from harnesses_app.definitions.revisions import find_revision
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.management.base import ProductCommand, actions, whole_number
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.models import Agent, Harness, Status
@@ -131,7 +132,7 @@ class DefinitionCommand(ProductCommand):
         if not options.to:
             documents = [exchange.portable(row) for row in rows]
             exported = documents[0] if len(options.names) == 1 else documents
-            return say_json(exported) if options.json else _print_file(exchange.to_yaml(exported))
+            return say_json(exported) if options.json else _print_file(to_yaml(exported))
         options.to.mkdir(parents=True, exist_ok=True)
         for row in rows:
             (path := options.to / f"{row.name.replace('/', '_')}.yaml").write_text(
@@ -208,7 +209,7 @@ def _warn_about_dependants(before: Harness | Agent, after: Harness | Agent) -> N
 
 
 def _yaml(row: Harness | Agent, number: int | None = None) -> str:
-    return exchange.to_yaml(exchange.portable(row, number))
+    return to_yaml(exchange.portable(row, number))
 
 
 def _print_file(text: str) -> None:

@@ -8,17 +8,16 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
-import yaml
-
-from evals_app.grading.scalars import Plain, typed
 from evals_app.packs.images import stored_image
 from evals_app.packs.placeholders import PLACEHOLDER
 from harnesses_app.lib.text import Json, map_strings
+from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.runtime.layers import InitialFile
 
 SCENARIOS, TABLES = "scenarios", "tables"
 # The input that stands for "{" where recorded text would be taken for a placeholder.
 BRACE = "open_brace"
+# A path with ordinary names, in a folder of the pack, that the loader would not take for a scenario.
 _PLAIN_PATH = re.compile(r"(?!scenarios/[^/]*$)(\w[\w .-]{0,80}/){1,8}\w[\w .-]{0,80}\.(?!ya?ml$)\w{1,8}")
 
 
@@ -102,19 +101,4 @@ class Literals:
 
 
 def as_yaml(fields: Json) -> str:
-    return yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> yaml.ScalarNode:
-        style = "|" if "\n" in text else None
-        # Unquoted, "1e5" would come back as a number, and the rarer line breaks as line feeds or spaces.
-        if typed(Plain(text)) != text or not set(text).isdisjoint("\x85\u2028\u2029"):
-            style = '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
+    return to_yaml(fields, width=110)

@@ -12,7 +12,7 @@ from evals_app.packs.stored_copy import leaves_folder
 from evals_app.stored_packs.loading import load_tree
 from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision
 from evals_app.stored_packs.versions import lock_pack
-from harnesses_app.definitions.exchange import to_yaml
+from harnesses_app.lib.yaml_dumping import to_yaml
 
 _NOTE = "Written from the uploaded pack. Its comments, tables and rubric files were not kept at the time"
 # The digests of the versions that no files could be written for, so that each page does not try again.

@@ -20,10 +20,10 @@ from evals_app.stored_packs.revisions import Contents, Tree, newest_revision
 from evals_app.stored_packs.saving import Edit, change_marker, checked_edit, store_edit
 from evals_app.stored_packs.versions import find_pack, lock_pack, reread_pack, stored_pack
 from harnesses_app.core.actor import Actor
-from harnesses_app.definitions.exchange import to_yaml
 from harnesses_app.definitions.queries import find_active
 from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, UserError
 from harnesses_app.lib.text import quoted
+from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.models import Agent
 
 __all__ = [

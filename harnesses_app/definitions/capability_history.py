@@ -1,9 +1,9 @@
 """The revisions of a custom capability. Every save that changes something makes one."""
 
-from harnesses_app.definitions.exchange import to_yaml
 from harnesses_app.lib.errors import NotFound
 from harnesses_app.lib.line_diff import unified_diff
 from harnesses_app.lib.text import Json, map_strings
+from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.models import CapabilityRevision, StoredCapability
 from harnesses_app.models.fields import storable
 

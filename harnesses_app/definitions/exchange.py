@@ -1,30 +1,10 @@
 """Harnesses and agents as YAML, for git and for comparing revisions."""
 
-from typing import Any
-
-import yaml
-
 from harnesses_app.definitions.revisions import find_revision
 from harnesses_app.lib.line_diff import unified_diff
 from harnesses_app.lib.text import Json
+from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.models import Agent, Harness
-
-
-class _Dumper(yaml.SafeDumper):
-    """Writes a prompt as a block, so that it diffs line by line."""
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        is_ambiguous = any(mark in data for mark in "\x85\u2028\u2029\u2018\u201c\u201e")
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", data, '"' if is_ambiguous else "|" if "\n" in data else None
-        )
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def to_yaml(value: Any) -> str:
-    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
 
 
 def portable(row: Harness | Agent, number: int | None = None) -> Json:

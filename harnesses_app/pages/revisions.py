@@ -7,10 +7,11 @@ from django.http import HttpRequest, HttpResponse
 from pydantic import Field
 
 from harnesses_app.definitions import save
-from harnesses_app.definitions.exchange import diff_revisions, portable, to_yaml
+from harnesses_app.definitions.exchange import diff_revisions, portable
 from harnesses_app.definitions.revisions import find_revision
 from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.text import Json
+from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.models import AgentRevision, CapabilityRevision, HarnessRevision
 from harnesses_app.pages.definitions import DefinitionPage
 from harnesses_app.pages.paging import Offset, page_at

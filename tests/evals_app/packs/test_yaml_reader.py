@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from evals_app.grading.scalars import typed
 from evals_app.packs.problems import Problems
 from evals_app.packs.yaml_reader import parse_yaml, read_yaml
+from harnesses_app.lib.yaml_dumping import to_yaml
 
 
 def parse(text):
@@ -112,3 +113,25 @@ def test_what_pyyaml_writes_is_read_back(tree, flow):
 def test_any_text_gives_data_or_a_problem(pieces):
     problems = Problems()
     assert parse_yaml("".join(pieces), Path("a.yaml"), problems) or problems.errors
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "3",
+        "1e5",
+        "-.5",
+        "tRue",
+        "no",
+        "~",
+        "",
+        "\u201cHello\u201d",
+        "\u201ca\nb\u201d",
+        "a\u2028b",
+        " a \nb ",
+        "a #b",
+    ],
+)
+def test_text_that_tackroom_writes_is_read_back_as_that_text(text):
+    data, problems = parse(to_yaml({"value": text, "values": [text]}))
+    assert (typed(data), problems) == ({"value": text, "values": [text]}, "")
