@@ -1,6 +1,7 @@
 """The three-way merge of one file. None stands for a file that is not there."""
 
 from harnesses_app.lib.decoding import decode_text
+from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.line_merge import merge_lines
 
 
@@ -13,7 +14,7 @@ def merge_file(base: bytes | None, mine: bytes | None, theirs: bytes | None) -> 
         return theirs
     if theirs == base:
         return mine
-    base_text, my_text, their_text = map(_text, (base, mine, theirs))
+    base_text, my_text, their_text = map(mergeable_text, (base, mine, theirs))
     # A checkout on Windows changes the line ends and nothing else.
     if my_text is not None and my_text in (base_text, their_text):
         return theirs
@@ -26,11 +27,10 @@ def merge_file(base: bytes | None, mine: bytes | None, theirs: bytes | None) -> 
         raise Unmergeable
     if merged.text == their_text:
         return theirs
-    line_end = "\r\n" if b"\r\n" in (theirs or b"") else "\n"
-    return merged.text.replace("\n", line_end).encode()
+    return encode_like(theirs or b"", merged.text)
 
 
-def _text(content: bytes | None) -> str | None:
+def mergeable_text(content: bytes | None) -> str | None:
     """None unless the file is surely text, since merging anything else would damage it."""
     if content is None:
         return None

@@ -4,13 +4,25 @@ Each function returns the base's ETag, or None if there is no base. Where the ev
 which makes a difference between the two sides a conflict.
 """
 
+from typing import NamedTuple
+
 from evals_app.management.pack_transfer.history import Step
 
 
-def base_from_record(
-    recorded: str | None, revision: int, steps: list[Step], current: str | None, committed: list[str]
-) -> str | None:
+class FileVersions(NamedTuple):
+    """What one file has held on each side. Contents are given by their ETags."""
+
+    # In the console, oldest first.
+    steps: list[Step]
+    # In the folder now. None if it has no such file.
+    current: str | None
+    # In the folder's git history, newest first.
+    committed: list[str]
+
+
+def base_from_record(recorded: str | None, revision: int, versions: FileVersions) -> str | None:
     """The base that the dotfile records, unless git has since moved the folder and not the dotfile."""
+    steps, current, committed = versions
     earlier = {step.etag for step in steps if step.number <= revision}
     # Another clone, or CI, has pushed this content, and it has reached this folder through git.
     for step in reversed(steps):
@@ -24,8 +36,9 @@ def base_from_record(
     return recorded
 
 
-def base_from_history(steps: list[Step], current: str | None, committed: list[str]) -> str | None:
+def base_from_history(versions: FileVersions) -> str | None:
     """The base of a file in a folder that has no dotfile."""
+    steps, current, committed = versions
     in_console = [step.etag for step in reversed(steps) if step.etag]
     in_folder = [etag for etag in (current, *committed) if etag]
     shared = set(in_console) & set(in_folder)
@@ -40,17 +53,17 @@ def base_from_history(steps: list[Step], current: str | None, committed: list[st
     return None
 
 
-def base_after_merge(
-    base: str | None, merged: str | None, steps: list[Step], current: str | None, committed: list[str]
-) -> str | None:
+def base_after_merge(base: str | None, merged: str | None, versions: FileVersions) -> str | None:
     """`merged` is the file in the server's own folder, which the console has merged or decided against.
 
     No revision need ever have held it. If this folder has had it since `base`, it is the better base.
     """
+    steps, current, committed = versions
     if merged is None:
-        has_left_both = current is None and bool(steps) and steps[0].source == "files"
+        # The file began in the server's folder, and both folders have deleted it.
+        is_deleted_in_both = current is None and bool(steps) and steps[0].source == "files"
         is_decided = bool(steps) and steps[-1].etag != base
-        return None if has_left_both and is_decided else base
+        return None if is_deleted_in_both and is_decided else base
     in_folder = [current, *committed]
     if merged not in in_folder or any(step.etag == merged for step in steps):
         return base

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from evals_app.management.pack_transfer.folder_writes import link_on_way
 from evals_app.management.pack_transfer.sides import Sides, is_same
-from evals_app.packs.file_merge import Unmergeable, merge_file
+from evals_app.packs.file_merge import Unmergeable, merge_file, mergeable_text
 from evals_app.packs.problems import shown
-from evals_app.stored_packs.revision_history import text_of
+from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.line_merge import Overlap, merge_lines
 
 Side = Literal["folder", "console"]
@@ -53,26 +53,32 @@ class Merge:
         incoming, present = (there, here) if self.is_pull else (here, there)
         try:
             result = self._merged(path, incoming, present)
-            outcome = "changed" if result == incoming else "merged"
         except Unmergeable:
-            if not (self.choices.force or self.choices.prefer):
+            if self.choices.force:
+                result, self.outcomes[path] = incoming, "overwritten"
+            elif self.choices.prefer:
+                result, self.outcomes[path] = self._preferred(path), f"took the {self.choices.prefer}'s"
+            else:
                 self.conflicts.append(self._conflict(path))
                 return
-            result, outcome = self._preferred(path), f"took the {self.choices.prefer}'s"
-            self.outcomes[path] = outcome
         # As with `git reset --hard`, a file that only this folder ever had is left alone.
         is_only_here = self.is_pull and there is None and not self.sides.bases[path]
-        if self.choices.force and not is_only_here and (result != incoming or path in self.outcomes):
-            result, outcome = incoming, "overwritten"
-            self.outcomes[path] = outcome
+        if self.choices.force and result != incoming and not is_only_here:
+            result, self.outcomes[path] = incoming, "overwritten"
         if not is_same(result, incoming):
             self.kept.append(path)
-        if not is_same(result, present):
-            if result is None or present is None:
-                outcome = "deleted" if result is None else "added"
-            self._change(path, result, outcome)
+        if is_same(result, present):
+            return
+        if result is None:
+            outcome = "deleted"
+        elif present is None:
+            outcome = "added"
+        else:
+            outcome = self.outcomes.get(path, "changed" if result == incoming else "merged")
+        self._change(path, result, outcome)
 
     def _merged(self, path: str, incoming: bytes | None, present: bytes | None) -> bytes | None:
+        """`present` is the file on the side that is changed, and `incoming` the other side's."""
         base = self.sides.bases[path]
         etags = self.sides.folder_etags.get(path), self.sides.history.files.get(path)
         present_etag, incoming_etag = etags if self.is_pull else etags[::-1]
@@ -98,19 +104,21 @@ class Merge:
     def _texts(self, path: str) -> tuple[str, str, str] | None:
         """The base's, the folder's and the console's, if all three are there and are text."""
         contents = self.sides.in_base(path), self.sides.in_folder.get(path), self.sides.in_console(path)
-        base, here, there = (None if content is None else text_of(content) for content in contents)
-        return None if base is None or here is None or there is None else (base, here, there)
+        base, here, there = map(mergeable_text, contents)
+        if base is None or here is None or there is None:
+            return None
+        return base, here, there
 
     def _preferred(self, path: str) -> bytes | None:
         """Both sides' changes, with the preferred side's lines where they overlap."""
         is_folder = self.choices.prefer == "folder"
         whole = self.sides.in_folder.get(path) if is_folder else self.sides.in_console(path)
-        if not (texts := self._texts(path)):
+        texts = self._texts(path)
+        if texts is None:
             return whole
         base, here, there = texts
         merged = merge_lines(base, here, there) if is_folder else merge_lines(base, there, here)
-        line_end = "\r\n" if b"\r\n" in (whole or b"") else "\n"
-        return merged.text.replace("\n", line_end).encode()
+        return encode_like(whole or b"", merged.text)
 
     def _conflict(self, path: str) -> FileConflict:
         if texts := self._texts(path):

@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from django.utils.functional import cached_property
 
 from evals_app.management.pack_transfer.base_file import BASE_FILE, BaseFile, read_base_file
-from evals_app.management.pack_transfer.bases import base_after_merge, base_from_history, base_from_record
+from evals_app.management.pack_transfer.bases import (
+    FileVersions,
+    base_after_merge,
+    base_from_history,
+    base_from_record,
+)
 from evals_app.management.pack_transfer.consoles import Console
 from evals_app.management.pack_transfer.folder_writes import is_safe_path, link_on_way
 from evals_app.management.pack_transfer.history import Etags, History, differing_paths, digest_of_files
@@ -23,7 +28,7 @@ class Sides:
     def __init__(self, console: Console, target: Target, history: History) -> None:
         self.agent_id, self.folder, self.history = target.agent_id, target.folder, history
         self._console = console
-        self._bases: dict[str, bytes] = {}
+        self._base_contents: dict[str, bytes] = {}
         self.base_file = read_base_file(self.folder)
         # Paths of the console's that lead through a link here. What lies behind it is not known.
         self.behind_links: set[str] = set()
@@ -61,16 +66,18 @@ class Sides:
         committed = committed_etags(self.folder, known)
         # A folder that was emptied is pulled afresh.
         recorded = self.recorded if self.in_folder else None
-        bases: dict[str, str | None] = {}
-        for path in self.differing:
-            evidence = self.history.steps(path), self.folder_etags.get(path), committed.get(path, [])
-            if self.base_file and recorded is not None:
-                bases[path] = base_from_record(recorded.get(path), self.base_file.revision, *evidence)
-            else:
-                bases[path] = base_from_history(*evidence) if self.in_folder else None
-            if evidence[0] and self._server_folder.files and path not in self._server_folder.conflicts:
-                bases[path] = base_after_merge(bases[path], self._server_folder.files.get(path), *evidence)
-        return bases
+        return {path: self._base_of(path, recorded, committed.get(path, [])) for path in self.differing}
+
+    def _base_of(self, path: str, recorded: Etags | None, committed: list[str]) -> str | None:
+        versions = FileVersions(self.history.steps(path), self.folder_etags.get(path), committed)
+        base = None
+        if self.base_file and recorded is not None:
+            base = base_from_record(recorded.get(path), self.base_file.revision, versions)
+        elif self.in_folder:
+            base = base_from_history(versions)
+        if versions.steps and self._server_folder.files and path not in self._server_folder.conflicts:
+            return base_after_merge(base, self._server_folder.files.get(path), versions)
+        return base
 
     def in_console(self, path: str) -> bytes | None:
         etag = self.history.files.get(path)
@@ -84,20 +91,15 @@ class Sides:
         if etag is None:
             return None
         if self.history.has_held(path, etag) or (self._server_folder.files or {}).get(path) == etag:
-            if path not in self._bases:
-                self._bases[path] = self._console.content(self.agent_id, etag)
-            return self._bases[path]
+            if path not in self._base_contents:
+                self._base_contents[path] = self._console.content(self.agent_id, etag)
+            return self._base_contents[path]
         text = self.base_file.texts.get(path) if self.base_file else None
         return None if text is None else text.encode()
 
     def base_file_for(self, revision: int, files: Etags, *, is_pull: bool) -> BaseFile:
         """The record of a pull or a push, after which the console has these files."""
-        same = set(self.history.files) - set(self.differing)
-        behind = [
-            path
-            for path in ([] if is_pull else differing_paths(self.folder_etags, files))
-            if path not in same or files.get(path) != self.history.files[path]
-        ]
+        behind = [] if is_pull else self._paths_behind(files)
         texts = {
             path: text_of(self.in_folder[path])
             for path in behind
@@ -111,6 +113,12 @@ class Sides:
             differences={path: self.folder_etags.get(path) for path in behind},
             texts={path: text for path, text in texts.items() if text is not None},
         )
+
+    def _paths_behind(self, files: Etags) -> list[str]:
+        """Where the folder differs from the files that a push left in the console, by more than line ends."""
+        was_same = set(self.history.files) - set(self.differing)
+        still_same = {path for path in was_same if files.get(path) == self.history.files[path]}
+        return [path for path in differing_paths(self.folder_etags, files) if path not in still_same]
 
     @cached_property
     def _latest_contents(self) -> Mapping[str, bytes]:

@@ -40,12 +40,8 @@ def pull_packs(console: Console, targets: list[Target], choices: Choices, *, dry
             check_path(path)
     if report.conflicts(merges):
         return CONFLICTS
-    with ExitStack() as written:
-        for merge in () if dry_run else merges:
-            sides = merge.sides
-            base = sides.base_file_for(sides.history.latest, sides.history.files, is_pull=True)
-            if changes := merge.changes | _recording(sides, base):
-                written.enter_context(changed_files(sides.folder, changes, sides.in_folder))
+    if not dry_run:
+        _write_folders(merges)
     for merge in merges:
         report.pulled(merge, dry_run=dry_run)
         if merge.changes and not dry_run:
@@ -72,9 +68,9 @@ def push_packs(
     for merge in merges:
         sides = merge.sides
         result = next((pack for pack in saved if pack.id == sides.agent_id), None)
-        number, files = (
-            (result.revision, result.files) if result else (sides.history.latest, sides.history.files)
-        )
+        number, files = sides.history.latest, sides.history.files
+        if result:
+            number, files = result.revision, result.files
         report.pushed(merge, number, dry_run=dry_run)
         if result:
             report.left_out(_left_out(sides))
@@ -83,6 +79,16 @@ def push_packs(
     if not dry_run:
         _warn_about_open_conflicts(console, merges)
     return 0
+
+
+def _write_folders(merges: list[Merge]) -> None:
+    """If one folder cannot be changed, the others are put back as they were."""
+    with ExitStack() as written:
+        for merge in merges:
+            sides = merge.sides
+            base = sides.base_file_for(sides.history.latest, sides.history.files, is_pull=True)
+            if changes := merge.changes | _base_file_change(sides, base):
+                written.enter_context(changed_files(sides.folder, changes, sides.in_folder))
 
 
 def _as_pushed(merge: Merge) -> PushedPack:
@@ -95,14 +101,14 @@ def _as_pushed(merge: Merge) -> PushedPack:
     return PushedPack(id=sides.agent_id, based_on=sides.history.latest, name=name, files=files)
 
 
-def _recording(sides: Sides, base: BaseFile) -> dict[str, bytes | None]:
+def _base_file_change(sides: Sides, base: BaseFile) -> dict[str, bytes | None]:
     return {} if base == sides.base_file else {BASE_FILE: base.as_bytes()}
 
 
 def _record_push(sides: Sides, base: BaseFile) -> None:
     """The push has happened by now, so a folder that cannot be written to is no failure."""
     try:
-        if changes := _recording(sides, base):
+        if changes := _base_file_change(sides, base):
             with changed_files(sides.folder, changes, {}):
                 pass
     except (OSError, UserError):

@@ -153,6 +153,23 @@ def test_a_conflict_is_settled_as_the_flags_say(desk, arguments, expected):
     assert desk.there("fixtures/only_here.md") == "kept" and desk.is_settled()
 
 
+@pytest.mark.parametrize(("console_line", "flags"), [("five", []), ("one", ["--prefer", "folder"])])
+def test_a_merge_keeps_the_byte_order_mark_and_line_ends_that_excel_wrote(desk, console_line, flags):
+    desk.edit(NOTES, LINES.replace(console_line, "theirs").replace("three", "THREE"))
+    (desk.folder / NOTES).write_text(LINES.replace("one", "é"), encoding="utf-8-sig", newline="\r\n")
+    desk.packs("pull", *flags)
+    assert (desk.folder / NOTES).read_bytes().startswith("\ufeffé\r\ntwo\r\nTHREE\r\n".encode())
+
+
+def test_a_file_whose_encoding_is_not_known_is_never_merged_by_line(desk):
+    desk.edit(NOTES, LINES.replace("five", "FIVE"))
+    mine = LINES.replace("one", "返金").encode("shift_jis")
+    (desk.folder / NOTES).write_bytes(mine)
+    assert "cannot be merged by line" in desk.packs("pull", code=1)
+    desk.packs("pull", "--prefer", "folder")
+    assert (desk.folder / NOTES).read_bytes() == mine
+
+
 def test_a_deletion_travels_unless_the_other_side_changed_the_file(desk):
     desk.edit(NOTES, None)
     desk.write(NOTES, "mine")
