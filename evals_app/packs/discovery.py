@@ -82,7 +82,7 @@ def watched_paths(sources: Sources) -> list[Path]:
     for name in ("agent_providers", "mcp_providers"):
         paths += [Path("config", name), *_beside(roots, name)]
     for written in named:
-        paths += [Path(os.path.expanduser(part)) for part in path_list(written)]
+        paths += paths_in(written)
     return paths
 
 
@@ -107,8 +107,7 @@ def find_example(name: str) -> Path:
 
 def _roots(sources: Sources, example: Path | None, *, may_be_empty: bool) -> list[Path]:
     """The folders that hold packs: those that flags and variables name, or else ./harnesses."""
-    if any(not written.strip() for written in sources.harness_dirs):
-        raise UserError("--harness-dir is blank. Give it the folder that holds your packs.")
+    refuse_blank_roots(sources.harness_dirs)
     roots = [path for written in sources.harness_dirs for path in _existing(written, "--harness-dir")]
     if example:
         roots.append(example / "harnesses")
@@ -119,6 +118,16 @@ def _roots(sources: Sources, example: Path | None, *, may_be_empty: bool) -> lis
             "--harness-dir, or try --example support."
         )
     return _distinct(roots or [Path("harnesses")])
+
+
+def refuse_blank_roots(harness_dirs: list[str]) -> None:
+    if any(not written.strip() for written in harness_dirs):
+        raise UserError("--harness-dir is blank. Give it the folder that holds your packs.")
+
+
+def paths_in(written: str | None) -> list[Path]:
+    """The paths that a flag or a variable lists. A `~name` that is nobody's home stays as it is."""
+    return [Path(os.path.expanduser(part)) for part in path_list(written)]
 
 
 def pack_folders(root: Path, problems: Problems) -> list[Path]:
@@ -238,7 +247,7 @@ def _from_variable(name: str) -> list[Path]:
 
 
 def _existing(written: str | None, source: str) -> list[Path]:
-    paths = [Path(os.path.expanduser(part)) for part in path_list(written)]
+    paths = paths_in(written)
     for path in paths:
         if not path.exists():
             raise UserError(

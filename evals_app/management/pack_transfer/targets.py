@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evals_app.management.pack_transfer.base_file import read_base_file
-from evals_app.packs.discovery import pack_folders
+from evals_app.packs.discovery import pack_folders, paths_in, refuse_blank_roots
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.yaml_reader import read_yaml
-from harnesses_app.lib.environment import path_list, variable
+from harnesses_app.lib.environment import variable
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.text import quoted
 
@@ -24,11 +24,11 @@ class Target(NamedTuple):
 
 def roots_from(harness_dirs: list[str]) -> list[Path]:
     """The folders of packs, as `run` finds them. For a pull, they need not exist yet."""
-    if any(not written.strip() for written in harness_dirs):
-        raise UserError("--harness-dir is blank. Give it the folder that holds your packs.")
+    refuse_blank_roots(harness_dirs)
     written = [*harness_dirs, variable("AGENTIC_EXTRA_AGENT_HARNESS_DIRS")]
-    roots = [Path(part).expanduser() for each in written for part in path_list(each)]
-    return roots or [Path() if _is_pack(Path()) else Path(USUAL_ROOT)]
+    if roots := [path for each in written for path in paths_in(each)]:
+        return roots
+    return [Path()] if _is_pack(Path()) else [Path(USUAL_ROOT)]
 
 
 def pull_targets(names: list[str], roots: list[Path], in_console: Mapping[str, str]) -> list[Target]:

@@ -404,3 +404,9 @@ def test_a_browser_edit_goes_through_git_into_the_servers_own_folder(serve, proc
     merged = server.get(f"/packs/clerk/files/{NOTES}")["content"]
     assert merged == (clone / "harnesses/clerk" / NOTES).read_text() == "ONE\ntwo\nthree\nfour\nFIVE\n"
     assert git(processes.folder, "status", "--porcelain") == ""
+
+
+def test_a_folder_in_the_home_of_an_unknown_user_is_a_plain_error(desk):
+    assert "no packs in ~no-such-user/packs" in desk.packs(
+        "push", "--harness-dir", "~no-such-user/packs", code=2
+    )
