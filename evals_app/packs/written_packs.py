@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from evals_app.packs.assertions import read_assertions
-from evals_app.packs.files import YAML_SUFFIXES
+from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.inputs import texts_of
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.matrix_files import table_name
@@ -39,6 +39,7 @@ class WrittenPack:
         """Whether the manifest gives every scenario a check that can fail."""
         sections = [section for _, section in rubric_sections(self.manifest)]
         is_judged = bool(self.shared_rubric) or len(sections) > 1
+        # Scores are still text here. Nothing is left of "0" or "0.0".
         has_minimum = any(str(section.get("min_score", "")).strip("0.") for section in sections)
         return bool(self.shared_assertions) or (is_judged and has_minimum)
 
@@ -54,12 +55,7 @@ class WrittenPack:
 
     @property
     def scenario_paths(self) -> list[str]:
-        paths = map(PurePosixPath, self.files)
-        return sorted(
-            str(path)
-            for path in paths
-            if str(path.parent) == SCENARIOS and path.suffix in YAML_SUFFIXES and path.name[0] not in "_."
-        )
+        return sorted(filter(is_scenario_path, self.files))
 
     def tables(self) -> dict[str, list[str]]:
         """The path of each table that the pack holds, with those of the scenarios that name it."""

@@ -5,7 +5,7 @@ from evals_app.models.pack_files import PackFolder, PackRevision
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import MAX_SHOWN
 from evals_app.stored_packs.revisions import Tree
-from evals_app.stored_packs.versions import make_current
+from evals_app.stored_packs.versions import file_problem, make_current
 from evals_app.trends.removals import mark_removed_pack
 from harnesses_app.lib.text import Json
 
@@ -13,12 +13,7 @@ from harnesses_app.lib.text import Json
 def make_files_current(stored: StoredPack, pack: Pack, source: str, problems: list[Json]) -> None:
     """An open conflict is an error, since running either side would pass without testing the other."""
     conflicts = [
-        {
-            "file": conflict.path,
-            "line": None,
-            "message": f"{conflict.message} Resolve the conflict to run the pack.",
-            "is_error": True,
-        }
+        file_problem(conflict.path, f"{conflict.message} Resolve the conflict to run the pack.")
         for conflict in stored.conflicts.order_by("path")[:MAX_SHOWN]
     ]
     if source != StoredPack.Source.UPLOAD:

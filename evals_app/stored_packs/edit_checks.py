@@ -15,6 +15,7 @@ from evals_app.packs.problems import MAX_SHOWN, InvalidFiles, Problem
 from evals_app.stored_packs.loading import CODE_FILE, Loaded, allowance_of, load_tree
 from evals_app.stored_packs.partial_loading import load_changed_scenarios
 from evals_app.stored_packs.revisions import Contents, Tree
+from evals_app.stored_packs.versions import file_problem
 from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, clip, quoted
 
@@ -68,7 +69,9 @@ def check_tree(
     With `may_break`, the loader's errors do not refuse the edit, and leave the pack broken.
     """
     allowance, changed = allowance_of(stored), before.changes_to(after.files)
-    written = {path: etag for path, etag in changed.items() if not etag or (known or {}).get(path) != etag}
+    known = known or {}
+    # Deletions, and the contents that are new to the pack.
+    written = {path: etag for path, etag in changed.items() if not etag or known.get(path) != etag}
     new_paths = [path for path in changed if path not in before.files]
     if faults := [*_file_faults(written, before, contents, allowance), *_pack_faults(new_paths, after)]:
         return CheckedEdit(Pack(name=after.folder_name, agent_id=stored.agent_id), faults, faults)
@@ -86,12 +89,7 @@ def check_tree(
 
 
 def _error(path: str, message: str) -> Json:
-    return {
-        "file": clip(with_printable_characters(path), 300),
-        "line": None,
-        "message": message,
-        "is_error": True,
-    }
+    return file_problem(clip(with_printable_characters(path), 300), message)
 
 
 def _file_faults(
@@ -99,9 +97,11 @@ def _file_faults(
 ) -> Iterator[Json]:
     for path, etag in changed.items():
         is_operators_own = etag is not None and allowance.code.files.get(path) == etag
+        # A file that was never the operator's may be deleted from a folder of code.
+        changes_code = allowance.code.covers(path) and (etag or path in allowance.code.files)
         if path not in before.files and (fault := path_fault(path)):
             yield _error(path, fault)
-        elif allowance.code.covers(path) and not is_operators_own and (etag or path in allowance.code.files):
+        elif changes_code and not is_operators_own:
             yield _error(path, f"{CODE_FILE} Ask for the change in the server's folder.")
         elif path == MANIFEST and not etag:
             yield _error(path, "a pack needs its manifest, so this file cannot be deleted.")

@@ -8,7 +8,7 @@ from evals_app.packs.allowance import Allowance
 from evals_app.packs.file_merge import Unmergeable, merge_file
 from evals_app.packs.file_paths import clashes
 from evals_app.stored_packs.loading import Loaded, load_tree
-from evals_app.stored_packs.revisions import Contents, Tree
+from evals_app.stored_packs.revisions import Contents, Tree, with_etags
 
 Reason = PackConflict.Reason
 
@@ -27,9 +27,7 @@ class FolderMerge:
 
     def __post_init__(self) -> None:
         self._open = {conflict.path: conflict for conflict in self.stored.conflicts.all()}
-        # A file in conflict is merged again from where the two sides parted.
-        parted = {path: conflict.base_etag for path, conflict in self._open.items()}
-        self._base = Tree("", self.folder.files).with_files(parted).files
+        self._base = base_files(self.stored, self.folder)
 
     def merge(self, *, is_folder_valid: bool) -> tuple[Tree, Loaded]:
         """The merged files, which have the console's side of each conflict. The conflicts are stored."""
@@ -87,6 +85,11 @@ class FolderMerge:
             conflict.reason, conflict.base_etag = reason, self._base.get(path, "")
             conflict.their_etag = self.theirs.files.get(path, "")
             conflict.save()
+
+
+def base_files(stored: StoredPack, folder: PackFolder) -> dict[str, str]:
+    """The etags that a merge starts from: the folder's, or for a file in conflict the last that both sides had."""
+    return with_etags(folder.files, dict(stored.conflicts.values_list("path", "base_etag")))
 
 
 def _reason(base: str | None, mine: str | None, theirs: str | None) -> str:

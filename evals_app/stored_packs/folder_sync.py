@@ -14,9 +14,9 @@ from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problem
 from evals_app.stored_packs.current import forget_files, make_files_current
 from evals_app.stored_packs.files import folder_files
-from evals_app.stored_packs.folder_merge import FolderMerge
+from evals_app.stored_packs.folder_merge import FolderMerge, base_files
 from evals_app.stored_packs.loading import load_tree, models_of
-from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision
+from evals_app.stored_packs.revisions import Contents, Tree, add_revision, changed_etags, newest_revision
 from evals_app.stored_packs.versions import lock_pack, make_current, problems_json, stored_pack
 from harnesses_app.lib.text import Json, counted
 
@@ -55,6 +55,7 @@ def sync_folder(org_id: str, source: PackSource, other_problems: list[Problem], 
     ):
         return
     lock_pack(stored)
+    # An upload stays in force until the folder gives another pack than it did before.
     is_upload_standing = stored.source == StoredPack.Source.UPLOAD and stored.folder_digest == digest
     stored.folder, stored.folder_digest, stored.domain_context = str(source.folder), digest, context
     folder = PackFolder.objects.get_or_create(pack=stored)[0]
@@ -82,8 +83,7 @@ def folder_is_gone(stored: StoredPack) -> None:
     folder = PackFolder.objects.get_or_create(pack=stored)[0]
     if stored.source == StoredPack.Source.FILES:
         # Should the folder come back, its other conflicts are found again from these.
-        parted = dict(stored.conflicts.values_list("path", "base_etag"))
-        folder.files = Tree("", folder.files).with_files(parted).files
+        folder.files = base_files(stored, folder)
         stored.conflicts.all().delete()
         stored.conflicts.create(
             path=MANIFEST, reason=PackConflict.Reason.FOLDER_GONE, base_etag=folder.files.get(MANIFEST, "")
@@ -152,9 +152,11 @@ def _merge(merge: FolderMerge, reading: _Reading) -> None:
 
 def _remember(folder: PackFolder, theirs: Tree, *, has_edits: bool) -> None:
     """The next merge starts from these files. Edits that came before a file's change can no longer come back."""
-    for path, etag in Tree("", folder.files).changes_to(theirs.files).items():
+    for path, etag in changed_etags(folder.files, theirs.files).items():
         edits = folder.edited.pop(path, [])
         if etag in edits:
             folder.edited[path] = edits[edits.index(etag) :]
-    folder.files, folder.edited = theirs.files, folder.edited if has_edits else {}
+    folder.files = theirs.files
+    if not has_edits:
+        folder.edited = {}
     folder.save(update_fields=["files", "edited"])

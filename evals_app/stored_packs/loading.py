@@ -16,7 +16,7 @@ from evals_app.packs.pack import Pack, Scenario
 from evals_app.packs.stored_copy import StoredCopy
 from evals_app.preflight.embedding_models import embedding_models_of
 from evals_app.preflight.references import Resolver
-from evals_app.stored_packs.revisions import Contents, Files, Tree
+from evals_app.stored_packs.revisions import Contents, Tree
 from evals_app.stored_packs.versions import problems_json
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import Forbidden, NotFound
@@ -68,7 +68,7 @@ def load_tree(
         path for path in tree.files if path == MANIFEST or ("{" in path and not is_listed_by_loader(path))
     ]
     outside = allowance.outside | tree.outside
-    by_etag = Files({etag: etag for etag in (*tree.files.values(), *outside.files.values())}, contents)
+    by_etag = contents.by_etag([*tree.files.values(), *outside.files.values()])
     with TemporaryDirectory(prefix="tackroom-pack-") as scratch:
         top = Path(scratch).resolve()
         copy = StoredCopy(top / tree.folder_name, tree.files, outside, allowance.code, by_etag.__getitem__)

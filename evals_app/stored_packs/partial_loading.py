@@ -37,10 +37,10 @@ def load_changed_scenarios(
     kept = [scenario for scenario in current.scenarios if _path(scenario) not in replaced]
     part = load_tree(stored, after, contents, allowance, only=paths)
     # A scenario that has the id of a changed one is read too, so that the loader reports the two.
-    rivals = [_path(each) for each in kept if any(_may_clash(each, new) for new in part.pack.scenarios)]
-    if rivals:
-        paths += rivals
-        kept = [scenario for scenario in kept if _path(scenario) not in rivals]
+    same_id = [_path(each) for each in kept if any(_may_clash(each, new) for new in part.pack.scenarios)]
+    if same_id:
+        paths += same_id
+        kept = [scenario for scenario in kept if _path(scenario) not in same_id]
         part = load_tree(stored, after, contents, allowance, only=paths)
     scenarios = sorted(
         [*kept, *part.pack.scenarios], key=lambda each: (PurePosixPath(each.file).suffix, each.file)

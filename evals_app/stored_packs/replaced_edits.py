@@ -4,6 +4,7 @@ from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackFolder
 from evals_app.packs.file_merge import Unmergeable, merge_file
 from evals_app.stored_packs.revisions import Contents, Tree, newest_revision
+from evals_app.stored_packs.versions import file_problem
 from harnesses_app.lib.text import Json
 
 
@@ -28,7 +29,7 @@ def replace_edits(stored: StoredPack, uploaded: Tree, contents: Contents) -> lis
             "the upload replaced a change that was made in the console. "
             f"If it is still wanted, take it from revision {latest.number}."
         )
-        warnings.append({"file": path, "line": None, "message": message, "is_error": False})
+        warnings.append(file_problem(path, message, is_error=False))
     folder.edited = kept
     folder.save(update_fields=["edited"])
     stored.has_edits = bool(kept) or stored.conflicts.exists()

@@ -10,7 +10,7 @@ from pydantic import Field
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
 from evals_app.stored_packs.files import find_revision, folder_files, latest_revision
-from evals_app.stored_packs.revisions import Contents
+from evals_app.stored_packs.revisions import Contents, changed_etags
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.line_diff import unified_diff
@@ -46,13 +46,13 @@ class FolderState(Frozen):
 def changes_between(before: Mapping[str, str], after: Mapping[str, str]) -> list[FileChange]:
     """Both have the etag of each path."""
     changes = []
-    for path in sorted(before.keys() | after.keys()):
-        old, new = before.get(path), after.get(path)
-        if old != new:
-            change: Literal["added", "changed", "deleted"] = "changed"
-            if old is None or new is None:
-                change = "added" if new else "deleted"
-            changes.append(FileChange(path=path, change=change, etag=new, previous_etag=old))
+    for path, etag in changed_etags(before, after).items():
+        change: Literal["added", "changed", "deleted"] = "changed"
+        if etag is None:
+            change = "deleted"
+        elif path not in before:
+            change = "added"
+        changes.append(FileChange(path=path, change=change, etag=etag, previous_etag=before.get(path)))
     return changes
 
 

@@ -42,6 +42,10 @@ class Contents:
             self._fetched[etag] = bytes(content)
         return {etag: at_hand[etag] for etag in wanted if etag in at_hand}
 
+    def by_etag(self, etags: Iterable[str]) -> Mapping[str, bytes]:
+        """As `fetch`, but nothing is fetched until it is asked for."""
+        return Files({etag: etag for etag in etags}, self)
+
     def sizes(self, etags: Iterable[str]) -> dict[str, int]:
         unsaved = {etag: len(content) for etag, content in self._unsaved.items()}
         return unsaved | dict(self._rows(list(set(etags) - unsaved.keys()), "size"))
@@ -101,12 +105,21 @@ class Tree:
 
     def with_files(self, changes: Mapping[str, str | None]) -> "Tree":
         """None removes a file."""
-        files = {**self.files, **changes}
-        return replace(self, files={path: etag for path, etag in sorted(files.items()) if etag})
+        return replace(self, files=with_etags(self.files, changes))
 
     def changes_to(self, files: Mapping[str, str]) -> dict[str, str | None]:
-        paths = sorted(self.files.keys() | files.keys())
-        return {path: files.get(path) for path in paths if files.get(path) != self.files.get(path)}
+        return changed_etags(self.files, files)
+
+
+def with_etags(files: Mapping[str, str], changes: Mapping[str, str | None]) -> dict[str, str]:
+    """The etag of each path after the changes, in order of path. None or a blank etag removes a file."""
+    return {path: etag for path, etag in sorted({**files, **changes}.items()) if etag}
+
+
+def changed_etags(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str | None]:
+    """The new etag of each path that differs, in order of path. It is None for a file that was deleted."""
+    paths = sorted(before.keys() | after.keys())
+    return {path: after.get(path) for path in paths if after.get(path) != before.get(path)}
 
 
 def newest_revision(stored: StoredPack) -> PackRevision | None:

@@ -28,19 +28,19 @@ def sync_packs(org_id: str, library: Library) -> None:
         if agent_id in library.shared_agents:
             problems.append(library.shared_agents[agent_id])
         sync_folder(org_id, source, problems, library.domain_context)
-    misfits = _misfits(library)
-    for folder, problem in misfits.items():
+    unreadable = _unreadable_folders(library)
+    for folder, problem in unreadable.items():
         if folder.name not in found:
-            _sync_misfit(org_id, folder, problem)
-    read = {source.folder for source in library.packs} | misfits.keys()
+            _sync_unreadable(org_id, folder, problem)
+    read = {source.folder for source in library.packs} | unreadable.keys()
     synced = StoredPack.objects.filter(org=org_id).exclude(folder="")
-    for stored in synced.exclude(agent_id__in=[*found, *(folder.name for folder in misfits)]):
+    for stored in synced.exclude(agent_id__in=[*found, *(folder.name for folder in unreadable)]):
         # Another server may read other roots, so only a folder that is gone or now holds another pack counts.
         if Path(stored.folder) in read or not Path(stored.folder, MANIFEST).exists():
             folder_is_gone(stored)
 
 
-def _sync_misfit(org_id: str, folder: Path, problem: Problem) -> None:
+def _sync_unreadable(org_id: str, folder: Path, problem: Problem) -> None:
     """The pack is broken until the operator mends the folder. Any files that the console has stay as they are."""
     pack = Pack(name=folder.name, agent_id=folder.name)
     shown = problems_json([problem], folder, folder.parent.parent)
@@ -61,7 +61,12 @@ def _agents_problems(library: Library, source: PackSource, *, is_usable: bool) -
     return [] if is_usable else library.problems.errors
 
 
-def _misfits(library: Library) -> dict[Path, Problem]:
+def _unreadable_folders(library: Library) -> dict[Path, Problem]:
     """Folders under a root that look like packs, but could not be read as one."""
-    homes = {problem: (problem.file, problem.file.parent) for problem in library.problems.errors}
-    return {folder: p for p, folders in homes.items() for folder in folders if folder.parent in library.roots}
+    folders = {}
+    for problem in library.problems.errors:
+        # The error is about the folder itself, or about a file directly in it.
+        for folder in (problem.file, problem.file.parent):
+            if folder.parent in library.roots:
+                folders[folder] = problem
+    return folders

@@ -81,6 +81,11 @@ def make_current(stored: StoredPack, pack: Pack, source: str, problems: list[Jso
     stored.save()
 
 
+def file_problem(path: str, message: str, *, is_error: bool = True) -> Json:
+    """A problem with a whole file, in the form that `problems_json` gives."""
+    return {"file": path, "line": None, "message": message, "is_error": is_error}
+
+
 def problems_json(problems: Iterable[Problem], *homes: Path, limit: int | None = MAX_SHOWN) -> list[Json]:
     """Errors first, with paths from the first of `homes` that holds them."""
 

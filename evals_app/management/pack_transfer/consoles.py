@@ -16,7 +16,7 @@ from evals_app.packs.stored_copy import etag_of
 from evals_app.stored_packs.files import find_revision, read_contents, revisions_of
 from evals_app.stored_packs.pushes import Push, PushResult, push_packs
 from evals_app.stored_packs.revision_history import FolderState, RevisionSummary, folder_state, summaries
-from evals_app.stored_packs.revisions import Contents, Files
+from evals_app.stored_packs.revisions import Contents
 from evals_app.stored_packs.versions import all_packs, find_pack
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
@@ -80,7 +80,7 @@ class LocalConsole:
 
     def contents(self, agent_id: str, number: int) -> Mapping[str, bytes]:
         stored = find_pack(self._org_id, agent_id)
-        return Files({etag: etag for etag in find_revision(stored, number).files.values()}, Contents(stored))
+        return Contents(stored).by_etag(find_revision(stored, number).files.values())
 
     def content(self, agent_id: str, etag: str) -> bytes:
         return read_contents(find_pack(self._org_id, agent_id), [etag])[etag]

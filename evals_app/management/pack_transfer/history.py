@@ -47,7 +47,10 @@ class History:
         return files
 
     def paths_kept_or_deleted(self) -> list[str]:
-        """Without the files that the server dropped from its folder's copy, perhaps only because nothing reads them."""
+        """The paths that the console has, or that a person deleted.
+
+        A file that left with a sync of the server's folder is not listed. It may still be there, with nothing that reads it.
+        """
         last_steps = {path: steps[-1] for path, steps in self._steps.items()}
         return [
             path for path, step in last_steps.items() if step.etag or step.source not in ("files", "merge")
@@ -59,7 +62,3 @@ class History:
 
 def digest_of_files(files: Etags) -> str:
     return digest_of(json.dumps(sorted(files.items())))
-
-
-def differing_paths(first: Etags, second: Etags) -> list[str]:
-    return sorted(path for path in first | second if first.get(path) != second.get(path))

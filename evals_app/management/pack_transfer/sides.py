@@ -13,13 +13,14 @@ from evals_app.management.pack_transfer.bases import (
 )
 from evals_app.management.pack_transfer.consoles import Console
 from evals_app.management.pack_transfer.folder_writes import is_safe_path, link_on_way
-from evals_app.management.pack_transfer.history import Etags, History, differing_paths, digest_of_files
+from evals_app.management.pack_transfer.history import Etags, History, digest_of_files
 from evals_app.management.pack_transfer.targets import Target
 from evals_app.packs.folder_contents import folder_contents
 from evals_app.packs.loader import MANIFEST, load_pack
 from evals_app.packs.problems import Problem, shown
 from evals_app.packs.stored_copy import etag_of
 from evals_app.stored_packs.revision_history import FolderState, text_of
+from evals_app.stored_packs.revisions import changed_etags
 from harnesses_app.lib.errors import UserError
 from harnesses_app.management.terminal import note
 
@@ -41,7 +42,7 @@ class Sides:
     def differing(self) -> list[str]:
         """The paths on which the two sides differ by more than their line ends."""
         paths = []
-        for path in differing_paths(self.folder_etags, self.history.files):
+        for path in changed_etags(self.folder_etags, self.history.files):
             if not is_same(self.in_folder.get(path), self.in_console(path)):
                 paths.append(path)
         return paths
@@ -118,7 +119,7 @@ class Sides:
         """Where the folder differs from the files that a push left in the console, by more than line ends."""
         was_same = set(self.history.files) - set(self.differing)
         still_same = {path for path in was_same if files.get(path) == self.history.files[path]}
-        return [path for path in differing_paths(self.folder_etags, files) if path not in still_same]
+        return [path for path in changed_etags(self.folder_etags, files) if path not in still_same]
 
     @cached_property
     def _latest_contents(self) -> Mapping[str, bytes]:
