@@ -73,7 +73,7 @@ class StoredCopy:
             return path
         if name not in self._outside.folders:
             return None
-        home.mkdir()
+        home.mkdir(exist_ok=True)
         for inner, etag in self._outside.files.items():
             rest = inner.removeprefix(f"{name}/")
             if rest != inner and not leaves_folder(rest):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from django.db.models import Count, Sum
@@ -55,14 +56,15 @@ def _prompt_files(library: Library) -> list[Path]:
 
 
 def _state_of(top: Path) -> list[tuple[str, int, int]]:
-    files = (
-        [top]
-        if top.is_file()
-        else [Path(folder, name) for folder, _, names in os.walk(top) for name in names]
-    )
-    return sorted(
-        (str(file), (found := file.stat()).st_mtime_ns, found.st_size) for file in files if file.exists()
-    )
+    """The name, time of change and size of each file at or under a path."""
+    files = [Path(folder, name) for folder, _, names in os.walk(top) for name in names]
+    states = []
+    for file in [top] if top.is_file() else files:
+        # An editor's temporary file may be gone by now.
+        with suppress(OSError):
+            found = file.stat()
+            states.append((str(file), found.st_mtime_ns, found.st_size))
+    return sorted(states)
 
 
 def _errors(library: Library) -> list[Problem]:

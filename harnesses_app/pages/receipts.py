@@ -1,10 +1,12 @@
 """Making a form act once, however often a double click, a reload or Back sends it."""
 
+import hashlib
 import json
 import time
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
@@ -32,7 +34,7 @@ class Receipt:
 
     def __init__(self, request: HttpRequest, actor: Actor) -> None:
         fields = sorted(each for each in request.POST.lists() if each[0] != "csrfmiddlewaretoken")
-        files = [(file.name, file.size) for _, sent in request.FILES.lists() for file in sent]
+        files = [(file.name, _digest_of(file)) for _, sent in request.FILES.lists() for file in sent]
         sending = json.dumps([actor.org_id, actor.name, request.path, fields, files])
         # Keyed, because the fields may hold a password.
         self._id = salted_hmac("form receipt", sending, algorithm="sha256").hexdigest()
@@ -61,3 +63,11 @@ class Receipt:
             row.update(**outcome._asdict())
         else:
             row.delete()
+
+
+def _digest_of(file: "UploadedFile[Any]") -> str:
+    digest = hashlib.sha256()
+    for chunk in file.chunks():
+        digest.update(chunk)
+    file.seek(0)
+    return digest.hexdigest()

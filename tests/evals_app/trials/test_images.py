@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from evals_app.models import PackRun, TrialDetail
 from evals_app.packs.loader import load_pack
 from evals_app.packs.received import ReceivedPack
-from harnesses_app.runtime.images import MAX_IMAGE_BYTES
+from harnesses_app.runtime.images import MAX_IMAGE_BYTES, image_type
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(200))
 IMAGES = {
@@ -104,3 +104,7 @@ def test_a_received_pack_cannot_pass_off_anything_else_as_an_image(files, text):
     TypeAdapter(ReceivedPack).validate_python(pack)
     with pytest.raises(ValidationError, match="not a PNG"):
         TypeAdapter(ReceivedPack).validate_python(pack | {"texts": dict.fromkeys(pack["texts"], text)})
+
+
+def test_text_that_names_a_format_is_no_image():
+    assert image_type(b"Convert WEBP files to PNG.") is None

@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connections
 from django.test import Client
 
 from console.accounts.models import Membership, Organisation, Token
 from evals_app.models import Schedule, Webhook
+from harnesses_app.core.actor import Actor
 from harnesses_app.models import FormReceipt, Harness
 from harnesses_app.pages import receipts
 from tests.support.forms import read_form
@@ -71,6 +73,22 @@ def test_a_form_whose_first_sending_never_ended_is_not_acted_on(api, monkeypatch
     FormReceipt.objects.update(location="")
     assert "already sent" in api.client.post(address, fields).text
     assert Harness.objects.filter(name__startswith="base-copy").count() == 1
+
+
+def test_a_form_with_a_corrected_file_of_the_same_name_and_size_acts_again(db, rf):
+    def receipt(content):
+        request = rf.post(
+            "/packs", {receipts.KEY_FIELD: "key", "file": SimpleUploadedFile("cases.csv", content)}
+        )
+        made = receipts.Receipt(request, Actor.operator(settings.DEFAULT_ORGANISATION_ID))
+        assert request.FILES["file"].read() == content
+        return made
+
+    first, outcome = receipt(b"days\n21"), receipts.Outcome("/packs", "Saved.")
+    assert first.claim() is None
+    first.close(outcome)
+    assert receipt(b"days\n21").claim() == outcome
+    assert receipt(b"days\n28").claim() is None
 
 
 def test_reloading_a_new_token_makes_no_second_one(api):
