@@ -5,16 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+from harnesses_app.definitions.fields import FIELD_LABELS
 from harnesses_app.lib.line_merge import merge_lines
 from harnesses_app.lib.text import Json
-
-_LABELS = {
-    "default_model_id": "Model",
-    "parent_harness_id": "Parent",
-    "harness_id": "Harness",
-    "max_iterations": "Model calls in one turn",
-    "tools": "Client-side tools",
-}
 
 
 class Versions(NamedTuple):
@@ -43,7 +36,7 @@ Rule = Callable[[str, Versions], Any]
 
 def merge_edits(base: Json, mine: Json, theirs: Json, labels: Json | None = None) -> tuple[Json, list[Clash]]:
     """The fields of `mine`, with the changes of both. `labels` has the fields that a form calls otherwise."""
-    merger, versions, labels = _Merger(), Versions(base, mine, theirs), _LABELS | (labels or {})
+    merger, versions, labels = _Merger(), Versions(base, mine, theirs), FIELD_LABELS | (labels or {})
     rules: dict[str, Rule] = {
         "system_prompt": merger.text,
         "description": merger.text,

@@ -14,6 +14,14 @@ from harnesses_app.runtime.workspace import Workspace, decode_content
 
 RESERVED_NAMES = ("default", "preview", "check-name")
 MAX_INITIAL_BYTES = 5 * 2**20
+# What a page calls each field whose label is not its name in words.
+FIELD_LABELS = {
+    "default_model_id": "Model",
+    "parent_harness_id": "Parent",
+    "harness_id": "Harness",
+    "max_iterations": "Model calls in one turn",
+    "tools": "Client-side tools",
+}
 
 
 def check_name(name: str) -> str:

@@ -14,6 +14,7 @@ from harnesses_app.definitions.queries import existing
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json
+from harnesses_app.lib.whole_numbers import read_whole_number
 from harnesses_app.models import Agent, Harness, HarnessRevision, Session, Status
 from harnesses_app.registry.lookup import Registry
 
@@ -92,16 +93,19 @@ class Names:
 
     def harness(self, user: Item, written: str | None, *, has_model: bool = False) -> Iterator[Link]:
         name, _, number = (written or "").partition("@")
-        if harness_id := name if is_id(name, "harness") else self._harness_ids.get(name):
-            revision = int(number) if number.isascii() and number.isdigit() and len(number) < 10 else None
+        harness_id = name if is_id(name, "harness") else self._harness_ids.get(name)
+        if harness_id:
+            revision = read_whole_number(number)
             used = Key(Kind.HARNESS, harness_id)
             yield Link(user, used, "harness", name != harness_id, revision, overriding(model=has_model))
             if revision and self.wants_models and not has_model:
                 yield from self.model(user, self._model_at(harness_id, revision))
 
     def agent(self, user: Item, written: str | None, overrides: frozenset[str]) -> Iterator[Link]:
-        if agent_id := written if is_id(written or "", "agent") else self._agent_ids.get(written or ""):
-            yield Link(user, Key(Kind.AGENT, agent_id), "agent", written != agent_id, overrides=overrides)
+        name = written or ""
+        agent_id = name if is_id(name, "agent") else self._agent_ids.get(name)
+        if agent_id:
+            yield Link(user, Key(Kind.AGENT, agent_id), "agent", name != agent_id, overrides=overrides)
 
     def model(self, user: Item, written: str | None, role: str = "model") -> Iterator[Link]:
         if written and self.wants_models:

@@ -9,6 +9,7 @@ from harnesses_app.definitions.revisions import layers_at
 from harnesses_app.lib.errors import NotFound, UserError, suggest
 from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import quoted
+from harnesses_app.lib.whole_numbers import read_whole_number
 from harnesses_app.models import Agent, Harness, Status
 from harnesses_app.runtime.layers import AgentProfile, Layer
 
@@ -57,9 +58,10 @@ def harness_layers(org_id: str, reference: str) -> list[Layer]:
     name, at, number = reference.partition("@")
     if not at:
         return layers_at(find_active(Harness, org_id, name, "harness"))
-    if not (number.isascii() and number.isdigit() and len(number) < 10):
+    revision = read_whole_number(number)
+    if revision is None:
         raise UserError(f"{quoted(reference)} names no revision. Write it as {name}@3.", field="harness")
-    return layers_at(find(Harness, org_id, name, "harness"), int(number))
+    return layers_at(find(Harness, org_id, name, "harness"), revision)
 
 
 def profile_of(agent: Agent) -> AgentProfile:

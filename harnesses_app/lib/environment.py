@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.whole_numbers import read_whole_number
 
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
 
@@ -42,9 +43,10 @@ def positive_number(name: str) -> int | None:
     value = variable(name)
     if value is None:
         return None
-    if not (value.isascii() and value.isdigit() and len(value) < 10 and int(value) > 0):
+    number = read_whole_number(value)
+    if not number:
         raise UserError(f'{name} is "{value}". Set it to a whole number of 1 or more.')
-    return int(value)
+    return number
 
 
 def path_list(text: str | None) -> list[str]:

@@ -12,6 +12,7 @@ from harnesses_app.definitions.edit_merge import merge_edits
 from harnesses_app.lib.errors import Conflict, NotFound, Stale, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import InvalidFields
+from harnesses_app.lib.whole_numbers import read_whole_number
 from harnesses_app.models import StoredCapability
 from harnesses_app.pages.base import Page
 from harnesses_app.pages.config_forms import controls
@@ -48,8 +49,7 @@ class OneCapability(Page):
 
     @property
     def _row_id(self) -> int | None:
-        written = self.request.GET.get("id", "")
-        return int(written) if written.isascii() and written.isdigit() and len(written) < 18 else None
+        return read_whole_number(self.request.GET.get("id", ""), max_digits=17)
 
     def get(self, request: HttpRequest, ref: str) -> HttpResponse:
         row = self.row

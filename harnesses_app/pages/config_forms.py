@@ -15,10 +15,8 @@ def controls(ref: str, schema: Json, values: Mapping[str, str]) -> list[Json]:
     """A blank control leaves its setting at the default."""
     found = []
     for path, setting in _settings(schema):
-        default, is_choice = (
-            _as_text(setting.get("default")),
-            setting.get("type") == "boolean" or "enum" in setting,
-        )
+        default = _as_text(setting.get("default"))
+        is_choice = setting.get("type") == "boolean" or "enum" in setting
         found.append(
             {
                 "name": _control_name(ref, path),
@@ -57,9 +55,10 @@ def read_config(ref: str, schema: Json, typed: Mapping[str, str]) -> Json:
 
 def _settings(schema: Json, path: Path = ()) -> Iterator[tuple[Path, Json]]:
     for name, setting in schema.get("properties", {}).items():
-        yield from (
-            _settings(setting, (*path, name)) if "properties" in setting else [((*path, name), setting)]
-        )
+        if "properties" in setting:
+            yield from _settings(setting, (*path, name))
+        else:
+            yield (*path, name), setting
 
 
 def _control_name(ref: str, path: Path) -> str:
@@ -69,7 +68,9 @@ def _control_name(ref: str, path: Path) -> str:
 def _as_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(str, value)) or ","
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _from_text(text: str, kind: str | None) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from harnesses_app.definitions.edit_merge import Clash
 from harnesses_app.lib.text import Json, clip
+from harnesses_app.lib.whole_numbers import read_whole_number
 from harnesses_app.models import AgentRevision, CapabilityRevision, HarnessRevision
 
 CLASHES_SHOWN, CHARACTERS_SHOWN, DIFF_LINES_SHOWN = 20, 2000, 200
@@ -12,8 +13,8 @@ CLASHES_SHOWN, CHARACTERS_SHOWN, DIFF_LINES_SHOWN = 20, 2000, 200
 
 def shown_revision(typed: Mapping[str, str], newest: int) -> int:
     """The number of the revision that the form was filled from."""
-    written = typed.get("based_on", "")
-    return int(written) if written.isascii() and written.isdigit() and len(written) < 10 else newest
+    number = read_whole_number(typed.get("based_on", ""))
+    return newest if number is None else number
 
 
 def conflict_notice(

@@ -2,6 +2,7 @@
 
 import re
 
+from harnesses_app.definitions.fields import FIELD_LABELS
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import SLUG
 from harnesses_app.lib.text import clip
@@ -40,12 +41,9 @@ _CAUSES = {
 }
 # For a field that the page does not show under its own name. Any other is called by its name, in words.
 _LABELS = {
-    "default_model_id": "Model",
-    "parent_harness_id": "Parent",
+    **FIELD_LABELS,
     "judge_model": "Judge",
     "repeat": "Repeats",
-    "max_iterations": "Model calls in one turn",
-    "tools": "Client-side tools",
     "message.content": "Message",
     "network_access.allowed": "Allowed addresses",
     "network_access.blocked": "Blocked addresses",
