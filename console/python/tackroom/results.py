@@ -242,6 +242,8 @@ class Estimate(Record):
     packs: list[Json]
     notes: list[str]
     warnings: list[str] = []
+    # Only for a run that reuses another.
+    reuse: Json | None = None
     # Only for an experiment.
     arms: list[Json] = []
     # Only for a comparison with a tolerance.

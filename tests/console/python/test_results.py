@@ -38,7 +38,7 @@ def test_a_run_has_every_key_as_an_attribute(project, model):
     assert [trial.outcome for trial in result.results] == ["pass", "pass", "fail"]
     assert result.results[0].eval.score == 1 and not result.results[2].assertion_results[0].passed
     assert typed(tackroom.RunResult, project.run("--reuse", "last").json).results[0].reused_from
-    assert typed(tackroom.Estimate, project.run("--dry-run").json).trials == 3
+    assert typed(tackroom.Estimate, project.run("--dry-run", "--reuse", "last").json).reuse
     assert pickle.loads(pickle.dumps(result)) == result
 
 
