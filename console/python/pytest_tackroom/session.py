@@ -34,6 +34,7 @@ def register(config: pytest.Config) -> None:
     config.addinivalue_line("markers", f"{EVERY_CASE}: every case of a Tackroom pack")
     folders = Folders(config)
     if not folders.are_wanted:
+        config.pluginmanager.register(LeftOutNotice(), "tackroom-notice")
         return
     if worker := getattr(config, "workerinput", None):
         shared = Path(worker[_SHARED_FOLDER])
@@ -45,6 +46,11 @@ def register(config: pytest.Config) -> None:
         shared = Path(temporary.name)
         config.pluginmanager.register(Runner(config, folders, shared), "tackroom-runner")
     config.pluginmanager.register(Collector(config, folders, shared), "tackroom-collector")
+
+
+class LeftOutNotice:
+    def pytest_report_header(self) -> str:
+        return "tackroom: no case is collected, because its folder is not among the paths to test"
 
 
 class Collector:

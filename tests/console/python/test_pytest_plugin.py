@@ -150,6 +150,7 @@ def test_paths_and_settings_choose_what_is_collected(processes, python):
     processes.write("pytest.ini", "[pytest]\ntestpaths = tests\naddopts = --tackroom harnesses")
     assert listed() == own + cases
     assert listed("tests") == own
+    assert "tackroom: no case is collected" in python.pytest("tests").out
     assert listed(ASK) == cases
 
 
