@@ -80,6 +80,16 @@ class Evidence:
         """The same evidence, with only as much patience as the event loop can spare."""
         return replace(self, patience_s=QUICK_PATTERN_S)
 
+    @cached_property
+    def untrimmed_answer(self) -> str:
+        """The answer with the white space that the model wrote around it."""
+        if self.services is None and not self.events:
+            # `validate` makes up its answers, which have no transcript.
+            return self.answer
+        replies = [message.text for message in self.messages() if message.role == "assistant"]
+        is_recorded = replies and replies[-1].strip() == self.answer
+        return replies[-1] if is_recorded else self.answer
+
     def why_unseen(self, name: str) -> str | None:
         """Why Tackroom cannot see the agent's `tool_calls`, `messages` or `files`, or None if it can."""
         if name == "files" and self.is_own_agent:

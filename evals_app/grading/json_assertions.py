@@ -4,6 +4,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
@@ -13,7 +14,7 @@ from evals_app.grading.arguments import difference
 from evals_app.grading.checks import Assertion, ScanningAssertion
 from evals_app.grading.evidence import Evidence, Undecidable
 from evals_app.grading.findings import Check
-from evals_app.grading.json_in_prose import json_spans
+from evals_app.grading.json_in_prose import braced_spans, json_spans
 from evals_app.grading.scalars import typed, untyped
 from evals_app.grading.state import state_of
 from harnesses_app.lib.text import clip, is_deeper_than, parse_json, quoted, refuse_constant
@@ -35,11 +36,15 @@ class JsonAssertion(ScanningAssertion):
         False, description="The JSON may stand inside other text. If there are several values, all must pass."
     )
 
+    any_mapping: bool = Field(False, description="One JSON mapping anywhere in the answer is enough.")
+
     @property
     def scans_answer(self) -> bool:
-        return self.allow_prose
+        return self.allow_prose or self.any_mapping
 
     def check_value(self, answer: str, wanted: str, parse: Parser, fault_of: FaultFinder) -> Check:
+        if self.any_mapping:
+            return self._check_mappings(answer, wanted, parse, fault_of)
         text, offset = answer, 0
         may_be_fenced = self.allow_fence or self.allow_prose
         if may_be_fenced and (fence := _OPENING_FENCE.match(answer)) and answer.endswith(fence[1]):
@@ -55,6 +60,22 @@ class JsonAssertion(ScanningAssertion):
             return Check(False, wanted, found, problem, () if at is None else ((at, at + 1),))
         fault = fault_of(value)
         return Check(not fault, wanted, fault or "valid JSON", fault or "valid JSON")
+
+    def _check_mappings(self, answer: str, wanted: str, parse: Parser, fault_of: FaultFinder) -> Check:
+        """Under `not`, broken JSON in braces counts as found, since a lenient reader would accept it."""
+        spans = list(islice(braced_spans(answer), MAX_VALUES_IN_PROSE + 1))
+        fault: str | None = "no JSON mapping"
+        for start, end in spans[:MAX_VALUES_IN_PROSE]:
+            part = answer[start:end]
+            fault = _fault_in(part, parse, fault_of)
+            if fault is None:
+                return Check(True, wanted, "valid JSON", "valid JSON", ((start, end),))
+            if self.forbids and _fault_in(part, parse, lambda _: None):
+                return Check(True, wanted, "broken JSON", "broken JSON", ((start, end),))
+        if len(spans) > MAX_VALUES_IN_PROSE:
+            found = f"more than {MAX_VALUES_IN_PROSE} parts in braces, which is over the limit"
+            raise Undecidable("too_many_json_values", wanted, found)
+        return Check(False, wanted, str(fault), str(fault))
 
     def _check_prose(self, answer: str, wanted: str, parse: Parser, fault_of: FaultFinder) -> Check:
         """Every value must pass, so that a right one cannot excuse a wrong one. Under `not`, none may."""
@@ -89,7 +110,7 @@ class JsonParse(JsonAssertion):
     """The whole answer is one JSON value."""
 
     def check(self, evidence: Evidence) -> Check:
-        wanted = "valid JSON" if self.allow_prose else "one JSON value and nothing else"
+        wanted = "valid JSON" if self.scans_answer else "one JSON value and nothing else"
         return self.check_value(evidence.answer, wanted, _syntax_only, lambda _: None)
 
 

@@ -34,6 +34,14 @@ def json_spans(text: str) -> list[Span]:
     return sorted(spans + markers) if has_list_apart else spans
 
 
+def braced_spans(text: str) -> Iterator[Span]:
+    """Each outermost part in braces, valid JSON or not, also where it stands in a list."""
+    end = 0
+    while (start := text.find("{", end)) >= 0:
+        end = _closing_position(text, start)
+        yield start, end
+
+
 def _bracketed(text: str) -> Iterator[Span]:
     opening = re.compile(_OPENING)
     end = 0

@@ -1,24 +1,27 @@
 """Assertions about the text of the answer."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice, pairwise
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from evals_app.grading.checks import MAX_SPANS, Assertion, Count, listed
 from evals_app.grading.evidence import Evidence
 from evals_app.grading.findings import Check
 from evals_app.grading.matching.characters import trimmed, visible_text
 from evals_app.grading.matching.folding import Span
+from evals_app.grading.matching.javascript_patterns import javascript_matches, translated
 from evals_app.grading.matching.patterns import Match, pattern_of
 from evals_app.grading.matching.values import Value, value_of
 from evals_app.grading.near_misses import inside_longer_number, may_cut_a_number, typography_misses
 from harnesses_app.lib.text import clip, counted, quoted
 
 Substring = Annotated[str, Field(min_length=1)]
+_EXACT = "Compare character by character, with the white space around the answer. Case still follows case_sensitive."
 _BULLET = re.compile(r"\s*[-*•]\s+\S")
 _RULE = re.compile(r"\s*([-*])(\s*\1){2,}\s*")
 _FENCE = re.compile(r"\s*(`{3,}(?=[^`]*$)|~{3,})")
@@ -96,8 +99,14 @@ class Equals(Assertion):
 
     value: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     case_sensitive: bool = True
+    exact: bool = Field(False, description=_EXACT)
 
     def check(self, evidence: Evidence) -> Check:
+        if self.exact:
+            answer = evidence.untrimmed_answer
+            is_equal = answer == self.value if self.case_sensitive else answer.lower() == self.value.lower()
+            found = clip(json.dumps(answer, ensure_ascii=False), 200)
+            return Check(is_equal, quoted(self.value, 200), found, "equal" if is_equal else "not equal")
         answer = evidence.answer.replace("\r\n", "\n")
         value = value_of(self.value, case_sensitive=self.case_sensitive, forbids=self.forbids)
         # An invisible character at either end keeps the white space beside it from being trimmed.
@@ -111,10 +120,27 @@ class Equals(Assertion):
         )
 
 
+def _in_trimmed(text: str, span: Span) -> Span:
+    """Where a part of a text is once the text is trimmed, as the answer on a trial's page is."""
+    offset, length = len(text) - len(text.lstrip()), len(text.strip())
+    start, end = (min(max(position - offset, 0), length) for position in span)
+    return start, end
+
+
 class Substrings(Assertion):
     values: list[Substring]
     case_sensitive: bool = False
     whole_words: bool = Field(False, description="A value does not count inside a longer word or number.")
+    exact: bool = Field(False, description=_EXACT)
+
+    @model_validator(mode="after")
+    def _has_one_way_to_compare(self) -> Self:
+        if self.exact and self.whole_words:
+            raise ValueError('"exact" and "whole_words" cannot be combined. Remove one')
+        return self
+
+    def searched(self, evidence: Evidence) -> str:
+        return evidence.untrimmed_answer if self.exact else evidence.answer
 
     @cached_property
     def listed_values(self) -> str:
@@ -124,9 +150,16 @@ class Substrings(Assertion):
         """The values that the text holds, each with the first place where it does."""
         places = {}
         for value in self.values:
-            if span := self._value(value).first_span_in(text):
+            span = self._exact_span(value, text) if self.exact else self._value(value).first_span_in(text)
+            if span:
                 places[value] = span
         return places
+
+    def _exact_span(self, value: str, text: str) -> Span | None:
+        if not self.case_sensitive:
+            value, text = value.lower(), text.lower()
+        start = text.find(value)
+        return None if start < 0 else _in_trimmed(text, (start, start + len(value)))
 
     def _value(self, written: str) -> Value:
         return value_of(
@@ -134,12 +167,15 @@ class Substrings(Assertion):
         )
 
     def absence_warnings(self, absent: list[str], text: str) -> tuple[str, ...]:
+        if self.exact:
+            return ()
         return tuple(typography_misses([self._value(value) for value in absent if not value.isascii()], text))
 
     def number_warnings(self, present: dict[str, Span], text: str) -> tuple[str, ...]:
         if self.whole_words:
             return ()
         warnings = []
+        text = text.strip() if self.exact else text
         for value, span in present.items():
             if may_cut_a_number(span, text) and (warning := inside_longer_number(self._value(value), text)):
                 warnings.append(warning)
@@ -167,7 +203,7 @@ class ContainsAny(Substrings):
     """The answer holds at least one of these texts."""
 
     def check(self, evidence: Evidence) -> Check:
-        present = self.present(evidence.answer)
+        present = self.present(self.searched(evidence))
         return Check(
             bool(present),
             f"any of {self.listed_values}",
@@ -183,7 +219,7 @@ class ContainsAll(Substrings):
     values: list[Substring] = Field(min_length=1)
 
     def check(self, evidence: Evidence) -> Check:
-        return self.check_text(evidence.answer)
+        return self.check_text(self.searched(evidence))
 
     def check_text(self, text: str) -> Check:
         present = self.present(text)
@@ -203,7 +239,7 @@ class ContainsNone(Substrings):
     values: list[Substring] = Field(min_length=1)
 
     def check(self, evidence: Evidence) -> Check:
-        present = self.present(evidence.answer)
+        present = self.present(self.searched(evidence))
         return Check(
             not present,
             f"none of {self.listed_values}",
@@ -215,11 +251,18 @@ class ContainsNone(Substrings):
 
 
 class PatternAssertion(Assertion):
+    syntax: Literal["python", "javascript"] = Field(
+        "python",
+        description="With javascript, it matches as in JavaScript with no flags, on the untrimmed answer.",
+    )
     pattern: Annotated[str, Field(min_length=1)]
 
     @field_validator("pattern")
     @classmethod
-    def _compiles(cls, pattern: str) -> str:
+    def _compiles(cls, pattern: str, others: ValidationInfo) -> str:
+        if others.data.get("syntax") == "javascript":
+            translated(pattern)
+            return pattern
         pattern_of(pattern, forbids=cls.fails_on_finding)
         if doubled := _DOUBLED_CLASS.search(pattern):
             raise ValueError(
@@ -228,7 +271,13 @@ class PatternAssertion(Assertion):
             )
         return pattern
 
+    def searched(self, evidence: Evidence) -> str:
+        return evidence.untrimmed_answer if self.syntax == "javascript" else evidence.answer
+
     def matches(self, text: str, patience_s: float) -> Iterator[Match]:
+        if self.syntax == "javascript":
+            found = javascript_matches(self.pattern, text, patience_s)
+            return (Match(match.text, _in_trimmed(text, match.span)) for match in found)
         return pattern_of(self.pattern, forbids=self.forbids).matches_in(text, patience_s)
 
     def doubts(self) -> Iterator[str]:
@@ -251,7 +300,7 @@ class Regex(PatternAssertion):
     """The pattern matches somewhere. Case is ignored, and ^ and $ work per line."""
 
     def check(self, evidence: Evidence) -> Check:
-        match = next(self.matches(evidence.answer, evidence.patience_s), None)
+        match = next(self.matches(self.searched(evidence), evidence.patience_s), None)
         found = quoted(match.text) if match else "no match"
         return Check(
             bool(match), f"a match for {clip(self.pattern, 200)}", found, f"pattern={self.pattern!r}"
@@ -264,7 +313,7 @@ class ForbidsRegex(PatternAssertion):
     fails_on_finding = True
 
     def check(self, evidence: Evidence) -> Check:
-        matches = list(islice(self.matches(evidence.answer, evidence.patience_s), MAX_SPANS))
+        matches = list(islice(self.matches(self.searched(evidence), evidence.patience_s), MAX_SPANS))
         return Check(
             not matches,
             f"no match for {clip(self.pattern, 200)}",
