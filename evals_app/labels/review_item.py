@@ -32,5 +32,5 @@ def review_item(trial: Trial, criterion: str = "") -> ReviewItem:
     rubric = frozen.snapshot.rubric(case)
     parts = [call for call in rubric.calls if criterion in ("", call.name)] if rubric else []
     return ReviewItem(
-        trial, case.task(), read_answer(trial.detail), case.reference, parts, frozen.is_imported
+        trial, frozen.task(case), read_answer(trial.detail), case.reference, parts, frozen.is_imported
     )

@@ -7,7 +7,7 @@ from evals_app.packs.catalogs import Listed
 from evals_app.packs.external_agents import check_external_agent, external_agent
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.text import clip
-from harnesses_app.runtime.layers import AgentProfile, Layer
+from harnesses_app.runtime.layers import AgentProfile, Layer, MessageTemplate
 from harnesses_app.runtime.providers.choice import ModelChoice, parse_model
 from harnesses_app.runtime.providers.prices import Price
 from harnesses_app.runtime.providers.table import Provider, holds_secret
@@ -55,6 +55,7 @@ def _layer(entry: AgentEntry, model: ModelChoice | None, max_iterations: int | N
         system_prompt=entry.system_prompt or persona,
         is_prompt_literal=bool(entry.system_prompt),
         is_prompt_alone=bool(entry.system_prompt or not persona) and not entry.harness_name,
+        message_templates=[MessageTemplate(**each.model_dump()) for each in entry.message_templates],
         model=model,
         max_iterations=max_iterations,
     )

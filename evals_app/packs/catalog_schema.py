@@ -11,8 +11,18 @@ from pydantic import (
 )
 
 from evals_app.grading.scalars import typed
-from evals_app.packs.fields import Dollars, ModelName, Name, Parameters, Seconds, Section, Text, Words
-from evals_app.packs.limits import MAX_TEXT_BYTES
+from evals_app.packs.fields import (
+    Decisions,
+    Dollars,
+    ModelName,
+    Name,
+    Parameters,
+    Seconds,
+    Section,
+    Text,
+    Words,
+)
+from evals_app.packs.limits import MAX_HISTORY_MESSAGES, MAX_TEXT_BYTES
 
 # The types of the agents that the user runs: a Python function, and a service.
 EXTERNAL_TYPES = ("deterministic", "http")
@@ -54,6 +64,22 @@ def _as_ref(written: Any) -> Any:
     return {"ref": written} if isinstance(written, str) else written
 
 
+class MessageEntry(Section):
+    model_config = ConfigDict(extra="forbid")
+    other_keys = "error"
+
+    role: Literal["system", "user", "assistant"]
+    content: Annotated[str, AfterValidator(_not_blank)]
+
+
+def _in_order(messages: list[MessageEntry]) -> list[MessageEntry]:
+    if messages and messages[-1].role != "user":
+        raise ValueError("must end with the message of the user. Add one")
+    if any(message.role == "system" for message in messages[1:]):
+        raise ValueError("may have a system message only at its start. Move it there")
+    return messages
+
+
 class HealthSettings(Section):
     other_keys = "free"
 
@@ -69,6 +95,7 @@ class AgentEntry(Section):
                 {"required": list(_PERSONA)},
                 {"required": ["system_prompt"]},
                 {"required": ["system_prompt_file"]},
+                {"required": ["message_templates"]},
                 {"required": ["entrypoint"]},
                 {"required": ["url"]},
             ]
@@ -84,6 +111,12 @@ class AgentEntry(Section):
         Field(None, description="The prompt, exactly as it is sent. It replaces role, goal and backstory.")
     )
     system_prompt_file: Words | None = Field(None, description="A file with that text, relative to this one.")
+    message_templates: Annotated[list[MessageEntry], AfterValidator(_in_order)] = Field(
+        [],
+        max_length=MAX_HISTORY_MESSAGES,
+        description="Messages that each case's inputs fill. They are sent in place of its description.",
+    )
+    needs_decision: Decisions = None
     type: Name | None = Field(None, description="The provider. Without it, the model's prefix decides.")
     model: ModelName | None = None
     parameters: Parameters = Field({}, description="Sent with each request, such as temperature.")
@@ -125,7 +158,16 @@ class AgentEntry(Section):
     def _has_one_prompt(self) -> Self:
         if self.system_prompt and self.system_prompt_file:
             raise ValueError('an agent has either "system_prompt" or "system_prompt_file". Remove one')
-        if self.system_prompt or self.system_prompt_file or (self.type or "").lower() in EXTERNAL_TYPES:
+        has_prompt = self.system_prompt or self.system_prompt_file
+        is_external = (self.type or "").lower() in EXTERNAL_TYPES
+        if self.message_templates and is_external:
+            raise ValueError('your own agent is not sent "message_templates". Remove them')
+        has_system_template = any(message.role == "system" for message in self.message_templates)
+        if has_system_template and (has_prompt or any(getattr(self, key) for key in _PERSONA)):
+            raise ValueError(
+                '"message_templates" has the system message, so no other prompt is sent. Keep one'
+            )
+        if has_prompt or is_external or self.message_templates:
             return self
         if missing := " and ".join(f'"{key}"' for key in _PERSONA if not getattr(self, key)):
             raise ValueError(f'a catalog entry needs {missing}. Add that, or give it a "system_prompt"')

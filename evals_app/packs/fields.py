@@ -68,6 +68,10 @@ Seconds = Annotated[float, Field(gt=0, le=MAX_TIMEOUT_S, allow_inf_nan=False)]
 Moment = Annotated[datetime, AfterValidator(_plausible)]
 Dollars = Annotated[float, Field(ge=0, le=1e6, allow_inf_nan=False)]
 Parameters = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(check_parameters)]
+# The loader reports each item as an error, so a file that has any does not load.
+Decisions = Annotated[
+    Any, Field(description="What an import could not carry over. Settle each item, and then delete it.")
+]
 
 
 class Section(BaseModel):

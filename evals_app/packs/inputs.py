@@ -202,14 +202,6 @@ def task_length(case: Case, inputs: dict[str, str]) -> int:
 
     The task itself is not built, because a few placeholders could make it enormous.
     """
-    topic_length = len(inputs["topic"])
-
-    def length_with_topic(text: str) -> int:
-        if "{" not in text:
-            return len(text)
-        return len(text) + placeholders_in(text)["topic"] * topic_length
-
-    length = sum(length_with_topic(case.pack.texts[key]) for _, key in case.fixtures)
     templates = [
         *chain(*case.templates(inputs)),
         *case.scenario.further_templates,
@@ -218,9 +210,22 @@ def task_length(case: Case, inputs: dict[str, str]) -> int:
     if not case.has_scenario_assertions:
         templates += case.scenario.assertion_templates + fillable_texts(case.variant.assertions)
     structures = {name: str(structure) for name, structure in case.structures.items()}
+    fixtures_length = sum(_length_with_topic(case.pack.texts[key], inputs) for _, key in case.fixtures)
+    return fixtures_length + filled_length(templates, inputs, structures)
+
+
+def filled_length(templates: list[str], inputs: dict[str, str], structures: dict[str, str]) -> int:
+    """An upper bound on the number of characters in these texts once they are filled."""
+    length = 0
     for template in templates:
         length += len(template)
         for name, count in placeholders_in(template).items():
-            as_text, as_structure = inputs.get(name, ""), structures.get(name, "")
-            length += count * max(length_with_topic(as_text), length_with_topic(as_structure))
+            values = (inputs.get(name, ""), structures.get(name, ""))
+            length += count * max(_length_with_topic(value, inputs) for value in values)
     return length
+
+
+def _length_with_topic(text: str, inputs: dict[str, str]) -> int:
+    if "{" not in text:
+        return len(text)
+    return len(text) + placeholders_in(text)["topic"] * len(inputs["topic"])

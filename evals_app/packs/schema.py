@@ -9,7 +9,7 @@ from pydantic import (
 )
 
 from evals_app.grading.code_checks import MinScore
-from evals_app.packs.fields import Backend, ModelName, Name, Rate, Seconds, Section, Text, Words
+from evals_app.packs.fields import Backend, Decisions, ModelName, Name, Rate, Seconds, Section, Text, Words
 from evals_app.packs.limits import (
     MAX_ASSERTIONS,
     MAX_CRITERIA,
@@ -149,6 +149,7 @@ class ScenarioFile(Section):
     assertions: Assertions = Field([], description="All must pass.")
     optional_eval: OptionalEval | None = None
     inputs: ScenarioInputs | None = None
+    needs_decision: Decisions = None
     allow_truncated: bool | None = Field(None, description="Grade an answer that was cut off.")
     min_pass_rate: Rate | None = Field(None, description=_RATE)
 
@@ -159,6 +160,7 @@ class ManifestFile(Section):
     agent_provider_id: Name | None = Field(None, description="The agent's id. Defaults to the folder's name.")
     mcp_providers: list[Name] = Field([], description="MCP catalog ids for every scenario.")
     defaults: Defaults | None = None
+    needs_decision: Decisions = None
     verbatim: bool | None = Field(None, description=_VERBATIM)
     assertions: Assertions = Field([], description="Added to those of every scenario.")
     optional_eval: OptionalEval | None = Field(None, description="For every scenario, whose own keys win.")

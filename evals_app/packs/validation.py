@@ -10,10 +10,12 @@ from pydantic_core import ErrorDetails
 from evals_app.packs.fields import Section
 from evals_app.packs.yaml_reader import Document, Location
 from harnesses_app.lib.errors import closest, did_you_mean, suggest
-from harnesses_app.lib.text import quoted
+from harnesses_app.lib.text import clip, quoted, strings_in
 
 Model = TypeVar("Model", bound=BaseModel)
 
+NEEDS_DECISION = "needs_decision"
+_DECISION_CHARACTERS = 1000
 # Keys that would be lost without a word if they were indented wrongly, and where they go.
 _TOP = "at the top level of a scenario"
 _TOP_OF_EITHER = "at the top level of a scenario or of harness.yaml"
@@ -113,6 +115,8 @@ def _check_keys(
         if key not in fields:
             if not key.startswith("x-") and key not in placeholders:
                 _check_unknown_key(schema, document, where, key, no_other_keys)
+        elif key == NEEDS_DECISION:
+            _report_decisions(document, where, value)
         elif value is None and key not in _required(schema):
             # `id:` would once have meant "None", and an empty `min_score:` would switch the gate off.
             message = f'"{key}" has no value. Give it one, or remove the line.'
@@ -126,6 +130,14 @@ def _check_keys(
                 value = _check_keys(section, document, where, value, placeholders)
             known[key] = value
     return known
+
+
+def _report_decisions(document: Document, where: Location, written: Any) -> None:
+    items = written if isinstance(written, list) else [written]
+    for index, item in enumerate(items):
+        if item is not None:
+            text = clip(" ".join(strings_in(item)), _DECISION_CHARACTERS)
+            document.error((*where, index), f"needs a decision: {text} Then delete this item.")
 
 
 @cache

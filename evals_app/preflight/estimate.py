@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from evals_app.grading.assertions import embedding_model_names
 from evals_app.models import PackRun
+from evals_app.packs.message_templates import templated_system_prompt, templated_task
 from evals_app.packs.pack import Case
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.trials.snapshot import Snapshot
@@ -86,7 +87,7 @@ def trial_cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
     sample = planned.cases[:: max(len(planned.cases) // _CASES_SAMPLED, 1)]
     calls: list[Call] = []
     for _, case in sample:
-        task = _task_tokens(case)
+        task = _task_tokens(snapshot, case)
         calls.append((snapshot.model, prompt + task, ASSUMED_ANSWER_TOKENS))
         if case.scenario.user and (user_model := snapshot.user_model(case)):
             for turn in range(1, case.scenario.user.max_turns):
@@ -99,9 +100,11 @@ def trial_cost_from_sizes(plan: RunPlan, planned: PlannedPack) -> float | None:
     return None if cost is None else cost / len(sample)
 
 
-def _task_tokens(case: Case) -> int:
-    task = estimate_tokens(case.task().message) + IMAGE_TOKENS * len(case.image_keys)
-    return task + sum(estimate_tokens(str(message)) for message in case.scenario.history)
+def _task_tokens(snapshot: Snapshot, case: Case) -> int:
+    templates = snapshot.layers[-1].message_templates if snapshot.layers else []
+    task = templated_task(templates, case)
+    texts = [templated_system_prompt(templates, case) or "", task.message, *map(str, task.history)]
+    return sum(map(estimate_tokens, filter(None, texts))) + IMAGE_TOKENS * len(case.image_keys)
 
 
 def grading_calls(snapshot: Snapshot, case: Case, criteria: Collection[str]) -> list[Call]:
@@ -109,7 +112,7 @@ def grading_calls(snapshot: Snapshot, case: Case, criteria: Collection[str]) -> 
     names = embedding_model_names(case.assertions)
     calls: list[Call] = [(snapshot.embedding_models[name], ASSUMED_ANSWER_TOKENS, 0) for name in names]
     if criteria and (rubric := snapshot.rubric(case)):
-        read = _JUDGE_PROMPT_TOKENS + _task_tokens(case) + estimate_tokens(case.reference or "")
+        read = _JUDGE_PROMPT_TOKENS + _task_tokens(snapshot, case) + estimate_tokens(case.reference or "")
         read += ASSUMED_ANSWER_TOKENS
         calls += [
             (snapshot.judge(rubric), read + estimate_tokens(criterion.text), _JUDGE_REPLY_TOKENS)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evals_app.packs.backend_names import backend_name, plain_name
+from evals_app.packs.message_templates import template_fault
 from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
 from evals_app.preflight.embedding_models import choose_embedding_models
@@ -185,6 +186,8 @@ def _snapshot(plan: RunPlan, registry: Registry, subject: Subject, cases: list[t
 
 def _check_suits(plan: RunPlan, subject: Subject, setup: Setup, cases: list[tuple[int, Case]]) -> None:
     agent = subject.agent
+    if fault := template_fault(agent.layer.message_templates, (case for _, case in cases)):
+        raise UserError(f'The agent "{agent.layer.name}" does not suit {subject.pack.agent_id}: {fault}')
     for scenario in {case.scenario.id: case.scenario for _, case in cases}.values():
         name = f"{subject.pack.agent_id}/{scenario.id}"
         if unserved := min(setup.client_tools.keys() - {tool.name for tool in scenario.tools}, default=None):

@@ -6,6 +6,7 @@ from django.utils.functional import cached_property
 from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
 from evals_app.packs.discovery import Library
 from evals_app.packs.loader import PackSource
+from evals_app.packs.message_templates import template_fault
 from evals_app.packs.problems import InvalidFiles
 from evals_app.preflight.agent_fit import beyond_external_agents
 from evals_app.preflight.embedding_models import check_embedding_model, embedding_models_of
@@ -51,6 +52,8 @@ class Resolver:
                     document.error(("optional_eval", "model"), str(error))
         if agent := self._agent(source):
             source.warn_about_unused_topic("" if agent.layer.is_prompt_literal else agent.layer.system_prompt)
+            if agent.layer.message_templates and not source.problems.errors:
+                _check_suits_templates(source, agent)
             if agent.external:
                 _check_suits_external_agent(source, agent.external)
         return agent
@@ -155,6 +158,12 @@ class Resolver:
             kind=StoredCapability.Kind.BUILT_IN
         )
         return dict(rows.values_list("ref", "system_prompt"))
+
+
+def _check_suits_templates(source: PackSource, agent: AgentProfile) -> None:
+    for scenario in source.pack.scenarios:
+        if fault := template_fault(agent.layer.message_templates, source.pack.cases_of(scenario)):
+            source.documents[scenario.id].error(("inputs",), f'for the agent "{agent.layer.name}", {fault}')
 
 
 def _check_suits_external_agent(source: PackSource, agent: ExternalAgent) -> None:

@@ -41,7 +41,7 @@ class KeptVerdicts:
         stored = self._from_tries.get(case.name, {}) | own
         if not stored:
             return {}
-        return still_true(stored, submissions_of(self._now, case, case.task(), earlier.answer))
+        return still_true(stored, submissions_of(self._now, case, self._now.task(case), earlier.answer))
 
 
 def _rubric_texts(frozen: FrozenPack) -> set[str]:

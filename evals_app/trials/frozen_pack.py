@@ -6,6 +6,7 @@ from functools import cached_property
 
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.grader import NamedAssertions
+from evals_app.packs.message_templates import templated_system_prompt, templated_task
 from evals_app.packs.pack import Case, Pack, Task, digest_of
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.stand_ins import text_keys
@@ -69,6 +70,11 @@ class FrozenPack:
         """Whether the run was read from a report, which has the names of its cases and little else."""
         return self.snapshot.check_digests is not None
 
+    def task(self, case: Case) -> Task:
+        """What this run's agent is asked in the case, which its message templates may word."""
+        layers = self.snapshot.layers
+        return templated_task(layers[-1].message_templates if layers else (), case)
+
     def task_digest(self, case: Case) -> str:
         if self.is_imported:
             # A report holds no tasks, so all its cases would seem to have the same one.
@@ -122,6 +128,7 @@ class FrozenPack:
         prompt = agent.system_prompt
         if not agent.is_prompt_literal:
             prompt = prompt.replace("{topic}", topic)
+        prompt = templated_system_prompt(agent.message_templates, case) or prompt
         key = (prompt, scenario.id if scenario.workspace else "", *scenario.mcp_providers)
         # Trials that follow each other nearly always share a setup, so only the latest is kept.
         if self._latest_setup is None or self._latest_setup[0] != key:

@@ -68,7 +68,7 @@ class TrialRunner:
         try:
             frozen = self._packs[claim.pack_run]
             case = frozen.cases[claim.position]
-            await self._run(Attempt(result, frozen, case, case.task(), frozen.assertions(case), slot))
+            await self._run(Attempt(result, frozen, case, frozen.task(case), frozen.assertions(case), slot))
         except Exception as error:
             # A fault of ours costs one trial, not the run.
             logger.exception("Trial %s failed unexpectedly", claim.case)

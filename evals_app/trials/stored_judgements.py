@@ -29,7 +29,7 @@ def by_submission(earlier: Result, then: FrozenPack, judge: ModelChoice | None) 
     old_judge = judge_of(then, case)
     if not (judgements and judge and old_judge) or model_identity(judge) != model_identity(old_judge):
         return {}
-    seen = submissions_of(then, case, case.task(), earlier.answer)
+    seen = submissions_of(then, case, then.task(case), earlier.answer)
     return {submission_digest(seen[criterion]): judgement for criterion, judgement in judgements.items()}
 
 

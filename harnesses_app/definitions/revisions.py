@@ -24,7 +24,7 @@ MAX_ANCESTORS = 32
 _LAYER = ("system_prompt", "capabilities", "initial_files", "network_access")
 _TURN = ("tools", "max_iterations", "parallel_tool_calls")
 # What a catalog entry says of its layer that no column holds.
-_ONLY_IN_CATALOG = ("model", "is_prompt_literal", "is_prompt_alone")
+_ONLY_IN_CATALOG = ("model", "is_prompt_literal", "is_prompt_alone", "message_templates")
 
 
 def definition_of(row: Harness | Agent) -> Json:

@@ -38,6 +38,13 @@ class ClientTool(Frozen):
     parameters: Json
 
 
+class MessageTemplate(Frozen):
+    """One message of a prompt that a trial's inputs fill."""
+
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
 class Layer(Frozen):
     kind: Literal["harness", "agent", "session"]
     name: str = ""
@@ -47,6 +54,8 @@ class Layer(Frozen):
     is_prompt_literal: bool = False
     # Whether an agent's prompt is the whole system message when it runs on the harness `base`.
     is_prompt_alone: bool = False
+    # What a trial sends in place of its scenario's description. Chats do not use them.
+    message_templates: list[MessageTemplate] = []
     capabilities: list[CapabilityUse] = []
     model: ModelChoice | None = None
     tools: list[ClientTool] = []

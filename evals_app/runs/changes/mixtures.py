@@ -23,6 +23,7 @@ _FIELDS = (
     "tools",
     "is_prompt_literal",
     "is_prompt_alone",
+    "message_templates",
 )
 # Picks, from the set of changes that are applied, one part of the mixture.
 Choice = Callable[[Collection[int]], Any]

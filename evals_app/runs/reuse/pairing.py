@@ -32,7 +32,7 @@ class DigestedCase:
 
 
 def _step(frozen: FrozenPack, case: Case) -> Step:
-    return frozen.step(case, case.task(), frozen.assertions(case))
+    return frozen.step(case, frozen.task(case), frozen.assertions(case))
 
 
 def _digested(frozen: FrozenPack, cases: Sequence[Case]) -> list[DigestedCase]:

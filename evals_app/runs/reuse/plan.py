@@ -146,4 +146,4 @@ def _submissions(new: DigestedCase, answer: Answer) -> dict[str, Submission]:
     """What the judge would be asked about this answer."""
     if not (new.frozen.options.use_judge and can_be_judged(answer)):
         return {}
-    return submissions_of(new.frozen, new.case, new.case.task(), answer)
+    return submissions_of(new.frozen, new.case, new.frozen.task(new.case), answer)
