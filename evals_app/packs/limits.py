@@ -40,3 +40,5 @@ MAX_HISTORY_MESSAGES = 2000
 # In a chat or a trace that is made into a case, with its tool results.
 MAX_RECORDED_MESSAGES = 5000
 MAX_IMAGES = 20
+# In one experiment.
+MAX_ARMS = 20

@@ -16,6 +16,10 @@ _NEEDS_ESCAPES = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\
 _RESOLVER: Any = yaml.resolver.Resolver()
 
 
+class OneLine(dict[str, Any]):
+    """A mapping that is written in braces, wherever it stands."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """How a file indents what stands under a key."""
@@ -40,6 +44,7 @@ def written(value: Any, layout: Layout, *, is_flow: bool = False, quote: str = "
 
     def events_of(part: Any, *, is_flow: bool) -> Iterator[Any]:
         if isinstance(part, dict):
+            is_flow = is_flow or isinstance(part, OneLine)
             yield events.MappingStartEvent(None, None, implicit=True, flow_style=is_flow)
             for key, item in part.items():
                 yield scalar(key, allows_block=False)

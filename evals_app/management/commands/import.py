@@ -5,15 +5,21 @@ from pathlib import Path
 from evals_app.packs.from_trace import PERSONAL_DATA, import_trace
 from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.management.base import ProductCommand, actions
-from harnesses_app.management.terminal import note
+from harnesses_app.management.terminal import note, say
 
 
 class Command(ProductCommand):
-    help = "Turn what another tool recorded into a scenario."
+    help = "Turn a recorded conversation or a promptfoo file into scenarios."
     needs_database = False
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
-        action = actions(parser)(trace)
+        add_action = actions(parser)
+        action = add_action(promptfoo)
+        action.add_argument("file", type=Path, metavar="FILE", help="a promptfoo config, in YAML or JSON")
+        action.add_argument(
+            "--out", type=Path, metavar="DIR", required=True, help="the folder to write the project in"
+        )
+        action = add_action(trace)
         action.add_argument(
             "file",
             type=Path,
@@ -26,6 +32,16 @@ class Command(ProductCommand):
         action.add_argument(
             "--out", type=Path, metavar="FILE", help="a new file to write (default: print it)"
         )
+
+
+def promptfoo(options: argparse.Namespace) -> int:
+    """Write a project that sends the same prompts as a promptfoo config, and makes the same checks."""
+    # Imported here, so that no other command pays for it.
+    from evals_app.packs.promptfoo.importing import import_config
+
+    imported = import_config(options.file, options.out)
+    say(imported.report)
+    return 1 if imported.errors else 0
 
 
 def trace(options: argparse.Namespace) -> None:

@@ -9,6 +9,7 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from evals_app.packs.fields import ModelName, Name
+from evals_app.packs.limits import MAX_ARMS
 from evals_app.runs.other_agents import OtherAgents
 from evals_app.runs.requests import RunRequest
 from evals_app.studies.requests import CURRENT, DEFAULT_REPEAT, SideChoice, is_side, parse_side
@@ -16,7 +17,6 @@ from evals_app.trials.snapshot import MAX_REPEAT
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
 
-MAX_ARMS = 20
 ARM_SYNTAX = "`current`, or settings such as agent=terse or model=openai/x,harness=support@3"
 
 
