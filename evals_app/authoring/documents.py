@@ -1,6 +1,7 @@
 """The files that a scenario in the editor names: the pack's own, and new documents that are written with it."""
 
 import posixpath
+import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -40,5 +41,10 @@ def with_new_document(stored: StoredPack, draft: ScenarioDraft, wanted: str) -> 
 
 def without_unnamed_documents(draft: ScenarioDraft) -> ScenarioDraft:
     """A new document goes when the entry that named it is removed."""
-    attached = {path: text for path, text in draft.attached.items() if posixpath.basename(path) in draft.text}
+    attached = {path: text for path, text in draft.attached.items() if _is_named(path, draft.text)}
     return replace(draft, attached=attached)
+
+
+def _is_named(path: str, scenario_text: str) -> bool:
+    """The end of a longer name does not count, so returns_policy.txt does not keep policy.txt."""
+    return bool(re.search(rf"(?<!\w){re.escape(posixpath.basename(path))}", scenario_text))

@@ -288,3 +288,10 @@ def test_a_file_that_the_loader_leaves_out_is_not_edited_as_a_case(api, client):
     address = f"{NEW}&file=scenarios/_later.yaml"
     assert client.get(address).status_code == 404
     assert client.post(address, {"action": "check", "source": "assertions: 7"}).status_code == 404
+
+
+def test_a_removed_document_is_not_kept_by_another_whose_name_ends_alike(client):
+    editor = Editor(client, EDIT).press("write document", "Policy").press("write document", "Returns policy")
+    editor.press("remove case.fixtures.0")
+    attached = [name for name in editor.fields if name.startswith("attached ")]
+    assert attached == ["attached fixtures/returns_policy.txt"]
