@@ -104,8 +104,10 @@ document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
 
 // A file that the server would refuse is not sent.
 on("change", "[data-max-bytes]", (input) => {
-  const [size, limit] = [input.files[0]?.size ?? 0, input.dataset.maxBytes].map((bytes) => bytes / 2 ** 20);
-  const fault = size >= limit ? `This file is ${size.toFixed(1)} MiB, and the limit is ${limit} MiB. Choose a smaller one.` : "";
+  const largest = Math.max(0, ...[...input.files].map((file) => file.size));
+  const [size, limit] = [largest, input.dataset.maxBytes].map((bytes) => bytes / 2 ** 20);
+  const subject = input.files.length > 1 ? "One of these files" : "This file";
+  const fault = size >= limit ? `${subject} is ${size.toFixed(1)} MiB, and the limit is ${limit} MiB. Choose a smaller one.` : "";
   input.setCustomValidity(fault);
   Object.assign(document.getElementById(input.getAttribute("aria-describedby")), { textContent: fault, hidden: !fault });
 });

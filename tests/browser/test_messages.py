@@ -110,4 +110,10 @@ def test_nothing_is_lost_or_done_twice(page, serve, processes, stalling_model, t
     expect(page.locator("#refusal")).to_contain_text("limit of 32 MiB")
     page.get_by_role("link", name="Back to the form").click()
     expect(page.get_by_role("heading", name="Upload a pack")).to_be_visible()
+
+    # Where several files can be chosen, each is measured.
+    (small := tmp_path / "small.txt").write_text("Hello")
+    page.goto(f"{server.url}/pack-files?pack=clerk")
+    page.get_by_label("The files", exact=True).set_input_files([small, large])
+    expect(page.locator("#file-fault")).to_contain_text("One of these files is 40.0 MiB")
     assert script_errors == []
