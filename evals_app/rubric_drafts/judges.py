@@ -8,9 +8,10 @@ from evals_app.runs.regrade import grading_snapshot
 from evals_app.runs.regrade_requests import admit_judge, grading_options
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import UserError
+from harnesses_app.lib.text import Json
 
 # A try takes every answer once, and goes on after a failure.
-_OPTIONS_OF_A_TRY = {
+_OPTIONS_OF_A_TRY: Json = {
     "scenarios": [],
     "tags": [],
     "cases": None,
