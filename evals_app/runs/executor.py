@@ -165,6 +165,13 @@ class _Executor:
             self._waiting += exchange.claims
             self._fill_slots()
             await self._pause()
+            self._raise_fault_of_slot()
+
+    def _raise_fault_of_slot(self) -> None:
+        """A slot leaves `_running` as it ends, unless it raised. The run would then wait for it for ever."""
+        for task in self._running:
+            if task.done():
+                task.result()
 
     def _claims_wanted(self) -> int:
         """Trials are claimed in batches: none until half of those in hand have been started."""
@@ -184,12 +191,14 @@ class _Executor:
                         await self._pool.embedding_client(embedding_model)
 
         task = asyncio.create_task(prepare())
-        self._running.add(task)
-        while not (await asyncio.wait([task], timeout=HEARTBEAT_S))[0]:
-            if self._stop.is_interrupted or (await self._exchange(0)).stop_reason:
-                return
-        self._running.remove(task)
-        task.result()
+        try:
+            while not (await asyncio.wait([task], timeout=HEARTBEAT_S))[0]:
+                if self._stop.is_interrupted or (await self._exchange(0)).stop_reason:
+                    return
+            task.result()
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
 
     async def _exchange(self, wanted: int, *, stores: bool = True) -> Exchange:
         results: list[Result] = []

@@ -1,3 +1,4 @@
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,12 +8,15 @@ from evals_app.packs.discovery import Sources, discover
 from evals_app.preflight.plan import plan_run
 from evals_app.preflight.selection import select_packs
 from evals_app.runs.create import create_run
+from evals_app.runs.executor import StopFlags, work_runs
 from evals_app.runs.leases import RunLease
 from evals_app.runs.lifecycle import sweep
 from evals_app.trials.results import Result
+from evals_app.trials.runner import TrialRunner
 from evals_app.trials.snapshot import RunOptions
 from evals_app.worker.sweeper import GRACE_SWEEPS, Sweeper
 from harnesses_app.registry.lookup import Registry
+from harnesses_app.runtime.providers.client import ClientPool
 
 
 @pytest.fixture
@@ -116,3 +120,39 @@ def test_after_an_outage_a_holder_has_a_few_sweeps_in_which_to_reconnect(run):
     assert heir.exchange([], 3).claims == []
     sweeper.sweep_runs()
     assert len(heir.exchange([], 3).claims) == 3 and len(away.exchange([], 0).lost_trials) == 3
+
+
+class ImpatientWatcher:
+    """Interrupts work that goes on exchanging with the database, so that a hang fails the test."""
+
+    def __init__(self):
+        self.stop, self.exchanges = StopFlags(), 0
+
+    def started(self):
+        pass
+
+    def waiting(self, reason):
+        pass
+
+    def stored(self, results):
+        self.exchanges += 1
+        self.stop.is_interrupted = self.exchanges > 20
+
+
+def test_work_ends_if_the_run_stops_while_a_model_is_still_loading(run, monkeypatch):
+    monkeypatch.setattr("evals_app.runs.executor.HEARTBEAT_S", 0.01)
+    monkeypatch.setattr(ClientPool, "client", lambda pool, choice: asyncio.Event().wait())
+    Run.objects.update(stop_reason="max_cost")
+    watcher = ImpatientWatcher()
+    work_runs([run], watcher.stop, watcher)
+    run.refresh_from_db()
+    assert not watcher.stop.is_interrupted and (run.status, run.skipped) == ("finished", 3)
+
+
+def test_a_fault_outside_a_trials_own_guard_is_raised_and_its_trials_are_handed_back(run, model, monkeypatch):
+    monkeypatch.setattr("evals_app.runs.executor.HEARTBEAT_S", 0.01)
+    monkeypatch.setattr(TrialRunner, "run", lambda runner, claim: 1 / 0)
+    watcher = ImpatientWatcher()
+    with pytest.raises(ZeroDivisionError):
+        work_runs([run], watcher.stop, watcher)
+    assert Trial.objects.filter(outcome="", lease=None).count() == 3
