@@ -19,6 +19,7 @@ from evals_app.stored_packs.versions import all_packs
 from evals_app.studies.requests import PINNED, ComparisonRequest
 from evals_app.studies.rules import GateRules
 from evals_app.studies.start import Proposal, admit_comparison, compare_with_pinned, start_comparison
+from evals_app.trials.snapshot import RunOptions
 from evals_app.webhooks.outbox import listeners, queue_notice
 from harnesses_app.core.activity_log import log_activity
 from harnesses_app.core.actor import Actor
@@ -160,7 +161,11 @@ def _comparison_with_rules(actor: Actor, request: Json) -> Proposal | None:
             "Pin one of its runs first.",
             field=given_rules[0],
         )
-    return admit_comparison(actor, parse(ComparisonRequest, request | {"baseline": PINNED}))
+    comparison = request | {"baseline": PINNED}
+    if "tolerance" not in request:
+        # The candidate will be the scheduled run, which repeats less by default than a comparison does.
+        comparison.setdefault("repeat", RunOptions().repeat)
+    return admit_comparison(actor, parse(ComparisonRequest, comparison))
 
 
 def _next_after(schedule: Schedule, moment: datetime) -> datetime | None:

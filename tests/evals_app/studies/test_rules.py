@@ -86,6 +86,13 @@ def test_a_schedules_limit_is_applied_to_its_run(pinned):
     assert study.verdict == "incomplete" and "cost" in study.summary
 
 
+def test_a_schedules_limit_is_checked_against_the_repeats_of_its_own_run(pinned):
+    schedule = {"pack": "clerk", "cron": "@daily", "max_latency_increase": "50%"}
+    schedule["scenarios"] = ["ask[v0]", "ask[v1]", "ask[v2]"]
+    assert "too few trials" in pinned.expect(400, "POST", "/schedules", schedule)["error"]["message"]
+    pinned.create("/schedules", **schedule, repeat=3)
+
+
 def test_a_schedules_rules_need_a_baseline_when_it_is_saved_and_when_it_fires(pinned):
     pinned.create("/schedules", pack="clerk", cron="@daily", tolerance="10%")
     pinned.expect(200, "POST", "/runs/last/unpin")
