@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.statistics.run_verdict import RunVerdict
-from harnesses_app.lib.text import Json, counted
+from harnesses_app.lib.text import Json, counted, percent_in_words
 from harnesses_app.runtime.remedies import Place, remedy_for
 
 MOST_WARNINGS = 10
@@ -62,7 +62,7 @@ def trial_warnings(report: Json) -> list[str]:
 
 
 def rate_in_words(rate: float, low: float, high: float) -> str:
-    return f"{rate:.0%} (95% interval {low:.0%} to {high:.0%})"
+    return f"{percent_in_words(rate)} (95% interval {percent_in_words(low)} to {percent_in_words(high)})"
 
 
 def pass_rates(report: Json, name: Callable[[str], str] = str) -> list[str]:
@@ -73,12 +73,12 @@ def pass_rates(report: Json, name: Callable[[str], str] = str) -> list[str]:
         rate = rate_in_words(pack["pass_rate"], *pack["interval"])
         lines.append(
             f"Pass rate of {name(pack['agent_provider_id'])}: {rate}"
-            + (f", pass^{k} {chance:.0%}" if k != "1" else "")
+            + (f", pass^{k} {percent_in_words(chance)}" if k != "1" else "")
         )
     shaky = [case for case in report["cases"] if report["repeat"] > 1 and case["passes"] < case["trials"]]
     for case in sorted(shaky, key=lambda case: case["passes"] / case["trials"])[:20]:
         rate = rate_in_words(case["passes"] / case["trials"], *case["interval"])
-        needs = f", needs {case['min_pass_rate']:.0%}" if case["min_pass_rate"] else ""
+        needs = f", needs {100 * case['min_pass_rate']:g}%" if case["min_pass_rate"] else ""
         lines.append(f"  {name(case['scenario_id'])}: {case['passes']} of {case['trials']}, {rate}{needs}")
     return lines
 

@@ -20,7 +20,7 @@ from evals_app.studies.score_definitions import is_from_report
 from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
 from evals_app.trials import figures
 from evals_app.trials.results import TrialSummary
-from harnesses_app.lib.text import Json, counted
+from harnesses_app.lib.text import Json, counted, percent_in_words
 from harnesses_app.runtime.providers.throttle import NOT_SENT
 
 Sides = tuple[Packs, Packs]
@@ -216,15 +216,19 @@ class Conclusion(ABC):
                     gaps.append(f"{subject} could not be graded {cause}")
                 else:
                     held_back.append(f"the other side's error {cause} stopped the calls of {subject}")
-        gaps += held_back
-        failing = [
-            case["name"] for case in self._cases if case["is_blocking"] and case["state"] in NOT_COMPARED
-        ]
-        if failing:
-            gaps.append(f"{some_names(failing)} failed and could not be compared with the baseline")
+        gaps += held_back + self._uncompared_failures()
         if not self.pairs and not gaps:
             gaps.append("the checks or the judge of every shared case differ between the sides")
         return gaps
+
+    def _uncompared_failures(self) -> list[str]:
+        """A sentence about the cases that fail and have nothing to be compared with, if there are any."""
+        failing = [
+            case["name"] for case in self._cases if case["is_blocking"] and case["state"] in NOT_COMPARED
+        ]
+        return (
+            [f"{some_names(failing)} failed and could not be compared with the baseline"] if failing else []
+        )
 
     def _names_in_state(self, state: str) -> list[str]:
         return [case["name"] for case in self._cases if case["state"] == state]
@@ -294,6 +298,12 @@ def sides_with_errors(by_side: Mapping[str, list[TrialSummary]]) -> dict[str, li
         for code in {trial.error_code for trial in trials if NOT_SENT not in trial.reason}:
             found.setdefault(code, []).append(name)
     return found
+
+
+def rates_in_words(rates: tuple[float, float], compared: int, total: int) -> str:
+    """The baseline's pass rate and the candidate's, with their coverage if some cases were not compared."""
+    words = f"from {percent_in_words(rates[0])} to {percent_in_words(rates[1])}"
+    return f"{words} {coverage_in_words(compared, total)}" if compared < total else words
 
 
 def coverage_in_words(compared: int, total: int) -> str:

@@ -6,7 +6,7 @@ from django.utils.functional import cached_property
 
 from evals_app.statistics.exact import is_significant
 from evals_app.statistics.gate import FRESH_TRIALS, LEVEL, Decision, Gate, can_block
-from evals_app.studies.conclusion import Conclusion, coverage_in_words, p_in_words, some_names
+from evals_app.studies.conclusion import Conclusion, p_in_words, rates_in_words, some_names
 from evals_app.studies.sides import CaseKey
 from harnesses_app.lib.text import Json, counted
 
@@ -88,9 +88,7 @@ class PlainConclusion(Conclusion):
     ) -> str:
         if verdict == "incomplete":
             return f"No verdict could be reached: {reasons[0]}."
-        moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
-        if len(self.pairs) < len(self._cases):
-            moved += f" {coverage_in_words(len(self.pairs), len(self._cases))}"
+        moved = rates_in_words(rates, len(self.pairs), len(self._cases))
         if verdict == "no_difference_found":
             caveat = f"a general drop of under {100 * (self._missable_drop or 0):.0f} points could have been missed"
             subject = "No difference in passes" if self._changes.news() else "No difference"

@@ -13,8 +13,8 @@ from evals_app.statistics.tolerance import MOST_RECHECKS, OUTAGE_PAIRS, WORSE_AT
 from evals_app.statistics.tolerance_forecast import trials_to_go
 from evals_app.studies.conclusion import (
     Conclusion,
-    coverage_in_words,
     p_in_words,
+    rates_in_words,
     sides_with_errors,
     some_names,
 )
@@ -86,14 +86,7 @@ class SequentialConclusion(Conclusion):
             gaps.append(f"{some_names(given_up)} could not be graded, even when tried again{self._causes()}")
         elif not self._test.round_size:
             gaps.append(f"no case could be run on both sides{self._causes()}")
-        failing = [
-            case["name"]
-            for case in self._cases
-            if case["is_blocking"] and case["state"] in ("new", "checks_changed", "ungraded")
-        ]
-        if failing:
-            gaps.append(f"{some_names(failing)} failed and could not be compared with the baseline")
-        return gaps
+        return gaps + self._uncompared_failures()
 
     def _causes(self) -> str:
         codes = Counter(code for _, code in self.evidence.ungraded.values())
@@ -131,9 +124,7 @@ class SequentialConclusion(Conclusion):
         took = f"That took {counted(self.evidence.trials_used, 'trial')}."
         if names["regressed"]:
             return f"The candidate is worse: {some_names(names['regressed'])} regressed. {took}"
-        moved = f"from {rates[0]:.0%} to {rates[1]:.0%}"
-        if len(self.pairs) < len(self.cases.keys):
-            moved += f" {coverage_in_words(len(self.pairs), len(self.cases.keys))}"
+        moved = rates_in_words(rates, len(self.pairs), len(self.cases.keys))
         if verdict == "worse":
             p_value = p_in_words(_p_value(self._test.log_evidence_worse))
             return f"The candidate is worse: the pass rate fell {moved} ({p_value}). {took}"

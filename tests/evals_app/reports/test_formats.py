@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from evals_app.reports.wording import rate_in_words
+from evals_app.studies.conclusion import rates_in_words
 from tests.support.model_server import fails
 
 ORIGINAL_KEYS = """harness_pack agent_provider_id scenario_id status duration_ms error output_excerpt
@@ -74,3 +76,9 @@ def test_markdown_puts_failures_first_and_fits_a_comment(project, model):
     project.run("--markdown", "m.md", "--concurrency", 32)
     text = Path("m.md").read_text()
     assert len(text) < 65_536 and text.index("ask[v1499]") < text.index("ask[v0]") and "more trials" in text
+
+
+def test_a_pass_rate_is_not_rounded_up_to_all_or_down_to_none():
+    assert rate_in_words(0.999, 0.994, 0.9998) == "99% (95% interval 99% to 99%)"
+    assert rate_in_words(1, 0.996, 1) == "100% (95% interval 99% to 100%)"
+    assert rates_in_words((0.998, 0.001), 5, 5) == "from 99% to 1%"
