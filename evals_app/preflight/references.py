@@ -51,7 +51,10 @@ class Resolver:
                 except UserError as error:
                     document.error(("optional_eval", "model"), str(error))
         if agent := self._agent(source):
-            source.warn_about_unused_topic("" if agent.layer.is_prompt_literal else agent.layer.system_prompt)
+            filled = [template.content for template in agent.layer.message_templates]
+            if not agent.layer.is_prompt_literal:
+                filled.append(agent.layer.system_prompt)
+            source.warn_about_unused_topic("\n".join(filled))
             if agent.layer.message_templates and not source.problems.errors:
                 _check_suits_templates(source, agent)
             if agent.external:
