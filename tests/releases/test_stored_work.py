@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 
 import pytest
 
@@ -137,3 +138,29 @@ def test_a_label_on_an_old_answer_follows_it_into_a_new_run(stored):
     # The old run answered "No." once. Every other answer is the one that is given today.
     differing = [name for name, row in new.items() if row["answer_key"] != old[name]["answer_key"]]
     assert [old[name]["answer"] for name in differing] == ["No."]
+
+
+SEARCH_COLUMNS = """
+import django, json, sys
+django.setup()
+from evals_app.models import Trial
+from evals_app.trials.search_columns import SearchColumns
+rows = Trial.objects.filter(run__in=sys.argv[1:]).values_list("run", "case", *SearchColumns._fields)
+print(json.dumps(list(rows)))
+"""
+
+
+def test_the_upgrade_gives_old_trials_the_search_columns_of_new_ones(stored):
+    """Migration 0013 works them out with today's code, so a change to that code can break it."""
+    old = [stored.facts["runs"][name] for name in ("finished", "failed")]
+    new = [
+        stored.command(f"run --json --harness-agent clerk {flags}").json["run_id"]
+        for flags in ("", "--scenario 'returns[b*' --harness desk@2")
+    ]
+    settings = {"DJANGO_SETTINGS_MODULE": "console.settings"}
+    out, err = stored.python("-c", SEARCH_COLUMNS, *old, *new, variables=settings).communicate(timeout=120)
+    assert out, err
+    then, now = ({tuple(row) for run, *row in json.loads(out) if run in runs} for runs in (old, new))
+    assert now <= then
+    # No column is compared only while it is blank.
+    assert all(map(any, zip(*now, strict=True)))
