@@ -87,6 +87,17 @@ def scenario_form(scenario):
     )
 
 
+def long_chat(server, model):
+    session = server.session()
+    for count in range(1, 103):
+        cap(server.process)
+        server.send(session)
+        server.turn_ends(session, count)
+    return form(
+        f"/new-case?session={session.rpartition('/')[2]}", lambda: {"action": "save", "pack": "clerk"}
+    )(server, model)
+
+
 def long_cell(server, model):
     put_file(server, "rows.csv", "n\n" + "x" * 32_768)
     put_file(server, "scenarios/rows.yaml", "{description: '{n}', inputs: {matrix_file: ../rows.csv}}")
@@ -184,6 +195,7 @@ LIMITS = {
     "form's settings": Limit(
         "2,000 settings", "2,000 settings", scenario_form({"assertions": [{"type": "number"}] * 90_000})
     ),
+    "chat": Limit("chat | 101 user messages", "at most 101 messages", long_chat),
     "downloaded cell": Limit("32,767 characters", "32,767", long_cell),
     "pack's size": Limit("pack | 64 MiB", "64 MiB", large_pack),
 }

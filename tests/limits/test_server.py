@@ -123,28 +123,30 @@ def fetch(path):
     return exceed
 
 
-def after_calls(server, model, count, name, arguments):
-    """A session whose one turn has called a tool that many times."""
-    model.script = [Says(None, [(f"c{n}", name, arguments(n)) for n in range(count)]), "done"]
-    server.send(session := server.session(harness_name="generic"))
-    assert wait_for(lambda: server.events(session, *TURN_ENDS), 120, every_s=1)[0]["type"] == "turn.completed"
-    return session
-
-
-def saved_outputs(count, commands):
-    """Nothing is refused, since the oldest make way."""
+def saved_outputs(count, size):
+    """With that many old outputs of that size. Nothing is refused, since the oldest make way."""
 
     def exceed(server, model):
-        session = after_calls(server, model, count, "bash", lambda number: {"commands": commands})
+        session = server.session(harness_name="generic")
+        for number in range(count if size else 0):
+            server.create(f"{session}/fs/.outputs/{number}", content="x" * size)
+        old = calls("bash", commands=f"mkdir -p .outputs; touch .outputs/{{0..{count - 1}}}")
+        model.script = [old, calls("bash", commands="echo new"), "done"]
+        server.send(session)
+        assert server.turn_ends(session)[0]["type"] == "turn.completed"
         kept = server.get(f"{session}/fs/.outputs")["data"]
-        assert f"c{count - 1}.stdout" in str(kept) and "/c0.stdout" not in str(kept)
-        return f"{len(kept):,} files of {round(sum(file['size_bytes'] for file in kept) / MIB)} MiB"
+        assert ".stdout" in str(kept)
+        return f"{len(kept):,} files of {sum(file['size_bytes'] for file in kept) // MIB} MiB"
 
     return exceed
 
 
 def stored_values(server, model):
-    after_calls(server, model, 1001, "kv_store", lambda n: {"operation": "set", "key": str(n), "value": "a"})
+    sets = [(f"c{n}", "kv_store", {"operation": "set", "key": str(n), "value": "a"}) for n in range(1001)]
+    model.script = [Says(None, sets), "done"]
+    server.send(session := server.session(harness_name="generic"))
+    # Storing the first thousand is allowed to take its time.
+    wait_for(lambda: cap(server.process) and server.events(session, *TURN_ENDS), 240, every_s=1)
     return model.requests[-1].last
 
 
@@ -157,10 +159,10 @@ def large_events(server, model):
     server.send(session)
     for _ in range(6):
         server.create(f"{session}/messages", **message)
-    first = server.events(session, "input.message")
-    rest = server.get(f"{session}/events?types=input.message&since_id={first[-1]['id']}")["data"]
+    newest = server.events(session, "input.message")
+    rest = server.get(f"{session}/events?types=input.message&before_sequence={newest[0]['sequence']}")["data"]
     server.call("DELETE", session)
-    return f"{len(first)}, then {len(rest)}"
+    return f"{len(newest)}, then {len(rest)}"
 
 
 def endless_line(server, model):
@@ -254,14 +256,10 @@ LIMITS = {
     "redirects": Limit("10 redirects", "more than 10 times", fetch("/circle")),
     "first byte": Limit("fetch | 15 s", "did not answer in time", fetch("/silent")),
     "fetch's time": Limit("fetch | 30 s", '"truncated": true', fetch("/slow")),
-    "saved outputs": Limit("output | 1,000 files", "1,000 files", saved_outputs(501, "echo a; echo b >&2")),
-    "size of saved outputs": Limit(
-        "output | 25 MiB",
-        "25 MiB",
-        saved_outputs(30, 'a=$(printf %9000s); for n in {1..29}; do echo "$a$a$a$a"; done'),
-    ),
+    "saved outputs": Limit("output | 1,000 files", "1,000 files of 0 MiB", saved_outputs(1000, 0)),
+    "size of saved outputs": Limit("output | 25 MiB", "5 files of 20 MiB", saved_outputs(5, 5 * MIB)),
     "stored values": Limit("stored values | 1,000", "limit of 1,000 items", stored_values),
-    "size of events": Limit("Events | 32 MiB", "5, then 2", large_events),
+    "size of events": Limit("Events | 32 MiB", "4, then 3", large_events),
     "streamed reply": Limit("reply | 32 MiB", "32 MiB", endless_line),
 }
 

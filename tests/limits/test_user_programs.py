@@ -112,3 +112,11 @@ def test_the_trial_is_an_error(processes, model, limit):
     outcome = capped(processes, "run", "--json", "--retries", 0)
     assert outcome.code == 3, outcome.err[:1000]
     assert limit.refusal in outcome.out + outcome.err, outcome.result["error"]
+
+
+def test_an_mcp_servers_event_of_over_64_mib_is_an_error(processes):
+    page = {"tools": [TOOLS[0] | {"description": "x" * 65 * MIB}]}
+    with scripted_mcp.http_server({"pages": {"first": page}}) as server:
+        processes.write("mcp_providers/mine.yaml", {"id": "mine", "streamable_http": {"url": server.url}})
+        processes.scenario(mcp_providers=["mine"])
+        assert capped(processes, "run", "--json").endings == [("error", "mcp_unavailable")]
