@@ -14,11 +14,12 @@ from pathlib import Path
 import pytest
 
 from tests.support.api import drain
+from tests.support.waiting import free_port
 
 pytestmark = pytest.mark.slow
 
 
-def stored_rows(server, model):
+def stored_rows(server):
     """By the name of a path's parameter, the id of something that exists."""
     run = server.ended(server.run())["id"]
     trial = server.get(f"/runs/{run}/trials")["data"][0]["id"]
@@ -38,16 +39,16 @@ def stored_rows(server, model):
         "comparison_id": server.create("/comparisons", pack="clerk", baseline=run)["id"],
         "experiment_id": server.create("/experiments", pack="clerk", harnesses=["base", "mine"])["id"],
         "schedule_id": server.create("/schedules", pack="clerk", cron="@monthly")["id"],
-        "webhook_id": server.create("/webhooks", url=model.url)["id"],
+        "webhook_id": server.create("/webhooks", url=f"http://127.0.0.1:{free_port()}")["id"],
     }
 
 
-def test_schemathesis_finds_no_server_error(serve, processes, model):
+def test_schemathesis_finds_no_server_error(serve, processes):
     processes.scenario(optional_eval={"rubric": "Polite."})
     # A generated webhook or model could have anybody's address.
     server = serve(PYTHONPATH=str(Path(__file__).with_name("isolated")), TACKROOM_FETCH_ALLOW="127.0.0.1")
     log = drain(server.process.stderr)
-    known = stored_rows(server, model)
+    known = stored_rows(server)
     schema, routes = server.get("/schema"), os.environ.get("FUZZ_ROUTES", "")
     # The stream of events would hold each request for minutes.
     del schema["paths"]["/api/v1/sessions/{session_id}/sse"]

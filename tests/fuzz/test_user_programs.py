@@ -59,7 +59,7 @@ def test_replies_of_an_own_agent(fuzz):
         except ProviderError as error:
             stored(str(error))
             return False
-        stored([*map(message_json, [reply.message, *reply.earlier_steps]), reply.usage.as_json()])
+        stored([*map(message_json, [reply.message, *(reply.earlier_steps or ())]), reply.usage.as_json()])
         return True
 
     with asyncio.Runner() as runner:
