@@ -143,6 +143,20 @@ class HealthCheckAdmin(ReadOnly):
     search_fields = ["id", "created_by"]
 
 
+@admin.register(models.ModelCheck)
+class ModelCheckAdmin(ReadOnly):
+    list_display = ["model", "status", "error_code", "created_by", "created_at", "org"]
+    list_filter = ["org", "status"]
+    search_fields = ["model", "created_by"]
+
+
+@admin.register(models.HiddenFirstSteps)
+class HiddenFirstStepsAdmin(ReadOnly):
+    list_display = ["org", "created_by", "created_at"]
+    list_filter = ["org"]
+    search_fields = ["created_by"]
+
+
 @admin.register(models.StoredPlan)
 class PlanAdmin(ReadOnly):
     list_display = ["id", "model", "created_by", "created_at", "org"]

@@ -35,6 +35,7 @@ NAVIGATION = [
     (
         "Build",
         [
+            ("models", "Models", "/models"),
             ("harnesses", "Harnesses", "/harnesses"),
             ("agents", "Agents", "/agents"),
             ("capabilities", "Capabilities", "/capabilities"),

@@ -111,12 +111,12 @@ def own_sample(judged: JudgedRun, criterion: str = "") -> Sample:
         labelled = [trial for trial in labelled if trial.pk in drawn]
     trials = [(bool(trial.grade.judge_passed), trial) for trial in labelled]
     sample = Sample(judged, criterion, basis, run.pk, population, trials)
-    if sample.labels_needed and not run.is_active and (unlabelled := _count_unlabelled(run, criterion)):
+    if sample.labels_needed and not run.is_active and (unlabelled := count_unlabelled(run, criterion)):
         return replace(sample, most_needed=unlabelled)
     return sample
 
 
-def _count_unlabelled(run: Run, criterion: str) -> int:
+def count_unlabelled(run: Run, criterion: str) -> int:
     """The judged answers that have no label, up to MIN_LABELS. Repeats that gave one answer count once."""
     trials = reviewable_trials(run, criterion).filter(judge_passed__isnull=False)
     answers = trials.filter(~has_label(run.org_id, criterion)).values("answer_key").distinct()

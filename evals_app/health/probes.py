@@ -1,6 +1,7 @@
 """L1: open each agent's model as a trial would, then try its address cheaply, if it has one."""
 
 import asyncio
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from evals_app.health.tiers import TierResult
 from evals_app.runs.executor import StopFlags
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.lib.environment import switch
+from harnesses_app.lib.errors import closest, did_you_mean
 from harnesses_app.runtime.messages import Message
 from harnesses_app.runtime.providers.base import CallLog, ModelRequest, ProviderError
 from harnesses_app.runtime.providers.choice import ModelChoice
@@ -22,6 +24,7 @@ from harnesses_app.runtime.providers.hosted import HostedModel
 from harnesses_app.runtime.providers.transport import Route, open_session
 
 DEFAULT_TIMEOUT_S = 60.0
+LIST_TIMEOUT_S = 5
 # The least that OpenAI's Responses API takes.
 PING_TOKENS = 16
 POLL_S = 0.1
@@ -117,15 +120,67 @@ class Prober:
         if {model.name, f"{model.name}:latest"} & await self._listed(client, wire):
             return
         # Lists leave out aliases and deployments, and a key may be barred from them. A request settles it.
-        brief = await self.pool.client(model.model_copy(update={"parameters": {"max_tokens": PING_TOKENS}}))
-        await brief.complete(ModelRequest("", [Message("user", "Say OK.")]), log)
+        await _ping(self.pool, model, log)
 
     async def _listed(self, client: ModelClient, wire: HostedModel) -> set[str]:
         endpoint = client.endpoint
         if (key := (endpoint.provider.name, endpoint.url)) not in self._lists:
-            route = _Lookup(self._session, endpoint, "/models", wire.headers(endpoint))
-            self._lists[key] = asyncio.create_task(route.model_names())
+            self._lists[key] = asyncio.create_task(_model_list(self._session, client, wire).model_names())
         return await asyncio.shield(self._lists[key])
+
+
+async def try_model(pool: ClientPool, model: ModelChoice, stop: threading.Event) -> str | None:
+    """The model's reply to one small request, or None if `stop` was set first. Raises ProviderError.
+
+    Unlike L1, it always makes the call, since some providers show their list of models without a key.
+    """
+    async with pool:
+        asking = asyncio.create_task(_ask_once(pool, model))
+        while not (asking.done() or stop.is_set()):
+            await asyncio.wait([asking], timeout=POLL_S)
+        if asking.done():
+            return asking.result()
+        asking.cancel()
+        await asyncio.gather(asking, return_exceptions=True)
+        return None
+
+
+async def _ask_once(pool: ClientPool, model: ModelChoice) -> str:
+    # With no time limit: a local model may have to be downloaded.
+    client, log = await pool.client(model), CallLog()
+    try:
+        async with client.throttle.slot(), log.time_limit(DEFAULT_TIMEOUT_S):
+            return await _ping(pool, model, log)
+    except TimeoutError:
+        message = f"{model.label} did not answer within {DEFAULT_TIMEOUT_S:g} s"
+        raise ProviderError("timeout", message) from None
+    except ProviderError as error:
+        if error.code == "bad_request" and (suggestion := await _similar_model(client)):
+            error.add_sentence(suggestion)
+        raise
+
+
+async def _similar_model(client: ModelClient) -> str:
+    """A question that offers the listed model whose name is nearest to this one's, if any is near."""
+    names: set[str] = set()
+    if isinstance(client.wire, HostedModel):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LIST_TIMEOUT_S), open_session() as session:
+                names = await _model_list(session, client, client.wire).model_names()
+    model = client.choice
+    if model.name in names or not (nearest := closest(model.name, names)):
+        return ""
+    return did_you_mean(model.label, f"{model.provider}/{nearest}")
+
+
+async def _ping(pool: ClientPool, model: ModelChoice, log: CallLog) -> str:
+    brief = await pool.client(model.model_copy(update={"parameters": {"max_tokens": PING_TOKENS}}))
+    reply = await brief.complete(ModelRequest("", [Message("user", "Say OK.")]), log)
+    return reply.message.text
+
+
+def _model_list(session: aiohttp.ClientSession, client: ModelClient, wire: HostedModel) -> _Lookup:
+    return _Lookup(session, client.endpoint, "/models", wire.headers(client.endpoint))
 
 
 def _stays_closed(target: Target, protocol: str) -> bool:

@@ -1,4 +1,5 @@
 from evals_app.models.automation import Delivery, Schedule, Webhook
+from evals_app.models.first_steps import HiddenFirstSteps, ModelCheck, chosen_model
 from evals_app.models.health import HealthCheck, TierStats
 from evals_app.models.labels import Label, ReviewDraw
 from evals_app.models.pack_files import PackBlob, PackConflict, PackFolder, PackRevision
@@ -13,8 +14,10 @@ __all__ = [
     "CaseStats",
     "Delivery",
     "HealthCheck",
+    "HiddenFirstSteps",
     "Label",
     "Lease",
+    "ModelCheck",
     "PackBlob",
     "PackConflict",
     "PackFolder",
@@ -35,4 +38,5 @@ __all__ = [
     "TrialDetail",
     "Webhook",
     "Worker",
+    "chosen_model",
 ]

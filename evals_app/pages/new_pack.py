@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 
 from evals_app.authoring.new_pack import agents_without_pack, create_agent_with_pack
-from evals_app.models import StoredPack
+from evals_app.models import StoredPack, chosen_model
 from evals_app.pages.scenario_view import editor_address
 from evals_app.pages.tags import pack_address
 from evals_app.stored_packs.edits import create_pack
@@ -26,7 +26,12 @@ class NewPack(Page):
         existing = all_packs(self.org_id).filter(agent_id=wanted or "").exclude(source="").first()
         if existing and request.method == "GET":
             return HttpResponseRedirect(f"{pack_address(existing)}?tab=cases")
+        chosen = chosen_model(self.org_id)
         model_help = f"Such as {EXAMPLE_MODEL}. If it is blank, you choose one for each run."
+        if usual_model:
+            model_help = "If it is blank, the server's own is used."
+        elif chosen:
+            model_help = "If it is blank, each run uses the model that is then chosen on the Models page."
         return self.show(
             "scenarios/new_pack.html",
             agents=agents,
@@ -34,7 +39,8 @@ class NewPack(Page):
             has_agents=listed(Agent, self.org_id).exists(),
             models=self.model_choices(),
             usual_model=usual_model,
-            model_help="If it is blank, the server's own is used." if usual_model else model_help,
+            values={"default_model_id": chosen},
+            model_help=model_help,
         )
 
     def do_create(self) -> HttpResponse:

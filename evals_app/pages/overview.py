@@ -5,6 +5,7 @@ from evals_app.agreement.standing_lookups import latest_judges
 from evals_app.health.totals import by_agent, standing
 from evals_app.models import CaseStats, Run, Schedule, StoredPack
 from evals_app.models.runs import ACTIVE
+from evals_app.pages.first_steps import FirstSteps, hide_first_steps
 from evals_app.pages.stats import ClearingPage
 from evals_app.runs.queries import with_packs
 from evals_app.stored_packs.versions import all_packs
@@ -61,10 +62,23 @@ class Overview(ClearingPage):
             page=page,
             packs=pack_rows(page),
             active=active,
+            first_steps=self._first_steps(has_packs=bool(page.rows)),
             waiting=next(filter(None, map(reasons.of, active)), None),
             stuck_schedules=Schedule.objects.filter(org=self.org_id, is_enabled=True).exclude(problem="")[:5],
             **_needing_attention(Attention(self.org_id)),
         )
+
+    def do_hide_steps(self) -> HttpResponse:
+        hide_first_steps(self.actor)
+        return self.done(
+            'The steps are hidden. "First steps", at the top of the overview, shows them again.', "/"
+        )
+
+    def _first_steps(self, *, has_packs: bool) -> FirstSteps | None:
+        steps = FirstSteps(self.org_id)
+        if not has_packs or "steps" in self.request.GET:
+            return steps
+        return steps if self.actor.can("editor") and steps.next_unless_hidden() else None
 
 
 def _needing_attention(attention: Attention) -> Json:

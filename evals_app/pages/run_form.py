@@ -1,6 +1,6 @@
 """The fields that say how to run a pack, which several pages have."""
 
-from evals_app.models import CaseStats
+from evals_app.models import CaseStats, chosen_model
 from evals_app.packs.backend_names import BACKENDS
 from evals_app.studies.rules import read_named_score_drop
 from harnesses_app.definitions.queries import listed
@@ -27,8 +27,9 @@ class RunFormPage(Page):
             .values_list("model", flat=True)
             .distinct()
         )
+        chosen = filter(None, [chosen_model(self.org_id)])
         return {
-            "models": sorted({*self.model_choices(), *used}),
+            "models": sorted({*self.model_choices(), *used, *chosen}),
             "harnesses": list(listed(Harness, self.org_id).values_list("name", flat=True)),
             "backends": list(BACKENDS),
         }

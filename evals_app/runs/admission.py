@@ -7,7 +7,7 @@ refused: running something other than what was asked for would be falsely green.
 from collections.abc import Sequence
 from pathlib import Path
 
-from evals_app.models import StoredPack
+from evals_app.models import StoredPack, chosen_model
 from evals_app.packs.catalog_schema import AgentEntry
 from evals_app.packs.catalogs import Listed
 from evals_app.packs.code_checks import refuse_code
@@ -85,6 +85,8 @@ class Admission:
 
     def plan(self, options: RunOptions | None = None, subjects: Sequence[Subject] = ()) -> RunPlan:
         options, subjects = with_environment(options or self._request.options), subjects or self.subjects
+        if not options.default_model:
+            options = options.model_copy(update={"default_model": chosen_model(self._actor.org_id)})
         if options.agent:
             agent = self._other_agent(options.agent)
             subjects = [_subject(each.pack, agent, each.domain_context) for each in subjects]

@@ -24,6 +24,7 @@ from evals_app.runs.lifecycle import fail_unclaimed
 from evals_app.runs.study_inputs import is_growing
 from evals_app.studies.rounds import advance
 from evals_app.worker.health_checks import HealthWorker
+from evals_app.worker.model_checks import ModelCheckWorker
 from harnesses_app.core.connections import release_connection
 from harnesses_app.core.outages import is_outage
 from harnesses_app.lib.errors import UserError
@@ -55,6 +56,7 @@ class RunWorker:
         self._has_stopped = False
         self._pause_s = FIRST_PAUSE_S
         self._health = HealthWorker()
+        self._model_checks = ModelCheckWorker()
 
     def join(self, run_id: str) -> None:
         """The runs of a study are joined together, by the study's id."""
@@ -69,6 +71,7 @@ class RunWorker:
             self.join(study_id or run_id)
         self._make_room()
         self._health.look_for_checks()
+        self._model_checks.look_for_checks()
 
     def stop(self) -> None:
         """Trials in flight are dropped and handed back, for another worker to take at once."""
@@ -76,6 +79,7 @@ class RunWorker:
             self._has_stopped = True
             for stop in self._stop_flags.values():
                 stop.is_interrupted = True
+        self._model_checks.stop()
         self._health.stop()
         self._threads.shutdown(cancel_futures=True)
         with suppress(DatabaseError, InterfaceError):

@@ -1,4 +1,4 @@
-"""From an empty console to a regrade, with only a browser. The labels are model-labelled: a script gives them."""
+"""From an empty console round the loop, with only a browser. The labels are model-labelled: a script gives them."""
 
 import json
 import os
@@ -6,6 +6,8 @@ import re
 
 import pytest
 from playwright.sync_api import expect
+
+from tests.support.model_server import fails
 
 ITEMS = ["helmet", "saddle", "bridle", "girth", "rug", "halter"]
 REASONS = ["is too small", "came late", "has a torn strap", "is the wrong colour", "was a gift"]
@@ -42,6 +44,11 @@ class Visitor:
             self.screens += 1
             self.page.screenshot(path=f"{folder}/{self.screens:02}.png", caret="initial")
 
+    def takes_step(self, number, name):
+        self.follow("Overview")
+        self.sees(f"{number - 1} of 6 done")
+        self.page.locator("[aria-current=step]").get_by_role("link", name=name, exact=True).click()
+
     def label_the_answer(self):
         expect(self.page.get_by_role("button", name="Pass", exact=True)).to_be_enabled()
         is_rude = RUDE in self.page.locator("#reviewed-answer").text_content()
@@ -56,12 +63,18 @@ def spreadsheet(tmp_path):
 
 
 def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
-    model.agent, model.judge = agent, judge
-    server, visitor = serve(), Visitor(page)
+    model.agent, model.judge, model.script = agent, judge, [fails(404), "OK."]
+    server, visitor = serve(TACKROOM_MODEL=""), Visitor(page)
     page.goto(server.url)
-    visitor.sees("pack")
-    visitor.follow("Packs")
-    visitor.follow("New pack")
+    visitor.sees("0 of 6 done")
+    visitor.follow("Choose a model")
+    for name, result in (("openai/testd", 'Did you mean "openai/tested"?'), ("openai/tested", "It works.")):
+        page.get_by_label("Model", exact=True).fill(name)
+        visitor.press("Check and use this model")
+        visitor.sees(result)
+    model.requests.clear()
+
+    visitor.follow("Next: Make a pack")
     page.get_by_role("textbox", name="Name of the agent").fill("shop")
     page.get_by_label("Instructions").fill("Answer our customers. Goods can be returned for 30 days.")
     visitor.sees("A pack holds the cases")
@@ -76,7 +89,7 @@ def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
     visitor.sees("The judge is a model")
     visitor.press("Save 30 cases")
     visitor.sees("Start a run")
-    visitor.follow("Start a run")
+    visitor.takes_step(3, "Run the pack")
     visitor.sees("Start the run")
     visitor.press("Start the run")
     expect(page.locator("#regrade")).to_be_visible()
@@ -84,7 +97,7 @@ def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
     visitor.sees("not checked yet")
     agent_calls = len(model.requests) - len(model.judged)
 
-    visitor.follow("Review answers")
+    visitor.takes_step(4, "Review answers")
     visitor.sees("Is this a good answer?")
     for _ in range(20):
         visitor.label_the_answer()
@@ -92,6 +105,8 @@ def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
     for _ in range(10):
         visitor.label_the_answer()
     visitor.sees("Every answer has a label")
+    visitor.follow("Overview")
+    visitor.sees("The judge agreed with people on 20 of 30")
     visitor.follow("Is the judge right?")
     visitor.sees("too lenient")
     expect(page.locator("#rates b")).to_have_text(["100%", "67%"])
@@ -113,3 +128,15 @@ def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
     regraded, first = [run for run in server.get("/runs")["data"] if run["purpose"] != "rubric"]
     assert (first["passed"], regraded["passed"]) == (30, 20)
     assert len(model.requests) - len(model.judged) == agent_calls == 30
+    assert {request.body["model"] for request in model.requests} == {"tested"}
+
+    visitor.takes_step(6, "Start an experiment")
+    expect(page.get_by_label("Models", exact=True)).to_have_value("openai/tested")
+    page.get_by_label("Models", exact=True).fill("openai/tested\nopenai/other")
+    page.get_by_label("Repeats").fill("1")
+    visitor.press("Start")
+    page.wait_for_url("**/experiments/*")
+    server.ended(page.url.removeprefix(server.url))
+    visitor.follow("Overview")
+    visitor.sees("Needs attention")
+    expect(page.locator("#first-steps")).to_have_count(0)

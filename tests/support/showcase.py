@@ -185,6 +185,8 @@ EMPTY_PAGES = {
     "experiments": "/experiments",
     "stats": "/stats",
     "health": "/health",
+    "models": "/models",
+    "first-steps": "/?steps",
     "plans": "/plans",
     "harnesses": "/harnesses",
     "built-in": "/harnesses/generic",

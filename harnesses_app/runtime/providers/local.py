@@ -51,8 +51,17 @@ class _Loaded:
     busy: threading.Lock
 
 
+def has_local_extra() -> bool:
+    return bool(find_spec("mistralrs") and find_spec("huggingface_hub"))
+
+
+def is_downloaded(name: str) -> bool:
+    """Whether the model can be loaded without the network."""
+    return _weights_on_disk(name) is not None
+
+
 def check_local_model(choice: ModelChoice) -> None:
-    if not (find_spec("mistralrs") and find_spec("huggingface_hub")):
+    if not has_local_extra():
         raise UserError(
             f'{choice.label} needs the "local" extra. In a Tackroom checkout, run: pip install ".[local]"'
         )
@@ -174,17 +183,28 @@ def _load(name: str) -> _Loaded:
 
 
 def _weights(name: str) -> Path:
+    if folder := _weights_on_disk(name):
+        return folder
+    from huggingface_hub import snapshot_download
+
+    print(f"Downloading {name} from Hugging Face. This happens once.", file=sys.stderr, flush=True)
+    return Path(snapshot_download(name, allow_patterns=WEIGHT_FILES))
+
+
+def _weights_on_disk(name: str) -> Path | None:
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
+    from huggingface_hub import try_to_load_from_cache
 
-    # A model that is already here is used without asking the network.
-    config = try_to_load_from_cache(name, "config.json")
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+    except ValueError:
+        # It is not a valid id, which the download will say.
+        return None
     if isinstance(config, str) and _is_whole(Path(config).parent):
         return Path(config).parent
-    print(f"Downloading {name} from Hugging Face. This happens once.", file=sys.stderr, flush=True)
-    return Path(snapshot_download(name, allow_patterns=WEIGHT_FILES))
+    return None
 
 
 def _is_whole(folder: Path) -> bool:

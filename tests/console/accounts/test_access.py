@@ -127,7 +127,7 @@ PAGES = {
     **dict.fromkeys(["/comparisons", "/experiments", *(f"/{kind}s/<{kind}_id>" for kind in STUDIES)], _EDIT),
     **{f"/{kind}/<ref>/test": {"POST": "editor"} for kind in ("harnesses", "agents")},
     "/playground/<session_id>/scenario": _EDIT,
-    **dict.fromkeys(["/health", "/plans", "/plans/<plan_id>"], _EDIT),
+    **dict.fromkeys(["/health", "/models", "/plans", "/plans/<plan_id>"], _EDIT),
     **dict.fromkeys(["/runs/<run_id>/agreement", "/runs/<run_id>/rubric", "/scenario/tried/<run_id>"], _EDIT),
     **dict.fromkeys(["/runs/new", "/runs/<run_id>/regrade", "/new-pack", "/scenario"], _EDITORS_ONLY),
     **dict.fromkeys([*_OF_A_PACK, "/new-case"], _EDIT),
