@@ -25,9 +25,9 @@ _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _OWN_SECRET = re.compile(r"\b(?:tkr|whsec)_[\w+/=]{16,}|(?<=[?&]key=)[^\s&'\"]+")
 
 
-def log_as_service() -> None:
+def log_as_service(default_level: str = "info") -> None:
     """The level is for our own lines. Libraries stay at warnings, since below that they log addresses and bodies."""
-    level = (variable("TACKROOM_LOG_LEVEL") or "info").lower()
+    level = (variable("TACKROOM_LOG_LEVEL") or default_level).lower()
     if level not in LEVELS:
         raise UserError(f'TACKROOM_LOG_LEVEL is "{level}". Set it to one of: {", ".join(LEVELS)}.')
     # In the settings, because Celery has Django apply them again when a worker starts.

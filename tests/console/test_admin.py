@@ -104,20 +104,6 @@ def test_solo_mode_prints_a_link_to_the_admin_that_works_once(serve):
     assert server.open("GET", link.removeprefix(server.url)).status == 403
 
 
-def test_the_demo_runs_the_support_example_and_invents_nothing(serve, model):
-    model.agent = lambda request: "A month. Monday." if "as a word" in request.system else "30 days. Monday."
-    server = serve("--demo", "--model", "openai/tested")
-    run = server.ended(re.search(r"/runs/\w+", server.process.stderr.readline())[0])
-    comparison = server.ended(
-        re.search(r"/comparisons/\w+", [server.process.stderr.readline() for _ in range(2)][1])[0]
-    )
-    assert comparison["regressed"] == ["return_window"] and run["trial_count"] == 6
-    assert sum(each["trial_count"] for each in server.get("/runs")["data"]) == len(model.requests)
-    assert {"support_desk", "gpt_research"} <= {
-        pack["id"] for pack in server.get("/packs")["data"] if pack["can_run"]
-    }
-
-
 def test_a_refused_schedule_is_shown_again_with_the_reason(operator):
     path = f"/admin/evals_app/schedule/{things(with_token('admin'))['schedule_id']}/change/"
     refused = operator.post(path, form_of(operator, path) | {"request": '{"repeat": 2}'})

@@ -8,7 +8,7 @@ FIX = ("--example", "coding", "--tag", "edits")
 
 
 @pytest.mark.parametrize(
-    "example", ["support", "healthcare", "healthcare/mcp", "coding", "invoices", "orders"]
+    "example", ["support", "healthcare", "healthcare/mcp", "coding", "invoices", "orders", "complaints"]
 )
 def test_every_example_is_valid_with_no_warning(project, example):
     checked = project.tackroom("validate", "--strict", "--example", example)

@@ -1,6 +1,8 @@
 import argparse
 import os
 import socket
+import sys
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from ipaddress import ip_address
 from types import FrameType
@@ -10,7 +12,9 @@ from django.conf import settings
 
 from console.accounts.access import LOOPBACK_NAMES
 from console.accounts.one_time_links import startup_message
-from console.demo import Demo, with_examples
+from console.demo import AUTHOR, Demo, with_examples
+from console.logs import log_as_service
+from console.narration import Narrator
 from console.worker import polling, working
 from evals_app.management import flags
 from evals_app.stored_packs.watcher import FileWatcher
@@ -34,7 +38,9 @@ class Command(ProductCommand):
         )
         parser.add_argument("--port", type=whole_number(0, 65_535), default=9300, help="default: 9300")
         parser.add_argument(
-            "--demo", action="store_true", help="load the examples, and run one on a small local model"
+            "--demo",
+            action="store_true",
+            help="load the examples, and run, judge and compare on a small local model",
         )
         parser.add_argument(
             "--model", metavar="PROVIDER/NAME", help="for the demo, and for whatever has no model"
@@ -67,12 +73,14 @@ class Command(ProductCommand):
             timeout_graceful_shutdown=5,
         )
         config.load()
+        chores: list[Callable[[], None]] = [watcher.sync_files]
+        if _is_for_a_person(is_demo=options.demo):
+            log_as_service("warning")
+            chores.append(Narrator(org_id, address, silent_about=AUTHOR).tell_news)
         demo = Demo(org_id, options.model, address) if options.demo else None
-        with (
-            listener,
-            nullcontext() if options.no_worker else working(),
-            polling(watcher.sync_files, *([demo.compare_when_run_ends] if demo else [])),
-        ):
+        if demo:
+            chores.append(demo.go_on)
+        with listener, nullcontext() if options.no_worker else working():
             mode = (
                 "Solo mode: no login." if settings.TACKROOM_SOLO else "Team mode: a login or token is needed."
             )
@@ -82,8 +90,10 @@ class Command(ProductCommand):
                 [demo.invitation if demo else None, startup_message(settings.TACKROOM_URL or address)],
             ):
                 note(line)
-            release_connection()
-            _Server(config).run([listener])
+            # Only now, so that the addresses are the first lines.
+            with polling(*chores):
+                release_connection()
+                _Server(config).run([listener])
         note("Stopped.")
 
 
@@ -92,6 +102,13 @@ class _Server(uvicorn.Server):
         # Open streams end by themselves once this is set. uvicorn's own handler would raise the signal again.
         stopping.set()
         self.force_exit, self.should_exit = self.should_exit, True
+
+
+def _is_for_a_person(*, is_demo: bool) -> bool:
+    """Whether plain sentences take the place of the log's `info` lines. An operator always gets the log."""
+    if not settings.TACKROOM_SOLO or variable("TACKROOM_LOG_LEVEL"):
+        return False
+    return is_demo or sys.stderr.isatty()
 
 
 def _is_solo(host: str) -> bool:

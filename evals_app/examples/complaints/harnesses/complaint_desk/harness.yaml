@@ -1,0 +1,3 @@
+agent_provider_id: complaint_desk
+defaults:
+  expected_output: A one-sentence apology.
