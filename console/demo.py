@@ -27,9 +27,9 @@ PACK, JUDGED_PACK = "support_desk", "complaint_desk"
 HARNESS = "support"
 FIRST_PROMPT = "You answer the customers of a shop."
 # The kind of edit that looks harmless in review.
-ADDED_PARAGRAPH = "Write every number as a word, never as digits."
-# Each case that moves costs 20 more trials, so the demo compares only some of them.
-COMPARED_SCENARIOS = ["return_window", "closing_day"]
+ADDED_PARAGRAPH = "Remind customers that we are open from Tuesday to Sunday."
+# A small model answers these briefly, which matters because each case that moves gets 20 more trials.
+COMPARED_SCENARIOS = ["closing_day", "shipping"]
 
 
 def with_examples(sources: Sources) -> Sources:
@@ -136,7 +136,9 @@ class Demo:
         note(
             f"3. The demo now compares two revisions of a harness: {self._address}/comparisons/{self._study.pk}"
         )
-        note(f'   The second adds "{ADDED_PARAGRAPH}" A case that moves is run again, to rule out chance.')
+        note(
+            "   The second adds one harmless-looking sentence. A case that moves is run again, to rule out chance."
+        )
         return True
 
     def _await_comparison(self) -> bool:

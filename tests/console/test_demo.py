@@ -23,7 +23,7 @@ def demo(serve, until):
 
 
 def test_the_demo_runs_judges_and_compares_and_invents_nothing(serve, model):
-    model.agent = lambda request: "A month. Monday." if "as a word" in request.system else "30 days. Monday."
+    model.agent = lambda request: "Tuesday." if "open from Tuesday" in request.system else "30 days. Monday."
     server, said = demo(serve, until="The demo is over")
     lines = said.splitlines()
     assert "INFO" not in said and len(lines) <= 15
@@ -33,10 +33,10 @@ def test_the_demo_runs_judges_and_compares_and_invents_nothing(serve, model):
     judged = re.search(r"(/runs/\w+)/review", said)[1]
     assert {tuple(each["scores"]) for each in server.get(f"{judged}/trials")["data"]} == {("polite",)}
     assert b"Is this a good answer?" in server.open("GET", f"{judged}/review").read()
-    assert server.get(f"{judged}/labels")["data"] == []
+    assert server.get(f"{judged}/agreement")["labelled"] == 0
 
     comparison = server.get(re.search(r"/comparisons/\w+", said)[0])
-    assert comparison["regressed"] == ["return_window"] and comparison["summary"][:40] in said
+    assert comparison["regressed"] == ["closing_day"] and comparison["summary"][:40] in said
     assert sum(each["trial_count"] for each in server.get("/runs")["data"]) == len(model.asked)
     assert all(pack["can_run"] for pack in server.get("/packs")["data"])
 
