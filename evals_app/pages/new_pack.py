@@ -26,11 +26,11 @@ class NewPack(Page):
         existing = all_packs(self.org_id).filter(agent_id=wanted or "").exclude(source="").first()
         if existing and request.method == "GET":
             return HttpResponseRedirect(f"{pack_address(existing)}?tab=cases")
-        chosen = chosen_model(self.org_id)
+        checked_model = chosen_model(self.org_id)
         model_help = f"Such as {EXAMPLE_MODEL}. If it is blank, you choose one for each run."
         if usual_model:
             model_help = "If it is blank, the server's own is used."
-        elif chosen:
+        elif checked_model:
             model_help = "If it is blank, each run uses the model that is then chosen on the Models page."
         return self.show(
             "scenarios/new_pack.html",
@@ -39,7 +39,7 @@ class NewPack(Page):
             has_agents=listed(Agent, self.org_id).exists(),
             models=self.model_choices(),
             usual_model=usual_model,
-            values={"default_model_id": chosen},
+            values={"default_model_id": checked_model},
             model_help=model_help,
         )
 
