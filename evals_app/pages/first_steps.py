@@ -168,7 +168,9 @@ class FirstSteps:
         ids = [pk for each in self._recent_run_ids for pk in each]
         rows = PackRun.objects.filter(Q(passed__gt=0) | Q(failed__gt=0), run__in=ids)
         rows = rows.exclude(run__status__in=ACTIVE).select_related("pack").order_by("-created_at")
-        rows = rows.only("run", "model", "passed", "trial_count", "mean_score", "pack__agent_id")
+        rows = rows.only(
+            "run", "model", "passed", "trial_count", "mean_score", "pack__agent_id", "pack__is_for_health"
+        )
         return sorted(rows[:_PACKS_READ], key=lambda each: each.pack.agent_id in self._example_ids)
 
     @property
