@@ -48,5 +48,5 @@ def read_case_list(path: Path) -> list[str]:
     problems.check()
     names = dict.fromkeys(line.strip() for line in (text or "").split("\n") if line.strip())
     if not names:
-        raise UserError(f"{path} names no case. Write one on each line, as `validate --list-cases` does.")
+        raise UserError(f"{path} names no case. Write one on each line, as AGENT/CASE.")
     return list(names)

@@ -79,7 +79,7 @@ def _answer(folder: Path) -> int:
     sys.argv[:] = ["tackroom", *request["arguments"]]
     if isinstance(sys.stderr, io.TextIOWrapper):
         sys.stderr.reconfigure(encoding="utf-8")
-    with (folder / REPLY).open("w", encoding="utf-8") as file, redirect_stdout(_Reply(file)):  # type: ignore[type-var]
+    with (folder / REPLY).open("w", encoding="utf-8") as file, redirect_stdout(_Reply(file)):
         return run_command(request["arguments"])
 
 

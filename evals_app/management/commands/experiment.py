@@ -11,13 +11,14 @@ from evals_app.management.local import LocalPacks
 from evals_app.management.remote import other_agent_entries, request_from_files
 from evals_app.management.studies import Ending, follow_study, study_on_server, work_study
 from evals_app.models import Run, Study
+from evals_app.packs.limits import MAX_ARMS
 from evals_app.packs.problems import shown
 from evals_app.preflight.plan import with_environment
 from evals_app.reports import files
 from evals_app.reports.experiments import experiment_lines, experiment_markdown
 from evals_app.runs.provenance import local_provenance
 from evals_app.studies.experiment_start import plan_experiment, start_experiment
-from evals_app.studies.experiments.requests import ARM_SYNTAX, MAX_ARMS, ArmChoice, choose_arms
+from evals_app.studies.experiments.requests import ARM_SYNTAX, ArmChoice, choose_arms
 from evals_app.studies.requests import DEFAULT_REPEAT, ResumeRequest
 from evals_app.studies.resume import resume_study
 from evals_app.trials.snapshot import RunOptions
