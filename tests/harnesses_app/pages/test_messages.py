@@ -24,6 +24,7 @@ NOT_ON_PAGES = (
     "health/targets.py",
     "packs/discovery.py",
     "packs/problems.py",
+    "packs/promptfoo/",
     "packs/schema.py",
     "packs/starter.py",
     "packs/trace_files.py",
