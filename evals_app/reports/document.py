@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from evals_app.agreement.standing import Standings
 from evals_app.grading.findings import REUSED_ANSWER, REUSED_VERDICT, user_usage_json
 from evals_app.grading.outcomes import PENDING, Outcome, original_status
 from evals_app.models import PackRun, Run
@@ -212,6 +211,18 @@ def _pack_part(reporter: PackReporter, totals: _Totals, keep: Callable[[Json], A
     return _PackPart(entries, summary, [reporter.case_summary(case, count) for case, count in counts.items()])
 
 
+def _judge_standings(run: Run, reporters: dict[int, PackReporter]) -> dict[int, Json | None]:
+    """By the id of each pack run that has a judge."""
+    judged = {pk: reporter.pack_run for pk, reporter in reporters.items() if reporter.has_judge}
+    if not judged:
+        return {}
+    # Imported here, so that a run without a judge does not load the modules for labels.
+    from evals_app.agreement.standing import Standings
+
+    standings = Standings(run.org_id)
+    return {pk: standings.json_of([pack_run]) for pk, pack_run in judged.items()}
+
+
 def build_report(
     run: Run,
     reporters: dict[int, PackReporter] | None = None,
@@ -219,12 +230,12 @@ def build_report(
 ) -> Json:
     """The whole report. Each entry of `results` is passed through `keep`, which may turn it into a smaller form."""
     results, summaries, cases, totals = [], [], [], _Totals()
-    standings = Standings(run.org_id)
-    for reporter in (reporters or pack_reporters(run)).values():
+    reporters = reporters or pack_reporters(run)
+    standings = _judge_standings(run, reporters)
+    for pk, reporter in reporters.items():
         part = _pack_part(reporter, totals, keep)
         results += part.entries
-        standing = standings.json_of([reporter.pack_run]) if reporter.has_judge else None
-        summaries.append(part.summary | {"judge_standing": standing})
+        summaries.append(part.summary | {"judge_standing": standings.get(pk)})
         cases += part.cases
     outcomes, relaxed = totals.outcomes, totals.relaxed
     if run.options["allow_skips"] and outcomes[Outcome.SKIP] < len(results):

@@ -104,3 +104,5 @@ def test_a_run_in_process_imports_no_other_backend(processes):
     assert not {"lightkube", "cryptography", "evals_app.trials.backends.remote"} & set(imported)
     # Only merging and editing a pack need these, and they are slow to import.
     assert not {"pygit2", "ruamel.yaml"} & set(imported)
+    # Only a judged run and a dry run need these.
+    assert not {"evals_app.agreement.standing", "evals_app.preflight.estimate"} & set(imported)
