@@ -88,11 +88,9 @@ def _stored_target(row: Agent, entry: CatalogAgent | None, profiles: dict[str, P
     member, problems = Member(row.name, row.display_name), Problems()
     if row.catalog_file and entry is None:
         # Its entry may forbid live calls.
-        profile, reason = (
-            profiles[fitting_profile(row.name, row.display_name)],
-            "its catalog entry cannot be read",
-        )
-        target = Target(member, Tier.STATIC, profile, TierSettings(skip_connectivity_initialize=True), reason)
+        profile = profiles[fitting_profile(row.name, row.display_name)]
+        no_calls = TierSettings(skip_connectivity_initialize=True)
+        target = Target(member, Tier.STATIC, profile, no_calls, "its catalog entry cannot be read")
     else:
         target = target_of(replace(member, listed=entry), Wanted(), profiles, problems)
     if problems.errors:

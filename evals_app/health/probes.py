@@ -40,8 +40,8 @@ class _Lookup(Route):
                 return {str(model["id"]) for model in (await self._read(response))["data"]}
         return set()
 
-    async def knock(self) -> None:
-        """Any answer shows that a service is there, but for a gateway's word that it is not."""
+    async def check_answers(self) -> None:
+        """Raises ProviderError unless the service answers. Any status will do, apart from a gateway's or proxy's error."""
         try:
             async with await self._send("HEAD") as response:
                 # A reply to HEAD has no body, so a proxy's 403 cannot be told from the service's own.
@@ -76,7 +76,8 @@ class Prober:
                 for task in filter(asyncio.Task.done, tasks):
                     task.result()
             finally:
-                for unfinished in (everything := [*tasks, *self._lists.values()]):
+                everything = [*tasks, *self._lists.values()]
+                for unfinished in everything:
                     unfinished.cancel()
                 await asyncio.gather(*everything, return_exceptions=True)
 
@@ -110,7 +111,7 @@ class Prober:
                 if isinstance(client.wire, HostedModel):
                     await self._ask(client, client.wire, log)
                 elif endpoint.url:
-                    await _Lookup(self._session, endpoint, "", {}).knock()
+                    await _Lookup(self._session, endpoint, "", {}).check_answers()
         except TimeoutError:
             message = f"{model.label} did not answer within {timeout_s:g} s. Raise the limit with --timeout"
             raise ProviderError("timeout", message) from None

@@ -8,6 +8,7 @@ from django.db import transaction
 from evals_app.grading.outcomes import Outcome, original_status
 from evals_app.health.tiers import Tier, TierResult
 from evals_app.models import TierStats
+from evals_app.models.runs import trial_number
 from evals_app.models.stats import COUNTER_BY_OUTCOME
 from harnesses_app.definitions.queries import listed
 from harnesses_app.lib.errors import Conflict
@@ -37,13 +38,14 @@ def _record(org_id: str, result: TierResult) -> None:
     row.last_outcome, row.last_at = result.outcome, result.started_at
     row.last_profile, row.last_reason = result.profile, result.reason
     row.last_relaxed = result.findings.relaxed if result.outcome == Outcome.PASS else []
-    row.last_trial_id = int(result.trial_id.removeprefix("trial_"), 16) if result.trial_id else None
+    row.last_trial_id = trial_number(result.trial_id) if result.trial_id else None
     row.is_failing |= result.is_bad
     row.save()
     if result.outcome == Outcome.PASS:
         # A pass that left out its tier's own step proves only the tiers below.
-        proved = result.tier.level - bool({"judge_off", "not_opened"} & set(result.findings.relaxed))
-        own.filter(tier__in=list(Tier)[: proved + 1]).update(is_failing=False)
+        is_own_step_left_out = not {"judge_off", "not_opened"}.isdisjoint(result.findings.relaxed)
+        proved_level = result.tier.level - 1 if is_own_step_left_out else result.tier.level
+        own.filter(tier__in=[tier for tier in Tier if tier.level <= proved_level]).update(is_failing=False)
 
 
 def clear_results(org_id: str, agent_id: str) -> None:

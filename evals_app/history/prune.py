@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from evals_app.models import Run, TrialDetail
+from harnesses_app.lib.batches import batches
 
 # Small commits, so that runs in progress are not kept waiting for SQLite's lock.
 _BATCH = 500
@@ -20,6 +21,6 @@ def prunable_runs(older_than_days: int) -> QuerySet[Run]:
 
 def prune_run(run: Run) -> None:
     trials = list(run.trials.values_list("pk", flat=True))
-    for start in range(0, len(trials), _BATCH):
-        TrialDetail.objects.filter(pk__in=trials[start : start + _BATCH]).update(events=[])
+    for batch in batches(trials, _BATCH):
+        TrialDetail.objects.filter(pk__in=batch).update(events=[])
     Run.objects.filter(pk=run.pk).update(is_pruned=True)

@@ -17,22 +17,24 @@ from evals_app.runs.store import lock_run, record
 from evals_app.trends import case_totals
 from evals_app.trials.results import Claim, Result
 from harnesses_app.core.actor import Actor
+from harnesses_app.lib.batches import batches
 from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.lib.text import quoted
 
 
 def receive_whole(actor: Actor, received: RunRecord, trials: Sequence[TrialRecord]) -> tuple[str, bool]:
     run, is_new = receive_run(actor, received)
-    for start in range(0, len(trials) if run.is_history else 0, MAX_BATCH):
-        receive_trials(run.pk, trials[start : start + MAX_BATCH])
+    if run.is_history:
+        for batch in batches(trials, MAX_BATCH):
+            receive_trials(run.pk, batch)
     return run.pk, is_new
 
 
 def receive_run(actor: Actor, received: RunRecord) -> tuple[Run, bool]:
     """Returns the run, and whether it is new here. It shows as interrupted until all its trials have arrived."""
     # Another organisation may have been sent the same run.
-    ids = [received.id, f"run_{digest_of(actor.org_id + received.id)}"]
-    known = Run.objects.filter(org=actor.org_id, pk__in=ids)
+    other_id = f"run_{digest_of(actor.org_id + received.id)}"
+    known = Run.objects.filter(org=actor.org_id, pk__in=[received.id, other_id])
     if run := known.first():
         return run, False
     plan = RunPlan(actor.org_id, received.options, warnings=received.warnings)
@@ -46,7 +48,7 @@ def receive_run(actor: Actor, received: RunRecord) -> tuple[Run, bool]:
         run = create_run(
             plan,
             Run.WorkedBy.NOBODY,
-            pk=ids[Run.objects.filter(pk=received.id).exists()],
+            pk=other_id if Run.objects.filter(pk=received.id).exists() else received.id,
             status=Run.Status.INTERRUPTED,
             purpose=received.purpose,
             created_at=received.created_at,

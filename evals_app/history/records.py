@@ -74,7 +74,7 @@ class TrialRecord(Record):
     work_digest: str = Field("", pattern="^([0-9a-f]{32})?$")
 
     @model_validator(mode="after")
-    def _says_where_from(self) -> Self:
+    def _has_both_marks_of_reuse(self) -> Self:
         if bool(self.reused_from) != any(kind in REUSE_RELAXATIONS for kind in self.relaxed):
             raise ValueError(
                 "a reused trial has both reused_from and its relaxation, and any other has neither"
@@ -104,7 +104,7 @@ class PackRecord(Record):
     repeats: dict[str, Annotated[int, Field(ge=1, le=MAX_REPEAT)]] = Field(min_length=1)
 
     @model_validator(mode="after")
-    def _hangs_together(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.repeats.keys() - {case.name for case in self.pack.cases()}:
             raise ValueError("repeats names a case that the pack lacks")
         if [layer.kind for layer in self.snapshot.layers[-2:]] != ["harness", "agent"]:

@@ -1,7 +1,7 @@
 """Reading a `user_batch_*.json` report, ours or the original runner's, as the records of a run."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
-from pydantic_core import to_json
 
 from evals_app.grading.findings import MAX_SCORE_NAME, Check, Whole
 from evals_app.grading.outcomes import Outcome
@@ -18,12 +17,12 @@ from evals_app.history.records import Record, RunRecord, TrialRecord, UsageRecor
 from evals_app.packs.fields import Moment, Name, Rate
 from evals_app.packs.files import read_text
 from evals_app.packs.limits import MIB
-from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problems, shown
 from evals_app.runs.changes.between import UNKNOWN_HARNESS, UNKNOWN_MODEL
 from evals_app.runs.fresh_evidence import reuse_refusal
 from evals_app.statistics.floor import FloorState
 from evals_app.statistics.policy import FAILURE_RELAXATIONS
+from evals_app.trials.digests import json_digest
 from evals_app.trials.snapshot import MAX_TRIALS, names_digest
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import is_id
@@ -110,7 +109,7 @@ class ReportFile:
         """As a run of its own that feeds no statistics, so that comparing with a file imports nothing."""
         if reused := sum(bool(trial.reused_from) for trial in self.trials):
             raise reuse_refusal(f"The report of {self.run.id}", reused, "compared")
-        own = {"id": f"run_{digest_of(to_json([self.run, self.trials]).decode())}", "purpose": "comparison"}
+        own = {"id": f"run_{json_digest([self.run, self.trials])}", "purpose": "comparison"}
         return ReportFile(self.run.model_copy(update=own), self.trials)
 
     def trials_json(self) -> Iterator[Json]:
@@ -149,17 +148,18 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
     by_agent: dict[str, list[_Entry]] = {}
     trials = []
     for index, entry in enumerate(report.results):
-        repeats[key := (entry.agent_provider_id, entry.scenario_id)] += 1
+        key = (entry.agent_provider_id, entry.scenario_id)
+        repeats[key] += 1
         by_agent.setdefault(entry.agent_provider_id, []).append(entry)
         fields = _trial(entry) | {"repeat": repeats[key], "started_at": entry.timestamp or began}
         trials.append(parse(TrialRecord, fields, within=f"results[{index}]"))
     # From the results alone, so that a copy saved with other spacing or another wrapper is the same run.
-    own_id = f"run_{digest_of(to_json([began, [(t.pack, t.case, t.outcome, t.started_at) for t in trials]]).decode())}"
-    rates: dict[str, dict[str, float]] = {}
+    endings = [(trial.pack, trial.case, trial.outcome, trial.started_at) for trial in trials]
+    own_id = f"run_{json_digest([began, endings])}"
+    rates: dict[str, dict[str, float]] = defaultdict(dict)
     for case in report.cases:
-        rates.setdefault(case.agent_provider_id, {}).update(
-            {case.scenario_id: case.min_pass_rate} if case.min_pass_rate else {}
-        )
+        if case.min_pass_rate:
+            rates[case.agent_provider_id][case.scenario_id] = case.min_pass_rate
     summaries = {agent: _PackSummary(agent_provider_id=agent) for agent in by_agent}
     summaries |= {pack.agent_provider_id: pack for pack in report.packs}
     run = {
@@ -177,8 +177,7 @@ def parse_report(written: Any, model: str | None = None) -> ReportFile:
             "Imported from a report, which holds no tasks or transcripts, and only the start of each answer."
         ],
         "packs": [
-            _pack(entries, model, summaries[agent], rates.get(agent, {}))
-            for agent, entries in by_agent.items()
+            _pack(entries, model, summaries[agent], rates[agent]) for agent, entries in by_agent.items()
         ],
     }
     return ReportFile(parse(RunRecord, run), trials)
@@ -256,28 +255,7 @@ def _fraction(written: object) -> float | None:
 
 
 def _pack(entries: list[_Entry], model: str | None, summary: _PackSummary, rates: dict[str, float]) -> Json:
-    first, labels = entries[0], dict[str, dict[str, None]]()
-    for entry in entries:
-        label = entry.variant_id if entry.scenario_id.endswith(f"[{entry.variant_id}]") else None
-        labels.setdefault(entry.scenario_id.removesuffix(f"[{label}]"), {})[label or ""] = None
-
-    def settings(case: str) -> Json:
-        return {"min_pass_rate": rates[case]} if case in rates else {}
-
-    scenarios = [
-        {
-            "id": name,
-            "file": "",
-            "description": "",
-            "settings": settings(name),
-            "variants": [
-                {"label": label, "inputs": {}, "settings": settings(f"{name}[{label}]")} for label in found
-            ]
-            if any(found)
-            else [],
-        }
-        for name, found in labels.items()
-    ]
+    first = entries[0]
     judges = ((_judgement(entry.eval) or {}).get("model", "") for entry in entries)
     judge = next((label for label in judges if "/" in label), None)
     harness_name, _, revision = summary.harness.partition("@")
@@ -290,7 +268,7 @@ def _pack(entries: list[_Entry], model: str | None, summary: _PackSummary, rates
             "name": first.harness_pack or first.agent_provider_id,
             "agent_id": first.agent_provider_id,
             "min_pack_pass_rate": summary.applied_floor,
-            "scenarios": scenarios,
+            "scenarios": _scenarios(entries, rates),
         },
         "snapshot": {
             "layers": layers,
@@ -303,6 +281,33 @@ def _pack(entries: list[_Entry], model: str | None, summary: _PackSummary, rates
         },
         "repeats": Counter(entry.scenario_id for entry in entries),
     }
+
+
+def _scenarios(entries: list[_Entry], rates: dict[str, float]) -> list[Json]:
+    """Scenarios with no task, whose cases have the entries' names. `rates` has each case's min_pass_rate."""
+    labels_by_scenario: dict[str, list[str]] = defaultdict(list)
+    for entry in entries:
+        suffix = f"[{entry.variant_id}]"
+        if entry.variant_id and entry.scenario_id.endswith(suffix):
+            labels_by_scenario[entry.scenario_id.removesuffix(suffix)].append(entry.variant_id)
+        else:
+            labels_by_scenario[entry.scenario_id].append("")
+
+    def settings(case: str) -> Json:
+        return {"min_pass_rate": rates[case]} if case in rates else {}
+
+    scenarios = []
+    for name, labels in labels_by_scenario.items():
+        variants = []
+        if any(labels):
+            variants = [
+                {"label": label, "inputs": {}, "settings": settings(f"{name}[{label}]")}
+                for label in dict.fromkeys(labels)
+            ]
+        scenarios.append(
+            {"id": name, "file": "", "description": "", "settings": settings(name), "variants": variants}
+        )
+    return scenarios
 
 
 def _choice(label: str) -> Json:

@@ -68,21 +68,21 @@ def import_reports(options: argparse.Namespace) -> None:
     server = options.server and Server(options.server)
     for path in sorted(began, key=began.__getitem__):
         report = read_report(path, options.model)
-        run_id, is_new = (
-            send_run(server, report.run, report.trials_json())
-            if server
-            else receive_whole(Actor.operator(settings.DEFAULT_ORGANISATION_ID), report.run, report.trials)
-        )
-        say(
-            f"{shown(path)}: {counted(len(report.trials), 'trial') if is_new else 'already there'} as {run_id}"
-        )
+        if server:
+            run_id, is_new = send_run(server, report.run, report.trials_json())
+        else:
+            operator = Actor.operator(settings.DEFAULT_ORGANISATION_ID)
+            run_id, is_new = receive_whole(operator, report.run, report.trials)
+        loaded = counted(len(report.trials), "trial") if is_new else "already there"
+        say(f"{shown(path)}: {loaded} as {run_id}")
 
 
 def prune(options: argparse.Namespace) -> None:
     """Drop the transcripts of old runs. Outcomes, answers, statistics and trends stay."""
     runs = list(prunable_runs(options.older_than).only("trial_count"))
-    for run in () if options.dry_run else runs:
-        prune_run(run)
+    if not options.dry_run:
+        for run in runs:
+            prune_run(run)
     trials = counted(sum(run.trial_count for run in runs), "trial")
     say(
         f"{'Would drop' if options.dry_run else 'Dropped'} the transcripts of {trials} in {counted(len(runs), 'run')}."

@@ -126,7 +126,7 @@ class Run(Owned, Totals):
 
     @property
     def feeds_stats(self) -> bool:
-        return self.purpose in (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
+        return self.purpose in STATS_PURPOSES
 
     @property
     def may_reuse(self) -> bool:
@@ -156,6 +156,8 @@ class Run(Owned, Totals):
 
 
 ACTIVE = (Run.Status.QUEUED, Run.Status.RUNNING)
+# The runs whose trials count in statistics and trends.
+STATS_PURPOSES = (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
 # Such runs come by the dozen, and are of interest only on the page that started them.
 UNLISTED = (Run.Purpose.EXPLAIN, Run.Purpose.RUBRIC)
 
@@ -354,6 +356,11 @@ class Trial(models.Model):
 
 def trial_id(number: int) -> str:
     return f"trial_{number:032x}"
+
+
+def trial_number(public_id: str) -> int:
+    """The reverse of `trial_id`."""
+    return int(public_id.removeprefix("trial_"), 16)
 
 
 class TrialDetail(models.Model):

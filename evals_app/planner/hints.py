@@ -9,9 +9,10 @@ from django.db.models import F, Q
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.health.totals import by_agent, standing
-from evals_app.models import CaseStats, PackRun, Run, StoredPack
-from evals_app.packs.pack import Pack
+from evals_app.models import CaseStats, PackRun, StoredPack
+from evals_app.models.runs import STATS_PURPOSES
 from evals_app.preflight.roster import Roster, own_layers
+from evals_app.trends.removals import case_names
 from evals_app.trials.snapshot import Snapshot
 from harnesses_app.lib.environment import switch, variable
 from harnesses_app.lib.errors import UserError
@@ -124,7 +125,7 @@ def _troubled(registry: Registry, roster: Roster, gone: set[str]) -> Iterator[Ca
         if row.window and (is_low or row.window[-1][2] != Outcome.PASS) and row.pack.agent_id not in gone:
             by_pack[row.pack].append(row)
     for pack, found in by_pack.items():
-        pack_runs = pack.pack_runs.filter(run__purpose__in=[Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED])
+        pack_runs = pack.pack_runs.filter(run__purpose__in=STATS_PURPOSES)
         if latest := pack_runs.order_by("-created_at").first():
             model, cases = _own_model(registry, roster, latest), _cases(pack, latest)
             yield from (row for row in found if row.model == model and row.case in cases)
@@ -145,4 +146,4 @@ def _own_model(registry: Registry, roster: Roster, latest: PackRun) -> str:
 def _cases(pack: StoredPack, latest: PackRun) -> set[str]:
     is_edited_since = pack.current and pack.current.created_at > latest.created_at
     version = pack.current if pack.current and is_edited_since else latest.version
-    return {case.name for case in Pack.model_validate(version.content).cases()}
+    return case_names(version)

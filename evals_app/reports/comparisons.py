@@ -85,19 +85,25 @@ def is_worse_on_passes(result: Json) -> bool:
 
 
 def case_in_words(case: Json) -> str:
-    def tally(side: Json | None) -> str:
-        if side and not side["trials"] and side["ungraded"]:
-            return f"{side['ungraded']} not graded"
-        ungraded = f" ({side['ungraded']} not graded)" if side and side["ungraded"] else ""
-        return f"{side['passes']}/{side['trials']}{ungraded}" if side else ""
-
-    words = " → ".join(filter(None, [tally(case["baseline"]), tally(case["candidate"])]))
+    first = [_tally_in_words(case[side]) for side in SIDE_NAMES if case[side]]
+    words = " → ".join(first)
     if case["baseline_recheck"] or case["candidate_recheck"]:
-        words += ", then " + " → ".join(
-            tally(case[f"{side}_recheck"] or case[side]) for side in ("baseline", "candidate")
-        )
-    words += f" ({p_in_words(case['p_value'])})" if case["p_value"] is not None else ""
-    return words + (f", {case['state']}" if LISTS[case["state"]] == "suspect" else "")
+        fresh = [_tally_in_words(case[f"{side}_recheck"] or case[side]) for side in SIDE_NAMES]
+        words += ", then " + " → ".join(fresh)
+    if case["p_value"] is not None:
+        words += f" ({p_in_words(case['p_value'])})"
+    if LISTS[case["state"]] == "suspect":
+        words += f", {case['state']}"
+    return words
+
+
+def _tally_in_words(tally: Json | None) -> str:
+    if not tally:
+        return ""
+    passes, ungraded = f"{tally['passes']}/{tally['trials']}", f"{tally['ungraded']} not graded"
+    if not tally["ungraded"]:
+        return passes
+    return f"{passes} ({ungraded})" if tally["trials"] else ungraded
 
 
 def figures(result: Json, name: Callable[[str], str] = str) -> list[Row]:

@@ -2,7 +2,7 @@
 
 import os
 from datetime import UTC, datetime
-from itertools import count, permutations
+from itertools import permutations
 from pathlib import Path
 
 from pydantic_core import to_json
@@ -22,7 +22,9 @@ def check_writable(*paths: Path | None) -> None:
             raise UserError(f"Two reports cannot both use {path}. Give each a file of its own.")
     for path in wanted:
         nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
-        if nearest.is_dir() == (nearest == path) or not os.access(nearest, os.W_OK):
+        # What is there must be the file itself, or else a folder to make it in.
+        is_right_kind = not nearest.is_dir() if nearest == path else nearest.is_dir()
+        if not is_right_kind or not os.access(nearest, os.W_OK):
             raise UserError(f"A report cannot be written to {path}. Check {nearest}.")
 
 
@@ -40,8 +42,10 @@ def write_new_json(report: Json, name: str, subfolder: str = "") -> Path:
     folder = REPORTS_FOLDER / subfolder
     folder.mkdir(exist_ok=True)
     content = to_json(report, indent=2) + b"\n"
-    paths = (folder / f"{name}{f'_{n}' if n > 1 else ''}.json" for n in count(1))
-    path = next(path for path in paths if _create(path, content))
+    path, number = folder / f"{name}.json", 1
+    while not _create(path, content):
+        number += 1
+        path = folder / f"{name}_{number}.json"
     return path.absolute()
 
 

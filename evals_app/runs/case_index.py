@@ -45,7 +45,7 @@ class CaseIndex:
 
     @cached_property
     def score_names(self) -> set[str]:
-        names = {fields["name"] for fields in self._assertions if _has_score_name(fields)}
+        names = {fields["name"] for fields in self._assertions if has_score_name(fields)}
         for scenario in self.pack.scenarios:
             if scenario.rubric:
                 names.update(call.name for call in scenario.rubric.calls)
@@ -78,8 +78,8 @@ class CaseIndex:
         return [other for other in nearby if other is not case and other.scenario is case.scenario]
 
 
-def _has_score_name(fields: Json) -> bool:
-    # In a check of a tool call, "name" is the tool's unless "tool" is there too.
+def has_score_name(fields: Json) -> bool:
+    """Whether a stored check gives a named score. In a check of a tool call, "name" is the tool's without "tool"."""
     return bool(fields.get("name")) and ("tool" in fields or "name" not in without_score_names(fields))
 
 

@@ -8,15 +8,14 @@ from collections.abc import Mapping
 
 from django.db import transaction
 from django.db.models import Q
-from pydantic_core import to_json
 
 from evals_app.grading import judge
-from evals_app.grading.outcomes import GRADED, Outcome
+from evals_app.grading.outcomes import GRADED
 from evals_app.models import PackRun, Run
-from evals_app.packs.pack import digest_of
-from evals_app.runs.lifecycle import GRADING_ERRORS
+from evals_app.runs.lifecycle import ONLY_GRADING_FAILED
 from evals_app.runs.store import lock_run
 from evals_app.trials import simulated_user
+from evals_app.trials.digests import json_digest
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.snapshot import Snapshot
 from harnesses_app.lib.errors import UserError
@@ -58,7 +57,7 @@ def _digest(choice: ModelChoice, providers: Mapping[str, Provider], texts: objec
         endpoint = choice.endpoint(providers)
     except UserError:
         return UNKNOWN
-    return digest_of(to_json([endpoint.url, endpoint.protocol, texts]).decode())
+    return json_digest([endpoint.url, endpoint.protocol, texts])
 
 
 def record_endpoints(run: Run, packs: Mapping[int, FrozenPack], providers: Mapping[str, Provider]) -> None:
@@ -77,8 +76,7 @@ def record_endpoints(run: Run, packs: Mapping[int, FrozenPack], providers: Mappi
 
 def _merged(run: Run, pack_run: PackRun, present: dict[str, str]) -> dict[str, str] | None:
     stored: dict[str, str] | None = pack_run.endpoints
-    only_grading_failed = Q(outcome=Outcome.ERROR) & Q(error_code__regex=GRADING_ERRORS)
-    kept = Q(outcome__in=GRADED) | Q(is_answered=True) | only_grading_failed
+    kept = Q(outcome__in=GRADED) | Q(is_answered=True) | ONLY_GRADING_FAILED
     has_answers = run.may_reuse or pack_run.trials.filter(kept).exists()
     if stored is None:
         # Answers without a record come from an earlier release.

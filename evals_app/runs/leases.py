@@ -15,13 +15,12 @@ from django.db import transaction
 from django.db.models import F
 
 from evals_app.models import Lease, Run, Trial, TrialDetail
-from evals_app.runs.lifecycle import SUSPECT_LOSSES, free_lapsed_leases, pending, settle
+from evals_app.runs.lifecycle import SUSPECT_LOSSES, pending, refuse_held, settle
 from evals_app.runs.results import CLAIM_FIELDS, read_answer, read_findings, with_earlier_judgements
 from evals_app.runs.store import lock_run, record
 from evals_app.runs.study_inputs import spent_by_rest_of_study
 from evals_app.trials.results import Claim, Result
 from harnesses_app.core.activity_log import log_activity
-from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.ids import new_id
 from harnesses_app.models.base import in_seconds
 from harnesses_app.worker import liveness
@@ -72,9 +71,7 @@ class RunLease:
         self._worked_by = run.worked_by
         # The workers' leases are left to their sweeps, which allow for an outage.
         if run.worked_by == Run.WorkedBy.CLI:
-            free_lapsed_leases(run)
-            if other := run.leases.first():
-                raise Conflict(f"{run.pk} is being worked by {other.holder}. Wait for it, or cancel the run.")
+            refuse_held(run)
         self._create_lease(run)
         log_activity("%s is being worked here, with %d of %d trials done", run.pk, run.done, run.trial_count)
 
@@ -198,7 +195,8 @@ class LeaseGroup:
         reasons = [each.stop_reason for each in done if each.stop_reason]
         abrupt = [reason for reason in reasons if reason in ABRUPT]
         lost_trials = {trial for each in done for trial in each.lost_trials}
-        return Exchange(stored, claims, (abrupt or reasons or [""])[-1], lost_trials)
+        stop_reason = (abrupt or reasons)[-1] if reasons else ""
+        return Exchange(stored, claims, stop_reason, lost_trials)
 
     def close(self) -> None:
         for run_id in list(self._opened):

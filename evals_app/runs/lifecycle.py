@@ -29,8 +29,8 @@ from harnesses_app.worker.wakeups import RUN_TASK, wake
 SUSPECT_LOSSES = 2
 # A command takes its lease right after it creates its run.
 UNCLAIMED_GRACE_S = 10
-# The error codes after which a retry grades the stored answer, and does not ask the agent again.
-GRADING_ERRORS = "^(judge|check|embedding)_"
+# The trials whose stored answer a retry grades, without asking the agent again.
+ONLY_GRADING_FAILED = Q(outcome=Outcome.ERROR, error_code__regex="^(judge|check|embedding)_")
 MOST_CHOICES = 10
 STOP_REASONS = {
     "fail_fast": "not reached, because an earlier trial failed",
@@ -178,6 +178,18 @@ def refuse_history(run: Run) -> None:
         raise Conflict(f"{run.pk} was published or imported, so it is history only. Start a new run.")
 
 
+def refuse_active(run: Run, doing: str) -> None:
+    if run.is_active:
+        raise Conflict(f"{run.pk} is still going, so it cannot be {doing}. Wait for it, or cancel it.")
+
+
+def refuse_held(run: Run) -> None:
+    """Raises Conflict if a living process has a lease on this locked run. The leases of dead ones are freed."""
+    free_lapsed_leases(run)
+    if lease := run.leases.first():
+        raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
+
+
 def refuse_health_check(run: Run, doing: str) -> None:
     if run.is_health_check:
         raise Conflict(
@@ -208,9 +220,7 @@ def reopen_run(run_id: str, worked_by: Run.WorkedBy, changes: Json, *, retry: bo
             f"{run.pk} is a side of a comparison that has not ended. "
             f"If it was stopped, go on with `tackroom compare --resume {run.study_id}`."
         )
-    free_lapsed_leases(run)
-    if lease := run.leases.first():
-        raise Conflict(f"{run.pk} is being worked by {lease.holder}. Wait for it, or cancel the run.")
+    refuse_held(run)
     if run.status == Run.Status.FINISHED:
         # A run that finished under an earlier release has not been copied yet.
         store_input_of_own_study(run)
@@ -282,9 +292,9 @@ def _requeue_errors_and_skips(run: Run) -> None:
         # A regrade never calls the agent.
         trials = trials.filter(is_answered=True)
     else:
-        only_grading_failed = Q(outcome=Outcome.ERROR, error_code__regex=GRADING_ERRORS)
         # An answer that had a secret masked in it has to be asked for again.
-        only_grading_failed &= ~Q(pk__in=with_masked_answers(trials.filter(only_grading_failed)))
+        masked = with_masked_answers(trials.filter(ONLY_GRADING_FAILED))
+        only_grading_failed = ONLY_GRADING_FAILED & ~Q(pk__in=masked)
         never_regraded = Q(outcome=Outcome.SKIP, is_answered=True)
         trials.exclude(only_grading_failed | never_regraded).update(is_answered=False)
         trials.filter(only_grading_failed).update(is_answered=True)

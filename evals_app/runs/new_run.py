@@ -1,15 +1,14 @@
 """From a plan to an estimate or a stored run, with what `--only-failed` and `--reuse` take from earlier runs.
 
-Their modules are imported only for a run that has those options, so that other runs start no slower.
+The modules for those options and for estimates are imported only when they are used, so that a plain run starts sooner.
 """
 
 from typing import TYPE_CHECKING, Any
 
 from evals_app.models import Run
-from evals_app.preflight.estimate import estimate
 from evals_app.preflight.plan import RunPlan
 from evals_app.runs.create import create_run
-from evals_app.runs.lifecycle import find_run, refuse_health_check
+from evals_app.runs.lifecycle import find_run, refuse_active, refuse_health_check
 from harnesses_app.lib.errors import Conflict
 from harnesses_app.lib.text import Json
 
@@ -40,13 +39,14 @@ class NewRun:
     def _earlier_run(self, option: str, doing: str) -> Run:
         run = find_run(self._plan.org_id, getattr(self._plan.options, option))
         refuse_health_check(run, doing)
-        if run.is_active:
-            raise Conflict(f"{run.pk} is still going, so it cannot be {doing}. Wait for it, or cancel it.")
+        refuse_active(run, doing)
         self._plan.options = self._plan.options.model_copy(update={option: run.pk})
         return run
 
     def estimate(self) -> Json:
         if self._reuse is None:
+            from evals_app.preflight.estimate import estimate
+
             return estimate([self._plan])
         from evals_app.runs.reuse.estimate import estimate_with_reuse
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from evals_app.grading.outcomes import PENDING, WORST_FIRST, Outcome
 from evals_app.models import PackRun, Run, Trial, TrialDetail
-from evals_app.models.runs import UNLISTED
+from evals_app.models.runs import UNLISTED, trial_number
 from evals_app.packs.fields import Moment
 from evals_app.runs.lifecycle import STOP_REASONS
 from evals_app.runs.results import read_result
@@ -100,10 +100,10 @@ def list_runs(org_id: str, wanted: RunFilter) -> Page[Run]:
         moment = _EPOCH + int(microseconds) * _MICROSECOND
         runs = runs.filter(Q(created_at__lt=moment) | Q(pk__lt=run_id), created_at__lte=moment)
     rows = list(with_packs(runs.order_by("-created_at", "-pk"))[: wanted.size + 1])
-    last = rows[wanted.size - 1] if len(rows) > wanted.size else None
-    return Page(
-        rows[: wanted.size], f"{(last.created_at - _EPOCH) // _MICROSECOND}-{last.pk}" if last else None
-    )
+    if len(rows) <= wanted.size:
+        return Page(rows, None)
+    last = rows[wanted.size - 1]
+    return Page(rows[: wanted.size], f"{(last.created_at - _EPOCH) // _MICROSECOND}-{last.pk}")
 
 
 def trial_search(run: Run) -> TrialSearch:
@@ -122,8 +122,11 @@ def list_trials(run: Run, wanted: TrialFilter) -> Page[Trial]:
             rows = trials.filter(outcome=outcome, pk__gt=after if own_rank == rank else 0).order_by("pk")
             found += [(own_rank, trial.pk, trial) for trial in rows[: wanted.size + 1]]
     found.sort()
-    cursor = "{}-{}".format(*found[wanted.size - 1]) if len(found) > wanted.size else None
-    return Page([trial for _, _, trial in found[: wanted.size]], cursor)
+    page = [trial for _, _, trial in found[: wanted.size]]
+    if len(found) <= wanted.size:
+        return Page(page, None)
+    last_rank, last_pk, _ = found[wanted.size - 1]
+    return Page(page, f"{last_rank}-{last_pk}")
 
 
 def error_codes(run: Run) -> list[str]:
@@ -137,7 +140,7 @@ def error_codes(run: Run) -> list[str]:
 
 
 def find_trial(org_id: str, trial_id: str) -> Trial:
-    number = int(trial_id.removeprefix("trial_"), 16) if is_id(trial_id, "trial") else 0
+    number = trial_number(trial_id) if is_id(trial_id, "trial") else 0
     trials = Trial.objects.filter(run__org=org_id).select_related("run", "pack_run__pack", "detail")
     trials = trials.exclude(run__purpose=Run.Purpose.RUBRIC)
     if 0 < number < 2**63 and (trial := trials.filter(pk=number).first()):

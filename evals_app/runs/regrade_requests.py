@@ -6,7 +6,7 @@ from evals_app.models import Run
 from evals_app.packs.fields import ModelName
 from evals_app.preflight.plan import RunPlan, with_environment
 from evals_app.runs.admission import GuardedRegistry
-from evals_app.runs.lifecycle import refuse_health_check, refuse_history
+from evals_app.runs.lifecycle import refuse_active, refuse_health_check, refuse_history
 from evals_app.runs.regrade import plan_regrade, store_regrade
 from evals_app.runs.regrade_changes import NOTHING_CHANGED, regrade_changes
 from evals_app.runs.start import once
@@ -14,7 +14,7 @@ from evals_app.stored_packs.versions import runnable_content
 from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.fields import Input
-from harnesses_app.lib.errors import Conflict, UserError
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 
 
@@ -48,8 +48,7 @@ def start_regrade(actor: Actor, source: Run, request: RegradeRequest, key: str =
 def admit_regrade(actor: Actor, source: Run, request: RegradeRequest) -> RunPlan:
     refuse_history(source)
     refuse_health_check(source, "regraded")
-    if source.is_active:
-        raise Conflict(f"{source.pk} is still going, so it cannot be regraded. Wait for it, or cancel it.")
+    refuse_active(source, "regraded")
     registry, current = GuardedRegistry(actor), {}
     for pack_run in source.pack_runs.select_related("pack__current"):
         stored = pack_run.pack

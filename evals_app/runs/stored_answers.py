@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
 
 from evals_app.grading.findings import Findings, Judgement
 from evals_app.models import Trial
@@ -10,6 +9,7 @@ from evals_app.models.bulk import update_rows
 from evals_app.preflight.plan import RunPlan
 from evals_app.runs.results import WHOLE_TRIALS_AT_ONCE, write_details
 from evals_app.trials.results import Answer
+from harnesses_app.lib.batches import batches
 
 # The row of a new trial, its answer, and the judgements that still hold, by the names of their criteria.
 Copy = tuple[int, Answer, dict[str, Judgement]]
@@ -22,8 +22,7 @@ def without_trial_limit(plan: RunPlan) -> RunPlan:
 
 def store_answers(copies: Iterable[Copy]) -> None:
     """Whoever claims one of these trials grades its answer, and asks the judge only about the other criteria."""
-    remaining = iter(copies)
-    while batch := list(islice(remaining, WHOLE_TRIALS_AT_ONCE)):
+    for batch in batches(copies, WHOLE_TRIALS_AT_ONCE):
         write_details(
             (
                 pk,

@@ -16,8 +16,7 @@ from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.studies.changes import Changes
 from evals_app.studies.measures import measure
 from evals_app.studies.rules import GateRules
-from evals_app.studies.score_definitions import is_from_report
-from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs
+from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs, shortest_names
 from evals_app.trials import figures
 from evals_app.trials.results import TrialSummary
 from harnesses_app.lib.text import Json, counted, percent_in_words
@@ -41,6 +40,8 @@ LISTS = {
 }
 EXIT_CODES = {"worse": 1, "incomplete": 3}
 NOT_COMPARED = ("new", "checks_changed", "ungraded")
+JUDGE_OFF_NOTE = "Relaxed: the judge was off, so no rubric was applied."
+FORGIVEN_SKIPS_NOTE = "Relaxed: --allow-skips forgave trials that had no credentials."
 
 
 @dataclass
@@ -141,13 +142,10 @@ class Conclusion(ABC):
 
     @cached_property
     def _cases(self) -> list[Json]:
-        keys = list(
-            dict.fromkeys(
-                (agent, name) for side in self.sides[::-1] for agent in side for name in side[agent].by_case
-            )
-        )
-        uses = Counter(name for _, name in keys)
-        cases = [self._case(key) | {"name": key[1] if uses[key[1]] == 1 else "/".join(key)} for key in keys]
+        keys = [
+            (agent, name) for side in reversed(self.sides) for agent in side for name in side[agent].by_case
+        ]
+        cases = [self._case(key) | {"name": name} for key, name in shortest_names(keys).items()]
         return sorted(cases, key=lambda case: (list(LISTS).index(case["state"]), not case["is_blocking"]))
 
     def _case(self, key: CaseKey) -> Json:
@@ -243,10 +241,10 @@ class Conclusion(ABC):
             notes.append(f"The task or fixtures of {some_names(reworded)} differ between the sides.")
         candidate = self.sides[1].values()
         if any(pack.frozen.snapshot.judges and not pack.frozen.options.use_judge for pack in candidate):
-            notes.append("Relaxed: the judge was off, so no rubric was applied.")
+            notes.append(JUDGE_OFF_NOTE)
         codes = {trial.error_code for pack in candidate for trial in pack.trials}
         if self.study.options["allow_skips"] and FORGIVABLE_SKIP in codes:
-            notes.append("Relaxed: --allow-skips forgave trials that had no credentials.")
+            notes.append(FORGIVEN_SKIPS_NOTE)
         if forgiven := self._forgiven_by_floor():
             notes.append(
                 f"Relaxed: min_pack_pass_rate forgave {some_names(forgiven)}, which failed and could not be compared."
@@ -261,7 +259,7 @@ class Conclusion(ABC):
                 "The sides were timed at different moments, so the provider's load counts as a change."
             )
         is_judged = any(pack.frozen.snapshot.judges for pack in packs)
-        if rules.max_score_drop and is_judged and any(is_from_report(pack.frozen) for pack in packs):
+        if rules.max_score_drop and is_judged and any(pack.frozen.is_imported for pack in packs):
             notes.append("A report holds no rubrics, so one that has no min_score is taken to be unchanged.")
         return notes
 
@@ -270,7 +268,7 @@ class Conclusion(ABC):
         if before.pack_run.version_id == after.pack_run.version_id:
             return False
         # A side that came from a report holds no tasks.
-        if any(is_from_report(pack.frozen) for pack in (before, after)):
+        if before.frozen.is_imported or after.frozen.is_imported:
             return False
         return before.frozen.case(name).task() != after.frozen.case(name).task()
 

@@ -44,9 +44,9 @@ def _with_harness(subject: Subject, harness: Harness, draft: list[Layer]) -> tup
     usual = harness_of(harness.org_id, subject)
     names = [layer.name for layer in usual]
     above = usual[names.index(harness.name) + 1 :] if harness.name in names else []
-    return replace(subject, harness_layers=[*layers_at(harness), *above]), replace(
-        subject, harness_layers=[*draft, *above]
-    )
+    saved = replace(subject, harness_layers=[*layers_at(harness), *above])
+    unsaved = replace(subject, harness_layers=[*draft, *above])
+    return saved, unsaved
 
 
 def _with_agent(subject: Subject, agent: Agent, draft: list[Layer]) -> tuple[Subject, Subject]:

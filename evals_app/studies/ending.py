@@ -1,8 +1,8 @@
-"""The end of a study of any kind."""
+"""Ending a study of any kind, and reopening one."""
 
 from django.utils import timezone
 
-from evals_app.models import Study
+from evals_app.models import Run, Study
 from evals_app.webhooks.outbox import announce_study
 from harnesses_app.lib.text import Json
 
@@ -17,3 +17,9 @@ def end_study(study: Study, status: str, summary: str, result: Json | None = Non
     study.save()
     study.inputs.all().delete()
     announce_study(study)
+
+
+def reopen_study(study: Study, worked_by: Run.WorkedBy) -> None:
+    study.status, study.worked_by = Run.Status.RUNNING, worked_by
+    study.verdict, study.summary, study.result, study.finished_at = "", "", None, None
+    study.save()

@@ -14,6 +14,7 @@ from evals_app.preflight.plan import RunPlan, check_prices
 from evals_app.runs.admission import Admission
 from evals_app.studies.experiments.requests import ArmChoice, ExperimentRequest, choose_arms
 from evals_app.studies.rounds import start_round
+from evals_app.studies.sides import check_enough_for_arms
 from evals_app.studies.start import new_study, set_side, share_judges, start_study
 from evals_app.trials.snapshot import MAX_TRIALS, RunOptions
 from harnesses_app.core.actor import Actor
@@ -61,11 +62,7 @@ class ExperimentPlan:
 
 def plan_experiment(choices: Sequence[ArmChoice], options: RunOptions, plan: Planner) -> ExperimentPlan:
     """`plan` plans the packs with one arm's options. All arms are graded as the first one is."""
-    if options.max_trials and options.max_trials < len(choices):
-        raise UserError(
-            f"The limit on trials is shared among the {len(choices)} arms, so it must be at least {len(choices)}.",
-            field="max_trials",
-        )
+    check_enough_for_arms(options.max_trials, len(choices))
     first = _plan_arm(choices[0], options, plan)
     if (total := first.trial_count * len(choices)) > MAX_TRIALS:
         raise UserError(
@@ -93,8 +90,12 @@ def _plan_arm(choice: ArmChoice, options: RunOptions, plan: Planner) -> RunPlan:
     except UserError as error:
         if type(error) not in (UserError, NotFound, Forbidden) or error.field not in _ARM_FIELDS:
             raise
-        is_harness = error.field == "harness" or "model" not in choice.side.settings
-        field = "arms" if choice.is_added else "harnesses" if is_harness else "models"
+        if choice.is_added:
+            field = "arms"
+        elif error.field == "harness" or "model" not in choice.side.settings:
+            field = "harnesses"
+        else:
+            field = "models"
         raise type(error)(f"The arm {quoted(choice.side.label)} cannot run. {error}", field=field) from None
 
 

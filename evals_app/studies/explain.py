@@ -99,11 +99,10 @@ class Search:
 
     def __post_init__(self) -> None:
         self._differences = Mixtures(self.good.frozen.snapshot, self.bad.frozen.snapshot)
-        tasks = (
+        old, new = (
             "\n\n".join(side.frozen.case(name).task().whole for name in self.cases)
             for side in (self.good, self.bad)
         )
-        old, new = tasks
         self._pack_of = self._differences.choice(
             "task",
             "the cases' tasks and fixtures",
@@ -118,8 +117,9 @@ class Search:
     @property
     def listed_changes(self) -> list[Json]:
         """A report holds no prompt, so nothing can be said of how its run differs."""
-        is_known = all(side.frozen.snapshot.check_digests is None for side in (self.good, self.bad))
-        return [self._change(index) for index in self._everything if is_known]
+        if self.good.frozen.is_imported or self.bad.frozen.is_imported:
+            return []
+        return [self._change(index) for index in self._everything]
 
     @property
     def other_changes(self) -> list[Json]:
@@ -178,9 +178,8 @@ class Search:
 
         def which_fail(subsets: list[Subset]) -> Generator[list[RunPlan], list[Packs], list[Subset]]:
             if untried := [subset for subset in dict.fromkeys(subsets) if subset not in fails]:
-                for subset, counts in zip(
-                    untried, (yield from self._measure(untried, cases, repeat)), strict=True
-                ):
+                measured = yield from self._measure(untried, cases, repeat)
+                for subset, counts in zip(untried, measured, strict=True):
                     count = _pooled(counts, cases)
                     fails[subset] = count.trials > 0 and count.rate <= middle
             return [subset for subset in subsets if fails[subset]]
@@ -273,11 +272,9 @@ def _worse_cases(before: Passes, after: Passes) -> list[str]:
 def in_words(change: Json) -> str:
     text = quoted(change["text"], 120)
     if change["kind"] in ("prompt", "capability"):
-        noun, place = (
-            "paragraph" if change["kind"] == "prompt" else "capability",
-            {"added": "to", "removed": "from", "changed": "in"},
-        )
-        return f"the {noun} {text}, {change['action']} {place[change['action']]} {change['where']}"
+        noun = "paragraph" if change["kind"] == "prompt" else "capability"
+        preposition = {"added": "to", "removed": "from", "changed": "in"}[change["action"]]
+        return f"the {noun} {text}, {change['action']} {preposition} {change['where']}"
     if change["kind"] == "task":
         return "the change to the cases' tasks or fixtures"
     where = f"the parameter {change['where']}" if change["kind"] == "parameter" else change["where"]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal
 
 from evals_app.models import Run, TrialDetail
@@ -12,6 +11,7 @@ from evals_app.studies.score_definitions import redefined_scores
 from evals_app.studies.sides import SIDE_NAMES, CaseKey, Packs, PackTrials
 from evals_app.trials.figures import graded
 from evals_app.trials.results import TrialSummary
+from harnesses_app.lib.batches import batches
 
 Kind = Literal["score", "cost", "latency"]
 _DETAILS_AT_ONCE = 500
@@ -93,13 +93,10 @@ def _costs(side: _SideOfCase) -> list[float]:
 
 def _latency(cases: _Cases) -> Measure:
     for index, side_name in enumerate(SIDE_NAMES):
+        own = [case[index] for case in cases.values()]
         # A report without times is stored with zeros.
-        timed = {
-            case[index].pack for case in cases.values() if any(t.duration_ms for t in case[index].trials)
-        }
-        if any(
-            not case[index].pack.can_run_again and case[index].pack not in timed for case in cases.values()
-        ):
+        timed_packs = {side.pack for side in own if any(trial.duration_ms for trial in side.trials)}
+        if any(not side.pack.can_run_again and side.pack not in timed_packs for side in own):
             return Measure("latency", "latency", problem=f"the {side_name}'s times are unknown")
     sides = [side for case in cases.values() for side in case]
     # A trial's own time includes the judge's, which says nothing of the agent.
@@ -117,8 +114,8 @@ def _latency(cases: _Cases) -> Measure:
 
 def _agent_times(trial_ids: Iterable[int]) -> dict[int, int]:
     """A retry never changes a graded trial, so its row still holds what the study saw."""
-    remaining, times = iter(trial_ids), {}
-    while batch := list(islice(remaining, _DETAILS_AT_ONCE)):
+    times = {}
+    for batch in batches(trial_ids, _DETAILS_AT_ONCE):
         for pk, findings in TrialDetail.objects.filter(pk__in=batch).values_list("pk", "findings"):
             times[pk] = findings["answer"]["duration_ms"]
     return times

@@ -7,7 +7,8 @@ def list_studies(org_id: str, kind: str, wanted: Cursor) -> Page[Study]:
     studies = (
         Study.objects.filter(org=org_id, kind=kind).defer("result", "rounds", "evidence").order_by("-pk")
     )
-    rows = list(
-        (studies.filter(pk__lt=wanted.parts(r"(\w+)")[0]) if wanted.cursor else studies)[: wanted.size + 1]
-    )
+    if wanted.cursor:
+        (last_id,) = wanted.parts(r"(\w+)")
+        studies = studies.filter(pk__lt=last_id)
+    rows = list(studies[: wanted.size + 1])
     return Page(rows[: wanted.size], rows[wanted.size - 1].pk if len(rows) > wanted.size else None)

@@ -2,20 +2,21 @@
 
 from django.db import transaction
 
+from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Study, Trial
 from evals_app.preflight.plan import RunPlan, check_prices
 from evals_app.runs.lifecycle import free_lapsed_leases, reopen_run
 from evals_app.runs.store import lock_run
 from evals_app.runs.study_inputs import store_inputs
-from evals_app.studies.ending import STOPPED, end_study
+from evals_app.studies.ending import STOPPED, end_study, reopen_study
 from evals_app.studies.requests import ResumeRequest
 from evals_app.studies.rounds import advance
 from evals_app.studies.sequential.evidence import has_tolerance
 from evals_app.studies.sequential.resume import resume_with_tolerance
-from evals_app.studies.sides import LIMITS, UNCOUNTED_TRIALS, read_packs
+from evals_app.studies.sides import LIMITS, UNCOUNTED_TRIALS, check_enough_for_arms, read_packs
 from evals_app.studies.unfinished import ungraded, why_not_resumable
 from evals_app.trials.snapshot import RunOptions
-from harnesses_app.lib.errors import Conflict, NotFound, UserError
+from harnesses_app.lib.errors import Conflict, NotFound
 from harnesses_app.worker.wakeups import RUN_TASK, wake
 
 
@@ -69,9 +70,7 @@ def _redo_ungraded(study: Study, worked_by: Run.WorkedBy, request: ResumeRequest
             # The study is still inactive here, or it would copy the run's trials as they were.
             reopen_run(run.pk, worked_by, limits, retry=True)
         Run.objects.filter(pk=run.pk).update(spent_usd=run.spent_usd)
-    study.status, study.worked_by = Run.Status.RUNNING, worked_by
-    study.verdict, study.summary, study.result, study.finished_at = "", "", None, None
-    study.save()
+    reopen_study(study, worked_by)
     stored = [pk for side in study.sides.values() if not side["is_live"] for pk in side["pack_runs"]]
     ended = PackRun.objects.filter(run__study=study, run__finished_at__isnull=False)
     store_inputs(study.pk, (ended | PackRun.objects.filter(pk__in=stored)).defer("snapshot"))
@@ -98,14 +97,11 @@ def _renew_budget(study: Study, runs: list[Run], request: ResumeRequest) -> int 
     options = study.options
     used = sum(run.done - run.skipped for run in runs) - options.get(UNCOUNTED_TRIALS, 0)
     has_run_out = (
-        Trial.objects.filter(run__in=runs, outcome="skip", error_code__in=LIMITS).exists()
+        Trial.objects.filter(run__in=runs, outcome=Outcome.SKIP, error_code__in=LIMITS).exists()
         or (options["max_trials"] and options["max_trials"] - used < len(study.sides))
         or (options["max_cost"] and sum(run.spent_usd for run in runs) >= options["max_cost"])
     )
-    if request.max_trials and request.max_trials < len(study.sides):
-        count = len(study.sides)
-        message = f"The limit on trials is shared among the {count} arms, so it must be at least {count}."
-        raise UserError(message, field="max_trials")
+    check_enough_for_arms(request.max_trials, len(study.sides))
     if request.has_limits:
         options |= request.model_dump()
         _check_prices(study)

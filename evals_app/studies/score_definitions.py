@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from evals_app.grading.assertions import with_inner, without_score_names
 from evals_app.packs.pack import Case
+from evals_app.runs.case_index import has_score_name
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.snapshot import Snapshot
 
@@ -19,10 +20,8 @@ Definitions = dict[str, list[object]]
 def score_definitions(case: Case, snapshot: Snapshot, *, use_judge: bool) -> Definitions:
     found: Definitions = defaultdict(list)
     for fields in sorted(with_inner(case.assertions), key=to_json):
-        unnamed = without_score_names(fields)
-        # In a check of a tool call, "name" is the tool's unless "tool" is there too.
-        if fields.get("name") and ("name" not in unnamed or "tool" in fields):
-            found[fields["name"]].append(unnamed)
+        if has_score_name(fields):
+            found[fields["name"]].append(without_score_names(fields))
     rubric = snapshot.rubric(case) if use_judge else None
     if rubric and (judge := snapshot.judges.get(rubric.model or "")):
         for call in rubric.calls:
@@ -32,14 +31,9 @@ def score_definitions(case: Case, snapshot: Snapshot, *, use_judge: bool) -> Def
     return dict(found)
 
 
-def is_from_report(frozen: FrozenPack) -> bool:
-    """A report holds scores and names its judge, but holds no rubrics or checks."""
-    return frozen.snapshot.check_digests is not None
-
-
 def redefined_scores(before: FrozenPack, after: FrozenPack, case_name: str, names: set[str]) -> set[str]:
     """Those of `names`, which both sides gave this case, that are known to measure something else on each."""
-    if not (is_from_report(before) or is_from_report(after)):
+    if not (before.is_imported or after.is_imported):
         old, new = (
             score_definitions(side.case(case_name), side.snapshot, use_judge=True) for side in (before, after)
         )

@@ -18,6 +18,7 @@ from evals_app.trials.figures import graded, passes_by_case
 from evals_app.trials.frozen_pack import FrozenPack
 from evals_app.trials.results import TrialSummary
 from evals_app.trials.snapshot import RunOptions, Snapshot, names_digest
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json
 
 # An agent's id and a case's name.
@@ -175,6 +176,21 @@ def options_again(study_options: Json, like: PackTrials, repeat: int) -> RunOpti
     }
     options = {name: value for name, value in study_options.items() if name != UNCOUNTED_TRIALS}
     return RunOptions(**options | changes)
+
+
+def shortest_names(keys: Iterable[CaseKey]) -> dict[CaseKey, str]:
+    """Each distinct case's name, in order. It has its agent's id in front only if another pack has the name too."""
+    distinct = list(dict.fromkeys(keys))
+    uses = Counter(name for _, name in distinct)
+    return {(agent, name): name if uses[name] == 1 else f"{agent}/{name}" for agent, name in distinct}
+
+
+def check_enough_for_arms(max_trials: int | None, arm_count: int) -> None:
+    if max_trials and max_trials < arm_count:
+        raise UserError(
+            f"The limit on trials is shared among the {arm_count} arms, so it must be at least {arm_count}.",
+            field="max_trials",
+        )
 
 
 def limit_reached(trials: Iterable[TrialSummary]) -> str | None:

@@ -11,6 +11,7 @@ from evals_app.models.stats import COUNTER_BY_OUTCOME
 from evals_app.trends.removals import lock_stats
 from evals_app.trends.windows import DERIVED, WINDOW, derived_columns, trimmed
 from evals_app.trials.results import TrialSummary
+from harnesses_app.lib.batches import batches
 from harnesses_app.lib.text import Json
 
 _FIELDS = (
@@ -42,16 +43,14 @@ def _apply(run: Run, trials: Sequence[TrialSummary], change: int) -> None:
     packs = run.pack_runs.filter(pk__in=by_pack_run).order_by("pack_id").values_list("pack", "model", "pk")
     for pack, model, pack_run in packs:
         lock_stats(pack)
-        found = by_pack_run[pack_run]
-        for start in range(0, len(found), _KEYS_PER_QUERY):
-            _update(run, pack, model, found[start : start + _KEYS_PER_QUERY], change)
+        for batch in batches(by_pack_run[pack_run], _KEYS_PER_QUERY):
+            _update(run, pack, model, batch, change)
 
 
 def _fresh(run: Run, trials: Sequence[TrialSummary]) -> list[TrialSummary]:
     """A reused trial says nothing that the run which paid for it has not said."""
     reused: set[int] = set()
-    for start in range(0, len(trials), _KEYS_PER_QUERY):
-        ids = [trial.id for trial in trials[start : start + _KEYS_PER_QUERY]]
+    for ids in batches((trial.id for trial in trials), _KEYS_PER_QUERY):
         reused.update(run.trials.reused().filter(pk__in=ids).values_list("pk", flat=True))
     return [trial for trial in trials if trial.id not in reused]
 

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from evals_app.grading.outcomes import GRADED, PENDING, WORST_FIRST, Outcome
 from evals_app.models import PackRun, Run, StoredPack, Trial
+from evals_app.models.runs import STATS_PURPOSES
 
 MAX_POINTS = 60
 
@@ -25,11 +26,12 @@ def trend_runs(pack: Any, model: str | None = None) -> QuerySet[PackRun]:
 
 def counted_runs(pack: StoredPack, model: str | None = None) -> QuerySet[PackRun]:
     """Newest first, all whose trials feed statistics. Unlike trends, that includes runs that did not finish."""
-    purposes = (Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED)
     # With a join, the database may start from the runs, and then has to sort them all.
     own_run = Run.objects.filter(pk=OuterRef("run"))
     # Compared outside the subquery, PostgreSQL would expect few rows to match, and read all the pack's runs.
-    is_counted = Subquery(own_run.values(is_counted=Q(purpose__in=purposes)), output_field=BooleanField())
+    is_counted = Subquery(
+        own_run.values(is_counted=Q(purpose__in=STATS_PURPOSES)), output_field=BooleanField()
+    )
     runs = PackRun.objects.filter(is_counted, pack=pack).annotate(status=Subquery(own_run.values("status")))
     runs = runs.filter(model=model) if model else runs
     return runs.defer("snapshot", "sealed_servers").order_by("-created_at")
@@ -39,7 +41,8 @@ def points_in(pack: StoredPack, model: str | None, days: int | None) -> tuple[li
     """Oldest first, and how many runs they stand for. Without `days`, the latest; else evenly spread over them."""
     runs = trend_runs(pack, model)
     if days is None:
-        return (latest := list(runs[: MAX_POINTS // 2])[::-1]), len(latest)
+        latest = list(runs[: MAX_POINTS // 2])
+        return latest[::-1], len(latest)
     ids = list(
         runs.filter(created_at__gte=timezone.now() - timedelta(days=days)).values_list("pk", flat=True)
     )

@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 from django.db import connection, transaction
 
-from evals_app.models import CaseStats, PackRun, PackVersion, Run, StoredPack
+from evals_app.models import CaseStats, PackRun, PackVersion, StoredPack
 from evals_app.models.bulk import update_rows
+from evals_app.models.runs import STATS_PURPOSES
 from evals_app.packs.pack import Pack
 
 
@@ -42,12 +43,12 @@ def mark_removed_after(pack_run: PackRun, cases_run: Collection[str]) -> None:
     if pack.current:
         # The pack was edited after this run froze it, so the run may have counted a case that is gone.
         if pack.current.created_at > pack_run.created_at:
-            mark_removed_cases(pack, _cases_of(pack.current))
+            mark_removed_cases(pack, case_names(pack.current))
         return
     # The console has no files for this pack, so its newest run says which cases it has.
     if not pack.stats.exclude(removed=CaseStats.Removed.PACK).exists():
         return
-    counted = pack.pack_runs.filter(run__purpose__in=[Run.Purpose.ORDINARY, Run.Purpose.SCHEDULED])
+    counted = pack.pack_runs.filter(run__purpose__in=STATS_PURPOSES)
     newest = counted.order_by("-created_at").only("pack", "version", "snapshot").first() or pack_run
     if newest.snapshot.get("check_digests") is not None:
         # It was imported from a report, which names only the cases that were run.
@@ -55,8 +56,8 @@ def mark_removed_after(pack_run: PackRun, cases_run: Collection[str]) -> None:
     if newest.version_id == pack_run.version_id and not pack_run.is_partial:
         mark_removed_cases(pack, cases_run)
     else:
-        mark_removed_cases(pack, _cases_of(newest.version))
+        mark_removed_cases(pack, case_names(newest.version))
 
 
-def _cases_of(version: PackVersion) -> set[str]:
+def case_names(version: PackVersion) -> set[str]:
     return {case.name for case in Pack.model_validate(version.content).cases()}

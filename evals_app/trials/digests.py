@@ -35,19 +35,19 @@ class StepDigests:
             "timeout_s": float(step.timeout_s),
             "texts": _text_digests(step.texts),
         }
-        return _digest([seen, backend])
+        return json_digest([seen, backend])
 
     def _of_setup(self, setup: Setup) -> str:
         if self._latest is None or self._latest[0] is not setup:
             # The step has the model that was chosen. A name reaches the agent only in the prompt or through a tool.
             unseen = {"revision", "model"} if setup.capabilities else {"revision", "model", "name"}
             layers = [layer.model_dump(exclude=unseen) for layer in setup.layers]
-            self._latest = (setup, _digest([layers, setup.system_prompt(setup.new_workspace())]))
+            self._latest = (setup, json_digest([layers, setup.system_prompt(setup.new_workspace())]))
         return self._latest[1]
 
 
 def submission_digest(submission: Submission) -> str:
-    return _digest(submission)
+    return json_digest(submission)
 
 
 def model_identity(choice: ModelChoice) -> Json:
@@ -75,5 +75,5 @@ def _text_digests(texts: Mapping[str, str]) -> dict[str, str]:
 _text_digest = lru_cache(maxsize=8)(digest_of)
 
 
-def _digest(value: object) -> str:
+def json_digest(value: object) -> str:
     return digest_of(to_json(value).decode())

@@ -22,11 +22,12 @@ def search_columns(result: Result) -> SearchColumns:
     judgement = result.findings.judgement
     judge_passed = judgement.has_passed if judgement else None
     names = _failed_names(result) if result.outcome == Outcome.FAIL else []
+    failed_checks = "\n".join(["", *names, ""]) if names else ""
     return SearchColumns(
         result.answer.key,
         "" if judge_passed is None else result.judge_key,
         judge_passed,
-        "\n" + "".join(f"{name}\n" for name in names) if names else "",
+        failed_checks,
     )
 
 

@@ -76,6 +76,11 @@ class Snapshot(Frozen):
     grading_version: int = 1
 
     @property
+    def is_imported(self) -> bool:
+        """Whether the run was read from a report, which holds no prompts, tasks, checks or rubrics."""
+        return self.check_digests is not None
+
+    @property
     def judge_sees_tool_calls(self) -> bool:
         return self.grading_version >= 2
 
@@ -132,7 +137,7 @@ class Snapshot(Frozen):
 
     def grades_alike(self, scenario: Scenario) -> bool:
         """Whether it is certain that nothing in `checks_digest` differs between the scenario's cases."""
-        if self.check_digests is not None or scenario.rubric or not scenario.has_fixed_assertions:
+        if self.is_imported or scenario.rubric or not scenario.has_fixed_assertions:
             return False
         if any(variant.assertions or variant.settings for variant in scenario.variants):
             return False

@@ -63,11 +63,10 @@ def _reported_changes(old: Setup, new: Setup) -> Iterator[Change]:
     ]
     for kind, before in names[0].items():
         after = names[1][kind]
-        # It names only the first of its judges.
-        is_known = {before, after}.isdisjoint(
-            {"", UNKNOWN_MODEL, UNKNOWN_HARNESS}
-        ) and ", " not in before + after
-        if is_known and before != after:
+        is_known = {before, after}.isdisjoint({"", UNKNOWN_MODEL, UNKNOWN_HARNESS})
+        # An imported run keeps only the first of its judges, so a list of several cannot be compared with it.
+        has_several = ", " in before or ", " in after
+        if is_known and not has_several and before != after:
             yield Change(kind, f"the {kind} went from {before} to {after}")
 
 
@@ -97,7 +96,9 @@ def _agent_changes(old: Setup, new: Setup) -> Iterator[Change]:
             "agent_field", *(each.model_dump(exclude=left_out) for each in (old_code, new_code))
         )
         if fields:
-            yield Change(Kind.AGENT, "the way that the agent is called changed", fields.copy, True)
+            yield Change(
+                Kind.AGENT, "the way that the agent is called changed", fields.copy, has_private_diffs=True
+            )
         if old_code.headers != new_code.headers:
             yield Change(Kind.AGENT, "the headers that are sent to the agent changed")
 

@@ -18,7 +18,11 @@ class Diff:
     after: str | None
 
     def as_json(self) -> Json:
-        action = "added" if self.before is None else "removed" if self.after is None else "changed"
+        action = "changed"
+        if self.before is None:
+            action = "added"
+        elif self.after is None:
+            action = "removed"
         return vars(self) | {"action": action, "text": self.before if self.after is None else self.after}
 
 

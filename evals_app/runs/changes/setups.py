@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from threading import Lock
-
-from pydantic_core import to_json
 
 from evals_app.models import PackRun, Run
 from evals_app.packs.pack import digest_of
 from evals_app.runs.frozen import read_servers
+from evals_app.runs.sized_cache import SizedCache
+from evals_app.trials.digests import json_digest
 from evals_app.trials.reuse_rules import SELF_CONTAINED
 from evals_app.trials.snapshot import RunOptions, Snapshot
 from harnesses_app.lib.errors import UserError
@@ -53,8 +52,7 @@ class Setup:
 
 
 # A snapshot never changes and may be large, so each process reads it once.
-_outlines: dict[tuple[object, ...], Outline] = {}
-_lock = Lock()
+_outlines = SizedCache[Outline](MOST_CACHED)
 
 
 def read_setups(pack_runs: Iterable[PackRun]) -> dict[int, Setup]:
@@ -78,10 +76,7 @@ def _read_outlines(rows: Sequence[PackRun]) -> dict[int, Outline]:
     missing = PackRun.objects.filter(pk__in=keys.keys() - found.keys()).only("snapshot", "sealed_servers")
     for row in missing.iterator(chunk_size=10):
         found[row.pk] = _outline(row)
-        with _lock:
-            _outlines[keys[row.pk]] = found[row.pk]
-            if len(_outlines) > MOST_CACHED:
-                del _outlines[next(iter(_outlines))]
+        _outlines.put(keys[row.pk], found[row.pk], size=1)
     return found
 
 
@@ -93,25 +88,21 @@ def _outline(pack_run: PackRun) -> Outline:
     servers = {}
     # A run can still be read when the secret key is lost.
     with suppress(UserError):
-        servers = {name: _digest(server) for name, server in read_servers(pack_run).items()}
+        servers = {name: json_digest(server) for name, server in read_servers(pack_run).items()}
     return Outline(
         snapshot=snapshot.model_copy(update={"layers": [], "domain_context": "", "check_digests": None}),
         agent_name=agent.name,
         harness_digest=_layers_digest(harnesses),
         agent_digest=_layers_digest([agent]),
-        capabilities_digest=_digest([uses, [layer.network_access for layer in snapshot.layers]]),
+        capabilities_digest=json_digest([uses, [layer.network_access for layer in snapshot.layers]]),
         context_digest=digest_of(snapshot.domain_context),
         server_digests=servers,
         uses_servers=bool(pack_run.sealed_servers) or any(use.ref.startswith(MCP_PREFIX) for use in uses),
         outside_capabilities=frozenset(built_in - set(SELF_CONTAINED)),
-        is_imported=snapshot.check_digests is not None,
+        is_imported=snapshot.is_imported,
     )
 
 
 def _layers_digest(layers: Sequence[Layer]) -> str:
     """A layer's model is only a default. The model that answered is compared by itself."""
-    return _digest([layer.model_dump(exclude={"revision", "model"}) for layer in layers])
-
-
-def _digest(value: object) -> str:
-    return digest_of(to_json(value).decode())
+    return json_digest([layer.model_dump(exclude={"revision", "model"}) for layer in layers])

@@ -14,6 +14,7 @@ from evals_app.runs.lifecycle import make_ready
 from evals_app.runs.results import WHOLE_TRIALS_AT_ONCE, read_results
 from evals_app.runs.reuse.plan import ReusePlan, TrialKey
 from evals_app.runs.stored_answers import Copy, store_answers, without_trial_limit
+from harnesses_app.lib.batches import batches
 from harnesses_app.lib.errors import Conflict
 
 _KEY_FIELDS = ("pack_run__pack__agent_id", "case", "repeat")
@@ -52,8 +53,8 @@ def _rows_by_key(run: Run) -> dict[TrialKey, int]:
 
 def _move_to_end(run: Run, trials: list[int]) -> None:
     """Trials are worked in the order of their rows, so a limit never skips one that would have cost nothing."""
-    for start in range(0, len(trials), _ROWS_PER_QUERY):
-        moved = run.trials.filter(pk__in=trials[start : start + _ROWS_PER_QUERY])
+    for batch in batches(trials, _ROWS_PER_QUERY):
+        moved = run.trials.filter(pk__in=batch)
         rows = list(moved.order_by("pk").values_list(*_ROW_FIELDS))
         moved.delete()
         insert_rows(Trial, _ROW_FIELDS, rows)
@@ -61,9 +62,7 @@ def _move_to_end(run: Run, trials: list[int]) -> None:
 
 def _copies(reuse: ReusePlan, rows: Mapping[TrialKey, int]) -> Iterator[Copy]:
     keys = {answer.trial: key for key, answer in reuse.answers.items()}
-    earlier = list(keys)
-    for start in range(0, len(earlier), WHOLE_TRIALS_AT_ONCE):
-        batch = earlier[start : start + WHOLE_TRIALS_AT_ONCE]
+    for batch in batches(keys, WHOLE_TRIALS_AT_ONCE):
         found = [each for each in read_results(Trial.objects.filter(pk__in=batch)) if each.answer.events]
         if len(found) < len(batch):
             raise Conflict(f"{reuse.source.pk} was pruned or deleted while it was being read. Try again.")

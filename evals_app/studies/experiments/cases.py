@@ -1,12 +1,11 @@
 """How each arm did on each case, with the cases on which the arms disagree most first."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from evals_app.grading.outcomes import Outcome
 from evals_app.models.runs import trial_id
 from evals_app.studies.experiments.arms import Arm
-from evals_app.studies.sides import CaseKey
+from evals_app.studies.sides import CaseKey, shortest_names
 from harnesses_app.lib.text import Json
 
 # The trial that stands for a case is the first with one of these outcomes. A failure says more than a pass.
@@ -14,17 +13,17 @@ _EXAMPLE_ORDER = (Outcome.FAIL, Outcome.PASS, Outcome.ERROR)
 
 
 def case_rows(arms: Sequence[Arm], compared: Sequence[CaseKey]) -> list[Json]:
-    keys = list(dict.fromkeys(key for arm in arms for key in arm.by_case))
-    uses, is_compared = Counter(name for _, name in keys), set(compared)
+    names = shortest_names(key for arm in arms for key in arm.by_case)
+    compared_keys = set(compared)
     rows = []
-    for key in keys:
+    for key, name in names.items():
         rates = [arm.passes[key].rate for arm in arms if key in arm.passes]
         rows.append(
             {
                 "pack": key[0],
                 "case": key[1],
-                "name": key[1] if uses[key[1]] == 1 else "/".join(key),
-                "is_compared": key in is_compared,
+                "name": name,
+                "is_compared": key in compared_keys,
                 "spread": max(rates) - min(rates) if rates else 0.0,
                 "arms": [_cell(arm, key) for arm in arms],
             }

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from math import ceil
 
 from evals_app.statistics.policy import FORGIVABLE_SKIP
+from evals_app.studies.conclusion import FORGIVEN_SKIPS_NOTE, JUDGE_OFF_NOTE
 from evals_app.studies.sides import LIMITS
 from harnesses_app.lib.text import Json, clip, counted
 
@@ -94,9 +95,9 @@ def notes(result: Json, *, allows_skips: bool, is_judge_off: bool) -> list[str]:
                 f"The judge {judge} is also the model of {_letters(own)}, and may favour its own answers."
             )
     if is_judge_off:
-        found.append("Relaxed: the judge was off, so no rubric was applied.")
+        found.append(JUDGE_OFF_NOTE)
     if allows_skips and any(FORGIVABLE_SKIP in arm["ungraded"] for arm in arms):
-        found.append("Relaxed: --allow-skips forgave trials that had no credentials.")
+        found.append(FORGIVEN_SKIPS_NOTE)
     return found
 
 

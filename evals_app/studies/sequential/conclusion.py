@@ -12,6 +12,7 @@ from evals_app.statistics.policy import FORGIVABLE_SKIP
 from evals_app.statistics.tolerance import MOST_RECHECKS, OUTAGE_PAIRS, WORSE_AT, Pause, ToleranceTest
 from evals_app.statistics.tolerance_forecast import trials_to_go
 from evals_app.studies.conclusion import (
+    FORGIVEN_SKIPS_NOTE,
     Conclusion,
     p_in_words,
     rates_in_words,
@@ -158,8 +159,8 @@ class SequentialConclusion(Conclusion):
         if self._test.is_worse and self._test.log_evidence_worse >= log(WORSE_AT):
             notes.append("It stopped once the pack was shown to be worse, so no single case was rechecked.")
         inherited = super()._notes()
-        if self._test.left_out and not any("--allow-skips" in note for note in inherited):
-            notes.append("Relaxed: --allow-skips forgave trials that had no credentials.")
+        if self._test.left_out and FORGIVEN_SKIPS_NOTE not in inherited:
+            notes.append(FORGIVEN_SKIPS_NOTE)
         return notes + inherited
 
     def _ungraded_trials(self) -> list[str]:

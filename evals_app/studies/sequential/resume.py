@@ -5,7 +5,7 @@ import time
 from evals_app.models import Run, Study
 from evals_app.preflight.plan import RunPlan, check_prices
 from evals_app.runs.growing import reopen_growing
-from evals_app.studies.ending import STOPPED
+from evals_app.studies.ending import STOPPED, reopen_study
 from evals_app.studies.requests import ResumeRequest
 from evals_app.studies.sequential.evidence import MOST_TRIALS, Budget, Evidence, read_evidence
 from evals_app.studies.sequential.steps import lock_runs, step, stop
@@ -33,9 +33,8 @@ def resume_with_tolerance(study: Study, worked_by: Run.WorkedBy, request: Resume
         packs = read_packs(None, study.sides[name]["pack_runs"]).values()
         check_prices(RunPlan(study.org_id, options, [pack.planned([]) for pack in packs]))
         reopen_growing(run, worked_by, options)
-    study.status, study.worked_by, study.evidence = Run.Status.RUNNING, worked_by, evidence.as_json()
-    study.verdict, study.summary, study.result, study.finished_at = "", "", None, None
-    study.save()
+    study.evidence = evidence.as_json()
+    reopen_study(study, worked_by)
     step(study)
 
 

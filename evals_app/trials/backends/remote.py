@@ -70,11 +70,9 @@ class RemoteStep:
     def output_excerpt(self, output: str) -> str:
         """The end of a child's output, to follow a sentence."""
         words = " ".join(self.secrets.masked(output).split())
-        return (
-            f". It said: {'…' * (len(words) > EXCERPT_CHARACTERS)}{words[-EXCERPT_CHARACTERS:]}"
-            if words
-            else ""
-        )
+        if len(words) > EXCERPT_CHARACTERS:
+            words = f"…{words[-EXCERPT_CHARACTERS:]}"
+        return f". It said: {words}" if words else ""
 
 
 class RemoteBackend(Backend):
