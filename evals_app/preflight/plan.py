@@ -12,7 +12,6 @@ from evals_app.preflight.images import check_images_are_seen
 from evals_app.preflight.selection import Subject, check_listed_cases, select_cases
 from evals_app.trials.backends import backend_class
 from evals_app.trials.snapshot import GRADING_VERSION, MAX_TRIALS, RunOptions, Snapshot
-from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
 from harnesses_app.definitions.queries import harness_layers
 from harnesses_app.lib.environment import switch, variable
 from harnesses_app.lib.errors import NotFound, UserError
@@ -145,7 +144,13 @@ def _servers(
     plan: RunPlan, subject: Subject, snapshot: Snapshot, cases: list[tuple[int, Case]]
 ) -> dict[str, McpServer]:
     """The MCP servers that the cases need. An entry in a local catalog file wins over one stored in the console."""
-    wanted = mcp_ids(snapshot.layers) | {name for _, case in cases for name in case.scenario.mcp_providers}
+    of_scenarios = {name for _, case in cases for name in case.scenario.mcp_providers}
+    if not of_scenarios and not any(layer.capabilities for layer in snapshot.layers):
+        return {}
+    # Imported here, since it brings in all the code for editing definitions.
+    from harnesses_app.definitions.capabilities import mcp_ids, stored_mcp_servers
+
+    wanted = mcp_ids(snapshot.layers) | of_scenarios
     servers = {name: server for name, server in subject.servers.items() if name in wanted}
     if missing := wanted - servers.keys():
         servers |= stored_mcp_servers(plan.org_id, missing)

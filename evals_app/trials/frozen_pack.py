@@ -68,7 +68,7 @@ class FrozenPack:
     @property
     def is_imported(self) -> bool:
         """Whether the run was read from a report, which has the names of its cases and little else."""
-        return self.snapshot.check_digests is not None
+        return self.snapshot.is_imported
 
     def task(self, case: Case) -> Task:
         """What this run's agent is asked in the case, which its message templates may word."""

@@ -65,7 +65,7 @@ class _Choices:
             name: self.choice(
                 f"{either.kind}_field",
                 f"{name} of {where}",
-                *(_set(getattr(each, name)) for each in (before, after)),
+                *(_none_if_empty(getattr(each, name)) for each in (before, after)),
             )
             for name in _FIELDS
         }
@@ -181,7 +181,7 @@ def _aligned(
     return pairs
 
 
-def _set(value: Any) -> Any:
+def _none_if_empty(value: Any) -> Any:
     return None if value == [] else value
 
 

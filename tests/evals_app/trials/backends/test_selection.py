@@ -106,3 +106,4 @@ def test_a_run_in_process_imports_no_other_backend(processes):
     assert not {"pygit2", "ruamel.yaml"} & set(imported)
     # Only a judged run and a dry run need these.
     assert not {"evals_app.agreement.standing", "evals_app.preflight.estimate"} & set(imported)
+    assert "harnesses_app.definitions.capabilities" not in imported
