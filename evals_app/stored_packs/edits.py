@@ -21,7 +21,7 @@ from evals_app.stored_packs.saving import Edit, change_marker, checked_edit, sto
 from evals_app.stored_packs.versions import find_pack, lock_pack, reread_pack, stored_pack
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.queries import find_active
-from harnesses_app.lib.errors import Conflict, Forbidden, NotFound, UserError
+from harnesses_app.lib.errors import Conflict, NotFound, UserError
 from harnesses_app.lib.text import quoted
 from harnesses_app.lib.yaml_dumping import to_yaml
 from harnesses_app.models import Agent
@@ -89,7 +89,7 @@ def save_edit(
     `require` is given the revision that the save will follow, and may raise to prevent it.
     """
     _require_own(actor, stored)
-    _require_editor(actor)
+    actor.require("editor")
 
     def prepare() -> tuple[PackRevision, Edit | None]:
         latest, contents = require_revision(stored), Contents(stored)
@@ -116,7 +116,7 @@ def save_edit(
 @transaction.atomic
 def create_pack(actor: Actor, agent_id: str) -> StoredPack:
     """A pack with only its manifest. One of which the console has only the history gets files again."""
-    _require_editor(actor)
+    actor.require("editor")
     agent_id = find_active(Agent, actor.org_id, agent_id, "agent_id").name
     name = folder_name_for(agent_id)
     stored = stored_pack(actor.org_id, Pack(name=name, agent_id=agent_id))
@@ -202,18 +202,13 @@ def resolve_conflict(actor: Actor, stored: StoredPack, path: str, content: bytes
 def lock_for_edit(actor: Actor, stored: StoredPack) -> None:
     """Call this in a transaction. Until that ends, nothing else can change the pack."""
     _require_own(actor, stored)
-    _require_editor(actor)
+    actor.require("editor")
     lock_pack(stored)
 
 
 def _require_own(actor: Actor, stored: StoredPack) -> None:
     if str(stored.org_id) != str(actor.org_id):
         raise NotFound("There is no such pack.")
-
-
-def _require_editor(actor: Actor) -> None:
-    if not actor.can("editor"):
-        raise Forbidden(f"This needs the editor role, and you have the {actor.role} role.")
 
 
 def _merged(changes: Changes, base: Tree, latest: Tree, contents: Contents) -> Changes:

@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 
 from harnesses_app.api.errors import ErrorBody
 from harnesses_app.core.actor import Actor
-from harnesses_app.lib.errors import Forbidden, Stale, UserError
+from harnesses_app.lib.errors import Stale, UserError
 from harnesses_app.lib.text import Json
 from harnesses_app.lib.validation import parse
 from harnesses_app.registry.lookup import Registry
@@ -71,8 +71,7 @@ def endpoint(
 
         @wraps(handler)
         def view(self: View, request: Request, **arguments: Any) -> HttpResponseBase:
-            if not self.actor.can(needed):
-                raise Forbidden(f"This needs the {needed} role, and you have the {self.actor.role} role.")
+            self.actor.require(needed)
             result = handler(self, **arguments | ({"query": _parse_query(query, request)} if query else {}))
             return result if isinstance(result, HttpResponseBase) else Response(result, status)
 

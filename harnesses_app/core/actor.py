@@ -2,6 +2,8 @@ import getpass
 from contextlib import suppress
 from dataclasses import dataclass
 
+from harnesses_app.lib.errors import Forbidden
+
 ROLES = ("viewer", "editor", "admin")
 
 
@@ -19,6 +21,10 @@ class Actor:
 
     def can(self, role: str) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
+
+    def require(self, role: str) -> None:
+        if not self.can(role):
+            raise Forbidden(f"This needs the {role} role, and you have the {self.role} role.")
 
     @classmethod
     def operator(cls, org_id: str) -> "Actor":

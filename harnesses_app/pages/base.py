@@ -16,7 +16,7 @@ from harnesses_app.api.errors import status_of
 from harnesses_app.core.activity_log import logger
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.outages import UNAVAILABLE
-from harnesses_app.lib.errors import Forbidden, NotFound, UserError
+from harnesses_app.lib.errors import NotFound, UserError
 from harnesses_app.lib.ids import is_id
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.lib.validation import parse
@@ -63,8 +63,7 @@ class Page(View):
     def dispatch(self, request: HttpRequest, *arguments: Any, **options: Any) -> HttpResponseBase:
         needed = self.writing_role if request.method == "POST" else self.reading_role
         try:
-            if not self.actor.can(needed):
-                raise Forbidden(f"This needs the {needed} role, and you have the {self.actor.role} role.")
+            self.actor.require(needed)
             if any("\0" in text for _, texts in request.POST.lists() for text in texts):
                 raise UserError("The form holds a NUL character.")
             return super().dispatch(request, *arguments, **options)

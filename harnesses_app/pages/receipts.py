@@ -4,7 +4,7 @@ import hashlib
 import json
 import time
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest
@@ -65,7 +65,7 @@ class Receipt:
             row.delete()
 
 
-def _digest_of(file: "UploadedFile[Any]") -> str:
+def _digest_of(file: UploadedFile) -> str:
     digest = hashlib.sha256()
     for chunk in file.chunks():
         digest.update(chunk)

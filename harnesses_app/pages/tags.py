@@ -65,14 +65,22 @@ def words_of(name: str) -> str:
 def when(moment: datetime | None) -> SafeString | str:
     if not moment:
         return ""
-    seconds = (timezone.now() - moment).total_seconds()
-    size, unit = next(((size, unit) for size, unit in _UNITS if abs(seconds) >= size), (0, ""))
-    said = f"{abs(seconds) // size:.0f} {unit}" if size else ""
-    said = f"in {said or 'a moment'}" if seconds < -1 else f"{said} ago" if said else "just now"
-    said = f"{moment.day} {moment:%b %Y}" if abs(seconds) > 30 * 86_400 else said
+    said = _time_in_words(moment)
     return mark_safe(
         f'<time datetime="{moment.isoformat()}" title="{moment:%Y-%m-%d %H:%M:%S} UTC">{said}</time>'
     )
+
+
+def _time_in_words(moment: datetime) -> str:
+    seconds_ago = (timezone.now() - moment).total_seconds()
+    distance, is_future = abs(seconds_ago), seconds_ago < -1
+    if distance > 30 * 86_400:
+        return f"{moment.day} {moment:%b %Y}"
+    for size, unit in _UNITS:
+        if distance >= size:
+            amount = f"{distance // size:.0f} {unit}"
+            return f"in {amount}" if is_future else f"{amount} ago"
+    return "in a moment" if is_future else "just now"
 
 
 @register.filter
