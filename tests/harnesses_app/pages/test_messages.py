@@ -28,6 +28,7 @@ NOT_ON_PAGES = (
     "packs/schema.py",
     "packs/starter.py",
     "packs/trace_files.py",
+    "preflight/case_lists.py",
     "reports/agreement.py",
     "reports/terminal.py",
     "runs/provenance.py",
