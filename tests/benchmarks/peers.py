@@ -1,49 +1,34 @@
 """The other eval tools, each in an environment of its own, given the same load with their telemetry off."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import promptfoo
+
 HERE = Path(__file__).parent
-TOOLS = ["nodejs=22", "uv"]
 PYTHON_PEERS = {
     "pydantic-evals": ["pydantic-evals==2.82.0", "pydantic-ai-slim[openai]==2.82.0"],
     "Inspect": ["inspect-ai==0.3.298", "openai"],
 }
-PROMPTFOO = "promptfoo@0.126.0"
-_PROMPTFOO_OFF = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 
 
 def install(folder):
     tools = folder / "tools"
-    _run("micromamba", "create", "-qy", "-p", tools, "--override-channels", "-c", "conda-forge", *TOOLS)
-    uv = tools / "bin/uv"
+    promptfoo.install_node(tools, "uv")
+    promptfoo.install(tools)
     for name, packages in PYTHON_PEERS.items():
-        _run(uv, "venv", "--quiet", "--python", sys.executable, folder / name)
-        _run(uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", folder / name, *packages)
-    npm = [
-        tools / "bin/npm",
-        "install",
-        "--global",
-        "--silent",
-        "--prefix",
-        tools,
-        "--ignore-scripts",
-        PROMPTFOO,
-    ]
-    _run(*npm, env=os.environ | variables(folder))
+        _uv(tools, "venv", "--python", sys.executable, folder / name)
+        _uv(tools, "pip", "install", "--compile-bytecode", "--python", folder / name, *packages)
 
 
-def _run(*command, env=None):
-    subprocess.run(command, check=True, env=env)
+def _uv(tools, *arguments):
+    subprocess.run([tools / "bin/uv", "--quiet", *arguments], check=True)
 
 
 def variables(folder):
-    return {f"PROMPTFOO_DISABLE_{name}": "1" for name in _PROMPTFOO_OFF} | {
-        "PATH": f"{folder / 'tools/bin'}{os.pathsep}{os.environ['PATH']}",
-        "PROMPTFOO_CONFIG_DIR": str(folder / "promptfoo-data"),
+    return promptfoo.variables(folder / "tools", folder / "promptfoo-data") | {
         "XDG_DATA_HOME": str(folder / "data"),
         "XDG_CACHE_HOME": str(folder / "cache"),
     }
