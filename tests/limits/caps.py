@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import resource
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from tests.support.api import drain
-from tests.support.project import finish
+from tests.support.project import ROOT, finish
 
 MIB = 2**20
 MEMORY_BYTES = 768 * MIB
@@ -36,6 +38,18 @@ class Limit:
     refusal: str
     # Goes past it.
     exceed: object
+
+    def is_stated_in(self, pages):
+        """`pages` is a file name in docs/, or a pattern for several."""
+        parts = self.documented.lower().split(" | ")
+        return any(all(part in passage for part in parts) for passage in _passages(pages))
+
+
+@cache
+def _passages(pages):
+    """Each paragraph, list item and table row, in lower case."""
+    text = "\n\n".join(page.read_text() for page in (ROOT / "docs").glob(pages)).lower()
+    return [" ".join(passage.split()) for passage in re.split(r"\n(?=[\n|-])", text)]
 
 
 def capped(processes, *arguments):

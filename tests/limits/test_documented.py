@@ -1,9 +1,6 @@
-import re
-
 import pytest
 
 from tests.limits import test_commands, test_console, test_server, test_user_programs
-from tests.support.project import ROOT
 
 pytestmark = pytest.mark.slow
 TABLES = (
@@ -13,15 +10,5 @@ TABLES = (
 
 
 def test_the_docs_state_every_limit():
-    docs = "\n\n".join(page.read_text() for page in (ROOT / "docs").glob("*.md")).lower()
-    # Each paragraph, list item and table row.
-    passages = [" ".join(passage.split()) for passage in re.split(r"\n(?=[\n|-])", docs)]
-    unstated = {
-        name: limit.documented
-        for table in TABLES
-        for name, limit in table.items()
-        if not any(
-            all(part in passage for part in limit.documented.lower().split(" | ")) for passage in passages
-        )
-    }
-    assert unstated == {}
+    limits = [limit for table in TABLES for limit in table.values()]
+    assert [limit.documented for limit in limits if not limit.is_stated_in("*.md")] == []
