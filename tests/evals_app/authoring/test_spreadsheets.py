@@ -328,3 +328,8 @@ def test_a_replacement_knows_the_right_answer_by_the_checks_that_use_it(api, fil
     api.expect(201, "PUT", "/packs/clerk/files/scenarios/totals.yaml", {"content": json.dumps(scenario)})
     page = text_of(upload(api.client, table, to=f"{NEW}&file=data/t.csv"))
     assert "What changes" in page and ("could pass by repeating" in page) == is_warned
+
+
+def test_the_cells_that_short_rows_lack_count_towards_the_limit(client, monkeypatch):
+    monkeypatch.setattr("evals_app.packs.tables.MAX_TABLE_CELLS", 5)
+    assert "limit of 5 cells" in text_of(upload(client, "question,answer\na\nb\nc\n"))
