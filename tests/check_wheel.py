@@ -11,6 +11,7 @@ from http.cookiejar import CookieJar
 
 import pytest
 
+from tests.support import tutorial
 from tests.support.api import drain
 from tests.support.project import ROOT, Outcome
 from tests.support.waiting import wait_for
@@ -99,6 +100,10 @@ def test_a_new_project_is_run_and_gated(tackroom, model):
     compared = tackroom("compare", "--baseline=model=openai/good", "--candidate=model=openai/bad", "--json")
     assert (compared.code, compared.json["regressed"]) == (1, ["loan_period"])
     assert tackroom("health", "--harness-profile", "coding").code == 0
+
+
+def test_the_tutorial_can_be_followed(tackroom, model):
+    tutorial.follow(tackroom, model)
 
 
 def test_the_python_api_runs_and_has_types(tackroom, program, model, tmp_path):
