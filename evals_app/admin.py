@@ -102,6 +102,7 @@ class LabelAdmin(ReadOnly):
 @admin.register(models.ReviewDraw)
 class ReviewDrawAdmin(ReadOnly):
     list_display = ["__str__", "run_id"]
+    list_filter = ["is_skipped"]
     list_select_related = ["trial"]
     search_fields = ["run__id"]
 

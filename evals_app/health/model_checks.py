@@ -24,8 +24,9 @@ def start_model_check(actor: Actor, name: str) -> ModelCheck:
     label = Registry(actor.org_id).label_for(actor, name, "model")
     lock_definitions(actor.org_id)
     checks = ModelCheck.objects.filter(org=actor.org_id)
-    chosen = checks.filter(status=Status.PASSED).order_by("pk").last()
-    checks.exclude(pk=chosen.pk if chosen else None).delete()
+    if chosen := checks.filter(status=Status.PASSED).order_by("pk").last():
+        checks = checks.exclude(pk=chosen.pk)
+    checks.delete()
     log_activity("A check of the model %s was started by %s", label, actor.name)
     return ModelCheck.objects.create(org_id=actor.org_id, model=label, created_by=actor.name)
 

@@ -89,7 +89,7 @@ class FirstSteps:
         title = "Run it"
         if graded := self._own_graded:
             text = f"{graded.passed:,} of {graded.trial_count:,} trials of {graded.pack} passed."
-            return Step(title, text, True, "Open the run", f"/runs/{graded.run_id}")
+            return Step(title, text, True, "See the results", f"/runs/{graded.run_id}")
         text = "The agent answers each case, and each answer is checked."
         if not (self._own_pack and self._own_pack.can_run):
             return Step(title, text, False)
