@@ -2,7 +2,7 @@
 
 from evals_app.agreement.samples import Basis
 from evals_app.models import Run
-from harnesses_app.lib.text import Json, counted, percent_in_words
+from harnesses_app.lib.text import Json, counted, in_a_list, percent_in_words
 
 # The judge is called lenient or strict if its pass rate lies further than this outside the interval.
 NOTABLE_GAP = 0.02
@@ -99,7 +99,4 @@ def _left_out_in_words(counts: Json) -> str:
         "unfinished": "unfinished trial",
         "unjudged": "unjudged trial",
     }
-    parts = [counted(counts[name], noun) for name, noun in nouns.items() if counts[name]]
-    if len(parts) < 2:
-        return "".join(parts)
-    return f"{', '.join(parts[:-1])} and {parts[-1]}"
+    return in_a_list([counted(counts[name], noun) for name, noun in nouns.items() if counts[name]])

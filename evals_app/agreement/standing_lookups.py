@@ -8,6 +8,7 @@ from evals_app.agreement.standing import Standing, Standings
 from evals_app.agreement.standing_labels import judge_identity
 from evals_app.models import CaseStats, PackRun, Run, StoredPack, Study, Trial
 from evals_app.trials.snapshot import Snapshot
+from harnesses_app.lib.batches import batches
 from harnesses_app.lib.text import Json
 
 # A run of only some scenarios may lack the judge of another.
@@ -45,8 +46,7 @@ def latest_judges(rows: Iterable[CaseStats]) -> dict[int, JudgeInRun]:
 def standings_by_pack(org_id: str, rows: Sequence[CaseStats]) -> dict[str, Standing]:
     """By agent id, the standing of the judges that last scored these cases."""
     judges: dict[str, set[str]] = defaultdict(set)
-    for start in range(0, len(rows), _CASES_AT_ONCE):
-        batch = rows[start : start + _CASES_AT_ONCE]
+    for batch in batches(rows, _CASES_AT_ONCE):
         latest = latest_judges(batch)
         for row in batch:
             if row.pk in latest:

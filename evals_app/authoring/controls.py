@@ -12,7 +12,7 @@ from evals_app.packs.problems import Problems
 from evals_app.packs.yaml_editing import REMOVE
 from evals_app.packs.yaml_reader import Location, parse_yaml
 from evals_app.packs.yaml_writing import Layout, written
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, with_line_feeds
 
 Kind = Literal["line", "text", "lines", "commas", "flag", "choice", "yaml"]
 
@@ -44,7 +44,7 @@ class Control:
 
     def is_changed_by(self, typed: str) -> bool:
         # A browser sends every line break back in one form, and cannot hold a NUL.
-        return typed != self.text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
+        return typed != with_line_feeds(self.text).replace("\0", "\ufffd")
 
     def value_of(self, typed: str) -> object:
         """Text that is not of the right type is kept, so that the pack's own checks can say what is wrong."""

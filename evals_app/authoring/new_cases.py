@@ -18,7 +18,7 @@ from evals_app.stored_packs.versions import all_packs, find_pack
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.queries import existing
 from harnesses_app.lib.errors import Conflict, NotFound, UserError
-from harnesses_app.lib.text import clip, quoted
+from harnesses_app.lib.text import clip, quoted, upper_first
 from harnesses_app.models import Agent, Status
 
 _MOST_CHOICES = 1000
@@ -117,5 +117,5 @@ def _draft(pack: WrittenPack, source: CaseSource, name: str) -> CaseDraft:
     opening = next((each["content"] for each in fields.get("history", ()) if each["role"] == "user"), "")
     name = free_name(pack, name, source.name, opening, fields["description"])
     has_todo = any(each["type"] == "todo" for each in fields.get("assertions", ()))
-    notes = [note[0].upper() + note[1:] for note in scenario.notes]
+    notes = [upper_first(note) for note in scenario.notes]
     return CaseDraft(name, scenario.text, files.added, notes, has_todo)

@@ -79,7 +79,7 @@ def _profiles(org_id: str, catalog_files: list[Path]) -> dict[str, Profile]:
     if problems.errors:
         first = problems.errors[0]
         raise UserError(
-            f"The server's operator must first mend the health profile {first.file.name}: {first.message}"
+            f"The server's operator must first fix the health profile {first.file.name}: {first.message}"
         )
     return profiles
 

@@ -13,7 +13,7 @@ from evals_app.packs.pack import Case
 from evals_app.runs.store import lock_run
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import Conflict, Forbidden
-from harnesses_app.lib.text import clip
+from harnesses_app.lib.text import clip, with_line_feeds
 from harnesses_app.models.fields import storable
 
 MAX_NOTE = 10_000
@@ -61,7 +61,7 @@ def new_label(actor: Actor, trial: int, key: str, case: Case, answer: str, field
         answer_key=key,
         criterion=fields.criterion,
         verdict=fields.verdict,
-        note=storable(fields.note.replace("\r\n", "\n").replace("\r", "\n").strip()),
+        note=storable(with_line_feeds(fields.note).strip()),
         trial_id=trial,
         created_by=actor.name,
         case=case.name,

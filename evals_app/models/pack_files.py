@@ -62,7 +62,7 @@ class PackFolder(models.Model):
     files = DocumentField(default=dict, blank=True)
     # An `Allowance`.
     allowance = DocumentField(default=dict, blank=True)
-    # Those that no edit can mend, such as an error in the agent's catalog entry.
+    # Those that no edit can fix, such as an error in the agent's catalog entry.
     problems = DocumentField(default=list, blank=True)
     # For each path, the etags that the console has given it since the folder last changed it, oldest first.
     edited = DocumentField(default=dict, blank=True)

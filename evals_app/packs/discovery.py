@@ -139,7 +139,7 @@ def pack_folders(root: Path, problems: Problems) -> list[Path]:
     folders = []
     for folder in entries(root, problems):
         if not folder.exists():
-            problems.error(folder, None, "this is a link to something that is gone. Mend it, or remove it.")
+            problems.error(folder, None, "this is a link to something that is gone. Fix it, or remove it.")
         if not folder.is_dir():
             continue
         names = [path.name for path in entries(folder, problems)]

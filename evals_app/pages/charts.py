@@ -15,7 +15,7 @@ from evals_app.reports.prices import price
 from evals_app.reports.score_wording import rounded
 from evals_app.runs.changes.change import Change, Kind
 from evals_app.trends.pack_history import Cell
-from harnesses_app.lib.text import counted
+from harnesses_app.lib.text import counted, percent_in_words
 from harnesses_app.pages.tags import TONE_OF, TONES, duration, percent
 
 # Each model has a shape as well as a colour.
@@ -201,7 +201,7 @@ def sparkline(points: Sequence[PackRun]) -> SafeString | str:
         rate = "nothing graded"
         if point.pass_rate is not None:
             line.append(f"{x:.1f},{y:.1f}")
-            rate = f"{point.pass_rate:.0%}"
+            rate = percent_in_words(point.pass_rate)
         words.append(f"{rate} with {ungraded(point)}" if ungraded(point) else rate)
         if ungraded(point) or point is points[-1]:
             style = "odd ungraded" if ungraded(point) else TONE_OF[point.result]

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from evals_app.models import Trial
-from evals_app.models.runs import trial_id
+from evals_app.models.runs import trial_id, trial_number
 from evals_app.pages.task_excerpts import task_excerpt
 from evals_app.reports.comparisons import case_in_words, fall_of, sections
 from evals_app.reports.score_wording import rounded
@@ -102,7 +102,7 @@ def _scores(trials: list[TrialSummary], name: str) -> dict[int, float]:
 
 def _add_answers(cases: list[Json]) -> None:
     ids = [case[f"{side}_trial_id"] for case in cases for side in SIDE_NAMES]
-    numbers = [int(each.removeprefix("trial_"), 16) for each in ids if each]
+    numbers = [trial_number(each) for each in ids if each]
     trials = (
         Trial.objects.filter(pk__in=numbers)
         .select_related("pack_run__version")

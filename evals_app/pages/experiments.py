@@ -4,7 +4,7 @@ from django.db.models.functions import Substr
 from django.http import HttpRequest, HttpResponse
 
 from evals_app.models import Run, Study, Trial
-from evals_app.models.runs import trial_id
+from evals_app.models.runs import trial_id, trial_number
 from evals_app.pages.arm_plot import arm_tone, plot_arms
 from evals_app.pages.run_form import RunFormPage
 from evals_app.pages.study_page import StudyPage
@@ -124,9 +124,9 @@ class OneExperiment(StudyPage):
     def _with_answers(self, cases: list[Json], arms: list[Json]) -> list[Json]:
         """Only this page's answers are read, in one query."""
         ids = [cell["trial_id"] for case in cases for cell in case["arms"] if cell["trial_id"]]
-        rows = Trial.objects.filter(
-            pk__in=[int(each.removeprefix("trial_"), 16) for each in ids]
-        ).values_list("pk", "outcome", "reason", Substr("detail__answer", 1, ANSWER_CHARACTERS + 1))
+        rows = Trial.objects.filter(pk__in=[trial_number(each) for each in ids]).values_list(
+            "pk", "outcome", "reason", Substr("detail__answer", 1, ANSWER_CHARACTERS + 1)
+        )
         examples = {
             trial_id(pk): {
                 "outcome": outcome,

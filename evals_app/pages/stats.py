@@ -15,6 +15,7 @@ from evals_app.stored_packs.zips import attachment
 from evals_app.trends.attention import ANY_TROUBLE, CLEARED, GONE, ROLLING_RATE, Attention, Trouble
 from evals_app.trends.case_totals import summarise
 from evals_app.trends.gone import clear_gone
+from harnesses_app.lib.batches import batches
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.spreadsheet_cells import as_text_cell
 from harnesses_app.lib.text import counted
@@ -134,8 +135,8 @@ def _csv(attention: Attention, ids: list[int]) -> HttpResponse:
     response = attachment("user_harness_stats.csv", codecs.BOM_UTF8, "text/csv; charset=utf-8")
     writer = csv.writer(response, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(("agent", "case", "model", "state", *_CSV_FIGURES, "last_outcome", "last_ts"))
-    for start in range(0, len(ids), _CSV_BATCH):
-        for row, state, _, _ in attention.standings(ids[start : start + _CSV_BATCH]):
+    for batch in batches(ids, _CSV_BATCH):
+        for row, state, _, _ in attention.standings(batch):
             stats = summarise([row])
             names = map(as_text_cell, (row.pack.agent_id, row.case, row.model))
             writer.writerow(

@@ -87,7 +87,7 @@ def _why_no_plan(label: str, reply: UnusableReply) -> str:
 
 
 def read_steps(reply: str, agent_ids: Collection[str], most: int) -> list[Step]:
-    """Raises Unreadable, with every fault, since the model has one chance to mend them."""
+    """Raises Unreadable, with every fault, since the model has one chance to fix them."""
     try:
         written = find_object(reply, "steps")["steps"]
     except Unreadable as problem:

@@ -11,6 +11,7 @@ from evals_app.packs.limits import MAX_CRITERIA
 from evals_app.packs.pack import Criterion, Rubric
 from evals_app.packs.rubrics import is_score_name
 from harnesses_app.definitions.fields import Input
+from harnesses_app.lib.text import with_line_feeds
 from harnesses_app.lib.validation import InvalidFields
 
 MAX_RUBRIC_CHARACTERS = 100_000
@@ -22,12 +23,8 @@ def _score_name(name: str) -> str:
     return name
 
 
-def _with_line_feeds(text: str) -> str:
-    """A pack's files are read with line feeds, so a draft that kept other line ends could never equal its saved form."""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-_RUBRIC_TEXT = (Field(max_length=MAX_RUBRIC_CHARACTERS), AfterValidator(_with_line_feeds))
+# A pack's files are read with line feeds, so a draft with other line ends could never equal its saved form.
+_RUBRIC_TEXT = (Field(max_length=MAX_RUBRIC_CHARACTERS), AfterValidator(with_line_feeds))
 
 
 class CriterionFields(Input):

@@ -140,7 +140,7 @@ def _new_programs(changed: Mapping[str, str | None], loaded: Loaded) -> Iterator
 
 
 def _new_errors(before: Loaded, after: Loaded, changed: Mapping[str, str | None]) -> list[Json]:
-    """A broken pack is mended one file at a time. Mending one may bring to light the errors of others."""
+    """A broken pack is fixed one file at a time. Fixing one may bring to light the errors of others."""
     old, now = ({(each["file"], each["message"]) for each in loaded.errors} for loaded in (before, after))
     new = [each for each in after.errors if (each["file"], each["message"]) not in old]
     has_mended_a_file = any(file in changed and changed[file] for file, _ in old - now)

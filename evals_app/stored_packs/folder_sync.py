@@ -31,7 +31,7 @@ class _Reading:
     found: FolderContents
     allowance: Allowance
     problems: list[Json]
-    # Those of the problems that no edit can mend.
+    # Those of the problems that no edit can fix.
     lasting: list[Json]
 
     @property
@@ -116,7 +116,7 @@ def _read(stored: StoredPack, source: PackSource, other_problems: list[Problem])
 
 
 def _allowance(reading: _Reading, folder: PackFolder) -> Allowance:
-    """A broken file hides what it names. What it named before stays allowed, so that an editor can mend it."""
+    """A broken file hides what it names. What it named before stays allowed, so that an editor can fix it."""
     now = reading.allowance
     if not reading.source.problems.errors:
         return now

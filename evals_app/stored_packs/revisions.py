@@ -9,6 +9,7 @@ from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackBlob, PackRevision
 from evals_app.packs.allowance import Outside
 from evals_app.packs.stored_copy import etag_of
+from harnesses_app.lib.batches import batches
 
 # A few files are fetched one by one. Past that, the rest are fetched together.
 _SINGLE_FETCHES = 5
@@ -61,8 +62,8 @@ class Contents:
         PackBlob.objects.bulk_create(blobs, batch_size=100)
 
     def _rows(self, etags: list[str], column: str) -> Iterator[tuple[str, Any]]:
-        for start in range(0, len(etags), _BATCH):
-            blobs = PackBlob.objects.filter(pack=self._stored.pk, etag__in=etags[start : start + _BATCH])
+        for batch in batches(etags, _BATCH):
+            blobs = PackBlob.objects.filter(pack=self._stored.pk, etag__in=batch)
             yield from blobs.values_list("etag", column)
 
 

@@ -41,7 +41,7 @@ def sync_packs(org_id: str, library: Library) -> None:
 
 
 def _sync_unreadable(org_id: str, folder: Path, problem: Problem) -> None:
-    """The pack is broken until the operator mends the folder. Any files that the console has stay as they are."""
+    """The pack is broken until the operator fixes the folder. Any files that the console has stay as they are."""
     pack = Pack(name=folder.name, agent_id=folder.name)
     shown = problems_json([problem], folder, folder.parent.parent)
     digest = digest_of(to_json([pack.digest, shown, "", str(folder)]).decode())

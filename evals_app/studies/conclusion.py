@@ -19,7 +19,7 @@ from evals_app.studies.rules import GateRules
 from evals_app.studies.sides import LIMITS, SIDE_NAMES, CaseKey, Packs, shortest_names
 from evals_app.trials import figures
 from evals_app.trials.results import TrialSummary
-from harnesses_app.lib.text import Json, counted, percent_in_words
+from harnesses_app.lib.text import Json, counted, percent_in_words, upper_first
 from harnesses_app.runtime.providers.throttle import NOT_SENT
 
 Sides = tuple[Packs, Packs]
@@ -313,7 +313,7 @@ def coverage_in_words(compared: int, total: int) -> str:
 
 def as_sentence(clause: str) -> str:
     """The clause may already end in a question, such as "Did you mean ...?"."""
-    return clause[:1].upper() + clause[1:] + ("" if clause.endswith("?") else ".")
+    return upper_first(clause) + ("" if clause.endswith("?") else ".")
 
 
 def p_in_words(p_value: float) -> str:

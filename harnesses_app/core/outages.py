@@ -1,4 +1,4 @@
-"""Failures of the disk or the database. They are the operator's to mend, so they get a sentence and no traceback."""
+"""Failures of the disk or the database. They are the operator's to fix, so they get a sentence and no traceback."""
 
 import errno
 import shutil

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from harnesses_app.definitions.links import Item, Key, Kind, Link, Names
-from harnesses_app.lib.text import counted
+from harnesses_app.lib.text import counted, in_a_list
 from harnesses_app.models import Agent, Harness, Status, StoredCapability, StoredModel, StoredProvider
 from harnesses_app.runtime.providers.table import PROVIDERS
 
@@ -47,7 +47,7 @@ class Dependant:
     def how(self) -> str:
         """In words, such as "as its judge" or "through the agent clerk and the harness shop"."""
         if through := [f"the {item.key.kind} {item.name}" for item in self.through]:
-            return "through " + " and ".join(filter(None, [", ".join(through[:-1]), through[-1]]))
+            return f"through {in_a_list(through)}"
         link = self.path[0]
         owner = "their" if self.item.count > 1 else "its"
         words = "directly" if link.role == "capability" else f"as {owner} {link.role}"

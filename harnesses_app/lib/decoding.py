@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from harnesses_app.lib.imports import deferred_imports
+from harnesses_app.lib.text import with_line_feeds
 
 # CSS selectors and statistical detection are most of the time that bs4 takes to import. Decoding uses neither.
 with deferred_imports("soupsieve", "cchardet", "chardet", "charset_normalizer"):
@@ -36,5 +37,5 @@ def decode_text(raw: bytes) -> Decoded:
     if "\0" in text:
         raise ValueError("is not text, or is UTF-16 without a byte-order mark")
     # Some tools write the mark twice, and old DOS editors end a file with Ctrl-Z.
-    text = text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    text = with_line_feeds(text.lstrip("\ufeff").rstrip("\x1a"))
     return Decoded(text, is_guess=decoded.original_encoding in _GUESSES)

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 Json = dict[str, Any]
@@ -124,6 +124,22 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     if number != 1:
         noun = plural or f"{noun}s"
     return f"{number:,} {noun}"
+
+
+def in_a_list(names: Sequence[str]) -> str:
+    """The names as a sentence lists them, such as "a, b and c"."""
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
+def upper_first(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def with_line_feeds(text: str) -> str:
+    """Turn the line ends of Windows and of old Macs into line feeds."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def estimate_tokens(text: str) -> int:

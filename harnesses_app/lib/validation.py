@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import clip
+from harnesses_app.lib.text import clip, upper_first
 
 Model = TypeVar("Model", bound=BaseModel)
 _SUBJECT = re.compile(r"^(Input|String|List|Dictionary) (?=should)")
@@ -28,7 +28,7 @@ class InvalidFields(UserError):
 
 
 def _about_the_whole(cause: str) -> str:
-    return f"The value {cause}" if cause.startswith(("must", "should")) else cause[:1].upper() + cause[1:]
+    return f"The value {cause}" if cause.startswith(("must", "should")) else upper_first(cause)
 
 
 def parse(model: type[Model], value: Any, *, within: str = "") -> Model:

@@ -53,6 +53,7 @@ _OPENING_WORDS = re.compile(
     "|may|more|must|needs|no|none|not|nothing|one|only|put|remove|reuse|run|should|that|the|there|these|this|to|unknown|use"
     "|two|was|with|write|you) "
 )
+from harnesses_app.lib.text import upper_first
 
 
 def in_console_words(message: str) -> str:
@@ -62,4 +63,4 @@ def in_console_words(message: str) -> str:
 
 
 def capitalised(message: str) -> str:
-    return message[0].upper() + message[1:] if _OPENING_WORDS.match(message) else message
+    return upper_first(message) if _OPENING_WORDS.match(message) else message

@@ -5,7 +5,7 @@ import re
 from harnesses_app.definitions.fields import FIELD_LABELS
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import SLUG
-from harnesses_app.lib.text import clip
+from harnesses_app.lib.text import clip, upper_first
 from harnesses_app.lib.validation import InvalidFields
 from harnesses_app.runtime.layers import TOOL_NAME
 
@@ -80,7 +80,7 @@ class FormErrors(dict[str, str]):
         name, entry = _split(path)
         label = self.labels.get(name) or _LABELS.get(name) or _in_words(name).capitalize()
         place = ", ".join(filter(None, [label, entry]))
-        return f"{place}: {_plain_cause(cause)}" if place else _upper_first(_plain_cause(cause))
+        return f"{place}: {_plain_cause(cause)}" if place else upper_first(_plain_cause(cause))
 
 
 def page_message(error: UserError) -> str:
@@ -97,10 +97,6 @@ def _split(path: str) -> tuple[str, str]:
         return name, ""
     entry = f"entry {int(number) + 1}"
     return name, f"{_in_words(inner)} of {entry}" if inner else entry
-
-
-def _upper_first(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _in_words(name: str) -> str:

@@ -85,7 +85,3 @@ def net_values(oldest_first: Sequence[RegistryEdit]) -> tuple[Json, Json]:
             before.setdefault(name, old)
             after[name] = new
     return before, after
-
-
-def in_a_list(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -85,7 +85,7 @@ REMEDIES = {
     "mcp_unavailable": Remedy(
         "Check that the MCP server starts by itself, and that its catalog entry is right."
     ),
-    "agent_error": Remedy("Mend the agent's code at the place that the error names."),
+    "agent_error": Remedy("Fix the agent's code at the place that the error names."),
     "backend_unavailable": Remedy(
         "Have the operator correct the backend's settings, or start the run on the inprocess backend.",
         "Correct the backend's settings, or run with --harness-backend inprocess.",
@@ -99,8 +99,8 @@ REMEDIES = {
     "schema_too_deep": Remedy("Make sure that the schema does not refer to itself without end."),
     "too_many_json_values": Remedy("Ask the agent for one JSON value, or check its answer in code."),
     "check_error": Remedy(
-        "Have the operator mend the check's code where the error says, and start a new run.",
-        "Mend the check's code where the error says, and grade again: tackroom runs regrade last.",
+        "Have the operator fix the check's code where the error says, and start a new run.",
+        "Fix the check's code where the error says, and grade again: tackroom runs regrade last.",
     ),
     "check_bad_reply": Remedy(
         "Have the operator make the check return true, false or {pass, score, reason}, and start a new run.",

@@ -6,6 +6,7 @@ from dataclasses import replace
 from django.db.models import F
 
 from harnesses_app.core.encryption import seal, unseal
+from harnesses_app.lib.batches import batches
 from harnesses_app.models import Session, StoredValue, WorkspaceFile
 from harnesses_app.runtime.context import SessionState
 from harnesses_app.runtime.workspace import Entry, Workspace
@@ -28,10 +29,8 @@ def load_workspace(session_id: str, contents: Collection[str] | None = None) -> 
 def store_files(session_id: str, workspace: Workspace) -> None:
     paths, workspace.changed = sorted(workspace.changed), set()
     gone = [path for path in paths if path not in workspace.entries]
-    for start in range(0, len(gone), _PATHS_PER_QUERY):
-        WorkspaceFile.objects.filter(
-            session=session_id, path__in=gone[start : start + _PATHS_PER_QUERY]
-        ).delete()
+    for batch in batches(gone, _PATHS_PER_QUERY):
+        WorkspaceFile.objects.filter(session=session_id, path__in=batch).delete()
     rows = [
         WorkspaceFile(session_id=session_id, **{name: getattr(entry, name) for name in (*_FACTS, "content")})
         for entry in filter(None, map(workspace.entries.get, paths))

@@ -19,7 +19,7 @@ from evals_app.packs.table_files import (
 from evals_app.packs.table_writing import cell_text
 from evals_app.packs.tables import BadTable, Row
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import quoted
+from harnesses_app.lib.text import in_a_list, quoted, upper_first
 
 _ROWS_NAMED = 8
 _LONGEST_HEADING = 80
@@ -125,7 +125,7 @@ def _refusal(file_name: str, reason: str) -> UserError:
 
 
 def at_row(line: int | None, message: str) -> str:
-    return f"Row {line:,}: {message}" if line else message[:1].upper() + message[1:]
+    return f"Row {line:,}: {message}" if line else upper_first(message)
 
 
 def row_numbers(lines: Iterable[int]) -> str:
@@ -135,4 +135,4 @@ def row_numbers(lines: Iterable[int]) -> str:
         return f"row {numbers[0]}"
     if len(numbers) > _ROWS_NAMED:
         numbers[_ROWS_NAMED - 1 :] = [f"{len(numbers) - _ROWS_NAMED + 1:,} more"]
-    return f"rows {', '.join(numbers[:-1])} and {numbers[-1]}"
+    return f"rows {in_a_list(numbers)}"

@@ -12,7 +12,7 @@ from evals_app.planner.hints import planner_hints, switched_off
 from evals_app.trends.case_totals import stats_by_case, stats_rows
 from evals_app.trends.windows import WINDOW
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, percent_in_words
 from harnesses_app.management.base import ProductCommand
 from harnesses_app.management.terminal import note, say, say_json, say_table
 from harnesses_app.registry.lookup import Registry
@@ -104,7 +104,9 @@ def _row(key: str, model: str, stats: Json) -> tuple[object, ...]:
         key,
         model,
         "".join(_SIGNS[outcome] for outcome in stats["rolling_outcomes"]),
-        "-" if rate is None else f"{stats['rolling_passes']}/{stats['rolling_runs']} {rate:.0%}",
+        "-"
+        if rate is None
+        else f"{stats['rolling_passes']}/{stats['rolling_runs']} {percent_in_words(rate)}",
         f"{stats['passes']:,}/{stats['runs']:,}",
         stats["errors"],
         _latest(stats),

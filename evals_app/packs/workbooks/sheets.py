@@ -25,7 +25,7 @@ from evals_app.packs.tables import BadTable
 from evals_app.packs.workbooks.archive import CheckedArchive, over_limit
 from evals_app.packs.workbooks.format_codes import BUILT_IN_CODES, UnreadableCell
 from evals_app.packs.workbooks.formats import shown_number, shown_text
-from harnesses_app.lib.text import quoted
+from harnesses_app.lib.text import quoted, with_line_feeds
 
 # Both a workbook with a password and an old .xls file start with these bytes.
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
@@ -188,4 +188,4 @@ def _unescaped(text: str) -> str:
     text = _ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), text)
     # An emoji may be stored as two escapes, one for each half of its UTF-16 form.
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return with_line_feeds(text)

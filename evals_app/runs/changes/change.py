@@ -8,7 +8,7 @@ from django.utils.functional import cached_property
 
 from evals_app.models import PackRun
 from evals_app.runs.changes.diffs import Diff
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, upper_first
 from harnesses_app.models import RegistryEdit
 
 
@@ -65,7 +65,7 @@ class RunChanges:
     def summary(self) -> str:
         """Whole sentences, which say that nothing changed only as far as that is known."""
         if self.changes:
-            return f"{self.in_words[0].upper()}{self.in_words[1:]}."
+            return f"{upper_first(self.in_words)}."
         if self.unknowns:
             return " ".join(["No change is recorded.", *self.unknowns])
         return "Nothing changed."

@@ -6,9 +6,9 @@ from evals_app.runs.changes.change import Change, Kind
 from evals_app.runs.changes.diffs import field_diffs
 from evals_app.runs.changes.setups import Setup
 from evals_app.runs.endpoints import AGENT, UNKNOWN, judge_key, user_key
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, in_a_list
 from harnesses_app.models import RegistryEdit
-from harnesses_app.registry.edits import KEY, in_a_list, net_values
+from harnesses_app.registry.edits import KEY, net_values
 from harnesses_app.runtime.providers.choice import ModelChoice
 
 
