@@ -86,7 +86,7 @@ class Evidence:
         if self.services is None and not self.events:
             # `validate` makes up its answers, which have no transcript.
             return self.answer
-        replies = [message.text for message in self.messages() if message.role == "assistant"]
+        replies = [message.text for message in self.messages() if message.role == "agent"]
         is_recorded = replies and replies[-1].strip() == self.answer
         return replies[-1] if is_recorded else self.answer
 

@@ -83,7 +83,8 @@ class CheckReader:
             except Lost as loss:
                 self.lost.append(str(loss))
         counted = [part for part in parts if part.weight]
-        if threshold and assertions:
+        # A test with no assertions passes whatever its threshold is, but an empty set does not.
+        if threshold and (assertions or depth):
             try:
                 if len(self.lost) > lost_before:
                     raise threshold.lost(_THRESHOLD_LOST)

@@ -33,9 +33,11 @@ def test_the_description_brings_the_fixtures(project, model):
 
 def test_an_answer_is_reused_only_for_the_same_messages(project, model):
     templated(project)
-    for tone, calls in (("dry", 1), ("dry", 1), ("warm", 2)):
+    scenario(project)
+    project.run()
+    for tone, calls in (("dry", 1), ("warm", 2)):
         scenario(project, tone)
-        assert project.run("--reuse").code == 0 and len(model.asked) == calls
+        assert project.run("--reuse", "last").code == 0 and len(model.asked) == calls
 
 
 def test_an_arm_with_an_unfilled_placeholder_is_refused(project, model):
