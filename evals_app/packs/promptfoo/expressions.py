@@ -42,6 +42,10 @@ def _length(value: Any) -> int:
     return len(value) if isinstance(value, list | dict) else 0
 
 
+def _or_else(value: Any, fallback: Any = None) -> Any:
+    return fallback if value is None else value
+
+
 def _loaded(value: Any) -> Any:
     try:
         return parse_json(value)
@@ -59,7 +63,7 @@ _FILTERS: dict[str, Callable[..., Any]] = {
     "load": _loaded,
     "length": _length,
     "join": _joined,
-    "default": lambda value, fallback=None: fallback if value is None else value,
+    "default": _or_else,
 }
 _TAKE_AN_ARGUMENT = ("join", "default")
 _MOST_FILTERS = 5
