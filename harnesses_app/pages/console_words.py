@@ -6,6 +6,8 @@ shown, which also covers those that an earlier version stored.
 
 import re
 
+from harnesses_app.lib.text import upper_first
+
 # Each phrase that cites a flag, a command or a JSON key, and what a page says in its place.
 PHRASES = {
     "--allow-skips forgave": "the option to allow skips forgave",
@@ -53,7 +55,6 @@ _OPENING_WORDS = re.compile(
     "|may|more|must|needs|no|none|not|nothing|one|only|put|remove|reuse|run|should|that|the|there|these|this|to|unknown|use"
     "|two|was|with|write|you) "
 )
-from harnesses_app.lib.text import upper_first
 
 
 def in_console_words(message: str) -> str:
