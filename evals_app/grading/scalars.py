@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
 _BOOLEANS = {"true": True, "false": False}
 
 

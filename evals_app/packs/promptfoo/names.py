@@ -1,6 +1,7 @@
 """Names for the files, agents, cases and inputs that an import writes."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from harnesses_app.lib.names import with_printable_characters
@@ -8,7 +9,10 @@ from harnesses_app.lib.names import with_printable_characters
 
 def slug(text: str, length: int = 40, *, is_ascii: bool = True) -> str:
     """The first words of a text in lower case, joined by underscores. It may be empty."""
-    words = re.findall(r"[^\W_]+", with_printable_characters(text[:500]).lower(), re.ASCII if is_ascii else 0)
+    text = unicodedata.normalize("NFKD" if is_ascii else "NFC", with_printable_characters(text[:500]).lower())
+    if is_ascii:
+        text = "".join(character for character in text if not unicodedata.combining(character))
+    words = re.findall(r"[^\W_]+", text, re.ASCII if is_ascii else 0)
     joined = "_".join(words)
     if len(joined) <= length:
         return joined

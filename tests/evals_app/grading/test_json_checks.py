@@ -2,6 +2,7 @@
 
 import pytest
 
+from evals_app.grading.scalars import Plain, typed
 from tests.support.grading import check_one
 
 OSLO = '{"city": "Oslo"}'
@@ -92,3 +93,7 @@ def test_a_huge_broken_answer_fails(piece):
 def test_too_many_values_are_an_error_also_under_not():
     check = check_one(IN_PROSE[0] | {"not": True}, f"{ROME} " * 101)
     assert (check.passed, check.error_code) == (False, "too_many_json_values")
+
+
+def test_digits_of_another_script_stay_text():
+    assert typed(Plain("1\u0662")) == "1\u0662"
