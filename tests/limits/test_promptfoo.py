@@ -42,7 +42,7 @@ ALIASES = "\n".join(
 REFERENCES = levels("a", lambda n: {"$ref": f"#/l{n}"}, 12)
 LOOPS = "{% for a in q %}" * 10 + "{% endfor %}" * 10
 EACH_TEXT = [{"vars": {"q": "file://texts/*.txt"}}]
-CASES, STEPS = ("20,000 cases", "limit of 20,000"), ("1,000,000 steps", "1,000,000 steps")
+CASES, STEPS = ("20,000 cases", "limit of 20,000"), ("2,000,000 steps", "2,000,000 steps")
 LIMITS = {
     "config size": Limit("4 MiB", "limit of 4 MiB", huge_config),
     "aliases": Limit("300,000 values", "300,000 values", written(ALIASES)),

@@ -55,7 +55,7 @@ class Imported:
         if len(agent_ids) == 1:
             return [_indented("Next:", commands)]
         arms = (
-            f"all {len(agent_ids)} arms"
+            f"the {len(agent_ids)} arms"
             if len(agent_ids) <= MAX_ARMS
             else f"the first {MAX_ARMS} arms, which is the most at a time"
         )

@@ -57,3 +57,15 @@ def test_mistakes_are_found_without_a_model(files, fields, said):
     scenario(files)
     outcome = files.tackroom("validate")
     assert outcome.code == 2 and said in outcome.out + outcome.err
+
+
+@pytest.mark.lengthy
+def test_an_edited_template_is_a_regression_of_the_agent(project, model):
+    model.agent = lambda request: "yes" if request.last.startswith("Say") else "no"
+    project.matrix(8)
+    templated(project, user="Say {n}.", system="Be dry.")
+    baseline = project.run().json["run_id"]
+    templated(project, user="Shout {n}.", system="Be dry.")
+    assert project.tackroom("compare", "--baseline", baseline).code == 1
+    explained = project.tackroom("explain", baseline, project.run().json["run_id"])
+    assert "message_templates of the agent clerk" in explained.out, explained.err
