@@ -11,7 +11,7 @@ from evals_app.grading.scalars import typed
 from evals_app.packs.files import yaml_files
 from evals_app.packs.problems import Problems
 from evals_app.packs.validation import describe
-from evals_app.packs.yaml_reader import Document, Location, read_yaml
+from evals_app.packs.yaml_text.reader import Document, Location, read_yaml
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions import save
 from harnesses_app.definitions.exchange import from_portable

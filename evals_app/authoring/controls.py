@@ -9,9 +9,9 @@ from urllib.parse import quote
 from evals_app.grading.scalars import Plain
 from evals_app.packs.placeholders import PLACEHOLDER
 from evals_app.packs.problems import Problems
-from evals_app.packs.yaml_editing import REMOVE
-from evals_app.packs.yaml_reader import Location, parse_yaml
-from evals_app.packs.yaml_writing import Layout, written
+from evals_app.packs.yaml_text.editing import REMOVE
+from evals_app.packs.yaml_text.reader import Location, parse_yaml
+from evals_app.packs.yaml_text.writing import Layout, written
 from harnesses_app.lib.text import Json, with_line_feeds
 
 Kind = Literal["line", "text", "lines", "commas", "flag", "choice", "yaml"]

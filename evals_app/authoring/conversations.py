@@ -8,13 +8,13 @@ from django.utils.functional import cached_property
 
 from evals_app.labels.lookup import label_history
 from evals_app.models import Label, Trial
-from evals_app.packs.from_session import scenario_from
-from evals_app.packs.from_trace import scenario_from_record
-from evals_app.packs.from_trial import TrialRecord, scenario_from_trial
 from evals_app.packs.limits import MAX_RECORDED_MESSAGES
-from evals_app.packs.new_scenarios import NewFiles, NewScenario
-from evals_app.packs.trace_files import UnchosenTrace, read_record
-from evals_app.packs.written_packs import WrittenPack, plain_name
+from evals_app.packs.recordings.from_session import scenario_from
+from evals_app.packs.recordings.from_trace import scenario_from_record
+from evals_app.packs.recordings.from_trial import TrialRecord, scenario_from_trial
+from evals_app.packs.recordings.new_scenarios import NewFiles, NewScenario
+from evals_app.packs.recordings.trace_files import UnchosenTrace, read_record
+from evals_app.packs.recordings.written_packs import WrittenPack, plain_name
 from evals_app.runs.frozen import shared_frozen_pack
 from evals_app.runs.results import read_result
 from harnesses_app.lib.errors import UserError

@@ -15,10 +15,10 @@ from evals_app.authoring.scenario_form import (
 )
 from evals_app.grading.scalars import Plain
 from evals_app.packs import schema
-from evals_app.packs.presets import PRESETS
-from evals_app.packs.written import MATRIX, OPTIONAL_EVAL
-from evals_app.packs.yaml_editing import REMOVE, with_values
-from evals_app.packs.yaml_reader import Location
+from evals_app.packs.scenarios.presets import PRESETS
+from evals_app.packs.scenarios.written import MATRIX, OPTIONAL_EVAL
+from evals_app.packs.yaml_text.editing import REMOVE, with_values
+from evals_app.packs.yaml_text.reader import Location
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
 

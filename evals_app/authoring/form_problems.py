@@ -7,8 +7,8 @@ from typing import Any
 
 from evals_app.authoring.controls import name_of, read_part
 from evals_app.authoring.scenario_form import ScenarioForm, label_of
-from evals_app.packs.written import MATRIX
-from evals_app.packs.yaml_reader import Location
+from evals_app.packs.scenarios.written import MATRIX
+from evals_app.packs.yaml_text.reader import Location
 from harnesses_app.lib.text import Json
 
 _QUOTED_KEY = re.compile(r'"(\w+)"')

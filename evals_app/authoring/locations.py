@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from evals_app.packs.written import OPTIONAL_EVAL
-from evals_app.packs.yaml_reader import Location
+from evals_app.packs.scenarios.written import OPTIONAL_EVAL
+from evals_app.packs.yaml_text.reader import Location
 
 CRITERIA: Location = (*OPTIONAL_EVAL, "criteria")
 

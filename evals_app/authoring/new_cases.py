@@ -9,9 +9,9 @@ from evals_app.authoring.conversations import CaseSource
 from evals_app.authoring.scenario_files import unused_name
 from evals_app.models import StoredPack
 from evals_app.packs.limits import MAX_NOTE
-from evals_app.packs.new_scenarios import NewFiles
 from evals_app.packs.problems import InvalidFiles, listing
-from evals_app.packs.written_packs import WrittenPack, plain_name
+from evals_app.packs.recordings.new_scenarios import NewFiles
+from evals_app.packs.recordings.written_packs import WrittenPack, plain_name
 from evals_app.stored_packs.edits import create_pack, lock_for_edit, save_edit
 from evals_app.stored_packs.files import latest_revision, read_files, why_no_files
 from evals_app.stored_packs.versions import all_packs, find_pack

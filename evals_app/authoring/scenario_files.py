@@ -11,10 +11,10 @@ from django.utils.text import slugify
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
-from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.pack import Pack, Scenario
-from evals_app.packs.yaml_editing import UneditableYaml, read_mapping, with_values
+from evals_app.packs.storage.file_paths import is_scenario_path
+from evals_app.packs.yaml_text.editing import UneditableYaml, read_mapping, with_values
 from evals_app.preflight.lint import first_weakness
 from evals_app.stored_packs.edits import check_edit, save_edit
 from evals_app.stored_packs.files import read_files, require_revision

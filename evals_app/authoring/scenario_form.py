@@ -11,9 +11,9 @@ from evals_app.authoring.locations import CRITERIA, value_at
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.grading.checks import Assertion
 from evals_app.packs import schema
-from evals_app.packs.written import MATRIX, OPTIONAL_EVAL, placeholders_of
-from evals_app.packs.yaml_editing import UneditableYaml, read_mapping
-from evals_app.packs.yaml_reader import Location
+from evals_app.packs.scenarios.written import MATRIX, OPTIONAL_EVAL, placeholders_of
+from evals_app.packs.yaml_text.editing import UneditableYaml, read_mapping
+from evals_app.packs.yaml_text.reader import Location
 from harnesses_app.lib.text import Json
 
 MAX_TABLE_ROWS, MAX_TABLE_COLUMNS = 50, 12

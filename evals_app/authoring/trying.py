@@ -2,8 +2,8 @@
 
 from evals_app.authoring.scenario_files import ScenarioDraft, check_draft
 from evals_app.models import Run, StoredPack
-from evals_app.packs.code_checks import has_code
 from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.scenarios.code_checks import has_code
 from evals_app.runs.admission import Admission
 from evals_app.runs.create import create_run
 from evals_app.runs.requests import RunFields

@@ -14,8 +14,8 @@ from evals_app.health.tiers import Tier, TierResult
 from evals_app.health.totals import record
 from evals_app.models import Run
 from evals_app.models.runs import trial_id
-from evals_app.packs.agents import agent_type
 from evals_app.packs.backend_names import backend_name
+from evals_app.packs.catalogs.agents import agent_type
 from evals_app.preflight.plan import RunPlan, check_runnable_here, plan_run
 from evals_app.preflight.roster import own_layers
 from evals_app.preflight.selection import Subject

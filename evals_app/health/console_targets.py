@@ -13,9 +13,9 @@ from evals_app.health.profiles import Profile, fitting_profile, read_profiles
 from evals_app.health.targets import PROFILES_FOLDER, Selection, Target, TierSettings, Wanted, target_of
 from evals_app.health.tiers import Tier
 from evals_app.models import StoredPack
-from evals_app.packs.agents import CatalogAgent
-from evals_app.packs.catalog_schema import AgentEntry
-from evals_app.packs.catalogs import read_catalogs
+from evals_app.packs.catalogs.agents import CatalogAgent
+from evals_app.packs.catalogs.reader import read_catalogs
+from evals_app.packs.catalogs.schema import AgentEntry
 from evals_app.packs.discovery import Library, usual_folders
 from evals_app.packs.problems import Problems
 from evals_app.preflight.roster import Member, console_roster

@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic import Field
 
-from evals_app.packs.assertions import assertion_errors, read_assertions
-from evals_app.packs.code_checks import written_assertions, written_code_checks
 from evals_app.packs.fields import Name, Section, Text, Words
 from evals_app.packs.files import yaml_files
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_NAME
 from evals_app.packs.problems import Problems, shown
+from evals_app.packs.scenarios.assertions import assertion_errors, read_assertions
+from evals_app.packs.scenarios.code_checks import written_assertions, written_code_checks
 from evals_app.packs.validation import validate
-from evals_app.packs.yaml_reader import Document, Location, read_yaml
+from evals_app.packs.yaml_text.reader import Document, Location, read_yaml
 from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json
 

@@ -14,8 +14,8 @@ from evals_app.health.profiles import (
     warn_about_placeholders,
 )
 from evals_app.health.tiers import Tier, TierResult
-from evals_app.packs.agents import agent_type
-from evals_app.packs.catalog_schema import HealthSettings
+from evals_app.packs.catalogs.agents import agent_type
+from evals_app.packs.catalogs.schema import HealthSettings
 from evals_app.packs.discovery import Library, usual_folders
 from evals_app.packs.pack import DEFAULT_EXPECTED_OUTPUT, Pack, Rubric, Scenario
 from evals_app.packs.problems import Problem, Problems

@@ -16,9 +16,9 @@ from evals_app.labels.matching import TrialMatcher
 from evals_app.models import Label, Run
 from evals_app.packs.limits import MAX_COLUMNS, MIB
 from evals_app.packs.problems import Problems, listing
-from evals_app.packs.table_files import table_rows
-from evals_app.packs.table_writing import cell_text
-from evals_app.packs.tables import BadTable, Header, Record, Row, check_size, find_header
+from evals_app.packs.tables.reading import table_rows
+from evals_app.packs.tables.rows import BadTable, Header, Record, Row, check_size, find_header
+from evals_app.packs.tables.writing import cell_text
 from evals_app.runs.store import lock_run
 from harnesses_app.core.actor import Actor
 from harnesses_app.lib.errors import UserError, plain_form

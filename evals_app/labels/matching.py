@@ -11,7 +11,7 @@ from evals_app.labels.criteria import frozen_packs
 from evals_app.models import Run, TrialDetail
 from evals_app.models.runs import trial_id
 from evals_app.packs.pack import Case
-from evals_app.packs.tables import Row
+from evals_app.packs.tables.rows import Row
 from harnesses_app.lib.errors import UserError, plain_form
 from harnesses_app.lib.spreadsheet_cells import as_text_cell, from_text_cell
 from harnesses_app.lib.text import clip, quoted

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from evals_app.management import flags
 from evals_app.management.api_client import Server
 from evals_app.management.foreground import deliver, interruptible, print_estimate
-from evals_app.packs.code_checks import refuse_code
 from evals_app.packs.discovery import Library, discover
 from evals_app.packs.loader import PackSource
 from evals_app.packs.problems import listing
+from evals_app.packs.scenarios.code_checks import refuse_code
 from evals_app.preflight.selection import select_sources
 from evals_app.reports.terminal import Display
 from evals_app.runs.executor import StopFlags

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evals_app.packs.agents import CatalogAgent
-from evals_app.packs.catalog_schema import AgentEntry, McpEntry
-from evals_app.packs.catalogs import Entry, Listed, read_catalogs
+from evals_app.packs.catalogs.agents import CatalogAgent
+from evals_app.packs.catalogs.reader import Entry, Listed, read_catalogs
+from evals_app.packs.catalogs.schema import AgentEntry, McpEntry
 from evals_app.packs.files import entries, read_text
 from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.loader import MANIFEST, PackSource, load_pack

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.packs import schema, tool_schema
-from evals_app.packs.catalog_schema import AgentEntry, McpEntry
+from evals_app.packs.catalogs.schema import AgentEntry, McpEntry
 from harnesses_app.lib.text import Json
 
 FILES: dict[str, type[BaseModel]] = {

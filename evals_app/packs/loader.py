@@ -7,11 +7,15 @@ from typing import Any
 
 from evals_app.grading.code_checks import may_read
 from evals_app.packs import schema
-from evals_app.packs.attachments import Attachments
-from evals_app.packs.cells import check_cells
-from evals_app.packs.code_checks import code_reads, has_code, stored_code_checks
 from evals_app.packs.files import YAML_SUFFIXES, entries, yaml_files
-from evals_app.packs.inputs import (
+from evals_app.packs.limits import MAX_CASES
+from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.placeholders import fillable_texts
+from evals_app.packs.problems import Problems
+from evals_app.packs.scenarios.attachments import Attachments
+from evals_app.packs.scenarios.cells import check_cells
+from evals_app.packs.scenarios.code_checks import code_reads, has_code, stored_code_checks
+from evals_app.packs.scenarios.inputs import (
     check_double_braces,
     check_inputs,
     check_lengths,
@@ -19,20 +23,20 @@ from evals_app.packs.inputs import (
     settings_of,
     texts_of,
 )
-from evals_app.packs.limits import MAX_CASES
-from evals_app.packs.matrix_files import is_table_refused, with_matrix_file
-from evals_app.packs.pack import Pack, Scenario
-from evals_app.packs.placeholders import fillable_texts
-from evals_app.packs.problems import Problems
-from evals_app.packs.rubrics import check_judge_texts, read_rubric_files
-from evals_app.packs.scenarios import read_scenario
-from evals_app.packs.shared_checks import add_shared_checks, warn_about_unused_judge_settings
-from evals_app.packs.special_inputs import check_misplaced_keys, check_naming_keys, check_special_inputs
+from evals_app.packs.scenarios.matrix_files import is_table_refused, with_matrix_file
+from evals_app.packs.scenarios.reader import read_scenario
+from evals_app.packs.scenarios.rubrics import check_judge_texts, read_rubric_files
+from evals_app.packs.scenarios.shared_checks import add_shared_checks, warn_about_unused_judge_settings
+from evals_app.packs.scenarios.special_inputs import (
+    check_misplaced_keys,
+    check_naming_keys,
+    check_special_inputs,
+)
+from evals_app.packs.scenarios.structures import check_structures, structure_uses
+from evals_app.packs.scenarios.written import MATRIX, placeholders_of, written_matrix
 from evals_app.packs.stored_copy import StoredCopy
-from evals_app.packs.structures import check_structures, structure_uses
 from evals_app.packs.validation import validate
-from evals_app.packs.written import MATRIX, placeholders_of, written_matrix
-from evals_app.packs.yaml_reader import Document, Location, read_yaml
+from evals_app.packs.yaml_text.reader import Document, Location, read_yaml
 
 MANIFEST = "harness.yaml"
 NO_SCENARIOS = "the pack has no scenarios. Add a .yaml file to scenarios/ beside this file."
@@ -112,12 +116,12 @@ def load_pack(folder: Path, confined_to: Path | None = None, copy: StoredCopy | 
     with_code = [(documents[each.id], each) for each in scenarios if has_code(each)]
     # These are imported here, so that packs without code do not pay for them.
     if copy:
-        from evals_app.packs.allowed_code import refuse_new_shared_checks, reuse_code
+        from evals_app.packs.frozen_code.allowed_code import refuse_new_shared_checks, reuse_code
 
         reuse_code(with_code, copy.code, texts)
         refuse_new_shared_checks(manifest, copy.code)
     elif with_code:
-        from evals_app.packs.code_freezing import freeze_code
+        from evals_app.packs.frozen_code.freezing import freeze_code
 
         code_files, unsound_code = freeze_code(
             folder, with_code, attachments, texts, is_upload=confined_to is not None

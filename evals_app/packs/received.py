@@ -7,14 +7,15 @@ from pydantic import AfterValidator
 
 from evals_app.grading.any_of import MAX_DEPTH
 from evals_app.grading.assertions import ASSERTIONS, with_inner
-from evals_app.packs import schema, stand_ins
-from evals_app.packs.assertions import assertion_errors
-from evals_app.packs.history import checked_history
-from evals_app.packs.images import stored_image
-from evals_app.packs.inputs import settings_of, task_length
+from evals_app.packs import schema
 from evals_app.packs.limits import MAX_ASSERTIONS, MAX_CASES, MAX_CRITERIA, MAX_NAME, MAX_TASK_CHARACTERS
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack, Rubric, Scenario
-from evals_app.packs.rubrics import is_score_name
+from evals_app.packs.scenarios import stand_ins
+from evals_app.packs.scenarios.assertions import assertion_errors
+from evals_app.packs.scenarios.history import checked_history
+from evals_app.packs.scenarios.images import stored_image
+from evals_app.packs.scenarios.inputs import settings_of, task_length
+from evals_app.packs.scenarios.rubrics import is_score_name
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.names import is_printable
 from harnesses_app.lib.text import Json, quoted

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evals_app.packs.fields import Section
-from evals_app.packs.yaml_reader import Document, Location
+from evals_app.packs.yaml_text.reader import Document, Location
 from harnesses_app.lib.errors import closest, did_you_mean, suggest
 from harnesses_app.lib.text import clip, quoted, strings_in
 

@@ -7,7 +7,7 @@ from django.utils.functional import cached_property
 
 from evals_app.authoring.conversations import CaseSource, Chat, Paste, PastTrial
 from evals_app.authoring.new_cases import UnfitCase, draft_case, pack_choices, save_case
-from evals_app.packs.new_scenarios import as_yaml
+from evals_app.packs.recordings.new_scenarios import as_yaml
 from evals_app.pages.scenario_view import editor_address, show_editor
 from evals_app.pages.spreadsheets import Spreadsheet
 from evals_app.runs.queries import find_trial

@@ -2,8 +2,8 @@
 
 from evals_app.authoring.scenario_files import FOLDER
 from evals_app.models import StoredPack
-from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.pack import IMAGE_KEY_PREFIX, Pack, Scenario
+from evals_app.packs.storage.file_paths import is_scenario_path
 from evals_app.stored_packs.files import latest_revision, why_no_files
 from harnesses_app.lib.text import Json, clip
 from harnesses_app.pages.paging import page_at

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
-from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.problems import InvalidFiles
-from evals_app.packs.table_files import JSON_SUFFIXES, WORKBOOKS
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.recordings.written_packs import WrittenPack
+from evals_app.packs.storage.file_paths import is_scenario_path
+from evals_app.packs.tables.reading import JSON_SUFFIXES, WORKBOOKS
 from evals_app.pages.pack_frame import frame_context
 from evals_app.stored_packs.files import latest_revision, read_contents, why_no_files
 from evals_app.stored_packs.revision_history import text_of

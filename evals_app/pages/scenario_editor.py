@@ -18,10 +18,10 @@ from evals_app.authoring.scenario_files import ScenarioDraft
 from evals_app.authoring.scenario_form import ScenarioForm
 from evals_app.authoring.trying import try_draft
 from evals_app.models import StoredPack
-from evals_app.packs.file_paths import is_scenario_path
 from evals_app.packs.problems import InvalidFiles
-from evals_app.packs.written import MATRIX
-from evals_app.packs.yaml_editing import UneditableYaml
+from evals_app.packs.scenarios.written import MATRIX
+from evals_app.packs.storage.file_paths import is_scenario_path
+from evals_app.packs.yaml_text.editing import UneditableYaml
 from evals_app.pages.new_pack import NewPack
 from evals_app.pages.scenario_conflicts import conflict_page
 from evals_app.pages.scenario_tries import Tried, fault_of_try, tried_context

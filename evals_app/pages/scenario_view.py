@@ -14,9 +14,9 @@ from evals_app.authoring.scenario_form import ScenarioForm
 from evals_app.models import StoredPack
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import digest_of
-from evals_app.packs.presets import PRESETS
-from evals_app.packs.yaml_editing import UneditableYaml, read_mapping
-from evals_app.packs.yaml_reader import list_or_empty
+from evals_app.packs.scenarios.presets import PRESETS
+from evals_app.packs.yaml_text.editing import UneditableYaml, read_mapping
+from evals_app.packs.yaml_text.reader import list_or_empty
 from evals_app.stored_packs.files import read_files, require_revision
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.text import Json, counted

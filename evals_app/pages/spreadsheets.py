@@ -18,11 +18,11 @@ from evals_app.authoring.spreadsheets.stored_tables import StoredTable
 from evals_app.authoring.spreadsheets.tables import Table, read_upload
 from evals_app.models import StoredPack
 from evals_app.packs.limits import MAX_TEXT_BYTES
+from evals_app.packs.recordings.written_packs import WrittenPack
 from evals_app.packs.stored_copy import etag_of
-from evals_app.packs.table_files import JSON_SUFFIXES, WORKBOOKS
-from evals_app.packs.table_writing import cell_text
-from evals_app.packs.tables import Row
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.tables.reading import JSON_SUFFIXES, WORKBOOKS
+from evals_app.packs.tables.rows import Row
+from evals_app.packs.tables.writing import cell_text
 from evals_app.stored_packs.files import read_files
 from evals_app.stored_packs.versions import find_pack
 from evals_app.stored_packs.zips import attachment

@@ -11,9 +11,9 @@ from django.utils.safestring import SafeString
 
 from evals_app.grading.findings import Check
 from evals_app.models import PackVersion, Run, StoredPack, Trial
-from evals_app.packs.images import stored_image
 from evals_app.packs.pack import IMAGE_KEY_PREFIX
 from evals_app.packs.placeholders import fill
+from evals_app.packs.scenarios.images import stored_image
 from evals_app.pages.scenario_view import editor_address
 from evals_app.pages.scores import criteria_rows, trial_tiles
 from evals_app.pages.state_changes import state_changes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from evals_app.grading.assertions import ASSERTIONS, with_inner
 from evals_app.grading.code_checks import values_named
 from evals_app.grading.conduct_assertions import OneToolAssertion, ToolAssertion
-from evals_app.packs.catalog_schema import EXTERNAL_TYPES
+from evals_app.packs.catalogs.schema import EXTERNAL_TYPES
 from evals_app.packs.pack import Scenario
 from harnesses_app.lib.errors import closest, did_you_mean
 from harnesses_app.lib.text import Json, quoted

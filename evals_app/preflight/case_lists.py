@@ -8,7 +8,7 @@ from evals_app.packs.limits import MAX_TEXT_BYTES
 from evals_app.packs.loader import PackSource
 from evals_app.packs.pack import Case
 from evals_app.packs.problems import Problems
-from evals_app.packs.written import MATRIX
+from evals_app.packs.scenarios.written import MATRIX
 from evals_app.preflight.selection import full_name
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import Json, clip

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from evals_app.grading.assertions import embedding_model_names
 from evals_app.models import PackRun
-from evals_app.packs.message_templates import templated_system_prompt, templated_task
+from evals_app.packs.catalogs.message_templates import templated_system_prompt, templated_task
 from evals_app.packs.pack import Case
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.trials.snapshot import Snapshot

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from evals_app.packs.backend_names import backend_name, plain_name
-from evals_app.packs.message_templates import template_fault
+from evals_app.packs.catalogs.message_templates import template_fault
 from evals_app.packs.pack import Case, Pack
 from evals_app.preflight.agent_fit import beyond_external_agents, doubts_about
 from evals_app.preflight.embedding_models import choose_embedding_models

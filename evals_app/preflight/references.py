@@ -3,10 +3,10 @@
 from django.db.models import QuerySet
 from django.utils.functional import cached_property
 
-from evals_app.packs.agents import CatalogAgent, agent_profile, check_agent
+from evals_app.packs.catalogs.agents import CatalogAgent, agent_profile, check_agent
+from evals_app.packs.catalogs.message_templates import template_fault
 from evals_app.packs.discovery import Library
 from evals_app.packs.loader import PackSource
-from evals_app.packs.message_templates import template_fault
 from evals_app.packs.problems import InvalidFiles
 from evals_app.preflight.agent_fit import beyond_external_agents
 from evals_app.preflight.embedding_models import check_embedding_model, embedding_models_of

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from evals_app.packs.agents import OTHER_TYPES, CatalogAgent, agent_summary, agent_type
+from evals_app.packs.catalogs.agents import OTHER_TYPES, CatalogAgent, agent_summary, agent_type
 from evals_app.packs.discovery import Library
 from evals_app.packs.problems import InvalidFiles, Problem, Problems
 from evals_app.preflight.references import Resolver

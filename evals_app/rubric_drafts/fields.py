@@ -9,7 +9,7 @@ from evals_app.grading.findings import JUDGE_SCORE, MAX_SCORE_NAME
 from evals_app.packs.fields import ModelName, Name, Text, Words
 from evals_app.packs.limits import MAX_CRITERIA
 from evals_app.packs.pack import Criterion, Rubric
-from evals_app.packs.rubrics import is_score_name
+from evals_app.packs.scenarios.rubrics import is_score_name
 from harnesses_app.definitions.fields import Input
 from harnesses_app.lib.text import with_line_feeds
 from harnesses_app.lib.validation import InvalidFields

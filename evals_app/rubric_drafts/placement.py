@@ -9,12 +9,12 @@ from unicodedata import normalize
 from evals_app.authoring.locations import CRITERIA, value_at
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Criterion, Rubric
-from evals_app.packs.presets import PRESETS
 from evals_app.packs.problems import Problems
-from evals_app.packs.shared_checks import add_shared_checks
-from evals_app.packs.written import OPTIONAL_EVAL
-from evals_app.packs.yaml_editing import REMOVE, with_values
-from evals_app.packs.yaml_reader import Document, Location, parse_yaml
+from evals_app.packs.scenarios.presets import PRESETS
+from evals_app.packs.scenarios.shared_checks import add_shared_checks
+from evals_app.packs.scenarios.written import OPTIONAL_EVAL
+from evals_app.packs.yaml_text.editing import REMOVE, with_values
+from evals_app.packs.yaml_text.reader import Document, Location, parse_yaml
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.errors import UserError

@@ -11,7 +11,7 @@ from evals_app.grading.outcomes import Outcome
 from evals_app.models import PackRun, Run, Trial
 from evals_app.models.rubric_drafts import RubricDraft
 from evals_app.packs.pack import Pack, Rubric, Scenario
-from evals_app.packs.written import placeholders_in
+from evals_app.packs.scenarios.written import placeholders_in
 from evals_app.preflight.plan import PlannedPack, RunPlan
 from evals_app.rubric_drafts.answers import LabelledAnswer, labelled_answers
 from evals_app.rubric_drafts.judges import admit_draft, judged_plan

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evals_app.models import StoredPack, chosen_model
-from evals_app.packs.catalog_schema import AgentEntry
-from evals_app.packs.catalogs import Listed
-from evals_app.packs.code_checks import refuse_code
+from evals_app.packs.catalogs.reader import Listed
+from evals_app.packs.catalogs.schema import AgentEntry
 from evals_app.packs.discovery import Library
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import Problems
-from evals_app.packs.yaml_reader import Document
+from evals_app.packs.scenarios.code_checks import refuse_code
+from evals_app.packs.yaml_text.reader import Document
 from evals_app.preflight.embedding_models import embedding_models_of
 from evals_app.preflight.plan import RunPlan, plan_run, with_environment
 from evals_app.preflight.references import Resolver

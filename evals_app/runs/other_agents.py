@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals_app.packs.catalog_schema import AgentEntry
+from evals_app.packs.catalogs.schema import AgentEntry
 from harnesses_app.lib.errors import UserError
 
 MAX_OTHER_AGENTS = 20

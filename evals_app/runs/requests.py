@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from evals_app.packs.catalog_schema import AgentEntry
+from evals_app.packs.catalogs.schema import AgentEntry
 from evals_app.packs.fields import Backend, ModelName, Name, Seconds
 from evals_app.packs.limits import MAX_TAGS, MAX_TEXT_BYTES
 from evals_app.packs.pack import Pack, Scenario, digest_of

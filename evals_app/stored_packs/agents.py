@@ -4,7 +4,7 @@ from pathlib import Path
 
 from django.db import transaction
 
-from evals_app.packs.agents import CatalogAgent, agent_summary
+from evals_app.packs.catalogs.agents import CatalogAgent, agent_summary
 from evals_app.packs.discovery import Library
 from evals_app.preflight.references import Resolver
 from harnesses_app.definitions.capabilities import store_mcp_servers

@@ -5,9 +5,9 @@ from django.db import transaction
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackRevision
 from evals_app.packs.allowance import Allowance, Outside
-from evals_app.packs.file_paths import clashes, path_fault
 from evals_app.packs.pack import Pack
-from evals_app.packs.rebuilt_files import rebuilt_files
+from evals_app.packs.storage.file_paths import clashes, path_fault
+from evals_app.packs.storage.rebuilt_files import rebuilt_files
 from evals_app.packs.stored_copy import leaves_folder
 from evals_app.stored_packs.loading import load_tree
 from evals_app.stored_packs.revisions import Contents, Tree, add_revision, newest_revision

@@ -7,11 +7,11 @@ from unicodedata import normalize
 
 from evals_app.models import StoredPack
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.file_paths import clashes, is_program_path, path_fault
 from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_PACK_BYTES, MAX_PATH_BYTES, MAX_TEXT_BYTES, MIB
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack
 from evals_app.packs.problems import MAX_SHOWN, InvalidFiles, Problem
+from evals_app.packs.storage.file_paths import clashes, is_program_path, path_fault
 from evals_app.stored_packs.loading import CODE_FILE, Loaded, allowance_of, load_tree
 from evals_app.stored_packs.partial_loading import load_changed_scenarios
 from evals_app.stored_packs.revisions import Contents, Tree

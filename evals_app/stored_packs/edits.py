@@ -8,10 +8,10 @@ from django.db import transaction
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackConflict, PackRevision
-from evals_app.packs.file_merge import Unmergeable, merge_file
-from evals_app.packs.file_paths import folder_name_for
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack
+from evals_app.packs.storage.file_merge import Unmergeable, merge_file
+from evals_app.packs.storage.file_paths import folder_name_for
 from evals_app.stored_packs.current import forget_files
 from evals_app.stored_packs.edit_checks import Changes, CheckedEdit, check_tree, stored_path, with_changes
 from evals_app.stored_packs.files import etag_of, find_revision, latest_revision, require_revision

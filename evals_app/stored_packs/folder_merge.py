@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackConflict, PackFolder
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.file_merge import Unmergeable, merge_file
-from evals_app.packs.file_paths import clashes
+from evals_app.packs.storage.file_merge import Unmergeable, merge_file
+from evals_app.packs.storage.file_paths import clashes
 from evals_app.stored_packs.loading import Loaded, load_tree
 from evals_app.stored_packs.revisions import Contents, Tree, with_etags
 

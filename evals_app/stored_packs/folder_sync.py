@@ -7,11 +7,11 @@ from pydantic_core import to_json
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackConflict, PackFolder, PackRevision
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.allowed_code import code_of
-from evals_app.packs.folder_contents import FolderContents, folder_contents
+from evals_app.packs.frozen_code.allowed_code import code_of
 from evals_app.packs.loader import MANIFEST, PackSource
 from evals_app.packs.pack import digest_of
 from evals_app.packs.problems import Problem
+from evals_app.packs.storage.folder_contents import FolderContents, folder_contents
 from evals_app.stored_packs.current import forget_files, make_files_current
 from evals_app.stored_packs.files import folder_files
 from evals_app.stored_packs.folder_merge import FolderMerge, base_files

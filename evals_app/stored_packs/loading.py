@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackFolder
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.code_checks import has_code
 from evals_app.packs.discovery import Library
 from evals_app.packs.files import YAML_SUFFIXES
 from evals_app.packs.loader import MANIFEST, PackSource, load_pack
 from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.scenarios.code_checks import has_code
 from evals_app.packs.stored_copy import StoredCopy
 from evals_app.preflight.embedding_models import embedding_models_of
 from evals_app.preflight.references import Resolver

@@ -5,10 +5,10 @@ from pathlib import PurePosixPath
 
 from evals_app.models import PackVersion, StoredPack
 from evals_app.packs.allowance import Allowance
-from evals_app.packs.file_paths import is_program_path, is_scenario_path
 from evals_app.packs.limits import MAX_CASES
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.pack import Pack, Scenario
+from evals_app.packs.storage.file_paths import is_program_path, is_scenario_path
 from evals_app.stored_packs.loading import Loaded, is_listed_by_loader, load_tree
 from evals_app.stored_packs.revisions import Contents, Tree
 

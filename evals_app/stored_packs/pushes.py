@@ -6,9 +6,9 @@ from django.db import transaction
 from pydantic import Field
 
 from evals_app.models.pack_files import PackRevision
-from evals_app.packs.file_paths import path_fault
 from evals_app.packs.limits import MAX_ARCHIVE_ENTRIES, MAX_NOTE
 from evals_app.packs.problems import InvalidFiles
+from evals_app.packs.storage.file_paths import path_fault
 from evals_app.packs.stored_copy import etag_of
 from evals_app.stored_packs.edits import save_edit
 from evals_app.stored_packs.files import latest_revision, require_revision

@@ -2,7 +2,7 @@
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackFolder
-from evals_app.packs.file_merge import Unmergeable, merge_file
+from evals_app.packs.storage.file_merge import Unmergeable, merge_file
 from evals_app.stored_packs.revisions import Contents, Tree, newest_revision
 from evals_app.stored_packs.versions import file_problem
 from harnesses_app.lib.text import Json

@@ -9,12 +9,12 @@ from django.db import transaction
 
 from evals_app.models import StoredPack
 from evals_app.models.pack_files import PackConflict, PackRevision
-from evals_app.packs.archives import unpack_pack
 from evals_app.packs.discovery import Library
-from evals_app.packs.file_paths import CATALOG_FOLDERS, folder_name_for
-from evals_app.packs.folder_contents import folder_contents
 from evals_app.packs.limits import MAX_TEXT_BYTES, MIB
 from evals_app.packs.loader import load_pack
+from evals_app.packs.storage.archives import unpack_pack
+from evals_app.packs.storage.file_paths import CATALOG_FOLDERS, folder_name_for
+from evals_app.packs.storage.folder_contents import folder_contents
 from evals_app.preflight.references import Resolver
 from evals_app.stored_packs.current import close_settled_conflicts, make_files_current
 from evals_app.stored_packs.edit_checks import invalid_files

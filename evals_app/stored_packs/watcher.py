@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.db.models import Count, Sum
 
-from evals_app.packs.catalogs import prompt_path
+from evals_app.packs.catalogs.reader import prompt_path
 from evals_app.packs.discovery import Library, Sources, discover, watched_paths
 from evals_app.packs.problems import Problem
 from evals_app.stored_packs.agents import sync_catalogs

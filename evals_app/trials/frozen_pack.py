@@ -6,7 +6,7 @@ from functools import cached_property
 
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.grader import NamedAssertions
-from evals_app.packs.message_templates import templated_system_prompt, templated_task
+from evals_app.packs.catalogs.message_templates import templated_system_prompt, templated_task
 from evals_app.packs.pack import Case, Pack, Task, digest_of
 from evals_app.trials.snapshot import DEFAULT_TIMEOUT_S, RunOptions, Snapshot
 from evals_app.trials.stand_ins import text_keys

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from evals_app.grading.assertions import embedding_model_names, without_score_names
-from evals_app.packs.code_checks import stored_code_checks, values_in_digest
 from evals_app.packs.pack import Case, Rubric, Scenario, digest_of
+from evals_app.packs.scenarios.code_checks import stored_code_checks, values_in_digest
 from harnesses_app.lib.frozen import Frozen
 from harnesses_app.lib.text import Json, parse_json
 from harnesses_app.runtime.layers import Layer

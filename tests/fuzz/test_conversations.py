@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from pydantic_core import to_json
 
-from evals_app.packs.from_trace import scenario_from_record
-from evals_app.packs.trace_files import read_record
+from evals_app.packs.recordings.from_trace import scenario_from_record
+from evals_app.packs.recordings.trace_files import read_record
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.events import message_json
 from harnesses_app.runtime.traces.spans import Span

@@ -5,8 +5,8 @@ import yaml
 
 from evals_app.authoring import form_edits
 from evals_app.authoring.scenario_form import ScenarioForm
-from evals_app.packs.file_merge import Unmergeable, merge_file
-from evals_app.packs.yaml_editing import REMOVE, UneditableYaml, read_mapping, with_values
+from evals_app.packs.storage.file_merge import Unmergeable, merge_file
+from evals_app.packs.yaml_text.editing import REMOVE, UneditableYaml, read_mapping, with_values
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.line_diff import unified_diff
 from harnesses_app.lib.line_merge import merge_lines

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.evidence import Evidence
-from evals_app.packs.archives import unpack_pack
 from evals_app.packs.loader import load_pack
+from evals_app.packs.storage.archives import unpack_pack
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import well_formed
 from tests.fuzz.mutations import (

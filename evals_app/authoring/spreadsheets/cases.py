@@ -9,9 +9,9 @@ from typing import Any
 from evals_app.authoring.spreadsheets.tables import Table, at_row, row_numbers
 from evals_app.packs.limits import MAX_NAME
 from evals_app.packs.problems import InvalidFiles
-from evals_app.packs.table_writing import cell_text
-from evals_app.packs.tables import JsonCell, Row
-from evals_app.packs.written_packs import plain_name
+from evals_app.packs.recordings.written_packs import plain_name
+from evals_app.packs.tables.rows import JsonCell, Row
+from evals_app.packs.tables.writing import cell_text
 from harnesses_app.lib.errors import UserError, plain_form
 from harnesses_app.lib.names import is_printable, with_printable_characters
 from harnesses_app.lib.text import quoted

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from evals_app.packs.from_session import MIN_SCORE
+from evals_app.packs.recordings.from_session import MIN_SCORE
 from harnesses_app.lib.text import Json
 
 _POINT_NUMBER = re.compile(r"[-+]?[$€£]?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?%?")

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from evals_app.packs.tables import Header, Record, guess_header
+from evals_app.packs.tables.rows import Header, Record, guess_header
 
 # In each list, the words of an earlier line are the surer sign.
 _QUESTION_WORDS = (

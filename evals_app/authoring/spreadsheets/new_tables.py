@@ -11,14 +11,14 @@ from evals_app.authoring.spreadsheets.checks import CHECKS, check_fields, guess_
 from evals_app.authoring.spreadsheets.headings import guess_roles
 from evals_app.authoring.spreadsheets.tables import Table, at_row, row_numbers
 from evals_app.packs import schema
-from evals_app.packs.assertions import assertion_errors
-from evals_app.packs.new_scenarios import Literals, NewScenario
 from evals_app.packs.pack import Case, Pack, Scenario, Variant
-from evals_app.packs.table_writing import cell_text, table_bytes
-from evals_app.packs.tables import Row
+from evals_app.packs.recordings.new_scenarios import Literals, NewScenario
+from evals_app.packs.recordings.written_packs import WrittenPack, plain_name
+from evals_app.packs.scenarios.assertions import assertion_errors
+from evals_app.packs.scenarios.written import placeholders_of
+from evals_app.packs.tables.rows import Row
+from evals_app.packs.tables.writing import cell_text, table_bytes
 from evals_app.packs.validation import HOMES
-from evals_app.packs.written import placeholders_of
-from evals_app.packs.written_packs import WrittenPack, plain_name
 from harnesses_app.lib.errors import plain_form
 from harnesses_app.lib.text import Json, quoted
 

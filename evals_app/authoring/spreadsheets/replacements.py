@@ -10,9 +10,9 @@ from evals_app.authoring.spreadsheets.cases import UNUSED, CaseRows, question_of
 from evals_app.authoring.spreadsheets.headings import guess_roles
 from evals_app.authoring.spreadsheets.stored_tables import StoredTable
 from evals_app.authoring.spreadsheets.tables import Table
-from evals_app.packs.table_files import is_workbook, suffix_of
-from evals_app.packs.table_writing import cell_text, table_bytes
-from evals_app.packs.tables import Row
+from evals_app.packs.tables.reading import is_workbook, suffix_of
+from evals_app.packs.tables.rows import Row
+from evals_app.packs.tables.writing import cell_text, table_bytes
 from harnesses_app.lib.errors import plain_form
 from harnesses_app.lib.text import quoted
 

@@ -7,9 +7,9 @@ from evals_app.authoring.spreadsheets.new_tables import NewTable
 from evals_app.authoring.spreadsheets.replacements import Replacement
 from evals_app.models import StoredPack
 from evals_app.packs.limits import MAX_NOTE
-from evals_app.packs.new_scenarios import TABLES
 from evals_app.packs.problems import InvalidFiles
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.recordings.new_scenarios import TABLES
+from evals_app.packs.recordings.written_packs import WrittenPack
 from evals_app.stored_packs.edits import lock_for_edit, save_edit
 from evals_app.stored_packs.files import require_revision
 from harnesses_app.core.actor import Actor

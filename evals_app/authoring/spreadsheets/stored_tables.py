@@ -8,12 +8,12 @@ from django.utils.functional import cached_property
 
 from evals_app.authoring.spreadsheets.cases import HEADINGS_KEY, UNUSED
 from evals_app.authoring.spreadsheets.tables import Table, read_table
-from evals_app.packs.inputs import texts_of
-from evals_app.packs.matrix_files import Columns
-from evals_app.packs.table_files import is_workbook
-from evals_app.packs.table_writing import table_bytes
-from evals_app.packs.written import placeholders_in, placeholders_of
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.recordings.written_packs import WrittenPack
+from evals_app.packs.scenarios.inputs import texts_of
+from evals_app.packs.scenarios.matrix_files import Columns
+from evals_app.packs.scenarios.written import placeholders_in, placeholders_of
+from evals_app.packs.tables.reading import is_workbook
+from evals_app.packs.tables.writing import table_bytes
 from harnesses_app.lib.errors import NotFound, suggest
 from harnesses_app.lib.text import Json, quoted
 

@@ -8,7 +8,7 @@ from django.utils.functional import cached_property
 
 from evals_app.authoring.spreadsheets.headings import AnyHeadings
 from evals_app.packs.limits import MAX_COLUMNS, MAX_TEXT_BYTES, MIB
-from evals_app.packs.table_files import (
+from evals_app.packs.tables.reading import (
     OTHER_WORKBOOKS,
     Headings,
     counted_rows,
@@ -16,8 +16,8 @@ from evals_app.packs.table_files import (
     suffix_of,
     table_rows,
 )
-from evals_app.packs.table_writing import cell_text
-from evals_app.packs.tables import BadTable, Row
+from evals_app.packs.tables.rows import BadTable, Row
+from evals_app.packs.tables.writing import cell_text
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import in_a_list, quoted, upper_first
 
@@ -104,7 +104,7 @@ def read_upload(file_name: str, content: bytes, sheet: str = "") -> Table:
 
 
 def _read_sheet(file_name: str, content: bytes, wanted: str) -> Table:
-    from evals_app.packs.workbooks.rows import best_sheets, filled_sheets, sheet_rows
+    from evals_app.packs.tables.workbooks.rows import best_sheets, filled_sheets, sheet_rows
 
     table, find_header = Table(file_name, content), AnyHeadings().find_header
     try:

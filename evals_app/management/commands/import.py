@@ -2,7 +2,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from evals_app.packs.from_trace import PERSONAL_DATA, import_trace
+from evals_app.packs.recordings.from_trace import PERSONAL_DATA, import_trace
 from harnesses_app.lib.errors import Conflict, UserError
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import note, say

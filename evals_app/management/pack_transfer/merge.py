@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from evals_app.management.pack_transfer.folder_writes import link_on_way
 from evals_app.management.pack_transfer.sides import Sides, is_same
-from evals_app.packs.file_merge import Unmergeable, merge_file, mergeable_text
 from evals_app.packs.problems import shown
+from evals_app.packs.storage.file_merge import Unmergeable, merge_file, mergeable_text
 from harnesses_app.lib.encoding import encode_like
 from harnesses_app.lib.line_merge import Overlap, merge_lines
 

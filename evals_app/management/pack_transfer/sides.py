@@ -15,9 +15,9 @@ from evals_app.management.pack_transfer.consoles import Console
 from evals_app.management.pack_transfer.folder_writes import is_safe_path, link_on_way
 from evals_app.management.pack_transfer.history import Etags, History, digest_of_files
 from evals_app.management.pack_transfer.targets import Target
-from evals_app.packs.folder_contents import folder_contents
 from evals_app.packs.loader import MANIFEST, load_pack
 from evals_app.packs.problems import Problem, shown
+from evals_app.packs.storage.folder_contents import folder_contents
 from evals_app.packs.stored_copy import etag_of
 from evals_app.stored_packs.revision_history import FolderState, text_of
 from evals_app.stored_packs.revisions import changed_etags

@@ -9,7 +9,7 @@ from evals_app.management.pack_transfer.base_file import read_base_file
 from evals_app.packs.discovery import pack_folders, paths_in, refuse_blank_roots
 from evals_app.packs.loader import MANIFEST
 from evals_app.packs.problems import Problems, shown
-from evals_app.packs.yaml_reader import read_yaml
+from evals_app.packs.yaml_text.reader import read_yaml
 from harnesses_app.lib.environment import variable
 from harnesses_app.lib.errors import UserError, suggest
 from harnesses_app.lib.text import quoted

@@ -13,8 +13,8 @@ from evals_app.management.pack_transfer.history import History
 from evals_app.management.pack_transfer.merge import Choices, Merge
 from evals_app.management.pack_transfer.sides import Sides
 from evals_app.management.pack_transfer.targets import Target, agent_in_manifest
-from evals_app.packs.file_paths import is_clutter
 from evals_app.packs.problems import InvalidFiles, shown
+from evals_app.packs.storage.file_paths import is_clutter
 from evals_app.stored_packs.pushes import Push, PushedFile, PushedPack
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted

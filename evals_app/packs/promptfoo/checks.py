@@ -8,7 +8,6 @@ from pydantic_core import from_json, to_json
 
 from evals_app.grading.assertions import with_inner
 from evals_app.grading.findings import JUDGE_SCORE
-from evals_app.packs.assertions import assertion_errors
 from evals_app.packs.promptfoo.code_checks import CODE_TYPES, CodeChecks
 from evals_app.packs.promptfoo.judged_checks import JUDGED_TYPES, Criterion, criterion_of
 from evals_app.packs.promptfoo.limits import MAX_DEPTH
@@ -17,7 +16,8 @@ from evals_app.packs.promptfoo.source import Lost, Node
 from evals_app.packs.promptfoo.suite import listed_assertions
 from evals_app.packs.promptfoo.text_checks import CONVERTERS
 from evals_app.packs.promptfoo.written_checks import WrittenCheck
-from evals_app.packs.rubrics import is_score_name
+from evals_app.packs.scenarios.assertions import assertion_errors
+from evals_app.packs.scenarios.rubrics import is_score_name
 from harnesses_app.lib.text import Json
 
 _KEYS = {

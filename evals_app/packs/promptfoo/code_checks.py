@@ -7,13 +7,13 @@ import textwrap
 import warnings
 from pathlib import Path
 
-from evals_app.packs.attachments import Attachments
-from evals_app.packs.code_files import CodeFiles
+from evals_app.packs.frozen_code.code_files import CodeFiles
 from evals_app.packs.problems import Problems
 from evals_app.packs.promptfoo.names import UniqueNames, slug
 from evals_app.packs.promptfoo.source import FILE_PREFIX, JAVASCRIPT_SUFFIXES, Source
 from evals_app.packs.promptfoo.written_checks import WrittenCheck
-from evals_app.packs.yaml_reader import Document
+from evals_app.packs.scenarios.attachments import Attachments
+from evals_app.packs.yaml_text.reader import Document
 from harnesses_app.lib.text import Json
 
 CODE_TYPES = ("javascript", "python")

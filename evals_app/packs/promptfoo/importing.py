@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from evals_app.packs.catalog_schema import AgentEntry
-from evals_app.packs.catalogs import read_catalogs
+from evals_app.packs.catalogs.reader import read_catalogs
+from evals_app.packs.catalogs.schema import AgentEntry
 from evals_app.packs.limits import MAX_ARMS
 from evals_app.packs.loader import load_pack
 from evals_app.packs.problems import MAX_SHOWN, Problem, listing, shown

@@ -16,9 +16,9 @@ from evals_app.packs.promptfoo.settings import read_settings
 from evals_app.packs.promptfoo.source import REMOVED, Node, Source
 from evals_app.packs.promptfoo.suite import Suite
 from evals_app.packs.promptfoo.values import json_of
+from evals_app.packs.scenarios.written import placeholders_in
 from evals_app.packs.validation import NEEDS_DECISION
-from evals_app.packs.written import placeholders_in
-from evals_app.packs.yaml_writing import Layout, OneLine, written
+from evals_app.packs.yaml_text.writing import Layout, OneLine, written
 from harnesses_app.lib.names import with_printable_characters
 from harnesses_app.lib.text import Json, counted, map_strings
 

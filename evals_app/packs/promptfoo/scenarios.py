@@ -12,8 +12,8 @@ from evals_app.packs.promptfoo.cases import Case
 from evals_app.packs.promptfoo.names import UniqueNames, slug
 from evals_app.packs.promptfoo.placeholders import BRACE, CODE_VARIABLES, InputNames
 from evals_app.packs.promptfoo.values import json_of
+from evals_app.packs.scenarios.written import placeholders_in
 from evals_app.packs.validation import NEEDS_DECISION
-from evals_app.packs.written import placeholders_in
 from harnesses_app.lib.text import Json
 
 # A scenario is split at these sizes, which keep its file well within the loader's limits.

@@ -15,7 +15,7 @@ from evals_app.packs.limits import MAX_TEXT_BYTES, MAX_YAML_BYTES, MIB
 from evals_app.packs.problems import Problems, shown
 from evals_app.packs.promptfoo import limits
 from evals_app.packs.promptfoo.values import scalar_of
-from evals_app.packs.yaml_reader import parse_yaml
+from evals_app.packs.yaml_text.reader import parse_yaml
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import parse_json, quoted
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from evals_app.packs.promptfoo.csv_tests import test_of_row
 from evals_app.packs.promptfoo.limits import MAX_CASES, MAX_DEPTH
 from evals_app.packs.promptfoo.source import DATA_SUFFIXES, Lost, Node, names_code, unreadable
-from evals_app.packs.yaml_reader import Sequence
+from evals_app.packs.yaml_text.reader import Sequence
 from harnesses_app.lib.text import parse_json
 
 _ADVICE = {

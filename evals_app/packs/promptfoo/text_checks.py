@@ -10,7 +10,7 @@ from evals_app.packs.problems import Problems
 from evals_app.packs.promptfoo.graders import embedding_model_of
 from evals_app.packs.promptfoo.placeholders import escaped
 from evals_app.packs.promptfoo.written_checks import WrittenCheck
-from evals_app.packs.yaml_reader import parse_yaml
+from evals_app.packs.yaml_text.reader import parse_yaml
 from harnesses_app.lib.text import Json
 
 _DRAFT_7 = "http://json-schema.org/draft-07/schema#"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from evals_app.packs.archives import unpack_pack
+from evals_app.packs.storage.archives import unpack_pack
 from harnesses_app.lib.errors import UserError
 from tests.support.api import zipped
 from tests.support.waiting import wait_for

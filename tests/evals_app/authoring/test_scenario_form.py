@@ -8,7 +8,7 @@ from django.template.loader import render_to_string
 import evals_app
 from evals_app.authoring import form_edits
 from evals_app.authoring.scenario_form import MAX_CONTROLS, MAX_TABLE_ROWS, ScenarioForm
-from evals_app.packs.yaml_editing import UneditableYaml, read_mapping
+from evals_app.packs.yaml_text.editing import UneditableYaml, read_mapping
 from harnesses_app.lib.errors import UserError
 from tests.evals_app.packs.test_yaml_editing import check_random_edit
 from tests.support.forms import fields_of

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from evals_app.authoring.spreadsheets.new_tables import NewTable, guess_choices
 from evals_app.authoring.spreadsheets.tables import read_table, read_upload
-from evals_app.packs.matrix_files import Columns
-from evals_app.packs.table_writing import table_bytes
-from evals_app.packs.written_packs import WrittenPack
+from evals_app.packs.recordings.written_packs import WrittenPack
+from evals_app.packs.scenarios.matrix_files import Columns
+from evals_app.packs.tables.writing import table_bytes
 from harnesses_app.lib.errors import UserError
 
 

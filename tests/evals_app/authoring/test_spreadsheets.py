@@ -331,5 +331,5 @@ def test_a_replacement_knows_the_right_answer_by_the_checks_that_use_it(api, fil
 
 
 def test_the_cells_that_short_rows_lack_count_towards_the_limit(client, monkeypatch):
-    monkeypatch.setattr("evals_app.packs.tables.MAX_TABLE_CELLS", 5)
+    monkeypatch.setattr("evals_app.packs.tables.rows.MAX_TABLE_CELLS", 5)
     assert "limit of 5 cells" in text_of(upload(client, "question,answer\na\nb\nc\n"))

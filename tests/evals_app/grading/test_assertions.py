@@ -7,9 +7,9 @@ import yaml
 from evals_app.grading.arguments import is_subset
 from evals_app.grading.assertions import build_assertions
 from evals_app.grading.evidence import Evidence
-from evals_app.packs.assertions import read_assertions
 from evals_app.packs.problems import Problems
-from evals_app.packs.yaml_reader import parse_yaml
+from evals_app.packs.scenarios.assertions import read_assertions
+from evals_app.packs.yaml_text.reader import parse_yaml
 from tests.support.grading import check_all
 
 # The verdicts of agentic-orchestration, whose packs we read.

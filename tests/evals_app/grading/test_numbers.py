@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 from evals_app.grading.number_reading import NumberReader
-from evals_app.packs.assertions import assertion_errors
+from evals_app.packs.scenarios.assertions import assertion_errors
 from tests.support.grading import check_one
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evals_app.packs.from_trace import import_trace
-from evals_app.packs.trace_files import read_record
+from evals_app.packs.recordings.from_trace import import_trace
+from evals_app.packs.recordings.trace_files import read_record
 
 
 def said(text):

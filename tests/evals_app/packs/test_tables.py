@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals_app.packs.delimited_tables import delimited_rows
-from evals_app.packs.json_tables import json_rows
 from evals_app.packs.loader import load_pack
-from evals_app.packs.matrix_files import Columns
-from evals_app.packs.tables import BadTable
+from evals_app.packs.scenarios.matrix_files import Columns
+from evals_app.packs.tables.delimited_tables import delimited_rows
+from evals_app.packs.tables.json_tables import json_rows
+from evals_app.packs.tables.rows import BadTable
 
 CLEAN = 'label,order_id,note\na,007,"caf\u00e9, no"\nb,1.10,"two\nlines"\n'
 ROWS = {"a": {"order_id": "007", "note": "caf\u00e9, no"}, "b": {"order_id": "1.10", "note": "two\nlines"}}

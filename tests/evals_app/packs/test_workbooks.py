@@ -4,8 +4,8 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
-from evals_app.packs.matrix_files import Columns
-from evals_app.packs.workbooks.rows import workbook_rows
+from evals_app.packs.scenarios.matrix_files import Columns
+from evals_app.packs.tables.workbooks.rows import workbook_rows
 from tests.evals_app.packs.test_tables import CLEAN, load
 from tests.support.workbooks import by_openpyxl, by_xlsxwriter, replaced, zipped
 
@@ -205,7 +205,7 @@ def test_a_bad_workbook_is_refused_at_its_row(files, said):
     ],
 )
 def test_a_workbook_over_a_limit_is_refused(files, monkeypatch, limit, said):
-    monkeypatch.setattr(f"evals_app.packs.workbooks.{limit}", 0)
+    monkeypatch.setattr(f"evals_app.packs.tables.workbooks.{limit}", 0)
     (problem,) = load(files, PLAIN, "rows.xlsx").problems.errors
     assert said in problem.message
 

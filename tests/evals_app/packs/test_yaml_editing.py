@@ -7,7 +7,7 @@ import pytest
 
 import evals_app
 from evals_app.grading.scalars import Plain, typed
-from evals_app.packs.yaml_editing import REMOVE, UneditableYaml, read_mapping, with_values
+from evals_app.packs.yaml_text.editing import REMOVE, UneditableYaml, read_mapping, with_values
 
 SCENARIO = """\
 # Asked by the returns desk 🙂

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from evals_app.grading.scalars import typed
 from evals_app.packs.problems import Problems
-from evals_app.packs.yaml_reader import parse_yaml, read_yaml
+from evals_app.packs.yaml_text.reader import parse_yaml, read_yaml
 from harnesses_app.lib.yaml_dumping import to_yaml
 
 

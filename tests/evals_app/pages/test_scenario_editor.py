@@ -6,7 +6,7 @@ from django.test import Client
 
 from evals_app.grading.assertions import ASSERTIONS
 from evals_app.models import CaseStats, Run, StoredPack
-from evals_app.packs.yaml_editing import read_mapping
+from evals_app.packs.yaml_text.editing import read_mapping
 from evals_app.stored_packs.files import read_files
 from tests.console.accounts.test_access import member
 from tests.support.forms import fields_of, read_form

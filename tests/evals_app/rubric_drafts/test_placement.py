@@ -7,7 +7,7 @@ import pytest
 
 from evals_app.packs.loader import load_pack
 from evals_app.packs.pack import Criterion
-from evals_app.packs.presets import PRESETS
+from evals_app.packs.scenarios.presets import PRESETS
 from evals_app.rubric_drafts.placement import RubricEdit
 from evals_app.rubric_drafts.saving import is_same
 

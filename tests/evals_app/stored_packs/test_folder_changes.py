@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from evals_app.packs.file_merge import Unmergeable, merge_file
+from evals_app.packs.storage.file_merge import Unmergeable, merge_file
 from evals_app.stored_packs.edits import open_conflicts
 from tests.evals_app.stored_packs.test_edits import ASK, TEXT, scenario
 from tests.support.api import zipped

@@ -27,7 +27,7 @@ NOT_ON_PAGES = (
     "packs/promptfoo/",
     "packs/schema.py",
     "packs/starter.py",
-    "packs/trace_files.py",
+    "packs/recordings/trace_files.py",
     "preflight/case_lists.py",
     "reports/agreement.py",
     "reports/terminal.py",

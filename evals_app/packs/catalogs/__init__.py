@@ -1,0 +1,1 @@
+"""The catalogs of agents and MCP servers."""

@@ -1,0 +1,1 @@
+"""Checking the code that a pack's checks and tools name, and storing it in the pack."""

@@ -1,0 +1,1 @@
+"""Writing a scenario from a chat, a trace or a trial."""

@@ -1,0 +1,1 @@
+"""What the console needs to keep a pack's files: their paths, archives and merges."""

@@ -1,0 +1,1 @@
+"""Reading and writing tables of cases: CSV, TSV, JSON and workbooks."""

@@ -1,0 +1,1 @@
+"""Reading YAML with its line numbers, and changing values in it without touching other lines."""
