@@ -141,6 +141,7 @@ def timings():
                 "settings/webhooks",
                 "comparisons",
                 "health",
+                "models",
                 "plans",
             )
         },

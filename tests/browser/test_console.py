@@ -93,8 +93,11 @@ def test_starting_a_run_and_watching_it_finish(page, serve, processes, model):
     assert 'failures="1"' in download.value.path().read_text()
 
 
-def test_from_the_overview_to_a_failing_check_and_its_cause(page, full):
-    page.goto(full.url)
+def test_from_the_overview_to_a_failing_check_and_its_cause(page, serve, processes, model):
+    showcase.write_packs(processes)
+    server = serve()
+    run = showcase.run_history(server, model)
+    page.goto(server.url)
     expect(page.locator("tbody tr").first).to_contain_text("newly failing")
     page.get_by_role("link", name="returns[helmet]").click()
     expect(page.locator("#checks tbody tr").first).to_contain_text("forbids_regex")
@@ -108,7 +111,7 @@ def test_from_the_overview_to_a_failing_check_and_its_cause(page, full):
         box.check()
     page.get_by_role("button", name="Compare").click()
     expect(page.locator("pre").last.locator("ins").first).to_be_visible()
-    page.goto(full.url + full.pages["run"])
+    page.goto(server.url + run)
     assert page.locator("tbody tr").nth(7).bounding_box()["y"] + 30 <= 900
 
 
@@ -166,21 +169,30 @@ def test_the_first_admin_adds_a_viewer_who_can_only_look(page, serve, processes)
     ]
 
 
-def test_every_page_is_accessible_and_fits(page, full):
+def faults_of_every_page(page, console, scheme, width):
     found = []
-    for name, path in full.pages.items():
-        assert page.goto(full.url + path).ok
+    page.emulate_media(color_scheme=scheme)
+    for name, path in console.pages.items():
+        page.set_viewport_size({"width": width, "height": 900})
+        assert page.goto(console.url + path).ok
         page.evaluate(Axe().axe_script)
         found += [(name, flag) for flag in FLAG.findall(page.locator("body").text_content())]
-        for scheme, width in (("dark", 390), ("light", 1440)):
-            page.emulate_media(color_scheme=scheme)
-            page.set_viewport_size({"width": width, "height": 900})
-            found += [(name, width, *violation) for violation in page.evaluate(SERIOUS_VIOLATIONS)]
-            if page.evaluate("document.documentElement.scrollWidth") > width:
-                found.append((name, width, "is too wide"))
-    assert found == []
+        found += [(name, *violation) for violation in page.evaluate(SERIOUS_VIOLATIONS)]
+        for fitted in (1440, 390):
+            page.set_viewport_size({"width": fitted, "height": 900})
+            if page.evaluate("document.documentElement.scrollWidth") > fitted:
+                found.append((name, fitted, "is too wide"))
+    return found
 
 
+@pytest.mark.parametrize(
+    ("scheme", "width"), [("light", 1440), pytest.param("dark", 390, marks=pytest.mark.slow)]
+)
+def test_every_page_is_accessible_and_fits(page, full, scheme, width):
+    assert faults_of_every_page(page, full, scheme, width) == []
+
+
+@pytest.mark.slow
 def test_long_names_and_answers_keep_what_matters_in_view(page, serve, processes, model):
     processes.scenario(
         agent=(pack := "p" * 150),
@@ -214,6 +226,7 @@ def test_long_names_and_answers_keep_what_matters_in_view(page, serve, processes
             assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.slow
 def test_an_update_leaves_a_table_where_it_was_scrolled_to(page, serve, processes, model):
     processes.scenario()
     model.agent, server = hangs(), serve()
@@ -226,6 +239,7 @@ def test_an_update_leaves_a_table_where_it_was_scrolled_to(page, serve, processe
     assert page.evaluate("document.querySelector('.scroll').scrollLeft") == 20
 
 
+@pytest.mark.slow
 def test_tab_never_lands_under_the_save_bar(page, serve):
     page.set_viewport_size({"width": 1440, "height": 700})
     page.goto(f"{serve().url}/harnesses/_new")

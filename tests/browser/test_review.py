@@ -11,6 +11,7 @@ def test_answers_are_labelled_with_one_key_each(page, serve, processes, model):
     server.ended(run)
 
     def press(key):
+        page.wait_for_load_state()
         expect(page.get_by_role("button", name="Pass", exact=True)).to_be_enabled()
         with page.expect_navigation():
             page.keyboard.press(key)

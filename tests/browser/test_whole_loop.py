@@ -50,6 +50,8 @@ class Visitor:
         self.page.locator("[aria-current=step]").get_by_role("link", name=name, exact=True).click()
 
     def label_the_answer(self):
+        # The page's script disables the buttons for a moment once it has loaded.
+        self.page.wait_for_load_state()
         expect(self.page.get_by_role("button", name="Pass", exact=True)).to_be_enabled()
         is_rude = RUDE in self.page.locator("#reviewed-answer").text_content()
         with self.page.expect_navigation():
@@ -62,7 +64,7 @@ def spreadsheet(tmp_path):
     return tmp_path / "returns.csv"
 
 
-def test_a_lenient_judge_is_found_and_mended(page, serve, model, spreadsheet):
+def test_a_lenient_judge_is_found_and_fixed(page, serve, model, spreadsheet):
     model.agent, model.judge, model.script = agent, judge, [fails(404), "OK."]
     server, visitor = serve(TACKROOM_MODEL=""), Visitor(page)
     page.goto(server.url)

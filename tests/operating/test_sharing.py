@@ -1,11 +1,14 @@
 import threading
 
+import pytest
+
 from tests.support.api import drain
 from tests.support.model_server import Says
 from tests.support.project import finish
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 def test_commands_and_the_console_share_one_sqlite_file(serve, processes, model):
     processes.matrix(150)
     model.agent = Says("yes", delay_s=0.01, gate=threading.Event())

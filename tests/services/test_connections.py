@@ -10,6 +10,7 @@ from tests.support.model_server import Says
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "limit"), [("", 20), ("4", 4)])
 def test_turns_runs_and_requests_share_a_limited_number(serve, postgres, processes, model, setting, limit):
     processes.matrix(2)

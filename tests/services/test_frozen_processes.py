@@ -53,6 +53,7 @@ def test_a_worker_that_is_frozen_in_a_commit_holds_up_no_run_or_turn(team, proce
     assert {stats["runs"] for stats in server.get("/user-harness-stats").values()} == {2}
 
 
+@pytest.mark.slow
 def test_a_command_that_is_frozen_in_a_commit_can_be_cancelled_with_no_worker(team, processes, model):
     processes.matrix(4)
     model.agent = Says("yes", gate=threading.Event())
@@ -68,6 +69,7 @@ def test_a_command_that_is_frozen_in_a_commit_can_be_cancelled_with_no_worker(te
     assert processes.process("runs", "list", "--json", **team.variables).json[0]["status"] == "cancelled"
 
 
+@pytest.mark.slow
 def test_a_process_that_is_frozen_while_it_migrates_holds_up_no_other(team, processes):
     with team.connect() as database:
         database.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK_ID])

@@ -9,6 +9,7 @@ from tests.support.project import finish
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outage_s", [0, pytest.param(55, marks=pytest.mark.slow)])
 def test_an_outage_that_outlasts_the_leases_costs_no_extra_call(team, processes, model, outage_s):
     processes.matrix(100)

@@ -4,6 +4,7 @@ import signal
 import threading
 
 import psycopg
+import pytest
 
 from tests.support.model_server import Says, hangs
 from tests.support.waiting import wait_for
@@ -51,6 +52,7 @@ def test_a_run_survives_losing_a_worker_then_redis_then_postgres(team, processes
     assert server.turn_ends(session)[0]["type"] == "turn.completed" and survivor.poll() is None
 
 
+@pytest.mark.slow
 def test_a_waiting_run_says_so_and_workers_share_a_providers_limit(team, processes, model):
     processes.matrix(40, optional_eval={"rubric": "Polite.", "min_score": 0.5})
     # Without the gate, on a busy machine the first worker ends the run before the second has started.
@@ -84,6 +86,7 @@ def test_a_stopped_worker_hands_its_trials_back(team, processes, model):
     assert server.ended(run)["passed"] == 4
 
 
+@pytest.mark.slow
 def test_a_worker_with_another_secret_key_ends_the_run_in_errors(team, processes):
     processes.write("mcp_providers/tools.yaml", {"id": "tools", "stdio": {"command": "true"}})
     processes.scenario(mcp_providers=["tools"])

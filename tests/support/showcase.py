@@ -5,6 +5,7 @@ import random
 from tests.support.model_server import Says, calls, fails, plans
 
 HOSTILE = "<script>alert(1)</script> ![x](http://192.0.2.1/x.png) [go](javascript:alert(1))"
+RUNS = 6
 TOPICS = [
     "boots",
     "helmet",
@@ -68,8 +69,8 @@ def scripted_agent(run_number, total):
     return reply
 
 
-def fill(server, model, runs=6):
-    """The addresses of its pages, by name."""
+def run_history(server, model, runs=RUNS):
+    """Runs of one pack, with a change to its harness half-way that breaks a case. Returns the last run's path."""
     house = {"name": "shop", "parent_harness_id": "base", "description": "The shop's voice."}
     server.create("/harnesses", system_prompt="You work for a shop.\n\nBe brief.", **house)
     server.create(
@@ -82,6 +83,12 @@ def fill(server, model, runs=6):
             server.patch("/harnesses/shop", system_prompt=prompt, capabilities=["house-style", "compaction"])
         model.agent = scripted_agent(number, runs)
         server.ended(run := server.run(pack="support", harness="shop", concurrency=16))
+    return run
+
+
+def fill(server, model, runs=RUNS):
+    """The addresses of its pages, by name."""
+    run = run_history(server, model, runs)
     model.agent = lambda request: scripted_agent(runs * ("reference number" in request.system), runs)(request)
     sides = {"baseline": "harness=shop@1", "candidate": "harness=shop@2", "scenarios": ["returns"]}
     compared = server.ended("/comparisons/" + server.create("/comparisons", pack="support", **sides)["id"])

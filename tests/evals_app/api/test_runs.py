@@ -130,6 +130,7 @@ def test_a_server_killed_mid_run_finishes_it_after_a_restart(serve, processes, m
     assert {stats["runs"] for stats in server.get("/user-harness-stats").values()} == {1}
 
 
+@pytest.mark.slow
 def test_long_runs_on_every_thread_starve_neither_a_short_run_nor_a_chat(serve, processes, model):
     processes.matrix(1000)
     model.agent = Says("yes", delay_s=0.5)

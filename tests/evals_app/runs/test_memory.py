@@ -19,6 +19,7 @@ def export(project):
     assert sum(len(record["answer"]) for record in trial_records(Run.objects.get())) == TRIALS * ANSWER_BYTES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read", [regrade, export])
 @pytest.mark.lengthy
 def test_the_peak_is_less_than_the_answers_take(project, model, read):

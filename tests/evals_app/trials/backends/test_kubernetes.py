@@ -121,6 +121,7 @@ def test_a_key_may_be_known_only_to_the_cluster(project, model, cluster):
     assert project.run().endings == [("skip", "no_credentials")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "said"),
     [

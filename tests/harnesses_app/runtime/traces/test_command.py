@@ -74,6 +74,7 @@ def run(processes, model, framework, count, *flags):
     return outcome
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", ["pydantic-ai", "langgraph"])
 def test_no_span_of_200_trials_at_concurrency_32_goes_to_the_wrong_one(processes, model, framework):
     outcome = run(processes, model, framework, 200, "--concurrency", "32")
