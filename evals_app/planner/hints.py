@@ -144,6 +144,7 @@ def _own_model(registry: Registry, roster: Roster, latest: PackRun) -> str:
 
 
 def _cases(pack: StoredPack, latest: PackRun) -> set[str]:
-    is_edited_since = pack.current and pack.current.created_at > latest.created_at
-    version = pack.current if pack.current and is_edited_since else latest.version
-    return case_names(version)
+    current = pack.current
+    if current and (current.pk == latest.version_id or current.created_at > latest.created_at):
+        return case_names(current)
+    return case_names(latest.version)
