@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from django.db.models import Q
 
-from evals_app.models import Run, Trial
+from evals_app.models import PackVersion, Run, Trial
 from evals_app.packs.pack import Scenario
+from evals_app.runs.case_index import case_index
 from evals_app.runs.frozen import shared_frozen_pack
 from evals_app.trials.frozen_pack import FrozenPack
 from harnesses_app.lib.errors import UserError, suggest
@@ -26,6 +27,11 @@ def frozen_pack_of(trial: Trial) -> FrozenPack:
 def criteria_of(scenario: Scenario) -> list[str]:
     rubric = scenario.rubric
     return [call.name for call in rubric.calls] if rubric and rubric.criteria else []
+
+
+def criteria_of_trial(trial: Trial) -> list[str]:
+    version = PackVersion.objects.defer("content").get(pack_runs=trial.pack_run_id)
+    return criteria_of(case_index(version).cases[trial.position].scenario)
 
 
 def criteria_of_run(run: Run) -> list[str]:

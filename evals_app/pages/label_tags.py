@@ -2,7 +2,7 @@
 
 from django import template
 
-from evals_app.labels.criteria import criteria_of, frozen_pack_of
+from evals_app.labels.criteria import criteria_of_trial
 from evals_app.labels.giving import MAX_NOTE, may_undo
 from evals_app.labels.lookup import label_history
 from evals_app.models import Trial
@@ -26,7 +26,7 @@ def label_controls(context: template.Context, trial: Trial) -> Json:
         "current": [row for row in rows if row["state"] == "in_force"],
         "earlier": [row for row in rows if row["state"] != "in_force"],
         "can_label": can_label,
-        "criteria": criteria_of(frozen_pack_of(trial).case(trial.case).scenario) if can_label else [],
+        "criteria": criteria_of_trial(trial) if can_label else [],
         "max_note": MAX_NOTE,
         "refusal": context.get("label_refusal"),
         "typed": context.get("label_typed", {}),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from django.db.models import Count, QuerySet
+from django.db.models import Aggregate, Count, QuerySet, TextField
 
 from evals_app.grading.outcomes import PENDING, WORST_FIRST
 from evals_app.models import Trial
@@ -41,7 +41,23 @@ def reading_order(search: TrialSearch, wanted: TrialCriteria, including: Trial |
 
 
 def _sort_columns(trials: QuerySet[Trial]) -> list[tuple[int, int, str, int]]:
-    return list(trials.values_list("pack_run", "position", "outcome", "pk"))
+    """Read as one text. SQLite's driver gives up the GIL for each row, which takes seconds on a busy server."""
+    text = trials.aggregate(all=_Joined("pack_run", "position", "outcome", "pk"))["all"]
+    values = text.split(",") if text else []
+    pack_runs, positions, ids = (map(int, values[column::4]) for column in (0, 1, 3))
+    return list(zip(pack_runs, positions, values[2::4], ids, strict=True))
+
+
+class _Joined(Aggregate):
+    """These columns of every row, as one text with commas between the values."""
+
+    function = "STRING_AGG"
+    template = "%(function)s(%(expressions)s, ',')"
+    arg_joiner = " || ',' || "
+    output_field = TextField()
+
+    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
+        return self.as_sql(compiler, connection, function="GROUP_CONCAT")
 
 
 def _in_order(rows: list[tuple[int, int, str, int]]) -> list[int]:
