@@ -14,6 +14,11 @@ function markEdited() {
 }
 on("input", "#case-fields", (fields, { target }) => target.closest(".adder") || markEdited());
 on("input", "#source", () => numberLines());
+// On a slow connection, typing can begin before this script and htmx are ready.
+addEventListener("load", () => {
+  const texts = [...byId("case-fields").querySelectorAll("textarea")];
+  if (texts.some((text) => text.value !== text.defaultValue)) askForProblems();
+});
 on("htmx:beforeRequest", "#try", () => {
   hasEditedSinceTry = false;
   byId("tried-earlier").hidden = true;

@@ -1,10 +1,12 @@
 """From a run with errors to the cause of a regression, with no dead end on the way."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.model_server import fails
 
 
+@pytest.mark.slow
 def test_an_incomplete_comparison_is_finished_and_explained(page, serve, processes, model):
     processes.matrix(3)
     server = serve()

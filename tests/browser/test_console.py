@@ -135,6 +135,7 @@ def test_chatting(page, serve, model):
     expect(page.locator("#conversation")).to_contain_text("This turn was stopped.")
 
 
+@pytest.mark.slow
 def test_the_first_admin_adds_a_viewer_who_can_only_look(page, serve, processes):
     processes.scenario()
     server = serve(TACKROOM_AUTH="on")
@@ -250,6 +251,7 @@ def test_tab_never_lands_under_the_save_bar(page, serve):
         assert focused["y"] + focused["height"] <= page.locator(".savebar").bounding_box()["y"]
 
 
+@pytest.mark.slow
 def test_a_draft_is_tested_before_saving_and_its_regression_explained(page, serve, processes, model):
     processes.matrix(2)
     model.agent = lambda request: "no" if "rhyme" in request.system and "Task 1" in request.last else "yes"

@@ -1,8 +1,10 @@
 """Nothing is archived or deleted without showing what would break, and health follows its agent."""
 
+import pytest
 from playwright.sync_api import expect
 
 
+@pytest.mark.slow
 def test_dependants_are_shown_first_and_health_is_checked_from_the_page(page, serve, processes, model):
     processes.agent(harness_name="generic")
     processes.scenario()

@@ -1,8 +1,10 @@
 """The editors keep what was typed through changes in another tab, and say only what is true of a draft."""
 
+import pytest
 from playwright.sync_api import expect
 
 
+@pytest.mark.slow
 def test_an_editor_outlives_changes_in_another_tab(page, serve, processes, model):
     processes.matrix(1)
     model.agent = "yes"

@@ -31,6 +31,7 @@ def stalling_model():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_nothing_is_lost_or_done_twice(page, serve, processes, stalling_model, tmp_path):
     processes.scenario()
     server = serve(TACKROOM_AUTH="on", OPENAI_BASE_URL=stalling_model)

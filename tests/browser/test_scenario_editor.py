@@ -18,6 +18,8 @@ def test_a_case_is_written_tried_and_saved_with_only_a_browser(page, serve, mode
     page.get_by_role("textbox", name="Name of the agent").fill("shop")
     page.get_by_label("Instructions").fill("Answer our customers.")
     press("Create the pack")
+    expect(task).to_be_visible()
+    page.wait_for_load_state()
 
     # A problem shows beside its field as it is typed, and goes when it is fixed.
     task.fill("Can I return a helmet?")

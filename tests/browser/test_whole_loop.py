@@ -40,6 +40,8 @@ class Visitor:
     def sees(self, text):
         """With SCREENSHOTS set to a folder, each screen is kept there."""
         expect(self.page.locator("main")).to_contain_text(text)
+        # Keys and uploads need the page's scripts.
+        self.page.wait_for_load_state()
         if folder := os.environ.get("SCREENSHOTS"):
             self.screens += 1
             self.page.screenshot(path=f"{folder}/{self.screens:02}.png", caret="initial")

@@ -8,6 +8,8 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
+
 from tests.support.model_server import Says
 from tests.support.project import ROOT
 from tests.support.waiting import wait_for
@@ -58,6 +60,7 @@ def test_a_backup_of_a_busy_sqlite_is_consistent_and_its_run_goes_on(processes, 
     assert model.requests[-1].headers["Authorization"] == "Bearer stored-key"
 
 
+@pytest.mark.slow
 def test_postgresql_is_dumped_restored_and_given_a_new_key(processes, model, postgres, tmp_path):
     url, fresh, dump = postgres.new_database(), postgres.new_database(), tmp_path / "dump"
     before = {"TACKROOM_DATABASE_URL": url, "TACKROOM_SECRET_KEY": "old"}

@@ -33,6 +33,7 @@ def submit_form(server, path, **fields):
     browser.open(server.url + path, urllib.parse.urlencode(fields).encode()).close()
 
 
+@pytest.mark.slow
 def test_the_logs_say_who_did_what_and_hold_no_secret(team, processes, model):
     processes.scenario()
     team.variables["TACKROOM_DATABASE_URL"] = team.variables["TACKROOM_DATABASE_URL"].replace(

@@ -1,10 +1,12 @@
 """A row that another process has locked holds up none of a worker's chores."""
 
 import psycopg
+import pytest
 
 from tests.support.waiting import wait_for
 
 
+@pytest.mark.slow
 def test_other_runs_studies_schedules_and_turns_go_on(team, processes, model):
     processes.matrix(2)
     server = team.serve()

@@ -1,9 +1,12 @@
 """A comparison with a tolerance on real workers, which count its evidence under PostgreSQL's row locks."""
 
+import pytest
+
 from tests.support.model_server import Says
 from tests.support.project import finish
 
 
+@pytest.mark.slow
 def test_two_workers_share_a_comparison_and_it_is_resumed_over_the_server(team, processes, model):
     processes.matrix(100)
     model.agent = Says("yes", delay_s=0.15)

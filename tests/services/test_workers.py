@@ -68,6 +68,7 @@ def test_a_waiting_run_says_so_and_workers_share_a_providers_limit(team, process
     assert len({request.headers["Authorization"] for request in model.requests}) == 2
 
 
+@pytest.mark.slow
 def test_a_stopped_worker_hands_its_trials_back(team, processes, model):
     processes.matrix(4)
     model.agent = hangs()
