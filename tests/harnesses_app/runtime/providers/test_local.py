@@ -11,7 +11,7 @@ def test_a_real_model_answers_and_judges(processes):
         optional_eval=rubric,
         allow_truncated=True,
     )
-    model = local_model("135M")
+    model = local_model("smallest")
     outcome = processes.process(
         "run",
         "--json",
@@ -44,7 +44,7 @@ def test_an_unknown_parameter_is_refused_before_loading(project):
 
 @pytest.mark.slow
 def test_the_support_example_runs_on_its_own_model(processes):
-    local_model("360M")
+    local_model("examples")
     outcome = processes.process("run", "--json", "--example", "support", "--param", "temperature=0")
     assert outcome.json["count"] == 6 and outcome.json["errors"] == 0 and outcome.json["passed"] >= 3
 
@@ -58,5 +58,7 @@ def test_a_timeout_stops_the_generation_and_frees_the_model(processes):
         allow_truncated=True,
         assertions=[{"type": "min_chars", "value": 1}],
     )
-    outcome = processes.process("run", "--json", "--model", local_model("360M"), "--param", "temperature=0")
+    outcome = processes.process(
+        "run", "--json", "--model", local_model("examples"), "--param", "temperature=0"
+    )
     assert outcome.endings == [("error", "timeout"), ("pass", None)]
