@@ -36,16 +36,17 @@ def reading_order(search: TrialSearch, wanted: TrialCriteria, including: Trial |
     order = _remembered("order", search, wanted, lambda: _in_order(_sort_columns(search.matching(wanted))))
     if including is None or including.pk in order:
         return order
-    own_row = (including.pack_run_id, including.position, including.outcome, including.pk)
-    return _in_order([*_sort_columns(search.matching(wanted).exclude(pk=including.pk)), own_row])
+    others = _sort_columns(search.matching(wanted).exclude(pk=including.pk))
+    return _in_order(others + _sort_columns(Trial.objects.filter(pk=including.pk)))
 
 
-def _sort_columns(trials: QuerySet[Trial]) -> list[tuple[int, int, str, int]]:
-    """Read as one text. SQLite's driver gives up the GIL for each row, which takes seconds on a busy server."""
+def _sort_columns(trials: QuerySet[Trial]) -> list[str]:
+    """The pack run, position, outcome and id of each trial, one after another.
+
+    They are read as one text. SQLite's driver gives up the GIL for each row, which takes seconds on a busy server.
+    """
     text = trials.aggregate(all=_Joined("pack_run", "position", "outcome", "pk"))["all"]
-    values = text.split(",") if text else []
-    pack_runs, positions, ids = (map(int, values[column::4]) for column in (0, 1, 3))
-    return list(zip(pack_runs, positions, values[2::4], ids, strict=True))
+    return text.split(",") if text else []
 
 
 class _Joined(Aggregate):
@@ -60,15 +61,18 @@ class _Joined(Aggregate):
         return self.as_sql(compiler, connection, function="GROUP_CONCAT")
 
 
-def _in_order(rows: list[tuple[int, int, str, int]]) -> list[int]:
-    ranked = sorted((pack_run, position, _RANKS[outcome], pk) for pack_run, position, outcome, pk in rows)
-    ids_by_worst_rank: list[list[int]] = [[] for _ in _RANKS]
-    case, worst_rank = None, 0
-    for pack_run, position, rank, pk in ranked:
-        if case != (pack_run, position):
-            case, worst_rank = (pack_run, position), rank
-        ids_by_worst_rank[worst_rank].append(pk)
-    return [pk for ids in ids_by_worst_rank for pk in ids]
+def _in_order(values: list[str]) -> list[int]:
+    """It sorts by one column at a time, because a tuple for each trial would keep the garbage collector busy."""
+    pack_runs, positions, outcomes, pks = (values[column::4] for column in range(4))
+    cases = [int(pack_run) << 32 | int(place) for pack_run, place in zip(pack_runs, positions, strict=True)]
+    ranks, ids = [_RANKS[outcome] for outcome in outcomes], list(map(int, pks))
+    rows = sorted(range(len(ids)), key=ids.__getitem__)
+    rows.sort(key=ranks.__getitem__)
+    # A case's worst trial is written last, so its rank stays.
+    worst_ranks = {cases[row]: ranks[row] for row in reversed(rows)}
+    rows.sort(key=cases.__getitem__)
+    rows.sort(key=lambda row: worst_ranks[cases[row]])
+    return [ids[row] for row in rows]
 
 
 def count_choices(search: TrialSearch, wanted: TrialCriteria) -> Counts:
