@@ -17,6 +17,7 @@ from harnesses_app.runtime.tools import Tool
 from harnesses_app.runtime.usage import Usage
 
 MAX_UNKNOWN_TOOL_STEPS = 10
+MAX_CALLS_IN_REPLY = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +111,12 @@ class Turn:
                 raise
             reply = await context.model.complete(smaller, context.log)
         calls = reply.message.tool_calls
+        if len(calls) > MAX_CALLS_IN_REPLY:
+            raise ProviderError(
+                "bad_reply",
+                f"{context.model.choice.label} made {len(calls):,} tool calls in one reply, so none was run. "
+                f"The limit is {MAX_CALLS_IN_REPLY:,}. Check that the model is not repeating itself.",
+            )
         for capability in self.setup.capabilities:
             capability.on_tool_calls(calls, context)
         if reply.dropped_reasoning:

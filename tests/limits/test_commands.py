@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.limits.caps import MIB, Limit, capped
-from tests.support.model_server import Raw
+from tests.support.model_server import Raw, Says
 from tests.support.project import SAYS_YES
 from tests.support.workbooks import by_xlsxwriter, parts_of, replaced, zipped
 
@@ -137,6 +137,10 @@ def trace_of(count):
     return json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
 
 
+def many_calls(count):
+    return Says(None, [(f"call_{number}", "look_up", {}) for number in range(count)])
+
+
 def pattern(text):
     return fields(assertions=[{"type": "regex", "pattern": text}])
 
@@ -253,6 +257,7 @@ FLAGS = {
     "retries": Limit("`--retries` 20", "20", ["run", "--retries", 21]),
     "timeout": Limit("`--timeout` one day", "86,400", ["run", "--timeout", 86_401]),
     "report": Limit("report | 256 MiB", "256 MiB", ["runs", "import", "report.json"]),
+    "list of cases": Limit("`--cases-from` | 8 MiB", "8 MiB", ["run", "--cases-from", "report.json"]),
     "trace": Limit("trace | 64 MiB", "64 MiB", ["import", "trace", "report.json"]),
     "labels": Limit("labels | 256 MiB", "256 MiB", ["labels", "import", "last", "report.json"]),
     "push's note": Limit("note | 2,000 characters", "2,000", ["packs", "push", "-m", "x" * 2001]),
@@ -303,6 +308,9 @@ TRIALS = {
     "reply": Limit("reply | 32 MiB", "32 MiB", (SAYS_YES, lambda request: Raw(b" " * 900 * MIB), None)),
     "reply's depth": Limit(
         "100 levels of JSON", "JSON", (SAYS_YES, lambda request: Raw(b"[" * 30 * MIB), None)
+    ),
+    "reply's tool calls": Limit(
+        "reply | 1,000 tool calls", "limit is 1,000", (SAYS_YES, lambda request: many_calls(100_000), None)
     ),
     "values in prose": Limit(
         "100 | too_many_json_values",

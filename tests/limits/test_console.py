@@ -9,7 +9,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 
 from tests.limits.caps import MIB, Limit, cap, exceed_each
-from tests.limits.test_commands import trace_of
+from tests.limits.test_commands import many_calls, trace_of
 from tests.limits.test_server import post, refusal_of
 
 pytestmark = pytest.mark.slow
@@ -93,6 +93,20 @@ def long_chat(server, model):
         cap(server.process)
         server.send(session)
         server.turn_ends(session, count)
+    return save_as_case(server, model, session)
+
+
+def chat_with_many_tool_results(server, model):
+    session = server.session()
+    for count in range(1, 11):
+        cap(server.process)
+        model.script = [many_calls(500)]
+        server.send(session)
+        server.turn_ends(session, count)
+    return save_as_case(server, model, session)
+
+
+def save_as_case(server, model, session):
     return form(
         f"/new-case?session={session.rpartition('/')[2]}", lambda: {"action": "save", "pack": "clerk"}
     )(server, model)
@@ -196,6 +210,7 @@ LIMITS = {
         "2,000 settings", "2,000 settings", scenario_form({"assertions": [{"type": "number"}] * 90_000})
     ),
     "chat": Limit("chat | 101 user messages", "at most 101 messages", long_chat),
+    "chat's tool results": Limit("chat | 5,000 messages", "5,000 messages", chat_with_many_tool_results),
     "downloaded cell": Limit("32,767 characters", "32,767", long_cell),
     "pack's size": Limit("pack | 64 MiB", "64 MiB", large_pack),
 }

@@ -120,3 +120,23 @@ def test_an_mcp_servers_event_of_over_64_mib_is_an_error(processes):
         processes.write("mcp_providers/mine.yaml", {"id": "mine", "streamable_http": {"url": server.url}})
         processes.scenario(mcp_providers=["mine"])
         assert capped(processes, "run", "--json").endings == [("error", "mcp_unavailable")]
+
+
+def test_a_run_has_eight_checks_at_once(processes, tmp_path):
+    (running := tmp_path / "running").mkdir()
+    code = f"""
+        import os, pathlib, time
+        running = pathlib.Path({str(running)!r})
+        def check(answer):
+            (mine := running / str(os.getpid())).touch()
+            while len(os.listdir(running)) < 8 and not (running.parent / "counts").exists():
+                time.sleep(0.05)
+            time.sleep(2)
+            print(len(os.listdir(running)), file=open(running.parent / "counts", "a"), flush=True)
+            mine.unlink()
+            return True
+    """
+    processes.write("harnesses/clerk/mine.py", code)
+    processes.scenario(assertions=[{"type": "python", "entrypoint": "mine:check"}])
+    assert capped(processes, "run", "--repeat", 16, "--concurrency", 16).code == 0
+    assert max(map(int, (tmp_path / "counts").read_text().split())) == 8
