@@ -21,6 +21,7 @@ from evals_app.studies.sequential.evidence import Budget, has_tolerance
 from evals_app.studies.sequential.progress import evidence_progress
 from evals_app.studies.unfinished import can_resume
 from evals_app.trials.results import Result
+from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.ids import new_id
 from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import Json
@@ -149,3 +150,12 @@ def _show(display: EvidenceDisplay, state: Json) -> None:
         display.evidence(state["evidence"])
     else:
         display.progress(state["trials_done"], state["trial_count"])
+
+
+def refuse_with_resume(flags: Sequence[argparse.Action], options: argparse.Namespace, study: str) -> None:
+    """These flags were fixed when the study started, so a new value would be ignored."""
+    for flag in flags:
+        if getattr(options, flag.dest) != flag.default:
+            raise UserError(
+                f"--resume goes on with {study} as it was started, so it takes no {flag.option_strings[0]}."
+            )

@@ -13,7 +13,14 @@ from evals_app.management.gate_flags import add_gate_flags, given_rules
 from evals_app.management.history import send_run
 from evals_app.management.local import LocalPacks
 from evals_app.management.remote import other_agent_entries, request_from_files
-from evals_app.management.studies import Ending, follow_study, say_budget, study_on_server, work_study
+from evals_app.management.studies import (
+    Ending,
+    follow_study,
+    refuse_with_resume,
+    say_budget,
+    study_on_server,
+    work_study,
+)
 from evals_app.models import Run, Study
 from evals_app.packs.problems import shown
 from evals_app.preflight.plan import with_environment
@@ -80,11 +87,7 @@ class Command(ProductCommand):
 
     def run(self, options: argparse.Namespace) -> int:
         if options.resume is not None:
-            for flag in self._flags_of_start:
-                if getattr(options, flag.dest) != flag.default:
-                    raise UserError(
-                        f"--resume goes on with a comparison as it was started, so it takes no {flag.option_strings[0]}."
-                    )
+            refuse_with_resume(self._flags_of_start, options, "a comparison")
             return resume_comparison(options.resume, options)
         if options.baseline is None:
             raise UserError(f"--baseline is required. A side is {_SIDE}.")

@@ -9,7 +9,7 @@ from evals_app.management.api_client import Server
 from evals_app.management.foreground import print_estimate
 from evals_app.management.local import LocalPacks
 from evals_app.management.remote import other_agent_entries, request_from_files
-from evals_app.management.studies import Ending, follow_study, study_on_server, work_study
+from evals_app.management.studies import Ending, follow_study, refuse_with_resume, study_on_server, work_study
 from evals_app.models import Run, Study
 from evals_app.packs.limits import MAX_ARMS
 from evals_app.packs.problems import shown
@@ -24,7 +24,6 @@ from evals_app.studies.resume import resume_study
 from evals_app.trials.snapshot import RunOptions
 from harnesses_app.core.actor import Actor
 from harnesses_app.core.data_folder import prepare_database
-from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.repeated_flags import add_flag_warnings
 from harnesses_app.lib.text import counted
 from harnesses_app.lib.validation import parse
@@ -92,11 +91,7 @@ class Command(ProductCommand):
 
     def run(self, options: argparse.Namespace) -> int:
         if options.resume is not None:
-            for flag in self._flags_of_start:
-                if getattr(options, flag.dest) != flag.default:
-                    raise UserError(
-                        f"--resume goes on with an experiment as it was started, so it takes no {flag.option_strings[0]}."
-                    )
+            refuse_with_resume(self._flags_of_start, options, "an experiment")
             return _resume(options)
         run_options = with_environment(
             RunOptions(**{"repeat": DEFAULT_REPEAT} | flags.given_options(options))
