@@ -92,6 +92,8 @@ def test_an_editor_outlives_changes_in_another_tab(page, serve, processes, model
     press("Save")
     expect(alert.locator(".clash")).to_contain_text("Theirs")
     expect(text).to_have_value("Mine\nb\nc")
+    # The merged text becomes the draft only once the page's scripts have run.
+    page.wait_for_load_state()
     server.expect(204, "DELETE", "/capabilities/tone")
     page.goto(page.url)
     expect(text).to_have_value("Mine\nb\nc")
