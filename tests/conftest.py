@@ -161,7 +161,7 @@ def files(tmp_path, monkeypatch, capsys, db):
     monkeypatch.chdir(folder)
     # A command closes its connection when it ends, which would end the test's transaction.
     monkeypatch.setattr("django.core.management.base.connections", SimpleNamespace(close_all=lambda: None))
-    # `serve` and `worker` point the log at this test's stderr, which is closed when the test ends.
+    # A command sets Django up again, which points the log at a stderr that is closed when this test ends.
     monkeypatch.setattr(logging.root, "handlers", list(logging.root.handlers))
     return Project(folder, capsys)
 

@@ -143,7 +143,8 @@ def saved_outputs(count, size):
 
 def stored_values(server, model):
     sets = [(f"c{n}", "kv_store", {"operation": "set", "key": str(n), "value": "a"}) for n in range(1001)]
-    model.script = [Says(None, sets), "done"]
+    # In two replies, since one may hold only 1,000 calls.
+    model.script = [Says(None, sets[:1000]), Says(None, sets[1000:]), "done"]
     server.send(session := server.session(harness_name="generic"))
     # Storing the first thousand is allowed to take its time.
     wait_for(lambda: cap(server.process) and server.events(session, *TURN_ENDS), 240, every_s=1)
