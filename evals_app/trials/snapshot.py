@@ -10,7 +10,7 @@ from evals_app.grading.assertions import embedding_model_names, without_score_na
 from evals_app.packs.pack import Case, Rubric, Scenario, digest_of
 from evals_app.packs.scenarios.code_checks import stored_code_checks, values_in_digest
 from harnesses_app.lib.frozen import Frozen
-from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.lib.text import Json, is_deeper_than, parse_json, quoted
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice, check_parameters
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
@@ -19,6 +19,7 @@ DEFAULT_TIMEOUT_S = 300.0
 # 2: inputs fill rubrics, and the judge sees tool calls.
 GRADING_VERSION = 2
 MAX_TRIALS = 200_000
+MAX_PARAMETER_DEPTH = 100
 MAX_REPEAT = 10_000
 MAX_CONCURRENCY = 512
 MAX_RETRIES = 20
@@ -194,6 +195,9 @@ def read_parameter(text: str) -> tuple[str, Any]:
     if not (name.strip() and equals):
         raise ValueError(f"write KEY=VALUE, such as temperature=0, not {text!r}")
     check_parameters({name.strip(): written})
+    value = written
     with suppress(ValueError):
-        return name.strip(), parse_json("0" + written if written.startswith(".") else written)
-    return name.strip(), written
+        value = parse_json("0" + written if written.startswith(".") else written)
+    if is_deeper_than(value, MAX_PARAMETER_DEPTH):
+        raise ValueError(f"the value of {quoted(name.strip())} has more than {MAX_PARAMETER_DEPTH} levels")
+    return name.strip(), value

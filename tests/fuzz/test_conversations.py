@@ -4,12 +4,15 @@ import json
 from dataclasses import replace
 
 import pytest
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import ReadableSpan
 from pydantic_core import to_json
 
 from evals_app.packs.recordings.from_trace import scenario_from_record
 from evals_app.packs.recordings.trace_files import read_record
 from harnesses_app.lib.errors import UserError
 from harnesses_app.runtime.events import message_json
+from harnesses_app.runtime.traces.capture import plain_span
 from harnesses_app.runtime.traces.spans import Span
 from harnesses_app.runtime.traces.work import IncompleteTrace, read_work
 from tests.fuzz.mutations import as_json, as_typed, mutated, mutated_text
@@ -165,10 +168,15 @@ def test_pasted_messages(fuzz, pack):
     fuzz(attempt)
 
 
+def captured(attributes):
+    return plain_span(ReadableSpan("step", attributes=attributes, resource=Resource.get_empty())).attributes
+
+
 def test_spans_of_a_running_agent(fuzz):
     def attempt(chance):
         try:
-            work = read_work(spans_of(chance, mutated(chance, chance.choice(TRACES), WORDS)))
+            spans = spans_of(chance, mutated(chance, chance.choice(TRACES), WORDS))
+            work = read_work([replace(span, attributes=captured(span.attributes)) for span in spans])
         except IncompleteTrace:
             return False
         if work:

@@ -254,6 +254,9 @@ FLAGS = {
     "trials": Limit("200,000 trials", "200,000", ["run", "--repeat", 10_000]),
     "repeat": Limit("`--repeat` 10,000", "10,000", ["run", "--repeat", 10_001]),
     "concurrency": Limit("`--concurrency` 512", "512", ["run", "--concurrency", 513]),
+    "parameter": Limit(
+        "`--param` | 100 levels", "100 levels", ["run", "--param", f"a={'[' * 300}{']' * 300}"]
+    ),
     "retries": Limit("`--retries` 20", "20", ["run", "--retries", 21]),
     "timeout": Limit("`--timeout` one day", "86,400", ["run", "--timeout", 86_401]),
     "report": Limit("report | 256 MiB", "256 MiB", ["runs", "import", "report.json"]),

@@ -15,9 +15,10 @@ from evals_app.management.pack_transfer.sides import Sides
 from evals_app.management.pack_transfer.targets import Target, agent_in_manifest
 from evals_app.packs.problems import InvalidFiles, shown
 from evals_app.packs.storage.file_paths import is_clutter
-from evals_app.stored_packs.pushes import Push, PushedFile, PushedPack
+from evals_app.stored_packs.pushes import Push, PushedPack
 from harnesses_app.lib.errors import UserError
 from harnesses_app.lib.text import quoted
+from harnesses_app.lib.validation import parse
 from harnesses_app.management.terminal import note
 
 CONFLICTS = 1
@@ -64,7 +65,8 @@ def push_packs(
     if report.conflicts(merges):
         return CONFLICTS
     packs = [_as_pushed(merge) for merge in merges if merge.changes]
-    saved = console.push(Push(packs=packs, note=message, dry_run=dry_run)).packs if packs else []
+    push = {"packs": packs, "note": message, "dry_run": dry_run}
+    saved = console.push(parse(Push, push)).packs if packs else []
     for merge in merges:
         sides = merge.sides
         result = next((pack for pack in saved if pack.id == sides.agent_id), None)
@@ -95,10 +97,14 @@ def _as_pushed(merge: Merge) -> PushedPack:
     sides, files = merge.sides, []
     for path, content in merge.changes.items():
         encoded = None if content is None else base64.b64encode(content).decode()
-        files.append(PushedFile(path=path, content=encoded, encoding="base64", is_deleted=content is None))
+        files.append({"path": path, "content": encoded, "encoding": "base64", "is_deleted": content is None})
     # Unless the manifest names the agent, the folder's name does.
     name = sides.folder.resolve().name if agent_in_manifest(sides.folder) else sides.agent_id
-    return PushedPack(id=sides.agent_id, based_on=sides.history.latest, name=name, files=files)
+    fields = {"id": sides.agent_id, "based_on": sides.history.latest, "name": name, "files": files}
+    try:
+        return parse(PushedPack, fields)
+    except UserError as error:
+        raise UserError(f"The pack in {shown(sides.folder)} cannot be pushed. {error}") from None
 
 
 def _base_file_change(sides: Sides, base: BaseFile) -> dict[str, bytes | None]:

@@ -202,4 +202,5 @@ class Splicer:
         return offset - self._text.rfind("\n", 0, offset) - 1
 
     def _line_end(self, offset: int) -> int:
-        return self._text.index("\n", offset)
+        # The parser puts the missing value of a last "? key" after the final line break.
+        return self._text.index("\n", min(offset, len(self._text) - 1))

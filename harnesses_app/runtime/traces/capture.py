@@ -14,7 +14,7 @@ from opentelemetry.sdk import trace as sdk
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision, Sampler, StaticSampler
 
-from harnesses_app.lib.text import Json
+from harnesses_app.lib.text import Json, well_formed
 from harnesses_app.runtime.traces.spans import Span
 
 
@@ -85,11 +85,11 @@ def _provider(sampler: Sampler, ids: RandomIdGenerator) -> sdk.TracerProvider:
 def plain_span(span: sdk.ReadableSpan) -> Span:
     error = None
     if span.status.status_code is trace.StatusCode.ERROR:
-        error = span.status.description or ""
+        error = well_formed(span.status.description or "")
     return Span(
         id=str(span.context.span_id if span.context else id(span)),
         parent_id=str(span.parent.span_id) if span.parent else None,
-        name=span.name,
+        name=well_formed(span.name),
         scope=span.instrumentation_scope.name if span.instrumentation_scope else "",
         start_ns=span.start_time or 0,
         end_ns=span.end_time or 0,
@@ -103,10 +103,12 @@ def plain_span(span: sdk.ReadableSpan) -> Span:
 
 
 def _plain_mapping(fields: Mapping[str, Any] | None) -> Json:
-    return {key: _plain(value) for key, value in (fields or {}).items()}
+    return {well_formed(key): _plain(value) for key, value in (fields or {}).items()}
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return well_formed(value)
     if isinstance(value, Mapping):
         return _plain_mapping(value)
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

@@ -184,6 +184,12 @@ def test_a_deletion_travels_unless_the_other_side_changed_the_file(desk):
     assert NOTES not in read_files(desk.stored())
 
 
+def test_an_id_that_is_too_long_is_refused_with_its_folder(desk):
+    desk.write("harness.yaml", f"agent_provider_id: {'a' * 300}\n")
+    said = desk.packs("push", code=2)
+    assert "cannot be pushed" in said and "255 characters" in said
+
+
 def test_without_the_dotfile_no_edit_is_lost(desk):
     (desk.folder / BASE_FILE).write_text("<<<<<<< HEAD")
     desk.edit(NOTES, LINES.replace("one", "ONE"))

@@ -71,6 +71,7 @@ def test_nothing_is_left_out_in_silence(files, path, said):
         (["--repeat", "0"], "from 1 to"),
         (["--timeout", "nan"], "above 0"),
         (["--param", "temperature"], "KEY=VALUE"),
+        (["--param", "stop=" + "[" * 300 + "]" * 300], "more than 100 levels"),
         (["--junit", "harnesses"], "cannot be written"),
     ],
 )

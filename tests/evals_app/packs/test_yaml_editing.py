@@ -88,6 +88,11 @@ def test_only_plain_text_may_be_read_as_a_number():
     assert after == '# Empty.\na: "0.5"\nb: 0.5\nc: "no"\nd: true\n'
 
 
+def test_a_change_after_a_last_explicit_key_is_left_to_the_user():
+    with pytest.raises(UneditableYaml, match="Make it in the YAML"):
+        with_values("? a\n", {("b",): "c"})
+
+
 @pytest.mark.parametrize("text", ["a: [", "- a\n", "a: 1\na: 2\n"])
 def test_a_file_that_cannot_be_read_is_refused(text):
     with pytest.raises(UneditableYaml):
