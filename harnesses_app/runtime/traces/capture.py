@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, Decision, Sampler, StaticSampler
 
 from harnesses_app.lib.text import Json, well_formed
-from harnesses_app.runtime.traces.spans import Span
+from harnesses_app.runtime.traces.spans import Span, as_text
 
 
 class _DroppedIds(RandomIdGenerator, threading.local):
@@ -85,11 +85,11 @@ def _provider(sampler: Sampler, ids: RandomIdGenerator) -> sdk.TracerProvider:
 def plain_span(span: sdk.ReadableSpan) -> Span:
     error = None
     if span.status.status_code is trace.StatusCode.ERROR:
-        error = well_formed(span.status.description or "")
+        error = as_text(span.status.description)
     return Span(
         id=str(span.context.span_id if span.context else id(span)),
         parent_id=str(span.parent.span_id) if span.parent else None,
-        name=well_formed(span.name),
+        name=as_text(span.name),
         scope=span.instrumentation_scope.name if span.instrumentation_scope else "",
         start_ns=span.start_time or 0,
         end_ns=span.end_time or 0,
