@@ -100,3 +100,16 @@ def test_an_editor_outlives_changes_in_another_tab(page, serve, processes, model
     press("Save as a new capability")
     expect(page.get_by_role("status")).to_have_text("Saved as revision 1.")
     assert server.get("/capabilities/tone")["system_prompt"] == "Mine\nb\nc"
+
+
+def test_typing_during_a_slow_preview_logs_no_error_and_shows_the_newest_text(page, serve):
+    page.goto(f"{serve().url}/harnesses/_new")
+    held = []
+    page.route("**/preview", lambda route: held.append(route), times=1)
+    with page.expect_request("**/preview"):
+        page.get_by_label("System prompt").fill("Older text.")
+    page.get_by_label("System prompt").fill("Newer text.")
+    # Longer than the pause in typing that asks for a preview.
+    page.wait_for_timeout(600)
+    held[0].continue_()
+    expect(page.locator("#preview")).to_contain_text("Newer text.")
