@@ -7,16 +7,20 @@ from typing import Any
 from django.conf import settings
 from django.core.asgi import get_asgi_application
 from django.core.handlers.asgi import ASGIRequest
+from django.db import connection
 
 from console.celery_app import connect_to_queue
 from console.dotenv import load_env_file
 from console.logs import log_as_service
+from console.request_queue import Application, with_request_queue
 from harnesses_app.core.activity_log import logger
 from harnesses_app.core.outages import UNAVAILABLE, is_outage
 
 load_env_file()
 os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
-_django = get_asgi_application()
+_django: Application = get_asgi_application()
+if connection.vendor == "sqlite":
+    _django = with_request_queue(_django)
 log_as_service()
 connect_to_queue()
 MAX_BODY_BYTES = settings.DATA_UPLOAD_MAX_MEMORY_SIZE or 0
