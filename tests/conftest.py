@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 from servestatic.middleware import ServeStaticMiddleware
 
@@ -14,7 +15,7 @@ from tests.support.api import Api, Server
 from tests.support.database import read_rows, restored_after_each_flush
 from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres
-from tests.support.project import ROOT, Project, spawn
+from tests.support.project import ROOT, Project, finish, spawn
 from tests.support.redis import Redis
 from tests.support.team import Team
 
@@ -174,15 +175,29 @@ def project(files, model, transactional_db):
 
 @pytest.fixture(scope="session")
 def _migrated_home(tmp_path_factory):
-    home = tmp_path_factory.mktemp("home")
-    assert spawn(["stats"], home, TACKROOM_HOME=str(home)).wait() == 0
+    """Migrating takes seconds, so xdist's workers share one data folder, and each test gets a copy."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    home = shared / "migrated-home"
+    with FileLock(shared / "migrated-home.lock"):
+        if not home.exists():
+            draft = tmp_path_factory.mktemp("home")
+            migrated = finish(spawn(["stats"], draft, TACKROOM_HOME=str(draft)))
+            assert migrated.code == 0, migrated.err
+            draft.rename(home)
     return home
 
 
 @pytest.fixture
-def processes(files, model, tmp_path, _migrated_home):
+def new_home(tmp_path, _migrated_home):
+    """Makes a data folder of this name with an empty database, and gives its path."""
+    return lambda name: str(shutil.copytree(_migrated_home, tmp_path / name))
+
+
+@pytest.fixture
+def processes(files, model, new_home):
     """Commands run as real processes, on a data folder of their own."""
-    os.environ["TACKROOM_HOME"] = str(shutil.copytree(_migrated_home, tmp_path / "home"))
+    os.environ["TACKROOM_HOME"] = new_home("home")
     yield files
     files.stop_processes()
 

@@ -6,6 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 
 expect.set_options(timeout=20_000)
 
+# The headless shell is Chromium without its windows, which takes a third less CPU.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 # Chromium would otherwise call its maker's servers.
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -16,7 +18,7 @@ def page(processes):
 
     It comes after the database's set-up and is closed before its end, because Playwright runs an event loop.
     """
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (chromium := next(filter(None, map(shutil.which, PROGRAMS)), None)):
         pytest.skip("Chromium is not installed")
     faults = []
 

@@ -4,17 +4,26 @@ import os
 from unittest.mock import patch
 
 from django.apps import apps
-from django.db import transaction
+from django.db import connection, transaction
 
 
 def read_rows():
-    return {model: list(model._base_manager.all()) for model in apps.get_models(include_auto_created=True)}
+    """Each table's rows, as the driver gives them. Going through the models would take longer than most tests."""
+    with connection.cursor() as cursor:
+        tables = [model._meta.db_table for model in apps.get_models(include_auto_created=True)]
+        found = {}
+        for table in tables:
+            cursor.execute(f'SELECT * FROM "{table}"')
+            found[table] = cursor.fetchall()
+    return {table: rows for table, rows in found.items() if rows}
 
 
-def write_rows(rows, **options):
-    with transaction.atomic():
-        for model, instances in rows.items():
-            model._base_manager.bulk_create(instances, **options)
+def write_rows(rows):
+    """Rows that are there already are left alone."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        for table, found in rows.items():
+            values = ", ".join(["%s"] * len(found[0]))
+            cursor.executemany(f'INSERT INTO "{table}" VALUES ({values}) ON CONFLICT DO NOTHING', found)
 
 
 def restored_after_each_flush(rows):
@@ -35,8 +44,7 @@ def made_once(make):
             made.extend((result, read_rows(), set(os.environ.items()) - before))
             return result
         result, rows, variables = made
-        # The rows that migrating made are there already.
-        write_rows(rows, ignore_conflicts=True)
+        write_rows(rows)
         os.environ.update(variables)
         return result
 

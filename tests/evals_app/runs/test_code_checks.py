@@ -233,9 +233,9 @@ def test_code_is_not_sent_to_a_server(project, model):
     assert outcome.code == 2 and "runs publish" in outcome.err and model.requests == []
 
 
-def test_a_published_run_may_hold_code_and_is_never_run(serve, processes, tmp_path):
+def test_a_published_run_may_hold_code_and_is_never_run(serve, processes, new_home):
     with_check(processes, "def check(answer):\n    return None\n")
-    server, home = serve(), {"TACKROOM_HOME": str(tmp_path / "other-home")}
+    server, home = serve(), {"TACKROOM_HOME": new_home("other-home")}
     run_id = processes.process("run", "--json", **home).json["run_id"]
     published = processes.process("runs", "publish", "last", "--server", server.url, **home)
     assert published.code == 0, published.err

@@ -23,18 +23,19 @@ def server(serve, processes):
 
 
 @pytest.fixture
-def checkout(server, processes, tmp_path):
-    project = Project(shutil.copytree(processes.folder, tmp_path / "checkout"), None)
+def checkout(server, processes, tmp_path, capsys, monkeypatch):
+    project = Project(shutil.copytree(processes.folder, tmp_path / "checkout"), capsys)
+    monkeypatch.chdir(project.folder)
     os.environ["TACKROOM_HOME"] = str(tmp_path / "ci-home")
     yield project
     project.stop_processes()
 
 
-def test_the_same_reports_and_exit_code_as_a_local_run(server, checkout, model):
+def test_the_same_reports_and_exit_code_as_a_local_run(server, checkout, model, new_home):
     model.agent = lambda request: {"Task 0": "no", "Task 1": fails(400)}.get(request.last[:6], "yes")
     remote = checkout.process("run", "--server", server.url, "--json", "--junit", "out.xml")
     assert not os.path.exists(os.environ["TACKROOM_HOME"])  # noqa: PTH110
-    local = checkout.process("run", "--json")
+    local = checkout.process("run", "--json", TACKROOM_HOME=new_home("local-home"))
 
     def steady(report):
         varying = ("run_id", "trial_id", "timestamp", "duration_ms", "report_path")
@@ -78,7 +79,7 @@ def test_what_the_server_cannot_honour_exits_2(server, checkout, model):
         ({"capabilities": ["mcp:tools"]}, "differs from the server's"),
     ]:
         checkout.agent(**fields)
-        outcome = checkout.process("run", "--server", server.url)
+        outcome = checkout.tackroom("run", "--server", server.url)
         assert outcome.code == 2 and complaint in outcome.err
     assert "Set TACKROOM_TOKEN" in checkout.process("run", "--server", server.url, TACKROOM_TOKEN="").err
     away = checkout.process("run", "--server", f"http://127.0.0.1:{free_port()}")
@@ -94,7 +95,8 @@ def test_a_signal_cancels_the_run_on_the_server(server, checkout, model):
     assert finish(command).code == 143 and server.get("/runs/last")["status"] == "cancelled"
 
 
-def test_a_run_is_published_once_with_its_transcripts_and_its_retries(server, checkout, model):
+def test_a_run_is_published_once_with_its_transcripts_and_its_retries(server, checkout, model, new_home):
+    os.environ["TACKROOM_HOME"] = new_home("local-home")
     model.script = [fails(400)]
     run = "/runs/" + checkout.process("run", "--json").json["run_id"]
     said = [
@@ -118,7 +120,7 @@ def test_a_run_is_published_once_with_its_transcripts_and_its_retries(server, ch
 
 @pytest.mark.parametrize("command", [["run"], ["compare", "--baseline", "current"]], ids=" ".join)
 def test_a_repeated_flag_is_reported_from_a_server_too(server, checkout, command):
-    outcome = checkout.process(*command, "--server", server.url, "--json", "--repeat", 2, "--repeat", 1)
+    outcome = checkout.tackroom(*command, "--server", server.url, "--json", "--repeat", 2, "--repeat", 1)
     (warning,) = outcome.json["warnings"]
     assert '"2" is dropped' in warning and outcome.err.count(warning) == 1
 
@@ -132,7 +134,7 @@ def test_alternatives_negation_and_names_reach_the_server(server, checkout, mode
     check = {"type": "any_of", "assertions": alternatives, "not": True, "name": "wrong"}
     checkout.scenario(inputs={"matrix_file": "../rows.tsv"}, assertions=[check])
     model.agent = 'So {"n": 18}'
-    results = checkout.process("run", "--server", server.url, "--json").results
+    results = checkout.tackroom("run", "--server", server.url, "--json").results
     assert [(each["outcome"], each["scores"]) for each in results] == [
         ("fail", {"wrong": 0, "bare": 1}),
         ("fail", {"wrong": 0, "bare": 0}),

@@ -4,10 +4,8 @@ import re
 from pathlib import Path
 from typing import get_args
 
+import pytest
 import yaml
-from anthropic._data.deprecated_models import DEPRECATED_MODELS
-from anthropic.types import Model
-from openai.types.shared import chat_model
 
 from harnesses_app.runtime.providers.example_model import EXAMPLE_MODEL
 from harnesses_app.runtime.providers.prices import find_listing
@@ -20,6 +18,11 @@ MODEL_NAME = re.compile(r"\b(?:gpt-\d|claude-(?:\d|opus|sonnet|haiku)|o\d-mini)(
 
 def current_models():
     """The provider of each model that its vendor lists and has not announced the end of."""
+    # These take seconds to import, which each of xdist's workers would pay when it collects this file.
+    from anthropic._data.deprecated_models import DEPRECATED_MODELS
+    from anthropic.types import Model
+    from openai.types.shared import chat_model
+
     notices = Path(chat_model.__file__).read_text().partition("Deprecated values:")[2]
     retired = {*re.findall(r'"([\w.-]+)"', notices), *DEPRECATED_MODELS}
     listed = dict.fromkeys(get_args(chat_model.ChatModel), "openai")
@@ -38,12 +41,14 @@ def named_models():
     }
 
 
+@pytest.mark.lengthy
 def test_no_retired_model_is_named():
     current, named = current_models(), named_models()
     assert "gpt-4o-mini" not in current and EXAMPLE_MODEL.partition("/")[2] in named
     assert {name: path for name, path in named.items() if name not in current} == {}
 
 
+@pytest.mark.lengthy
 def test_every_model_that_is_named_has_a_price(tmp_path):
     current = current_models()
     unpriced = [
