@@ -45,11 +45,12 @@ class Resolver:
                     check_embedding_model(name, self._providers)
                 except UserError as error:
                     document.error(("assertions",), f"similar: {error}")
-            if scenario.rubric and scenario.rubric.model:
-                try:
-                    parse_model(scenario.rubric.model, self._providers)
-                except UserError as error:
-                    document.error(("optional_eval", "model"), str(error))
+            for key, part in (("optional_eval", scenario.rubric), ("user", scenario.user)):
+                if part and part.model:
+                    try:
+                        parse_model(part.model, self._providers)
+                    except UserError as error:
+                        document.error((key, "model"), str(error))
         if agent := self._agent(source):
             filled = [template.content for template in agent.layer.message_templates]
             if not agent.layer.is_prompt_literal:

@@ -125,6 +125,7 @@ def test_both_sides_of_a_comparison_talk_to_one_model(project, model):
         ({"user": {"max_turns": 3}}, 'needs "instructions"'),
         ({"user": USER | {"max_turn": 3}}, 'Did you mean "max_turns"?'),
         ({"user": USER | {"max_turns": 2}, "turns": ["Hi."]}, "would never speak"),
+        ({"user": USER | {"model": "opnai/player"}}, 'Did you mean "openai"?'),
         ({"max_turns": 3}, 'unknown key "max_turns"'),
         ({"inputs": {"order": "A7", "user": {"instructions": "Hi."}}}, '"user" is only an input here'),
         ({"inputs": {"order": "A7", "verbatim": True}}, '"verbatim" is only an input here'),
