@@ -17,7 +17,7 @@ from evals_app.trends.case_totals import user_harness_stats
 from harnesses_app.api.base import Paging, View, endpoint, page, page_of, present
 from harnesses_app.definitions.fields import Input
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.lib.text import Json, parse_finite_json
 from harnesses_app.lib.validation import parse
 
 _ZIP = {"application/zip": BINARY, **FILE_FORM}
@@ -47,7 +47,7 @@ class NewPack(Input):
 
 def _json(sent: bytes) -> Any:
     try:
-        return parse_json(sent.decode())
+        return parse_finite_json(sent.decode())
     except ValueError as error:
         raise UserError(f"The body is not valid JSON: {error}.") from None
 

@@ -10,7 +10,7 @@ from evals_app.grading.assertions import embedding_model_names, without_score_na
 from evals_app.packs.pack import Case, Rubric, Scenario, digest_of
 from evals_app.packs.scenarios.code_checks import stored_code_checks, values_in_digest
 from harnesses_app.lib.frozen import Frozen
-from harnesses_app.lib.text import Json, is_deeper_than, parse_json, quoted
+from harnesses_app.lib.text import Json, is_deeper_than, parse_finite_json, quoted
 from harnesses_app.runtime.layers import Layer
 from harnesses_app.runtime.providers.choice import EmbeddingChoice, ModelChoice, check_parameters
 from harnesses_app.runtime.providers.retries import DEFAULT_RETRIES
@@ -197,7 +197,7 @@ def read_parameter(text: str) -> tuple[str, Any]:
     check_parameters({name.strip(): written})
     value = written
     with suppress(ValueError):
-        value = parse_json("0" + written if written.startswith(".") else written)
+        value = parse_finite_json("0" + written if written.startswith(".") else written)
     if is_deeper_than(value, MAX_PARAMETER_DEPTH):
         raise ValueError(f"the value of {quoted(name.strip())} has more than {MAX_PARAMETER_DEPTH} levels")
     return name.strip(), value

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 
 from harnesses_app.lib.decoding import decode_text
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import MAX_JSON_VALUES, has_too_many_values, is_deeper_than, parse_json
+from harnesses_app.lib.text import MAX_JSON_VALUES, has_too_many_values, is_deeper_than, parse_finite_json
 
 MAX_JSON_DEPTH = 64
 
@@ -23,7 +23,7 @@ class JsonParser(BaseParser):
                 raise UserError(
                     f"The body is over the limit of {MAX_JSON_VALUES:,} values. Send less at a time."
                 )
-            value = parse_json(text)
+            value = parse_finite_json(text)
         except ValueError as error:
             raise UserError(f"The body is not valid JSON: {error}.") from None
         if is_deeper_than(value, MAX_JSON_DEPTH):

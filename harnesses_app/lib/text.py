@@ -73,12 +73,17 @@ def _finite(written: str) -> float:
 _FINITE_DECODER = json.JSONDecoder(parse_constant=refuse_constant, parse_float=_finite)
 
 
+def parse_finite_json(text: str) -> Any:
+    """As `parse_json`, but it refuses a number such as 1e999, which could not be written as JSON again."""
+    return parse_json(text, _FINITE_DECODER)
+
+
 def parse_reply_json(text: str) -> Any:
     """Parse JSON that a model wrote. Raises ValueError.
 
     Infinite numbers and very deep nesting are refused too, since they could be neither stored nor sent back.
     """
-    value = parse_json(text, _FINITE_DECODER)
+    value = parse_finite_json(text)
     if text.count("[") + text.count("{") > MAX_REPLY_DEPTH and is_deeper_than(value, MAX_REPLY_DEPTH):
         raise ValueError("nested too deeply")
     return value

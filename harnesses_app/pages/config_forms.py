@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.lib.text import Json, parse_finite_json
 from harnesses_app.pages.base import lines_of
 
 Path = tuple[str, ...]
@@ -77,5 +77,5 @@ def _from_text(text: str, kind: str | None) -> Any:
     if kind == "array":
         return lines_of(text, ",")
     with suppress(ValueError):
-        return text if kind == "string" else parse_json(text)
+        return text if kind == "string" else parse_finite_json(text)
     return text

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from harnesses_app.lib.errors import UserError
-from harnesses_app.lib.text import Json, parse_json
+from harnesses_app.lib.text import Json, parse_finite_json
 from harnesses_app.models import StoredCapability
 from harnesses_app.pages.base import lines_of
 from harnesses_app.pages.config_forms import config_values, read_config
@@ -123,6 +123,6 @@ def _uses(typed: Mapping[str, str], capabilities: list[StoredCapability]) -> lis
 
 def _tools(text: str) -> object:
     try:
-        return parse_json(text) if text.strip() else []
+        return parse_finite_json(text) if text.strip() else []
     except ValueError as error:
         raise UserError(f"The client-side tools are not valid JSON: {error}.", field="tools") from None

@@ -11,7 +11,7 @@ from harnesses_app.api.sessions import session_json
 from harnesses_app.core.actor import Actor
 from harnesses_app.definitions.fields import SessionFields
 from harnesses_app.lib.errors import NotFound, UserError
-from harnesses_app.lib.text import Json, clip, parse_json
+from harnesses_app.lib.text import Json, clip, parse_finite_json
 from harnesses_app.lib.validation import parse
 from harnesses_app.management.base import ProductCommand, actions
 from harnesses_app.management.terminal import note, say, say_json, say_table
@@ -87,7 +87,7 @@ def create(options: argparse.Namespace) -> None:
 def _capability(text: str) -> Json:
     ref, _, config = text.partition("=")
     try:
-        return {"ref": ref, "config": parse_json(config or "{}")}
+        return {"ref": ref, "config": parse_finite_json(config or "{}")}
     except ValueError as error:
         raise UserError(f"The config of {ref} is not valid JSON: {error}.") from None
 

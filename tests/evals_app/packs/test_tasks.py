@@ -96,10 +96,10 @@ def test_an_agents_address_serves_its_own_provider_only(project, model):
 def test_flags_override_the_agents_parameters(project, model):
     project.agent(parameters={"temperature": 0.2, "seed": 7})
     project.scenario()
-    project.run("--param", "seed=8", "--param", 'stop=["x"]', "--param", "user=ann")
+    project.run("--param", "seed=8", "--param", 'stop=["x"]', "--param", "user=ann", "--param", "tag=1e999")
     assert (
         model.requests[0].body.items()
-        >= {"temperature": 0.2, "seed": 8, "stop": ["x"], "user": "ann"}.items()
+        >= {"temperature": 0.2, "seed": 8, "stop": ["x"], "user": "ann", "tag": "1e999"}.items()
     )
 
 

@@ -60,6 +60,14 @@ def test_unreadable_bodies_are_400(api, body):
     api.expect(400, "POST", "/harnesses", body)
 
 
+def test_a_number_that_could_not_be_sent_back_is_refused(api):
+    tool = {"name": "count", "description": "Counts.", "parameters": {"type": "object", "maxProperties": 7}}
+    body = json.dumps({"name": "mine", "system_prompt": "One.", "tools": [tool]})
+    refused = api.expect(400, "POST", "/agents", body.replace("7", "1e999"))
+    assert "1e999 is too large a number" in refused["error"]["message"]
+    api.expect(201, "POST", "/agents", body)
+
+
 def test_revisions_are_listed_diffed_and_restored(api):
     api.create("/harnesses", name="mine", system_prompt="One.", tags=["a"])
     assert api.patch("/harnesses/mine", system_prompt="Two.")["tags"] == ["a"]
