@@ -28,3 +28,10 @@ unset VIRTUAL_ENV
 [ -d .venv ] || "$UV" venv --quiet --python "$python"
 
 uv() { "$UV" "$@"; }
+
+install_for_tests() {
+    # The tests import few of the libraries' modules, so compiling each on first use is quicker.
+    uv sync --quiet --frozen --all-extras --no-compile-bytecode
+    # Many container images set this. Every process that a test starts would then compile the source again.
+    unset PYTHONDONTWRITEBYTECODE
+}

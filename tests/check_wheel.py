@@ -1,4 +1,4 @@
-"""The wheel, built and installed as a user gets it. `.ci/run` names this file, since it needs a package index."""
+"""The wheel, built and installed as a user gets it. The scripts name this file, since it needs a package index."""
 
 import json
 import os
@@ -102,6 +102,7 @@ def test_a_new_project_is_run_and_gated(tackroom, model):
     assert tackroom("health", "--harness-profile", "coding").code == 0
 
 
+@pytest.mark.slow
 def test_the_tutorial_can_be_followed(tackroom, model):
     tutorial.follow(tackroom, model)
 
@@ -143,6 +144,7 @@ def test_pytest_finds_the_plugin(tackroom, program, model, tmp_path_factory):
     assert ended.returncode == 1 and "FAILED harnesses/assistant/scenarios/loan_period.yaml" in ended.stdout
 
 
+@pytest.mark.slow
 def test_every_example_runs(tackroom):
     roots = sorted(path.parent.relative_to(EXAMPLES) for path in EXAMPLES.glob("**/harnesses"))
     assert len(roots) >= 4

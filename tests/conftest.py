@@ -37,6 +37,8 @@ MARKED_FOLDERS = {
 # A test that needs one of these, itself or through another fixture, is marked `system`.
 SYSTEM_FIXTURES = {"processes", "postgres", "cluster"}
 RELEASES = ROOT / "tests/releases"
+# CI upgrades and reads a release's data on both databases. It goes on working with that data on SQLite only.
+SLOW_ON_POSTGRES = ("test_stored_work", "test_stored_automation")
 
 
 def pytest_addoption(parser):
@@ -63,6 +65,8 @@ def pytest_collection_modifyitems(items):
         is_release = item.path.is_relative_to(RELEASES)
         if is_release or SYSTEM_FIXTURES.intersection(item.fixturenames):
             item.add_marker("system")
+        if item.path.stem in SLOW_ON_POSTGRES and item.callspec.params["stored"] == "postgres":
+            item.add_marker("slow")
         # A group stays in one pytest process, so that what its tests share is started once.
         if "cluster" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("cluster"))

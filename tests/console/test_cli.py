@@ -60,9 +60,10 @@ def test_the_data_folder_is_in_the_git_root_and_ignores_itself(processes):
     )
 
 
-def test_an_upgrade_makes_a_backup_and_a_downgrade_is_refused(processes):
+@pytest.mark.parametrize("back_to", ["0016", pytest.param("zero", marks=pytest.mark.slow)])
+def test_an_upgrade_makes_a_backup_and_a_downgrade_is_refused(processes, back_to):
     home = Path(os.environ["TACKROOM_HOME"])
-    assert processes.process("migrate", "evals_app", "zero").code == 0
+    assert processes.process("migrate", "evals_app", back_to).code == 0
     assert processes.process("stats").code == 0 and len(list(home.glob("before-upgrade-*"))) == 1
     with closing(sqlite3.connect(home / "tackroom.sqlite3")) as database, database:
         database.execute(

@@ -17,7 +17,7 @@ from tests.support.waiting import wait_for
 
 
 @pytest.mark.filterwarnings("ignore:Everruns:DeprecationWarning")
-@pytest.mark.parametrize("mode", ["solo", "team"])
+@pytest.mark.parametrize("mode", [pytest.param("solo", marks=pytest.mark.slow), "team"])
 def test_a_conversation_through_the_everruns_sdk(serve, processes, model, mode):
     token = (
         processes.process("tokens", "create", "sdk", "--org", "acme").out.strip()

@@ -39,6 +39,7 @@ def test_turns_runs_and_requests_share_a_limited_number(serve, postgres, process
     assert max(counts) <= limit
 
 
+@pytest.mark.slow
 def test_the_options_in_the_url_are_kept(processes, postgres):
     url = postgres.new_database() + "?options=-c%20lock_timeout%3D7s&application_name=mine"
     query = "SELECT current_setting('lock_timeout'), current_setting('application_name')"

@@ -31,6 +31,7 @@ def frozen_at(team, table):
         yield freeze
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_frozen_in_a_commit_holds_up_no_run_or_turn(team, processes, model):
     processes.matrix(8)
     model.agent = Says("yes", gate=(first_answers := threading.Event()))

@@ -29,7 +29,8 @@ def start_and_stall(processes, model, home):
 
 
 @pytest.mark.parametrize(
-    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+    ("number", "code"),
+    [(signal.SIGINT, 130), pytest.param(signal.SIGTERM, 143, marks=pytest.mark.slow), (signal.SIGKILL, -9)],
 )
 def test_a_signal_loses_only_the_trials_in_flight(processes, model, tmp_path, number, code):
     process = start_and_stall(processes, model, tmp_path / "home")

@@ -54,7 +54,10 @@ def test_it_gives_what_a_run_in_process_gives_and_keys_go_only_by_secret(project
     assert model.key not in str(environment), "the key of a provider that the trial does not call"
 
 
-@pytest.mark.parametrize("write_pack", [conversation.write_pack, conversation.write_traced_pack])
+@pytest.mark.parametrize(
+    "write_pack",
+    [conversation.write_pack, pytest.param(conversation.write_traced_pack, marks=pytest.mark.slow)],
+)
 def test_a_pod_can_hold_a_whole_conversation_or_trace_an_agent(project, model, kubelet, write_pack):
     write_pack(project, model)
     assert project.run().endings == [("pass", None)] and len(kubelet.pods) == 1

@@ -85,5 +85,6 @@ def test_no_span_of_200_trials_at_concurrency_32_goes_to_the_wrong_one(processes
     assert sum(name.lower().startswith("chat") for name in exported) == 400
 
 
+@pytest.mark.slow
 def test_spans_are_read_on_the_subprocess_backend(processes, model):
     run(processes, model, "pydantic-ai", 1, "--harness-backend", "subprocess")
