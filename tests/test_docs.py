@@ -103,6 +103,7 @@ def test_every_link_anchor_and_image_resolves():
     assert {page.name: broken for page in PAGES if (broken := broken_links(page))} == {}
 
 
+@pytest.mark.lengthy
 def test_the_readme_leads_to_every_page_and_every_image_is_shown():
     assert set(PAGES[1:]) <= {path for path, _ in targets(PAGES[0])}
     assert set((ROOT / "docs/images").iterdir()) <= {path for page in PAGES for path, _ in targets(page)}
@@ -274,6 +275,7 @@ class Typing:
         return False
 
 
+@pytest.mark.lengthy
 def test_every_excuse_is_still_needed():
     shown = [line for page in PAGES for line in shown_commands(page)]
     assert [start for start in NOT_RUN if not any(line.startswith(start) for line in shown)] == []

@@ -38,6 +38,7 @@ def without_prefix(code):
     return re.sub("^(judge|user|embedding)_", "", code)
 
 
+@pytest.mark.lengthy
 def test_the_error_codes_are_those_that_the_product_gives(source):
     given = {first or last for first, last in GIVEN_CODE.findall(source)} - NEVER_STORED
     given |= {*REMEDIES, *STOP_REASONS, *_NOT_GRADED}

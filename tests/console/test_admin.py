@@ -42,12 +42,14 @@ def test_every_model_can_be_listed_searched_and_opened(operator):
                 assert opened.status_code == 200 and b"gAAAA" not in opened.content
 
 
+@pytest.mark.lengthy
 def test_history_is_read_only(operator):
     run = things(with_token("admin"))["run_id"]
     for path in (f"{run}/change/", f"{run}/delete/", "add/"):
         assert operator.post(f"/admin/evals_app/run/{path}", {"passed": 1, "post": "yes"}).status_code == 403
 
 
+@pytest.mark.lengthy
 def test_an_edit_makes_a_revision_and_keeps_the_rules(operator):
     api = with_token("editor")
     path = f"/admin/harnesses_app/harness/{api.create('/harnesses', name='mine', system_prompt='One.')['id']}/change/"
@@ -104,6 +106,7 @@ def test_solo_mode_prints_a_link_to_the_admin_that_works_once(serve):
     assert server.open("GET", link.removeprefix(server.url)).status == 403
 
 
+@pytest.mark.lengthy
 def test_a_refused_schedule_is_shown_again_with_the_reason(operator):
     path = f"/admin/evals_app/schedule/{things(with_token('admin'))['schedule_id']}/change/"
     refused = operator.post(path, form_of(operator, path) | {"request": '{"repeat": 2}'})
@@ -120,6 +123,7 @@ def test_a_provider_cannot_be_deleted_while_a_model_needs_it(operator):
     assert operator.post(path, {"post": "yes"}).status_code == 302
 
 
+@pytest.mark.lengthy
 def test_a_webhook_is_deleted_with_its_deliveries(operator):
     api = with_token("admin")
     webhook = things(api)["webhook_id"]
@@ -128,6 +132,7 @@ def test_a_webhook_is_deleted_with_its_deliveries(operator):
     assert api.get("/webhooks")["data"] == []
 
 
+@pytest.mark.lengthy
 def test_selects_filters_and_lists_name_the_organisation(operator):
     things(with_token("admin"))
     with_token("admin", "other").get("/harnesses/base")

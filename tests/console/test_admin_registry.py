@@ -41,6 +41,7 @@ def test_a_taken_name_is_refused(operator, box):
     }
 
 
+@pytest.mark.lengthy
 def test_edits_are_recorded_without_keys(operator, box):
     path = f"{PROVIDERS}{StoredProvider.objects.get().pk}/change/"
     for fields in ({}, {"key": "sk-first"}, {"key": "sk-second", "concurrency": 2}):

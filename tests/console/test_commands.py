@@ -42,6 +42,7 @@ def test_a_mistake_in_one_entry_applies_none(project):
     assert len(project.tackroom("harnesses", "list", "--json").json) == 2
 
 
+@pytest.mark.lengthy
 def test_a_pack_can_target_a_stored_agent_on_a_past_revision(project, model):
     project.write("team.yaml", TEAM)
     project.write("agent.yaml", {"name": "clerk", "system_prompt": "Stored agent.", "harness_name": "base"})
@@ -57,6 +58,7 @@ def test_a_pack_can_target_a_stored_agent_on_a_past_revision(project, model):
     assert "+  Changed," in project.tackroom("harnesses", "diff", "leaf", 1).out
 
 
+@pytest.mark.lengthy
 def test_chat_needs_no_server(project, model):
     session = project.tackroom(
         "sessions", "create", "--harness", "generic", "--model", "openai/a"

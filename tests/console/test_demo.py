@@ -73,6 +73,7 @@ def test_an_operator_always_gets_the_log(
     assert _is_for_a_person(is_demo=is_demo) == expected
 
 
+@pytest.mark.lengthy
 def test_each_start_and_end_is_told_once(api, files, model, capsys):
     files.scenario()
     api.sync()

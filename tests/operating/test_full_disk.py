@@ -89,6 +89,7 @@ def test_a_full_database_is_called_full(project):
 
 
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), OperationalError("disk is full")])
+@pytest.mark.lengthy
 def test_a_worker_neither_ends_the_run_nor_hurries_back_to_it(api, files, monkeypatch, error):
     files.scenario()
     api.sync()

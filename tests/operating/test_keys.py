@@ -51,6 +51,7 @@ def secrets(api, project, model, settings, monkeypatch):
     return sealed
 
 
+@pytest.mark.lengthy
 def test_after_reencrypting_the_old_key_can_be_dropped(secrets, project, settings):
     assert secrets.keys() == {(rows.model._meta.db_table, column) for rows, column in sealed_columns()}
     pending = project.tackroom("reencrypt", "--dry-run")

@@ -71,6 +71,7 @@ def token_of(user, name, role="admin"):
     return Api(Authorization=made.json()["token"])
 
 
+@pytest.mark.lengthy
 def test_an_operator_is_marked_and_said_to_keep_access(owner):
     first = member("first", "admin")
     User.objects.filter(pk=first.pk).update(is_superuser=True)
@@ -200,6 +201,7 @@ def test_commands_make_and_unmake_an_operator_and_say_what_remains(owner, users)
     assert logged_in(ann).get("/runs").status_code == 403 and ci.get("/me")
 
 
+@pytest.mark.lengthy
 def test_a_new_password_lifts_the_lockout_of_that_name_alone(owner, users):
     def log_in(name):
         return Client().post("/login", {"username": name, "password": "battery staple"})

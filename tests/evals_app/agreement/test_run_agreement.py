@@ -75,6 +75,7 @@ def test_drawn_labels_correct_a_lenient_judge_and_a_regrade_borrows_them(api, pr
     assert (fresh["basis"], fresh["drawn_in"]) == ("drawn", regrade.pk) and fresh["labelled"] > 40
 
 
+@pytest.mark.lengthy
 def test_chosen_labels_are_listed_and_count_only_once_every_trial_has_one(api, project, model):
     project.matrix(5, optional_eval=RUBRIC)
     model.agent, model.judge = "yes <b>\x1b[2J", judging(lambda number: number != 4)
@@ -149,6 +150,7 @@ def test_a_judge_that_cannot_fail_is_said_to_be_so(api, project):
     assert "cannot fail an answer" in page(api, run) and "undefined" in page(api, run)
 
 
+@pytest.mark.lengthy
 def test_a_run_with_no_verdicts_or_that_is_still_going_has_no_figures(api, project):
     project.matrix(2)
     unjudged = run_of(project)
@@ -165,6 +167,7 @@ def test_a_run_with_no_verdicts_or_that_is_still_going_has_no_figures(api, proje
     assert agreement(api, run)["agreement"] is None and "still going" in page(api, run)
 
 
+@pytest.mark.lengthy
 def test_each_criterion_pack_and_rubric_has_its_own_figures(api, project, model):
     criteria = {name: {"rubric": name.upper(), "min_score": 0.5} for name in ("kind", "exact")}
     project.matrix(4, optional_eval={"criteria": criteria})

@@ -24,6 +24,7 @@ def standing(run):
     return str(Standings(run.org_id).of_pack_runs(list(run.pack_runs.all())))
 
 
+@pytest.mark.lengthy
 def test_it_carries_across_runs_and_counts_an_answer_once(project, model):
     project.matrix(4, optional_eval=RUBRIC)
     run = run_of(project, "--repeat", 2)
@@ -42,6 +43,7 @@ def test_it_carries_across_runs_and_counts_an_answer_once(project, model):
     assert str(elsewhere.of_trial(run.trials.first())) == "not checked yet"
 
 
+@pytest.mark.lengthy
 def test_it_lapses_when_the_rubric_or_the_judge_changes(project, model):
     project.matrix(3, optional_eval=RUBRIC)
     run = run_of(project)
@@ -57,6 +59,7 @@ def test_it_lapses_when_the_rubric_or_the_judge_changes(project, model):
     assert standing(fixed).startswith("not checked yet") and standing(run) == "agreed with people on 2 of 3"
 
 
+@pytest.mark.lengthy
 def test_a_chosen_label_counts_just_when_it_is_in_the_sample(project):
     project.matrix(24, optional_eval=RUBRIC)
     run = run_of(project)
@@ -76,6 +79,7 @@ def test_a_lenient_judge_and_an_unchecked_rubric_are_named(project):
     )
 
 
+@pytest.mark.lengthy
 def test_it_follows_a_retry_and_a_deletion(project, model):
     project.matrix(3, optional_eval=RUBRIC)
     model.agent = lambda request: fails(400) if "Task 0" in request.last else "yes"

@@ -37,6 +37,7 @@ def test_a_pack_is_created_and_its_files_are_written_listed_and_deleted(api, pac
     api.expect(400, "POST", "/packs", "{broken")
 
 
+@pytest.mark.lengthy
 def test_if_match_and_if_none_match_protect_what_was_not_read(api, pack):
     api.get(ASK)
     etag, changed = api.response["ETag"], {"content": TEXT + "# More.\n"}

@@ -119,6 +119,7 @@ def test_a_bad_archive_is_refused_and_changes_nothing(upload, api, more, complai
 @given(
     st.lists(st.tuples(st.integers(0, len(zipped(PACK)) - 1), st.integers(0, 255)), min_size=1, max_size=6)
 )
+@pytest.mark.lengthy
 def test_a_damaged_archive_is_refused_or_stays_in_its_folder(tmp_path_factory, damage):
     content, top = bytearray(zipped(PACK)), tmp_path_factory.mktemp("unpacked")
     for place, byte in damage:

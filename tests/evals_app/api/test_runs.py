@@ -54,6 +54,7 @@ def test_a_run_from_start_to_report(synced, model):
     assert synced.get("/user-harness-stats?pack=clerk")["clerk::ask[v2]"]["passes"] == 2
 
 
+@pytest.mark.lengthy
 def test_runs_are_filtered_and_paged_in_a_fixed_number_of_queries(synced):
     runs = [synced.run(model=f"openai/m{n % 2}") for n in range(7)][::-1]
     assert [f"/runs/{run['id']}" for run in walk(synced, "/runs?limit=2")] == runs

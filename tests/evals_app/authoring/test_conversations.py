@@ -44,6 +44,7 @@ def label(trial, verdict, criterion=""):
     Label.objects.create(org=trial.run.org, created_by="model-labelled", **fields)
 
 
+@pytest.mark.lengthy
 def test_a_chat_makes_its_agents_pack_and_never_overwrites(api, model):
     api.create("/agents", name="clerk", system_prompt="Help.")
     session = api.session(agent_name="clerk", initial_files=[{"path": "/notes/a.txt", "content": "Hello"}])
@@ -72,6 +73,7 @@ def test_a_chat_without_an_agent_asks_for_a_pack(api):
     assert "Choose the pack" in text_of(page) and not StoredPack.objects.exists()
 
 
+@pytest.mark.lengthy
 def test_a_paste_is_kept_when_refused_and_its_answer_counts_only_on_request(api):
     api.create("/agents", name="clerk", system_prompt="Help.")
     refused = api.client.post("/new-case?pack=clerk", {"action": "save", "text": "Just <b>words"})
@@ -134,6 +136,7 @@ def test_a_paste_of_several_traces_asks_for_one(api):
     assert case.task().message == "Ask 2" and case.scenario.rubric.text.endswith("Reply 2")
 
 
+@pytest.mark.lengthy
 def test_a_case_that_would_break_its_pack_opens_unsaved_in_the_editor(api, project):
     project.write(
         "harnesses/clerk/harness.yaml", {"optional_eval": {"reference": "{answer}", "rubric": "Same?"}}

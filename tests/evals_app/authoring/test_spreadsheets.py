@@ -166,6 +166,7 @@ def test_a_column_that_the_manifests_checks_need_fills_them(client):
     assert cases()["why"].assertions[0]["values"] == ["sorry"]
 
 
+@pytest.mark.lengthy
 def test_viewers_only_read_and_other_organisations_see_nothing(client, settings):
     address = send(client, upload(client, FAQ)).url
     pages = upload(client, FAQ), upload(client, FAQ + "new,New?,yes,", to=address)
@@ -188,12 +189,14 @@ def test_viewers_only_read_and_other_organisations_see_nothing(client, settings)
     assert latest_revision(stored()).number == 2
 
 
+@pytest.mark.lengthy
 def test_a_name_that_is_taken_gets_another(client):
     send(client, upload(client, FAQ))
     send(client, upload(client, "q,a\nOther?,no", "FAQ (1).csv"))
     assert len(cases()) == 2 and list(cases("faq_3")) == ["other"]
 
 
+@pytest.mark.lengthy
 def test_any_sheet_of_a_workbook_can_be_taken(client):
     workbook = openpyxl.Workbook()
     workbook.active.append(["Read this first"])
@@ -230,6 +233,7 @@ def test_a_file_that_cannot_be_used_is_refused(client, name, content, message):
     assert message in text_of(upload(client, content, name))
 
 
+@pytest.mark.lengthy
 def test_a_download_holds_no_formula_and_uploads_as_the_same_table(client):
     address = send(client, upload(client, FAQ + 'odd,"Two\nlines \x01 _x0041_?",@x,\n')).url
     content = client.get(address + "&download=1").content
@@ -238,6 +242,7 @@ def test_a_download_holds_no_formula_and_uploads_as_the_same_table(client):
     assert "0 added, 0 removed, 0 changed" in text_of(upload(client, content, "faq.xlsx", address))
 
 
+@pytest.mark.lengthy
 def test_a_replacement_says_what_changes_and_keeps_the_names_of_cases(client):
     long = "What is the price of the"
     address = send(client, upload(client, f"Frage,Soll\n{long} lamp?,x\n{long} desk?,y\nGone?,z")).url
@@ -251,6 +256,7 @@ def test_a_replacement_says_what_changes_and_keeps_the_names_of_cases(client):
     assert answers == {"_3": "w", "": "x", "_2": "new"}
 
 
+@pytest.mark.lengthy
 def test_a_replacement_from_a_second_tab_is_shown_again_before_it_wins(client):
     address = send(client, upload(client, FAQ)).url
     first, second = (upload(client, f"{FAQ}{name},{name}?,yes,\n", to=address) for name in ("one", "two"))
@@ -263,6 +269,7 @@ def test_a_replacement_from_a_second_tab_is_shown_again_before_it_wins(client):
 
 
 @pytest.mark.parametrize("suffix", ["tsv", "xlsx", "json"])
+@pytest.mark.lengthy
 def test_a_table_from_the_packs_own_files_keeps_its_path_and_format(client, suffix):
     rows = [["Order ID", "Total"], ["A1", "5"]]
     table = {

@@ -142,6 +142,7 @@ def regrade(project, model, *flags):
     return project.tackroom("runs", "regrade", "last", "--json", *flags).result
 
 
+@pytest.mark.lengthy
 def test_a_regrade_asks_the_judge_only_where_what_it_sees_has_changed(project, model):
     project.scenario(tools=LOOKUP, optional_eval={"criteria": criteria(kind=0.5, exact=0.5)})
     model.script, model.judge = [calls("lookup"), "yes"], scoring(kind=0.6, exact=0.9, brief=1)

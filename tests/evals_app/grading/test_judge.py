@@ -71,6 +71,7 @@ def test_any_verdict_survives_any_prose_around_it(before, after, verdict, score)
 
 
 @given(st.lists(st.sampled_from(["{", "}", '"score"', ":", ",", "1", "7", "NaN", '"', "\\", "[", "]", " "])))
+@pytest.mark.lengthy
 def test_no_reply_yields_a_score_out_of_range(pieces):
     with suppress(Unreadable):
         assert 0 <= read_verdict("".join(pieces))["score"] <= 1
@@ -167,6 +168,7 @@ def test_switching_the_judge_off_is_named_and_skips_what_only_it_could_grade(pro
     assert project.tackroom("runs", "retry", "last").code == 0
 
 
+@pytest.mark.lengthy
 def test_the_order_in_which_a_judge_is_chosen(project, model):
     def judge(*flags):
         outcome = project.run("--model", "other", *flags)

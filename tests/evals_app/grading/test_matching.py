@@ -253,6 +253,7 @@ def test_a_pattern_times_out_on_folded_text_too():
     assert result["error_code"] == "regex_timeout"
 
 
+@pytest.mark.lengthy
 def test_values_are_compared_without_the_pattern_engine():
     script = (
         "import sys; from evals_app.grading.assertions import ASSERTIONS;"
@@ -285,6 +286,7 @@ def test_typography_and_case_hide_a_phrase_from_no_check(phrase, before, data):
 
 
 @given(PHRASES, MESSY, MESSY, st.data())
+@pytest.mark.lengthy
 def test_spans_mark_the_original_answer(phrase, before, after, data):
     text = f"<{data.draw(retyped(phrase))}e\u0301"
     answer, value = f"{before}{text}\u200b>{after}", f"<{phrase}é"

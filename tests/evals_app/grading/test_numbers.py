@@ -205,6 +205,7 @@ def test_any_amount_in_any_style_equals_itself_and_not_its_neighbour():
         assert not check(neighbour, answer, decimal_comma=decimal_comma).passed, answer
 
 
+@pytest.mark.lengthy
 def test_the_numbers_of_any_text_lie_in_order_inside_it():
     chance = random.Random(2)
     pieces = [

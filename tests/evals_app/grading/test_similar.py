@@ -97,6 +97,7 @@ def test_a_failure_is_an_error_even_under_not(project, model, reply, code):
     )
 
 
+@pytest.mark.lengthy
 def test_a_provider_that_hangs_is_stopped_by_the_time_limit(project, model):
     project.scenario(assertions=[similar()])
     model.embedder = lambda text: fails(400)

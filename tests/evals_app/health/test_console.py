@@ -49,6 +49,7 @@ def page(api, query=""):
     return text_of(api.client.get(f"/health?{query}"))
 
 
+@pytest.mark.lengthy
 def test_the_cost_is_said_first_and_the_operators_settings_hold(teller, api, project, model):
     project.agent("spared", harness={"skip_live": True})
     project.agent("filed", harness_profile="own")
@@ -87,6 +88,7 @@ def test_it_asks_again_if_it_would_call_something_else(teller, api):
     assert "Nothing was started" in again and "1 on openai/dear" in again and not HealthCheck.objects.exists()
 
 
+@pytest.mark.lengthy
 def test_a_relaxed_pass_is_marked(teller, api):
     os.environ["AGENTIC_HARNESS_EVAL"] = "0"
     assert "The judge is turned off" in page(api, "tier=capability")
@@ -126,6 +128,7 @@ def test_a_dead_workers_check_holds_up_no_other(teller, api):
     assert "L1 pass" in page(api)
 
 
+@pytest.mark.lengthy
 def test_results_follow_a_rename_and_those_of_a_deleted_agent_can_be_cleared(teller, api, project, model):
     model.agent = lambda request: "No."
     assert check(project, "l2").code == 1
@@ -142,6 +145,7 @@ def test_results_follow_a_rename_and_those_of_a_deleted_agent_can_be_cleared(tel
     assert api.get("/harness-stats") == {}
 
 
+@pytest.mark.lengthy
 def test_a_rename_during_a_check_is_followed_and_a_namesake_inherits_nothing(teller, api, project, model):
     def rename(request):
         outside_event_loop(api.patch, f"/agents/{teller}", name="cashier")

@@ -123,6 +123,7 @@ def test_l1_imports_a_function_and_finds_a_service_without_giving_either_work(pr
     assert check(project, "l3", "--harness-agent", "a_function", "--judge-model", "openai/judge").code == 0
 
 
+@pytest.mark.lengthy
 def test_l2_is_a_trial_of_the_agent_on_its_harness(project, model):
     project.agent(harness_name="generic", parameters={"temperature": 0})
     model.script = [GOOD, "On Friday.", fails(500)]
@@ -150,6 +151,7 @@ def test_l2_runs_on_the_backend_that_is_asked_for(processes, model):
     assert (trial["outcome"], trial["backend"]) == ("pass", "subprocess")
 
 
+@pytest.mark.lengthy
 def test_l3_asks_the_judge_only_after_the_assertions_pass(project, model):
     project.agent()
     model.script = [
@@ -177,6 +179,7 @@ def test_l3_without_a_judge_says_so(project, model):
     assert outcome.code == 0 and model.judged == [] and "Relaxed: the judge was off" in outcome.err
 
 
+@pytest.mark.lengthy
 def test_skips_are_not_green_unless_allowed_and_something_ran(project, model):
     project.agent("a_keyless", type="anthropic")
     project.agent("b_offline", harness={"skip_live": True})

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from django.utils.html import strip_tags
 
 from evals_app.models import Delivery, PackRun
@@ -11,6 +12,7 @@ def stats(project):
     return project.tackroom("stats", "--health", "--json").json
 
 
+@pytest.mark.lengthy
 def test_only_a_pass_at_the_same_tier_or_higher_clears_a_failure(project, model, api):
     project.agent()
     model.script = [fails(500), GOOD, '{"score": 1}']
@@ -36,6 +38,7 @@ def test_recording_has_a_switch_of_its_own(project):
     assert check(project, "l2").code == 1 and stats(project)["clerk"]["failures"] == 1
 
 
+@pytest.mark.lengthy
 def test_a_health_run_leaves_no_mark_on_packs(project, api):
     project.scenario()
     project.agent("packless")
@@ -60,6 +63,7 @@ def test_a_health_run_leaves_no_mark_on_packs(project, api):
         assert outcome.code == 2 and "is a health check" in outcome.err
 
 
+@pytest.mark.lengthy
 def test_the_console_shows_health_beside_the_pack_and_leads_to_the_trial(project, api):
     project.scenario()
     project.agent("unchecked")

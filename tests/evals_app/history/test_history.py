@@ -73,6 +73,7 @@ JSON = st.recursive(
 
 
 @given(st.integers(0, 4), st.sampled_from([*entry(""), "model", "usage", "outcome"]), JSON)
+@pytest.mark.lengthy
 def test_any_value_in_a_report_is_read_or_refused(index, key, value):
     report = deepcopy(OLD)
     report["results"][index][key] = value

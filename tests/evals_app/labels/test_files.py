@@ -131,6 +131,7 @@ def test_a_case_with_different_answers_needs_its_repeat(project, model):
     assert Label.objects.get().answer == "yes!"
 
 
+@pytest.mark.lengthy
 def test_another_runs_file_is_taken_only_where_the_answers_are_the_same(project, model):
     judged_run(project, model, 1)
     rows = [row | {"verdict": "fail"} for row in exported(project)]

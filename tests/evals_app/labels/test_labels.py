@@ -56,6 +56,7 @@ def test_bad_labels_are_refused(api, project, model):
     assert not labels_by_answer(LABELLER.org_id, [trial.answer_key])
 
 
+@pytest.mark.lengthy
 def test_a_label_follows_its_answer_through_prune_regrade_and_other_runs(api, project, model):
     run = judged_run(project, model, 1)
     label(run.trials.get(), "fail")
@@ -67,6 +68,7 @@ def test_a_label_follows_its_answer_through_prune_regrade_and_other_runs(api, pr
     assert history(api, run_of(project).trials.get()) == []
 
 
+@pytest.mark.lengthy
 def test_a_label_outlasts_a_retry_whether_or_not_the_answer_does(api, project, model):
     project.scenario(optional_eval=RUBRIC)
     model.judge = fails(400)
@@ -102,6 +104,7 @@ def test_only_its_author_or_an_admin_undoes_a_label(project, model):
     assert undo_label(Actor(LABELLER.org_id, LABELLER.name, "editor"), given).undone_at
 
 
+@pytest.mark.lengthy
 def test_a_draw_is_blind_and_each_call_gives_another_answer(api, project, model):
     run = judged_run(project, model, 3, judge_fails=[0], rubric=RUBRIC | {"reference": "Say {n}."})
     queue = f"/runs/{run.pk}/review"

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from bs4 import BeautifulSoup
 from django.test import Client
 
@@ -35,6 +36,7 @@ def test_the_judge_is_hidden_until_the_label_is_given(api, project, model):
     assert "Every answer has a label" in text_of(after) and Label.objects.get().note == "<b>Fine</b>"
 
 
+@pytest.mark.lengthy
 def test_no_byte_of_an_unlabelled_answers_page_or_draw_depends_on_the_judge(api, project, model):
     def without_ids(text):
         return re.sub(r'(run|trial|form)_\w+|Run \w+|name="csrf\w+" value="\w+"', "", text)
@@ -57,12 +59,14 @@ def test_review_never_asks_for_more_labels_than_there_are_answers(api, project, 
     assert "needs 1 more" in text_of(press(api.client, path, "label", verdict="pass"), "#progress")
 
 
+@pytest.mark.lengthy
 def test_a_reload_keeps_its_answer_and_another_browser_gets_another(api, project, model):
     path = f"/runs/{judged_run(project, model, 2).pk}/review"
     assert shown(api.client, path) == shown(api.client, path) != shown(Client(), path)
     assert "Other reviewers have 2 answers open" in text_of(Client().get(path))
 
 
+@pytest.mark.lengthy
 def test_undo_goes_back_through_labels_and_skips(api, project, model):
     path, client = f"/runs/{judged_run(project, model, 3).pk}/review", api.client
     first = shown(client, path)
@@ -111,6 +115,7 @@ def test_review_shows_turns_and_tool_calls_and_the_answer_once(api, project, mod
     assert all(part in task for part in ("Good day", "Task ask", "Sure?", "pruned"))
 
 
+@pytest.mark.lengthy
 def test_one_criterion_is_reviewed_alone(api, project, model):
     path = f"/runs/{judged_run(project, model, 1, rubric=CRITERIA).pk}/review?criterion="
     assert text_of(api.client.get(path + "kind"), "#rubric") == "Rubric kindIt is kind."

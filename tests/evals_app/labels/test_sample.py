@@ -44,6 +44,7 @@ def test_no_place_in_the_queue_gives_the_judges_verdict_away():
     assert all(0.2 < place.count(False) / 300 < 0.6 for place in zip(*orders, strict=True))
 
 
+@pytest.mark.lengthy
 def test_every_trial_is_as_likely_to_come_first(project, model):
     run, firsts = judged_run(project, model, 6), Counter()
     for number in range(300):

@@ -91,6 +91,7 @@ def desk(files, settings):
     return desk
 
 
+@pytest.mark.lengthy
 def test_changes_on_different_lines_reach_both_sides_and_a_second_time_does_nothing(desk):
     desk.edit(NOTES, LINES.replace("one", "ONE"))
     desk.edit("fixtures/new.md", "new\n")
@@ -143,6 +144,7 @@ def test_errors_in_one_pack_keep_the_others_from_being_pushed(desk):
         (["push", "--force"], "ONE mine three four five"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_conflict_is_settled_as_the_flags_say(desk, arguments, expected):
     desk.edit(NOTES, "one\ntwo\ntheirs\nthree\nfour\nFIVE\n")
     desk.write(NOTES, "ONE\ntwo\nmine\nthree\nfour\nfive\n")
@@ -170,6 +172,7 @@ def test_a_file_whose_encoding_is_not_known_is_never_merged_by_line(desk):
     assert (desk.folder / NOTES).read_bytes() == mine
 
 
+@pytest.mark.lengthy
 def test_a_deletion_travels_unless_the_other_side_changed_the_file(desk):
     desk.edit(NOTES, None)
     desk.write(NOTES, "mine")
@@ -209,6 +212,7 @@ def test_without_the_dotfile_no_edit_is_lost(desk):
 
 
 @pytest.mark.parametrize("is_dotfile_committed", [True, False])
+@pytest.mark.lengthy
 def test_each_fresh_clone_can_push_the_next_commit(desk, is_dotfile_committed):
     record = (desk.folder / BASE_FILE).read_bytes()
     for word in ("two", "second", "zwei"):
@@ -233,6 +237,7 @@ def test_a_checkout_that_drops_a_pulled_edit_does_not_undo_it_in_the_console(des
 
 
 @pytest.mark.parametrize("in_folder", [LINES.replace("two", "folder"), None])
+@pytest.mark.lengthy
 def test_a_conflict_that_was_resolved_in_the_console_does_not_come_back_in_a_pull(desk, in_folder):
     api, path = Api(), "fixtures/served.md"
     desk.write(path, LINES)

@@ -155,6 +155,7 @@ def test_the_scenario_schema_catches_mistakes(files):
         assert not validator.is_valid({"description": "Go."} | mistake)
 
 
+@pytest.mark.lengthy
 def test_init_writes_a_pack_that_runs_and_overwrites_nothing(project, model):
     assert project.tackroom("init").code == 0
     assert project.tackroom("validate", "--strict").code == 0

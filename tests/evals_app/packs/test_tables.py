@@ -98,6 +98,7 @@ CELLS = st.text(st.sampled_from('a1 ,;"\t|\n\u2028\u00e9'), max_size=6)
     st.lists(st.tuples(CELLS, CELLS).filter(lambda row: "".join(row).strip()), max_size=5),
     st.sampled_from(",;\t|"),
 )
+@pytest.mark.lengthy
 def test_what_a_writer_saves_is_read_back(rows, delimiter):
     written = io.StringIO()
     csv.writer(written, delimiter=delimiter, lineterminator="\n").writerows([("x", "y"), *rows])

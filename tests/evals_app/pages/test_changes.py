@@ -109,6 +109,7 @@ def test_a_mark_compares_with_the_last_run_on_that_model_outside_the_chart(api, 
     assert "Be brief. Be rude." in text_of(api, path)
 
 
+@pytest.mark.lengthy
 def test_a_history_counts_passes_and_lists_a_cancelled_runs_failure(api, files, model):
     files.scenario()
     api.sync()

@@ -67,6 +67,7 @@ def conflict(console, files):
     console.sync()
 
 
+@pytest.mark.lengthy
 def test_a_save_is_listed_with_its_author_note_and_diff_and_can_be_restored(console):
     said = console.act(f"{FILES}&path={NOTES}", "save", text="one\r\n<b>2</b>\r\n", note="<i>Why</i>")
     assert "Saved as revision 2" in said and console.files()[NOTES] == b"one\n<b>2</b>\n"
@@ -94,6 +95,7 @@ def test_problems_show_by_line_while_typing_and_a_refused_save_keeps_the_text(co
     assert console.files()[ASK] == SCENARIO.encode()
 
 
+@pytest.mark.lengthy
 def test_two_tabs_are_merged_and_an_overlap_shows_both(console):
     first, second, third = (console.form(f"{FILES}&path={NOTES}", "save") for _ in range(3))
     console.send_form(first, text=LINES.replace("one", "ONE"))
@@ -114,6 +116,7 @@ def test_text_for_a_file_that_was_deleted_meanwhile_stays_in_its_form(console):
     assert "my words" in said and "brings the file back" in said
 
 
+@pytest.mark.lengthy
 def test_an_edit_keeps_a_files_line_ends_and_byte_order_mark(console):
     console.put(NOTES, "\ufeffone\r\ntwo\r\n")
     assert "nothing has changed" in console.act(f"{FILES}&path={NOTES}", "save")
@@ -121,6 +124,7 @@ def test_an_edit_keeps_a_files_line_ends_and_byte_order_mark(console):
     assert console.files()[NOTES] == "\ufeffone\r\nzwei\r\n".encode()
 
 
+@pytest.mark.lengthy
 def test_files_are_added_uploaded_and_renamed_without_replacing_others(console):
     new = "/pack-new-file?pack=clerk"
     assert "already" in console.act(new, "save", new_path=NOTES, text="x")
@@ -140,6 +144,7 @@ def test_files_are_added_uploaded_and_renamed_without_replacing_others(console):
     }
 
 
+@pytest.mark.lengthy
 def test_scenarios_and_their_tables_link_to_pages_that_open(console):
     console.put("cases.csv", "question\nWhy?\n")
     console.put("fixtures/unused.csv", "a\n1\n")
@@ -208,6 +213,7 @@ def test_the_zip_holds_what_an_upload_had_beside_the_pack(console):
         ("save_merged", "ONE two browser four FIVE"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_conflict_shows_both_sides_and_the_base_until_someone_chooses(console, conflict, action, expected):
     assert all(part in console.read(CONFLICTS) for part in ("+browser", "+folder", "one two three four five"))
     said = console.act(CONFLICTS, action)
@@ -228,6 +234,7 @@ def test_a_new_files_path_that_is_taken_is_a_problem_while_typing(console):
     assert "No problems" in words(console.send_form(form, action="check", new_path="a.md", text="x"))
 
 
+@pytest.mark.lengthy
 def test_a_choice_about_a_conflict_that_has_moved_on_saves_nothing(console, conflict, files):
     form = console.form(CONFLICTS, "save_merged")
     files.write(f"harnesses/clerk/{NOTES}", "one\ntwo\nnewer\nfour\nfive\n")
@@ -257,6 +264,7 @@ def test_a_conflict_is_read_and_resolved_over_rest(console, conflict):
     assert (console.files()[NOTES], folder["conflicts"], folder["changes"][0]["path"]) == (b"both", [], NOTES)
 
 
+@pytest.mark.lengthy
 def test_a_large_file_is_compared_only_when_asked(console):
     console.put("fixtures/large.md", "a line of a long document\n" * 12_000)
     assert "+a line" not in console.read(REVISIONS)
@@ -273,6 +281,7 @@ def test_edits_outlive_their_folder(console, files, action):
     assert console.get("/packs/clerk")["can_run"] == (action == "keep_console")
 
 
+@pytest.mark.lengthy
 def test_the_number_of_queries_does_not_grow_with_files_and_revisions(console):
     def queries():
         with CaptureQueriesContext(connection) as made:

@@ -130,6 +130,7 @@ def text_of(api, path):
         ("a:no b:no", "in 1 run on openai/b. It has no earlier run"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_failure_is_dated_on_its_own_model(api, files, model, runs, told):
     files.scenario()
     api.sync()
@@ -139,6 +140,7 @@ def test_a_failure_is_dated_on_its_own_model(api, files, model, runs, told):
     assert told in text_of(api, "/history?pack=clerk&case=ask")
 
 
+@pytest.mark.lengthy
 def test_a_run_of_some_scenarios_does_not_pass_for_the_whole_pack(api, files, model):
     files.scenario("good")
     files.scenario("bad")

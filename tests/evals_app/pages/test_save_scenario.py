@@ -1,8 +1,11 @@
+import pytest
+
 from tests.support.model_server import calls
 
 TOOL = {"name": "stock", "description": "Count.", "parameters": {"type": "object", "properties": {"sku": {}}}}
 
 
+@pytest.mark.lengthy
 def test_a_saved_conversation_runs_as_a_scenario(api, project, model):
     api.create("/agents", name="counter", system_prompt="Count.", tools=[TOOL])
     session = api.session(agent_name="counter", harness_name="base")

@@ -76,6 +76,7 @@ def client(api, files):
     return api.client
 
 
+@pytest.mark.lengthy
 def test_an_empty_console_gets_an_agent_a_pack_and_a_case(api):
     address, fields = read_form(api.client, "/new-pack", "create")
     refused = api.client.post(address, fields | {"name": "Not a name", "system_prompt": "Be kind."})
@@ -160,6 +161,7 @@ def test_a_new_type_of_check_appears_in_the_form(client, monkeypatch):
     assert "case.assertions.1.value" in editor.press("add case.assertions", "rhymes").fields
 
 
+@pytest.mark.lengthy
 def test_a_second_tab_merges_or_shows_both(client):
     first, second, third = (Editor(client, EDIT) for _ in range(3))
     first.type({"case.description": "First?"}).save()
@@ -173,6 +175,7 @@ def test_a_second_tab_merges_or_shows_both(client):
     assert "Third?" in saved() and "Second." in saved()
 
 
+@pytest.mark.lengthy
 def test_a_conflict_names_the_revision_that_changed_this_file(client):
     late = Editor(client, EDIT)
     Editor(client, EDIT).type({"case.description": "First?"}).save()
@@ -186,6 +189,7 @@ def test_a_save_with_no_changes_says_so_and_makes_no_revision(client):
     assert (StoredPack.objects.get().revisions.count(), saved()) == (1, REFUND)
 
 
+@pytest.mark.lengthy
 def test_a_deleted_scenario_or_pack_gives_the_text_back(client):
     editor = Editor(client, EDIT).type({"case.description": "Still wanted?"})
     client.post(*read_form(client, "/packs/clerk?tab=cases", "delete_scenario"))
@@ -199,6 +203,7 @@ def test_a_deleted_scenario_or_pack_gives_the_text_back(client):
     assert "description: Last words?" in text_of(editor.save())
 
 
+@pytest.mark.lengthy
 def test_a_scenario_that_has_just_changed_is_not_deleted(client):
     deletion = read_form(client, "/packs/clerk?tab=cases", "delete_scenario")
     Editor(client, EDIT).type({"case.description": "Newer?"}).save()
@@ -260,6 +265,7 @@ def test_a_try_without_a_model_says_where_to_choose_one(api, monkeypatch):
     assert Run.objects.get().pack_runs.get().model == "openai/tested"
 
 
+@pytest.mark.lengthy
 def test_viewers_write_nothing_and_other_organisations_see_nothing(client, settings):
     editor = Editor(client, EDIT).type({"case.description": "Changed?"})
     editor.send(action="try")

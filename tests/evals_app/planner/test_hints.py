@@ -19,6 +19,7 @@ def prompt(project, model):
     return model.requests[-1].system
 
 
+@pytest.mark.lengthy
 def test_a_failing_pack_changes_the_prompt_and_the_variable_turns_that_off(project, model):
     project.scenario()
     project.run()
@@ -53,6 +54,7 @@ def test_prompt_command_and_api_have_the_same_text_under_each_switch(project, mo
     assert text == hints(project) and prompt(project, model).endswith('"Help."}' + text)
 
 
+@pytest.mark.lengthy
 def test_rates_come_from_the_rolling_window(project, model):
     project.scenario()
 
@@ -111,6 +113,7 @@ def test_a_group_has_eight_lines_and_agents_of_another_catalog_come_last(project
     ]
 
 
+@pytest.mark.lengthy
 def test_failing_agents_share_the_lines_and_their_steps_are_marked(project, model, api):
     project.matrix(10)
     project.scenario(agent="writer")

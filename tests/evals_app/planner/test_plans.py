@@ -107,6 +107,7 @@ def test_only_an_editor_spends_calls_and_only_on_what_the_operator_offers(model,
     assert model.requests == []
 
 
+@pytest.mark.lengthy
 def test_the_page_keeps_the_goal_after_an_error_and_a_plan_keeps_its_hints(project, model, api):
     project.scenario()
     model.agent = "no"

@@ -36,6 +36,7 @@ def test_the_json_report_keeps_the_original_keys(project, model):
     assert first["timestamp"].endswith("+00:00")
 
 
+@pytest.mark.lengthy
 def test_reports_are_never_overwritten_and_git_ignores_them(project):
     subprocess.run(["git", "init", "-q"], check=True)
     project.scenario()

@@ -114,6 +114,7 @@ def test_a_name_stays_text(project, api, imported):
     assert '| `` <b x="1">\\|`&' in (project.folder / "m").read_text()
 
 
+@pytest.mark.lengthy
 def test_many_scores_are_cut_short_and_cost_no_more_queries(project, api, imported):
     def queries(path):
         with CaptureQueriesContext(connection) as captured:

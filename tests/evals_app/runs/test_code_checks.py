@@ -63,6 +63,7 @@ def test_validate_runs_no_code(files, tmp_path):
     assert files.tackroom("validate", "--strict").code == 0 and not (tmp_path / "ran").exists()
 
 
+@pytest.mark.lengthy
 def test_inputs_that_only_code_reads(project):
     project.write(
         "harnesses/clerk/rows.jsonl", '{"words": ["yes"], "note": "a"}\n{"words": ["no"], "note": "b"}\n'
@@ -171,6 +172,7 @@ def test_hidden_files_are_not_stored(files):
     assert any("SETTINGS" in text for text in texts) and not any("hush" in text for text in texts)
 
 
+@pytest.mark.lengthy
 def test_a_worker_runs_the_synced_code_without_the_files(api, files):
     files.write("rules.py", "WORD = 'yes'\n")
     with_check(files, "import rules\ndef check(answer):\n    return answer == rules.WORD\n")

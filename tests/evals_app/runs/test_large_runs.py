@@ -1,10 +1,12 @@
 """Storing a large run must not hold SQLite's write lock for a statement per trial."""
 
+import pytest
 from django.db import connection
 
 from evals_app.models import Trial
 
 
+@pytest.mark.lengthy
 def test_a_large_run_is_stored_whole_and_in_order_with_few_statements(project):
     project.matrix(7)
     statements = []

@@ -25,6 +25,7 @@ def remove(project, name):
     (project.folder / f"harnesses/clerk/scenarios/{name}.yaml").unlink()
 
 
+@pytest.mark.lengthy
 def test_it_runs_what_did_not_pass_and_stays_out_of_the_trend(project, model, first):
     project.scenario("added")
     outcome = project.run("--only-failed", "last")
@@ -44,6 +45,7 @@ def test_cases_that_are_gone_or_not_chosen_are_named(project, model, first):
     assert "No longer" in gone and "(clerk/b)" in gone and "Not among" in left_out and "(clerk/d)" in left_out
 
 
+@pytest.mark.lengthy
 def test_nothing_left_to_run_is_not_a_pass(project, model, first):
     nothing_chosen = project.run("--only-failed", first, "--scenario", "a")
     for name in "bcd":
@@ -56,11 +58,13 @@ def test_nothing_left_to_run_is_not_a_pass(project, model, first):
     assert Run.objects.count() == 2
 
 
+@pytest.mark.lengthy
 def test_with_reuse_an_unchanged_failure_stands(project, model, first):
     outcome = project.run("--only-failed", "last", "--reuse", "last", "--repeat", 2)
     assert (outcome.code, outcome.json["count"], len(model.asked)) == (1, 6, 2)
 
 
+@pytest.mark.lengthy
 def test_it_takes_the_failures_of_an_imported_report(project, model, first):
     Run.objects.all().delete()
     assert project.tackroom("runs", "import", "harness_runs").code == 0

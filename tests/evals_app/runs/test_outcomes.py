@@ -52,6 +52,7 @@ def test_relaxations_are_named(project, model):
     assert project.run().code == 1
 
 
+@pytest.mark.lengthy
 def test_missing_credentials_are_never_green_unless_forgiven_and_something_ran(project):
     project.agent("keyless", type="huggingface")
     project.scenario(agent="keyless")

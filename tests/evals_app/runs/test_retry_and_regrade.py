@@ -31,6 +31,7 @@ def test_retry_redoes_only_errors_and_reports_the_whole_run(project, model):
     )
 
 
+@pytest.mark.lengthy
 def test_the_list_of_runs_has_each_ones_harness_cost_and_time(project, model):
     project.scenario()
     project.agent("porter")

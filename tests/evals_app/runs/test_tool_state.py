@@ -48,6 +48,7 @@ def cancels(request):
 
 
 @pytest.mark.parametrize("backend", ["inprocess", pytest.param("subprocess", marks=pytest.mark.system)])
+@pytest.mark.lengthy
 def test_each_trial_changes_its_own_copy_and_stores_only_the_change(project, model, backend):
     rows = [{"label": f"v{n}", "status": "cancelled"} for n in range(3)]
     refunds = {"type": "json_match", "value": {"refund": 5}}
@@ -92,6 +93,7 @@ def test_calls_see_earlier_calls_and_each_turn_has_its_own_state(project, model)
         ("while True: pass", "tool_code_timeout", "(shop.py:3)"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_fault_of_the_function_is_an_error(project, model, body, code, said):
     function = f"def cancel(state, order):\n    state['orders'][order]['status'] = 'cancelled'\n    {body}\n"
     shop(project, function, {"timeout_s": 1} if "timeout" in code else {})
@@ -122,6 +124,7 @@ def test_a_check_keeps_its_default_where_there_is_no_state(project):
     assert project.run().endings == [("pass", None)]
 
 
+@pytest.mark.lengthy
 def test_regrade_rebuilds_the_state_unless_its_file_was_edited(project, model):
     shop(project, assertions=[has_status("refunded")])
     model.agent = cancels

@@ -13,6 +13,7 @@ def trials(letters):
     return [PassCount(int(letter == "p"), 1) for letter in letters]
 
 
+@pytest.mark.lengthy
 def test_noise_is_seldom_called_new_and_a_break_comes_first():
     assert sum(map(bool, overviews(200, 30, 0.7, 15))) <= 20
     with_break = overviews(200, 30, 0.7, 15, first=broken(12, 3))

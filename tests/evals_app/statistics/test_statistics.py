@@ -58,6 +58,7 @@ def draw(chance, rate, trials):
     return PassCount(sum(chance.random() < rate for _ in range(trials)), trials)
 
 
+@pytest.mark.lengthy
 def test_ten_thousand_cases_agree_with_scipy():
     chance = random.Random(1)
     rates = [chance.betavariate(2, 0.5) for _ in range(10_000)]
@@ -96,6 +97,7 @@ def test_false_alarms_are_rare_and_one_broken_case_is_caught():
     assert "incomplete" not in unchanged
 
 
+@pytest.mark.lengthy
 def test_a_drop_of_the_size_that_could_be_missed_is_caught_about_four_times_in_five():
     chance = random.Random(3)
     rates = [chance.betavariate(2, 0.5) for _ in range(50)]
@@ -126,6 +128,7 @@ def test_a_total_collapse_never_passes(
         lambda n: st.tuples(st.just(n), st.sets(st.integers(0, n - 1), min_size=1, max_size=3))
     )
 )
+@pytest.mark.lengthy
 def test_the_smallest_cause_is_found(problem):
     count, cause = problem
 

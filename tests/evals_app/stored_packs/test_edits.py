@@ -192,6 +192,7 @@ def test_secrets_and_clutter_in_the_operators_folder_are_not_kept(api, files, de
     assert set(desk.files) == {"harness.yaml", ASK, *kept}
 
 
+@pytest.mark.lengthy
 def test_a_large_pack_is_checked_by_its_changed_scenarios_with_the_same_result(api, files, desk, monkeypatch):
     files.matrix(partial_loading.MANY_CASES)
     files.scenario("warned", assertions=[])

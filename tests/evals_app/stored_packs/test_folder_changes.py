@@ -53,6 +53,7 @@ def test_changes_that_do_not_overlap_are_merged_and_run(desk, commit):
     ],
     ids=["lines", "deleted there", "deleted here", "added", "binary", "invalid"],
 )
+@pytest.mark.lengthy
 def test_a_conflict_keeps_both_sides_and_stops_runs_until_it_is_resolved(
     api, desk, commit, path, mine, theirs, reason
 ):
@@ -186,6 +187,7 @@ def changed(chance, lines, side):
     return result
 
 
+@pytest.mark.lengthy
 def test_a_merge_keeps_every_change_of_both_sides_or_is_a_conflict():
     chance, merges = random.Random(18), 0
     for _ in range(60):

@@ -71,6 +71,7 @@ def test_a_scenario_with_code_and_outside_files_is_edited_copied_and_run(api, fi
     assert all("The policy." in request.last and "The target." in request.last for request in model.requests)
 
 
+@pytest.mark.lengthy
 def test_new_or_changed_code_is_refused_wherever_it_is_written(desk, operators):
     frozen = desk.pack.scenarios[0].assertions[0]["frozen"]
     checks = [
@@ -108,6 +109,7 @@ def test_new_or_changed_code_is_refused_wherever_it_is_written(desk, operators):
         assert NEW_CODE in desk.refusal({ASK: OPERATORS | {"tools": [TOOL | change]}})
 
 
+@pytest.mark.lengthy
 def test_the_codes_files_cannot_be_changed_removed_or_shadowed(desk, operators):
     for path in ("checks.py", "helper.py", "words.txt", "check.sh", "data/list.txt", "tools.py"):
         for content in ("pass", None):
@@ -119,6 +121,7 @@ def test_the_codes_files_cannot_be_changed_removed_or_shadowed(desk, operators):
     desk.save({"fixtures/sample.py": "print(1)"})
 
 
+@pytest.mark.lengthy
 def test_no_other_file_of_the_server_is_read_or_seen_to_exist(files, desk, operators):
     def named(path):
         yield scenario(fixtures=[path])
@@ -141,6 +144,7 @@ def test_no_other_file_of_the_server_is_read_or_seen_to_exist(files, desk, opera
         assert "is outside the pack" in desk.refusal({ASK: scenario(workspace={"/workspace/a": path})})
 
 
+@pytest.mark.lengthy
 def test_a_path_stays_inside_the_pack_and_is_safe_in_a_checkout(files, desk, operators):
     paths = [
         "../a.txt",
@@ -158,6 +162,7 @@ def test_a_path_stays_inside_the_pack_and_is_safe_in_a_checkout(files, desk, ope
     assert not (files.folder / "a.txt").exists()
 
 
+@pytest.mark.lengthy
 def test_code_that_the_operator_took_away_does_not_come_back(api, files, desk, operators):
     desk.save({"scenarios/copy.yaml": scenario(assertions=[PYTHON])})
     files.scenario(text=scenario())
@@ -194,6 +199,7 @@ def test_an_edited_file_does_not_become_code_through_a_merge(api, files, desk):
     assert "echo true" in desk.pack.texts.values()
 
 
+@pytest.mark.lengthy
 def test_a_scenario_with_code_that_the_operator_broke_can_be_mended_but_broken_code_cannot(
     api, files, desk, operators
 ):

@@ -91,6 +91,7 @@ def test_a_stored_baseline_is_not_rechecked_on_an_mcp_server_that_may_have_chang
     assert found["verdict"] == "worse" and found["cases"][0]["baseline_recheck"] is None
 
 
+@pytest.mark.lengthy
 def test_a_case_that_only_had_bad_luck_is_cleared(project, model):
     project.matrix(4)
     unlucky = iter(["no"] * 3)
@@ -105,6 +106,7 @@ def test_a_case_that_only_had_bad_luck_is_cleared(project, model):
 
 
 @pytest.mark.parametrize(("repeat", "code"), [(1, 3), (3, 1)])
+@pytest.mark.lengthy
 def test_a_collapse_against_a_report_file_never_passes(project, model, repeat, code):
     project.scenario()
     report = project.run("--repeat", repeat).json["report_path"]
@@ -176,6 +178,7 @@ def test_cases_that_cannot_be_compared_never_pass_unseen(project, model):
     assert refused.code == 2 and "no case in common" in refused.err and not model.requests
 
 
+@pytest.mark.lengthy
 def test_a_report_of_the_original_runner_is_matched_by_its_checks_names(project, model):
     project.matrix(2)
     kept = ("agent_provider_id", "scenario_id", "variant_id", "status", "timestamp", "assertion_results")
@@ -188,6 +191,7 @@ def test_a_report_of_the_original_runner_is_matched_by_its_checks_names(project,
     assert compare(project, "old.json").code == 3
 
 
+@pytest.mark.lengthy
 def test_the_pass_rate_says_how_many_cases_it_covers(project, model):
     project.scenario("steady")
     project.matrix(3)
@@ -274,6 +278,7 @@ def test_on_a_server_against_a_report_and_then_explained(serve, processes, model
 
 class TestPolicy:
     @pytest.mark.parametrize("written", [0.8, "80%", "8 of 10", "4/5"])
+    @pytest.mark.lengthy
     def test_min_pass_rate_decides_the_exit_code(self, project, model, written):
         project.scenario(min_pass_rate=written)
         model.script = ["no"] * 2
@@ -287,6 +292,7 @@ class TestPolicy:
         model.script = ["no", fails(400)]
         assert project.run("--repeat", 10).code == 3
 
+    @pytest.mark.lengthy
     def test_a_packs_rate_holds_for_each_case_and_a_scenario_can_differ(self, project, model):
         project.matrix(5)
         project.write("harnesses/clerk/harness.yaml", {"min_pass_rate": 0.5})
@@ -298,6 +304,7 @@ class TestPolicy:
         project.matrix(5, min_pass_rate=1)
         assert project.run("--repeat", 2, "--concurrency", 1).code == 1
 
+    @pytest.mark.lengthy
     def test_limits_stop_a_run_that_can_then_be_finished(self, project, model):
         project.matrix(6)
         assert "no known price" in project.run("--max-cost", 1).err

@@ -90,6 +90,7 @@ def test_the_form_estimates_keeps_what_was_typed_and_starts_once(console):
     assert addresses == {f"/experiments/{Study.objects.get().pk}"}
 
 
+@pytest.mark.lengthy
 def test_the_page_puts_disagreements_first_with_their_answers_as_text_even_after_pruning(console):
     finish(path := start(console))
     for run in Run.objects.all():
@@ -107,6 +108,7 @@ def test_the_page_puts_disagreements_first_with_their_answers_as_text_even_after
 @pytest.mark.parametrize(
     ("first", "shown"), [("gpt-4o", ">unknown</text>"), ("other", "Quality against time")]
 )
+@pytest.mark.lengthy
 def test_the_plot_keeps_arms_with_no_price_and_gives_each_letter_its_own_place(console, first, shown):
     finish(
         path := start(console, models=[first, "unpriced"], harnesses=["base", "generic"], scenarios=["*v1]"])

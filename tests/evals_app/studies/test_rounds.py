@@ -80,6 +80,7 @@ def test_cancelling_a_retry_does_not_cancel_the_comparison(synced, model):
     assert findings(synced, study["id"])[:3] == ("finished", "worse", ["ask[v1]"])
 
 
+@pytest.mark.lengthy
 def test_a_retry_gives_the_comparison_no_fresh_budget(synced, model):
     study = synced.create(
         "/comparisons", pack="clerk", baseline="current", candidate="model=openai/new", max_trials=22

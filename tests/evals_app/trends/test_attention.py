@@ -113,6 +113,7 @@ def test_the_state_of_a_case_after_its_runs(api, store, runs, state):
     assert exported(api) == [("ask", "openai/tested", state)]
 
 
+@pytest.mark.lengthy
 def test_retrying_an_old_run_does_not_hide_a_newer_failure(api, files, model):
     files.scenario()
     api.sync()
@@ -128,6 +129,7 @@ def test_retrying_an_old_run_does_not_hide_a_newer_failure(api, files, model):
     assert listed(api) == [("ask", "failing")]
 
 
+@pytest.mark.lengthy
 def test_a_mistyped_model_is_one_row_below_failures_and_can_be_cleared(api, files, model):
     files.matrix(3)
     api.sync()
@@ -161,6 +163,7 @@ def test_an_outage_is_one_row_for_all_packs_and_models_of_its_provider(api, stor
     assert len(page(api, "/stats").select(".left-out")) == 3
 
 
+@pytest.mark.lengthy
 def test_a_removed_case_or_pack_is_marked_until_it_comes_back(api, files, model):
     extra, model.agent = files.scenario("extra"), "no"
     files.scenario()
@@ -211,6 +214,7 @@ def test_a_model_that_is_no_longer_run_is_gone(api, store):
 
 
 @pytest.mark.parametrize("change", [{"name": "renamed"}, {"status": "archived"}])
+@pytest.mark.lengthy
 def test_the_cases_of_an_agent_that_is_gone_are_marked(api, model, change):
     agent = api.create("/agents", name="clerk", system_prompt="Help.")
     scenario = "description: Go.\nassertions: [{type: contains_any, values: [never]}]"

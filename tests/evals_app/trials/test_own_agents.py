@@ -90,6 +90,7 @@ def test_a_function_hears_only_what_the_scenario_says(project, function, fields,
 
 
 @pytest.mark.parametrize(("passes_every", "code"), [(3, 3), (1000, 1)], ids=["now flaky", "now broken"])
+@pytest.mark.lengthy
 def test_a_stored_baseline_is_not_rechecked_on_the_changed_code(project, function, passes_every, code):
     function("def answer(): return 'yes'", assertions=[{"type": "equals", "value": "yes"}])
     good = project.run("--repeat", 3).json["run_id"]

@@ -107,6 +107,7 @@ def test_its_model_defaults_as_the_judges_does_and_gets_none_of_the_agents_param
     assert [each.body.get("temperature") for each in model.asked] == [0.3, None]
 
 
+@pytest.mark.lengthy
 def test_both_sides_of_a_comparison_talk_to_one_model(project, model):
     scenario(project, user={"instructions": "Order {order}."})
     project.agent(model=None)

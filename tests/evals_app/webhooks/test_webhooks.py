@@ -42,6 +42,7 @@ def test_a_pack_is_said_to_start_failing_once_even_after_an_outage(synced, recei
     assert "&lt;!channel&gt;" in told[3]["text"] and told[3]["data"]["failing_cases"] == ["<!channel>"]
 
 
+@pytest.mark.lengthy
 def test_passing_some_scenarios_does_not_make_a_failing_pack_news_again(synced, receiver, model, files):
     files.scenario("other", assertions=[{"type": "min_chars", "value": 1}])
     synced.sync()
@@ -74,6 +75,7 @@ def queue_tests(api, receiver, count=1):
     return webhook
 
 
+@pytest.mark.lengthy
 def test_a_receiver_that_is_gone_is_sent_nothing_until_it_is_resumed(synced, receiver, monkeypatch):
     monkeypatch.setattr("evals_app.webhooks.delivery.AT_ONCE", 1)
     webhook, other = queue_tests(synced, receiver, 2), queue_tests(synced, receiver, 0)

@@ -105,6 +105,7 @@ def test_a_revision_fixes_its_parents_and_custom_capabilities(api):
     api.expect(400, "PATCH", "/capabilities/web_fetch", {"system_prompt": "x"})
 
 
+@pytest.mark.lengthy
 def test_parents_archiving_and_deleting(api):
     def available():
         return api.get("/harnesses/check-name?name=leaf")["available"]

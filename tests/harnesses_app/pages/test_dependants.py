@@ -39,6 +39,7 @@ def shop(api, files):
     return Harness.objects.get(name="shop")
 
 
+@pytest.mark.lengthy
 def test_uses_are_followed_through_parents_and_overrides_end_them(shop, api, files):
     api.create("/agents", name="other", harness_name="shop", system_prompt="Help.")
     add_pack(files, "other", harness_name="base")
@@ -58,6 +59,7 @@ def test_uses_are_followed_through_parents_and_overrides_end_them(shop, api, fil
     assert "Pack clerk through the agent clerk and the harness shop" in page and "Schedule clerk, at" in page
 
 
+@pytest.mark.lengthy
 def test_what_breaks_depends_on_how_it_is_named(shop, api, files):
     files.agent("filed", harness_name="shop")
     api.sync()
@@ -83,6 +85,7 @@ def test_what_breaks_depends_on_how_it_is_named(shop, api, files):
     assert dependants_of(Harness(org_id=shop.org_id)) == []
 
 
+@pytest.mark.lengthy
 def test_providers_and_models_are_found_in_every_role(shop, api, files, model):
     assert files.tackroom("providers", "add", "acme", "--base-url", model.url).code == 0
     model_id = files.tackroom("models", "add", "acme/big").out.strip()
@@ -119,6 +122,7 @@ def test_providers_and_models_are_found_in_every_role(shop, api, files, model):
     assert removed.json == {"removed": "acme"} and "  the pack judged (as its judge)\n" in removed.err
 
 
+@pytest.mark.lengthy
 def test_archiving_asks_again_if_the_list_or_the_revision_has_changed(shop, api):
     assert "Pack clerk through the agent clerk" in text_of(api.client.get("/harnesses/shop/archive"))
     form = read_form(api.client, "/harnesses/shop/archive", "archive")
@@ -136,6 +140,7 @@ def test_archiving_asks_again_if_the_list_or_the_revision_has_changed(shop, api)
     assert "Its harness, store, is archived" in text_of(api.client.get("/agents/clerk"))
 
 
+@pytest.mark.lengthy
 def test_what_is_archived_can_be_deleted_once_nothing_prevents_it(shop, api):
     assert "cannot be archived yet" in text_of(api.client.get("/harnesses/root/archive"))
     assert "Archive it first" in text_of(api.client.get("/harnesses/shop/delete"))
@@ -150,6 +155,7 @@ def test_what_is_archived_can_be_deleted_once_nothing_prevents_it(shop, api):
     assert "shop deleted" in text_of(listing) and "/harnesses/shop" not in listing.text
 
 
+@pytest.mark.lengthy
 def test_commands_warn_and_go_on(shop, api, files):
     archived = files.tackroom("harnesses", "archive", "shop")
     assert (archived.code, archived.out) == (0, "shop is archived.\n")
@@ -164,6 +170,7 @@ def test_commands_warn_and_go_on(shop, api, files):
     assert files.tackroom("agents", "apply", path).err == ""
 
 
+@pytest.mark.lengthy
 def test_the_number_of_queries_does_not_grow(shop, api):
     def count():
         with CaptureQueriesContext(connection) as queries:

@@ -36,6 +36,7 @@ def words(response):
 
 
 @pytest.mark.parametrize("kind", ["harnesses", "agents"])
+@pytest.mark.lengthy
 def test_a_rename_loses_nothing_and_spares_the_new_owner_of_the_name(api, kind):
     api.create(f"/{kind}", name="shop", system_prompt="First.")
     tab = Tab(api, f"/{kind}/shop")
@@ -54,6 +55,7 @@ def test_a_rename_loses_nothing_and_spares_the_new_owner_of_the_name(api, kind):
     ]
 
 
+@pytest.mark.lengthy
 def test_an_archived_one_is_made_active_only_when_asked(api):
     api.create("/agents", name="shop", system_prompt="First.")
     tab = Tab(api, "/agents/shop")
@@ -64,6 +66,7 @@ def test_an_archived_one_is_made_active_only_when_asked(api):
     assert api.get("/agents/shop")["system_prompt"] == "Mine."
 
 
+@pytest.mark.lengthy
 def test_a_deleted_one_is_saved_as_new(api):
     api.create("/harnesses", name="shop", system_prompt="First.")
     tab = Tab(api, "/harnesses/shop")
@@ -81,6 +84,7 @@ def test_a_deleted_one_is_saved_as_new(api):
     ]
 
 
+@pytest.mark.lengthy
 def test_edits_merge_item_by_item_and_a_clash_shows_both(api):
     def files(*contents):
         return [{"path": f"/{index}", "content": content} for index, content in enumerate(contents)]
@@ -120,6 +124,7 @@ def test_two_removals_never_add_up_to_allowing_every_address():
     assert merged == sides[1] and [clash.place for clash in clashes] == ["Allowed addresses"]
 
 
+@pytest.mark.lengthy
 def test_a_file_without_a_path_and_a_deleted_capability_are_refused(api):
     api.create("/capabilities", id="tone", system_prompt="Be kind.")
     api.create("/harnesses", name="shop")
@@ -134,6 +139,7 @@ def test_a_file_without_a_path_and_a_deleted_capability_are_refused(api):
     assert api.get("/harnesses/shop")["initial_files"] == []
 
 
+@pytest.mark.lengthy
 def test_ticking_an_inherited_capability_keeps_its_settings(api):
     (inherited,) = (use for use in api.get("/harnesses/generic")["capabilities"] if use["ref"] == "web_fetch")
     api.create("/agents", name="shop", system_prompt="First.")
@@ -141,6 +147,7 @@ def test_ticking_an_inherited_capability_keeps_its_settings(api):
     assert inherited["config"] and api.get("/agents/shop")["capabilities"] == [inherited]
 
 
+@pytest.mark.lengthy
 def test_a_rename_that_breaks_a_pack_asks_first(api, files):
     api.create("/agents", name="shop", system_prompt="First.")
     files.scenario(agent="shop")
@@ -189,6 +196,7 @@ def test_a_custom_capability_merges_and_keeps_its_history(api):
     assert api.get("/capabilities/tone")["system_prompt"] == "A\nb"
 
 
+@pytest.mark.lengthy
 def test_deleting_a_custom_capability_asks_and_an_open_form_survives_it(api):
     api.create("/capabilities", id="tone", system_prompt="Be kind.")
     api.create("/harnesses", name="shop", capabilities=["tone"])

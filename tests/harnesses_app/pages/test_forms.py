@@ -38,6 +38,7 @@ def test_every_form_that_changes_something_has_the_shared_fields():
     ] == []
 
 
+@pytest.mark.lengthy
 def test_a_form_that_is_sent_at_once_from_several_threads_acts_once(api):
     address, fields = read_form(api.client, "/harnesses/base", "copy")
     locations = []

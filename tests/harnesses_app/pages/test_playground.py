@@ -1,5 +1,6 @@
 """The playground shows as the agent's words only what the agent said."""
 
+import pytest
 import yaml
 
 from harnesses_app.models import Session
@@ -59,6 +60,7 @@ def test_an_empty_reply_says_so(api, model):
     assert "The reply was empty." in text_of(api.client.get(page_of(session)))
 
 
+@pytest.mark.lengthy
 def test_a_scenario_has_only_the_turns_that_were_completed(api, model):
     session = api.session()
 

@@ -178,6 +178,7 @@ def test_reordered_rows_and_a_renamed_agent_keep_their_answers(project, model):
     assert list(answers(outcome).values()) == ["yes Task 2", "yes Task 1"] and not model.requests
 
 
+@pytest.mark.lengthy
 def test_checks_run_again_and_the_judge_is_asked_only_about_what_changed(project, model):
     def criteria(**texts):
         return {"criteria": {name: {"rubric": text, "min_score": 0.5} for name, text in texts.items()}}
@@ -287,6 +288,7 @@ def test_a_pruned_run_gives_nothing(project, model):
     assert "pruned" in reuse(project, model).err and calls_made(model) == (1, 1)
 
 
+@pytest.mark.lengthy
 def test_a_run_of_an_earlier_release_gives_nothing_even_once_it_is_retried_or_regraded(project, model):
     project.matrix(2, optional_eval=RUBRIC)
     model.script = [fails(400)]

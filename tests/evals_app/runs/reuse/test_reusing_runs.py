@@ -31,6 +31,7 @@ def grown(project, model):
     return first
 
 
+@pytest.mark.lengthy
 def test_every_report_names_the_reuse(api, project, model, grown):
     said = project.tackroom("run", "--reuse", "last", "--junit", "out.xml", "--markdown", "out.md")
     relaxation = f"--reuse took the answer of 1 trial from {grown}"
@@ -68,6 +69,7 @@ def test_a_dry_run_counts_only_the_calls_that_are_still_needed(project, model, g
 
 
 @pytest.mark.parametrize("limit", [("--max-trials", 1), ("--max-cost", 0.01)])
+@pytest.mark.lengthy
 def test_a_limit_is_spent_on_new_calls_alone(project, model, grown, limit):
     outcome = reuse(project, model, "--concurrency", 1, *limit)
     assert (outcome.code, [ending for ending, _ in outcome.endings]) == (3, ["pass", "skip", "pass"])
@@ -82,6 +84,7 @@ def test_a_resumed_run_still_reuses(project, model, grown, monkeypatch):
     assert (resumed.code, calls_made(model), resumed.results[2]["reused_from"]) == (0, (2, 2), grown)
 
 
+@pytest.mark.lengthy
 def test_only_fresh_trials_count_in_statistics_also_after_a_retry(project, model, grown):
     project.scenario("old", optional_eval={"rubric": "Be kind."})
     model.judge = fails(400)
@@ -100,6 +103,7 @@ def test_a_run_that_found_nothing_to_reuse_is_like_any_other(project, model, gro
     assert PackRun.objects.filter(is_in_trends=True).count() == 2
 
 
+@pytest.mark.lengthy
 def test_it_is_no_side_and_no_baseline_under_any_name(project, model, grown):
     report = reuse(project, model).json
     regrade = project.tackroom("runs", "regrade", "last", "--json")
@@ -120,6 +124,7 @@ def test_it_is_no_side_and_no_baseline_under_any_name(project, model, grown):
 
 
 @pytest.mark.parametrize("way", ["published", "imported"])
+@pytest.mark.lengthy
 def test_it_is_still_reused_on_another_console(api, project, model, grown, way):
     report = reuse(project, model).json
     run = Run.objects.get(pk=report["run_id"])
@@ -136,6 +141,7 @@ def test_it_is_still_reused_on_another_console(api, project, model, grown, way):
     assert NOT_FRESH in project.tackroom("compare", "--baseline", run.pk).err
 
 
+@pytest.mark.lengthy
 def test_workers_reuse_and_no_webhook_says_that_the_pack_started_to_fail(api, files, model, receiver):
     files.scenario()
     api.sync()

@@ -17,6 +17,7 @@ def test_in_a_subprocess(project, model):
     assert project.run("--harness-backend", "subprocess").endings == [("pass", None)]
 
 
+@pytest.mark.lengthy
 def test_on_a_worker_without_the_files(api, files, model):
     conversation.write_pack(files, model)
     api.sync()

@@ -85,6 +85,7 @@ def test_a_worker_without_the_settings_gives_each_trial_the_reason(configured):
     assert endings == [("error", "backend_unavailable", True)] * 2
 
 
+@pytest.mark.lengthy
 def test_an_unreachable_cluster_is_an_error(configured, monkeypatch):
     monkeypatch.setattr("evals_app.trials.backends.kubernetes.cluster.WRITE_PATIENCE_S", 0)
     ran = configured.run()

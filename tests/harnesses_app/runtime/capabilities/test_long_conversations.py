@@ -172,6 +172,7 @@ def test_a_trials_transcript_records_its_compactions(project, model):
     assert "context.compacted" in [event["type"] for event in TrialDetail.objects.get().events]
 
 
+@pytest.mark.lengthy
 def test_a_call_too_long_for_the_window_is_shortened_so_that_it_is_not_made_again(api, model, session):
     model.script = [calls("write_file", path="long.txt", content="word " * 10_000)]
     assert api.say(session)["type"] == "turn.completed"

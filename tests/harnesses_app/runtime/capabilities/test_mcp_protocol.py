@@ -276,6 +276,7 @@ def test_a_plain_schema_is_sent_as_it_is_and_a_union_is_flattened_for_anthropic(
     assert first == plain and second.keys() == {"type", "properties", "required"}
 
 
+@pytest.mark.lengthy
 def test_references_that_branch_at_every_level_give_a_schema_of_bounded_size(servers):
     def level(number):
         below = {"$ref": f"#/$defs/{number + 1}"}
@@ -328,12 +329,14 @@ def images_sent(model):
 
 
 @both_transports
+@pytest.mark.lengthy
 def test_every_kind_of_result_reaches_the_model_as_text(servers, model, over):
     servers.add(over=over, replies={name: reply for name, (reply, _) in RESULTS.items()})
     heard = servers.results(*(f"mcp_s__{name}" for name in RESULTS))
     assert heard == [expected for _, expected in RESULTS.values()] and images_sent(model) == []
 
 
+@pytest.mark.lengthy
 def test_an_image_is_sent_with_its_real_type_and_within_the_limits(servers, model):
     too_large = media("image", "image/png", PNG + bytes(4 * 2**20))
     replies = {
@@ -390,6 +393,7 @@ def test_every_page_of_tools_is_read(servers, pages):
         ({"1": page(*map(str, range(500)))}, "more than 500 tools"),
     ],
 )
+@pytest.mark.lengthy
 def test_a_list_that_is_endless_or_too_long_ends_the_trial_before_any_model_call(servers, later_pages, said):
     servers.add(over="stdio", pages={FIRST_PAGE: page("a", cursor="1")} | later_pages)
     ran = servers.run()

@@ -24,6 +24,7 @@ def use(api, model, session):
     return lambda tool, **arguments: api.use(model, session, tool, **arguments)
 
 
+@pytest.mark.lengthy
 def test_the_key_value_store_lasts_between_turns(api, session, use):
     use("kv_store", operation="set", key="a", value="1")
     assert (
@@ -81,6 +82,7 @@ def test_agents_md_is_read_again_for_each_turn(api, model, session):
     )
 
 
+@pytest.mark.lengthy
 def test_skills_are_listed_in_the_prompt_and_loaded_on_demand(api, model, session, use):
     hidden = SKILL.replace("---\nBrew", "disable-model-invocation: true\n---\nBrew")
     for name, text in {

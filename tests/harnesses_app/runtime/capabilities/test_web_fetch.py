@@ -71,6 +71,7 @@ def test_text_that_the_server_did_not_recognise_is_shown(site, fetch):
     assert fetch(f"{site.url}/a.toml")["content"] == "a = 1"
 
 
+@pytest.mark.lengthy
 def test_downloads_and_size_limits(site, api, model, fetch, monkeypatch):
     assert "binary" in fetch(f"{site.url}/file.bin")["error"]
     api.use(model, session := api.session(), "web_fetch", url=f"{site.url}/file.bin", save_to_file="/f")
@@ -97,6 +98,7 @@ def test_other_schemes_and_endless_redirects_are_refused(site, fetch):
     assert "more than 10 times" in fetch(f"{site.url}/go")
 
 
+@pytest.mark.lengthy
 def test_every_layers_network_access_applies_to_every_hop(site, api, model):
     api.create(
         "/harnesses", name="h", capabilities=["web_fetch"], network_access={"blocked": [f"{site.url}/long"]}

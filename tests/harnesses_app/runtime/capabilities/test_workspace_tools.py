@@ -59,6 +59,7 @@ def test_the_file_tools(use):
         ([("ab", "x"), ("bc", "y")], "overlap"),
     ],
 )
+@pytest.mark.lengthy
 def test_an_edit_is_all_or_nothing(use, edits, said):
     seen = use("write_file", path="f", content="abc a")["content_hash"]
     assert said in use(
@@ -177,6 +178,7 @@ def test_each_trial_has_its_own_workspace_and_a_transcript_of_its_tools(project,
 
 
 @pytest.mark.parametrize("ending", ["sleep 60", "while true; do :; done", "echo x > rules.txt"])
+@pytest.mark.lengthy
 def test_what_was_printed_before_a_limit_is_shown(use, ending):
     result = use("bash", commands=f"echo step-$((1+1)); {ending}", timeout_ms=500)
     assert result.startswith("Error:") and "step-2" in result

@@ -109,6 +109,7 @@ def test_proxy_variables_are_honoured(model):
     assert take_turn().error.code == "unreachable"
 
 
+@pytest.mark.lengthy
 def test_a_private_authority_is_trusted_only_when_named(tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"

@@ -44,6 +44,7 @@ def drained(value):
 
 
 @every_protocol
+@pytest.mark.lengthy
 def test_requests_and_scripted_replies_fit_the_vendors_types(model, protocol):
     render, request_type, reply_type, event_type = vendor_types(protocol)
     whole, events = render(TOOL_TURN)

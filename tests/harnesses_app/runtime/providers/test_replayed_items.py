@@ -53,6 +53,7 @@ def test_a_session_drops_stale_thinking_once_and_keeps_newer_thinking(api, model
     assert [thinking_blocks(request) for request in model.requests] == [0, 1, 2, 0, 1, 2]
 
 
+@pytest.mark.lengthy
 def test_a_session_whose_history_keeps_being_trimmed_is_refused_once(api, model):
     os.environ["TACKROOM_MODEL"] = "anthropic/tested"
     model.agent = claude = BindingClaude()
