@@ -2,7 +2,7 @@
 
 SQLite's driver gives up Python's interpreter lock for every row, and then waits for it behind every other busy
 thread. Django starts a thread for each request. With dozens of them, a write of a tenth of a second takes twenty
-seconds, and all other writers wait for it. More threads would not answer more requests, since one runs at a time.
+seconds, and all other writers wait for it.
 """
 
 import asyncio
